@@ -1,0 +1,37 @@
+# Compiles the library's sources once. WHORL_OBJECTS then serves each library that is linked.
+
+# Adds an object library that sees the whole tree.
+function(whorl_add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include"
+                             "${PROJECT_BINARY_DIR}/generated")
+  target_link_libraries(${name} PRIVATE whorl_dependencies)
+  if(WHORL_HAS_AVX2)
+    target_compile_definitions(${name} PRIVATE WHORL_HAS_AVX2)
+  endif()
+  set(WHORL_OBJECTS ${WHORL_OBJECTS} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(WHORL_HAS_AVX2 ON)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+     functions/*.c autodiff/*.c lowering/*.c executor/*.c compat/*.c api/*.c)
+set(vector_sources ${core_sources})
+list(FILTER vector_sources INCLUDE REGEX "^executor/vector/")
+list(FILTER core_sources EXCLUDE REGEX "^(executor/vector|api/tensorflow)/")
+
+whorl_add_objects(whorl_core ${core_sources})
+
+if(vector_sources)
+  # The vector types never cross a file's border, so a change of their calling convention is no risk.
+  set(vector_options $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-trapping-math -Wno-psabi)
+  whorl_add_objects(whorl_baseline ${vector_sources})
+  target_compile_options(whorl_baseline PRIVATE ${vector_options})
+  if(WHORL_HAS_AVX2)
+    whorl_add_objects(whorl_avx2 ${vector_sources})
+    target_compile_options(whorl_avx2 PRIVATE ${vector_options} -mavx2 -mfma)
+    target_compile_definitions(whorl_avx2 PRIVATE WHORL_BUILDING_AVX2)
+  endif()
+endif()

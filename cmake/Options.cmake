@@ -1,0 +1,25 @@
+# Compiler options for all of Whorl's own code.
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Only the inner loops gain from -O3; elsewhere it costs size and build time.
+string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(
+  -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  -Wno-missing-field-initializers # Rows of tables leave out what is zero.
+  -ffp-contract=off               # A product is fused with a sum only where the code says so.
+  -fno-math-errno -fno-semantic-interposition
+  -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(WHORL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(WHORL_SANITIZE)
+  add_compile_options(-fsanitize=${WHORL_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WHORL_SANITIZE})
+endif()

@@ -1,0 +1,43 @@
+/* What a session keeps between runs, and its only ways to the world outside. */
+#ifndef WHORL_EXECUTOR_STATE_H
+#define WHORL_EXECUTOR_STATE_H
+
+#include "functions/support/tensor.h"
+
+/* Kernels touch no file and no stream themselves. A NULL member refuses, or drops the text. */
+typedef struct {
+  void *context;
+  /* Receives what a Print op says, its line end included. */
+  void (*print)(void *context, Bytes text);
+  /* Reads a tensor, or the part that a slice specification names, from a checkpoint. */
+  Status (*restore)(void *context, Bytes prefix, Bytes name, Bytes slice, DType dtype,
+                    Tensor **out_tensor);
+  /* Reads a whole file, such as a vocabulary, into a string scalar. */
+  Status (*read_file)(void *context, Bytes path, Tensor **out_content);
+} Host;
+
+/* Named objects: variables, tables and random streams. Any thread may use it. */
+typedef struct State State;
+
+/* Copies `host`. */
+MUST_CHECK Status state_create(const Host *host, State **out_state);
+void state_free(State *state);
+
+const Host *state_host(const State *state);
+
+typedef Status ObjectFactory(const void *argument, Object **out_object);
+
+/* The object of this class and name, made by `create(argument)` if there is none yet. It is
+ * borrowed, and lives as long as the state. */
+MUST_CHECK Status state_obtain(State *state, const ObjectClass *kind, const char *name,
+                               ObjectFactory *create, const void *argument, Object **out_object);
+
+/* The same, but NULL if there is none. */
+Object *state_find(State *state, const ObjectClass *kind, const char *name);
+
+/* Calls `visit` on each object of a class, oldest first, until it fails. */
+typedef Status StateVisitor(void *context, const char *name, Object *object);
+MUST_CHECK Status state_visit(State *state, const ObjectClass *kind, StateVisitor *visit,
+                              void *context);
+
+#endif

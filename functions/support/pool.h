@@ -1,0 +1,43 @@
+/* Recycles the blocks that hold tensors, so that a steady loop never reaches the heap.
+ *
+ * A thread that has entered a pool takes blocks from it and gives them back to it. Blocks are
+ * ordinary heap memory rounded up to a size class, so any thread may free one at any time. */
+#ifndef WHORL_FUNCTIONS_SUPPORT_POOL_H
+#define WHORL_FUNCTIONS_SUPPORT_POOL_H
+
+#include <stdatomic.h>
+
+#include "functions/support/memory.h"
+
+enum { BLOCK_ALIGNMENT = 64, SIZE_CLASS_COUNT = 144 };
+
+/* The bytes that the pools of one run may take from the heap between them. */
+typedef struct {
+  int64_t limit;
+  atomic_llong used;
+} MemoryBudget;
+
+/* Zeroed is empty and ready. */
+typedef struct {
+  void *spare[SIZE_CLASS_COUNT];
+  size_t spare_bytes;
+  MemoryBudget *budget; /* Or NULL. */
+} Pool;
+
+/* Makes `pool`, which may be NULL, this thread's pool. Returns the one to restore. */
+Pool *pool_enter(Pool *pool);
+
+/* Frees the spare blocks. */
+void pool_drain(Pool *pool);
+
+MUST_CHECK Status block_allocate(size_t size, void **out_block, uint8_t *out_size_class);
+void block_free(void *block, uint8_t size_class);
+
+/* The usable bytes in a block of this class. */
+size_t block_size(uint8_t size_class);
+
+/* Counts `size` bytes held outside blocks against this thread's budget; negative gives them back.
+ */
+MUST_CHECK Status pool_charge(int64_t size);
+
+#endif

@@ -1,0 +1,28 @@
+# Each tests/FOLDER/NAME_test.c is one cmocka program, whose target and test are FOLDER_NAME_test.
+
+find_library(WHORL_CMOCKA_LIBRARY cmocka)
+if(NOT WHORL_CMOCKA_LIBRARY)
+  message(STATUS "cmocka was not found, so the tests are left out")
+  return()
+endif()
+
+# The whole library with nothing hidden, and the tests' helpers.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(whorl_testing SHARED ${WHORL_OBJECTS} ${support_sources})
+target_include_directories(whorl_testing PUBLIC "${PROJECT_SOURCE_DIR}"
+                           "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(whorl_testing PUBLIC whorl_dependencies "${WHORL_CMOCKA_LIBRARY}")
+if(WHORL_HAS_AVX2)
+  target_compile_definitions(whorl_testing PUBLIC WHORL_HAS_AVX2)
+endif()
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.c)
+foreach(source IN LISTS test_sources)
+  string(REGEX REPLACE "\\.c$" "" name "${source}")
+  string(REPLACE "/" "_" name "${name}")
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE whorl_testing)
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  # Idle OpenMP threads would otherwise spin against the other tests.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive" TIMEOUT 300)
+endforeach()
