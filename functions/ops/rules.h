@@ -1,0 +1,14 @@
+/* Declares the shape rule or the expansion that each row of the op table names. */
+#ifndef WHORL_FUNCTIONS_OPS_RULES_H
+#define WHORL_FUNCTIONS_OPS_RULES_H
+
+#include "functions/formulas.h"
+#include "functions/inference.h"
+
+#define OP(name, inputs, outputs, attrs, effects, rule) ShapeRule rule;
+#define FORMULA(name, inputs, outputs, attrs, effects, expansion) Expansion expansion;
+#define BORDER(name, inputs, outputs, attrs)
+#define INTERNAL OP
+#include "functions/ops/ops.def"
+
+#endif
