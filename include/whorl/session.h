@@ -1,0 +1,106 @@
+/* Running graphs.
+ *
+ * A session holds the state of a graph (variables, tables, random streams) and the programs that
+ * were compiled from it. A step says what to feed, fetch and run, and holds the results. The first
+ * run of a step compiles; later ones, also of an equal step, do not.
+ *
+ * Any number of threads may use one session at once, each through steps of its own. */
+#ifndef WHORL_SESSION_H
+#define WHORL_SESSION_H
+
+#include "whorl/graph.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct whorl_session whorl_session;
+typedef struct whorl_step whorl_step;
+
+/* The session also sees nodes that are added to the graph later. */
+whorl_session *whorl_session_create(const whorl_graph *graph);
+void whorl_session_free(whorl_session *session);
+
+/* Settings. Each applies to runs that start later, and 0 restores its default. */
+
+/* The most threads that one run uses. The default is the CPUs that the process may use. */
+void whorl_session_set_threads(whorl_session *session, int32_t threads);
+
+/* Whether to compile programs to machine code with the system's C compiler. Where that cannot be
+ * done they are interpreted, and the session's output says why. */
+void whorl_session_set_native(whorl_session *session, int32_t native);
+
+/* Limits on one run: its time, the bytes of its tensors, and calls inside one another. By default
+ * there is none on the first two, and the last is 100,000. */
+void whorl_session_set_time_limit(whorl_session *session, double seconds);
+void whorl_session_set_memory_limit(whorl_session *session, int64_t bytes);
+void whorl_session_set_call_depth_limit(whorl_session *session, int32_t depth);
+
+typedef void (*whorl_text_callback)(void *context, const char *text, int64_t length);
+
+/* Hands the session's output, such as what Print ops say, to `callback` as it arises. Any thread of
+ * a run may call it. Without a callback the output waits for whorl_session_take_output. */
+void whorl_session_set_output(whorl_session *session, whorl_text_callback callback, void *context);
+
+/* Tells `callback`, about twice a second and on the thread that runs the step, where a run is. */
+void whorl_session_set_progress(whorl_session *session, whorl_text_callback callback,
+                                void *context);
+
+/* The output since the last call, of which the session keeps the first mebibyte. */
+whorl_status *whorl_session_take_output(whorl_session *session, char **out_text);
+
+/* Restores or initialises the variables and runs the model's init op, unless that has been done.
+ * Whatever needs the variables does this by itself. */
+whorl_status *whorl_session_start(whorl_session *session);
+
+/* Makes the runs in progress stop soon with WHORL_CANCELLED. Safe in a signal handler. */
+void whorl_session_cancel(whorl_session *session);
+
+/* Writes the variables as a checkpoint that TensorFlow reads too, whole or not at all. */
+whorl_status *whorl_session_save(whorl_session *session, const char *prefix);
+
+/* Like whorl_graph_convert, but each variable becomes a constant with its value in this session.
+ * Fails if what is kept writes to one. */
+whorl_status *whorl_session_freeze(whorl_session *session, int32_t form, const char *const *keep,
+                                   int32_t keep_count, whorl_graph **out_graph);
+
+/* A step that does nothing yet. A mistake in setting it up is reported when it runs. */
+whorl_step *whorl_step_create(whorl_session *session);
+void whorl_step_free(whorl_step *step);
+
+/* Gives any tensor outside a loop a value, in place of the one that it was fed before. The step
+ * keeps what it needs, so the caller may free `tensor` at once. */
+void whorl_step_feed(whorl_step *step, const char *name, const whorl_tensor *tensor);
+
+/* The same for a literal (see whorl_tensor_parse), which takes the type of what it feeds. */
+void whorl_step_feed_literal(whorl_step *step, const char *name, const char *literal);
+
+/* Asks for a tensor. Returns the index of its result: 0 for the first, and so on. */
+int32_t whorl_step_fetch(whorl_step *step, const char *name);
+
+/* Asks that a node run, for its effects. */
+void whorl_step_target(whorl_step *step, const char *name);
+
+/* Runs the step. It can be run again, with the same feeds or others. */
+whorl_status *whorl_step_run(whorl_step *step);
+
+/* A result of the last run, or NULL if that failed. It lives until the step is run again or freed;
+ * whorl_tensor_copy keeps it longer. */
+const whorl_tensor *whorl_step_result(const whorl_step *step, int32_t index);
+
+/* Reports on a run. Asking for one makes the run slower. */
+enum {
+  WHORL_REPORT_TRACE = 0,  /* The arm that each branch took and the trips of each loop, in order. */
+  WHORL_REPORT_PROFILE = 1 /* Time by node and by loop, and what ran in parallel. */
+};
+
+void whorl_step_set_report(whorl_step *step, int32_t report, int32_t wanted);
+
+/* The report on the last run, even a failed one, or "". It lives as long as a result. */
+const char *whorl_step_report(const whorl_step *step, int32_t report);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,93 @@
+/* Tensors: dense, row-major arrays. They never change, so any number of threads may share one. */
+#ifndef WHORL_TENSOR_H
+#define WHORL_TENSOR_H
+
+#include "whorl/status.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct whorl_tensor whorl_tensor;
+
+/* The element types. Their numbers are TensorFlow's. */
+enum {
+  WHORL_NO_TYPE = 0,
+  WHORL_FLOAT32 = 1,
+  WHORL_FLOAT64 = 2,
+  WHORL_INT32 = 3,
+  WHORL_UINT8 = 4,
+  WHORL_INT16 = 5,
+  WHORL_INT8 = 6,
+  WHORL_STRING = 7,
+  WHORL_COMPLEX64 = 8,
+  WHORL_INT64 = 9,
+  WHORL_BOOL = 10, /* One byte, 0 or 1. */
+  WHORL_BFLOAT16 = 14,
+  WHORL_UINT16 = 17,
+  WHORL_COMPLEX128 = 18,
+  WHORL_FLOAT16 = 19,
+  WHORL_RESOURCE = 20, /* The handle of a variable or a table. */
+  WHORL_VARIANT = 21,  /* A list or an optional. */
+  WHORL_UINT32 = 22,
+  WHORL_UINT64 = 23
+};
+
+/* A rank or a size that a graph leaves open. */
+enum { WHORL_UNKNOWN = -1 };
+
+/* "float32", or "unknown". */
+const char *whorl_type_name(int32_t type);
+
+/* A tensor of numbers or bools with a copy of `elements`, or of zeros if that is NULL. */
+whorl_status *whorl_tensor_create(int32_t type, int32_t rank, const int64_t *sizes,
+                                  const void *elements, whorl_tensor **out_tensor);
+
+/* The same without copying. The library never writes to `elements`, and reads them only during a
+ * call that is given this tensor or runs a step that it feeds. Between such calls the caller may
+ * change them, so one borrowed tensor can feed a step again and again. */
+whorl_status *whorl_tensor_borrow(int32_t type, int32_t rank, const int64_t *sizes,
+                                  const void *elements, whorl_tensor **out_tensor);
+
+/* A tensor of strings, which may hold any bytes. If `lengths` is NULL, each ends at its NUL. */
+whorl_status *whorl_tensor_create_strings(int32_t rank, const int64_t *sizes,
+                                          const char *const *strings, const int64_t *lengths,
+                                          whorl_tensor **out_tensor);
+
+/* A tensor from a literal: 3, -1e-3, nan, 1+2j, true, "text", [[1, 2], [3, 4]]. WHORL_NO_TYPE picks
+ * bool, int32, float32, complex64 or string by the look of the elements. */
+whorl_status *whorl_tensor_parse(int32_t type, const char *literal, whorl_tensor **out_tensor);
+
+/* Read and write NumPy's .npy files. A file appears whole or not at all. */
+whorl_status *whorl_tensor_load(const char *path, whorl_tensor **out_tensor);
+whorl_status *whorl_tensor_save(const whorl_tensor *tensor, const char *path);
+
+/* A tensor of the caller's own with the same elements. Only borrowed elements are really copied. */
+whorl_status *whorl_tensor_copy(const whorl_tensor *tensor, whorl_tensor **out_tensor);
+
+void whorl_tensor_free(whorl_tensor *tensor);
+
+/* These give 0 for a NULL tensor, and for an axis or an index that does not exist. */
+int32_t whorl_tensor_type(const whorl_tensor *tensor);
+int32_t whorl_tensor_rank(const whorl_tensor *tensor);
+int64_t whorl_tensor_size(const whorl_tensor *tensor, int32_t axis);
+int64_t whorl_tensor_count(const whorl_tensor *tensor);
+
+/* One element of a tensor of numbers or bools, converted. */
+double whorl_tensor_real(const whorl_tensor *tensor, int64_t index);
+int64_t whorl_tensor_integer(const whorl_tensor *tensor, int64_t index);
+
+/* The elements of a tensor of numbers or bools, else NULL. They live as long as the tensor. */
+const void *whorl_tensor_data(const whorl_tensor *tensor);
+
+/* One element of a tensor of strings, followed by a NUL; else NULL. `out_length` may be NULL. */
+const char *whorl_tensor_string(const whorl_tensor *tensor, int64_t index, int64_t *out_length);
+
+/* The elements in nested brackets: the first `most` of them, or all if that is negative. */
+whorl_status *whorl_tensor_format(const whorl_tensor *tensor, int64_t most, char **out_text);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
