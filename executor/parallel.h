@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+enum { MOST_THREADS = 256 };
+
 /* Does items [begin, end). `worker` is below parallel_width(), and no two calls that overlap in
  * time share one, so it can index scratch memory. It cannot fail and must not allocate. */
 typedef void ParallelWork(void *context, int64_t begin, int64_t end, int worker);

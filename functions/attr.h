@@ -101,6 +101,9 @@ const char *attrs_string(Attrs attrs, const char *name);
 /* Copies all that `attr` points to, its name too, into `arena`. Tensors are retained. */
 MUST_CHECK Status attr_copy(Arena *arena, const Attr *attr, Attr *out_attr);
 
+/* The same, but the name stays borrowed. */
+MUST_CHECK Status attr_copy_value(Arena *arena, const Attr *attr, Attr *out_attr);
+
 /* The whole tensor, owned by the caller. */
 MUST_CHECK Status short_tensor_expand(const ShortTensor *short_tensor, Tensor **out_tensor);
 

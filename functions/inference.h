@@ -45,6 +45,9 @@ MUST_CHECK Status input_integers(Inference *inference, int input, Integers *out_
 /* The same view of any value, outside a rule. Returns whether all of it is known. */
 bool value_integers(Value value, Integers *out_integers);
 
+/* The same view of a tensor whose elements are few enough. */
+void tensor_integers(const Tensor *tensor, Integers *out_integers);
+
 /* An input that is a vector of sizes, as a shape. Fails on a negative size. */
 MUST_CHECK Status input_as_shape(Inference *inference, int input, Shape *out_shape);
 

@@ -118,6 +118,9 @@ typedef ARRAY_OF(Function *) FunctionArray;
  * gradients are not followed. */
 MUST_CHECK Status function_closure(Arena *arena, Function *root, FunctionArray *out_functions);
 
+/* The union of the effects of its nodes, as they stand. */
+Effects function_gather_effects(const Function *function);
+
 /* Recomputes `effects` for the closure of `root`. Only recursion and edits in place call for it. */
 MUST_CHECK Status library_update_effects(Function *root);
 
@@ -172,6 +175,12 @@ bool effects_conflict(Effects a, Effects b);
 
 /* Appends "node 'loop/add' (AddV2)", with the function that held it, if any. */
 void node_print_name(Buffer *buffer, const Node *node);
+
+/* The same for an origin, with `op` for one that has no source. */
+void origin_print(Buffer *buffer, const Origin *origin, const char *op);
+
+/* Notes the calls through which a node of this origin was inlined. */
+MUST_CHECK Status origin_note_callers(Status status, const Origin *origin);
 
 /* Puts the node's name before a failure's message, and notes the calls inlined around it. */
 MUST_CHECK Status node_blame(Status status, const Node *node);

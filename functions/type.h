@@ -19,7 +19,7 @@ typedef enum {
   CONTENTS_OPTIONAL, /* One item for each component. */
 } ContentsKind;
 
-/* Immutable, and owned by an arena. */
+/* Immutable. A Type points only to those that type_holding made. */
 struct Contents {
   ContentsKind kind;
   /* Nothing has been stored yet, so a join takes the other side's items as they are. The items of

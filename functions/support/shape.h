@@ -50,6 +50,8 @@ static inline bool shape_equal(const Shape *a, const Shape *b) {
   return true;
 }
 
+uint64_t shape_hash(uint64_t seed, const Shape *shape);
+
 /* Whether some tensor could have both. */
 bool shape_compatible(const Shape *a, const Shape *b);
 

@@ -1,0 +1,26 @@
+/* The thread's settings while it computes, and the clock. */
+#ifndef WHORL_EXECUTOR_CPU_H
+#define WHORL_EXECUTOR_CPU_H
+
+#include <fenv.h>
+
+/* What cpu_enter changed. */
+typedef struct {
+#ifdef __x86_64__
+  unsigned sse_control;
+  unsigned short x87_control;
+#else
+  fenv_t environment;
+#endif
+  int openmp_threads;
+} CpuMode;
+
+/* Rounds to nearest, masks every trap and flushes denormals, as TensorFlow's kernels do. Also keeps
+ * OpenBLAS on this thread. cpu_leave restores the caller's mode, with its flags as they were. */
+CpuMode cpu_enter(void);
+void cpu_leave(const CpuMode *mode);
+
+/* Seconds since some fixed time. */
+double clock_seconds(void);
+
+#endif

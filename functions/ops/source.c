@@ -1,0 +1,59 @@
+/* Shape rules of constants, placeholders and the ops that only hand a value on. */
+#include "functions/ops/rules.h"
+
+Status infer_constant(Inference *inference) {
+  inference->outputs[0].shape = attrs_find(inference->node->attrs, "value")->tensor->shape;
+  return STATUS_OK;
+}
+
+/* A default value says nothing of the shape, since another may be fed in its place. */
+Status infer_placeholder(Inference *inference) {
+  const Shape *declared = attrs_find(inference->node->attrs, "shape")->shape;
+  inference->outputs[0].shape = *declared;
+  if (inference->node->input_count > 0 && !shape_compatible(declared, input_shape(inference, 0))) {
+    return status_invalid("its default has shape %s, which does not fit %s",
+                          shape_text(input_shape(inference, 0)).text, shape_text(declared).text);
+  }
+  return STATUS_OK;
+}
+
+Status infer_ensure_shape(Inference *inference) {
+  const Shape *wanted = attrs_find(inference->node->attrs, "shape")->shape;
+  const Shape *given = input_shape(inference, 0);
+  if (!shape_compatible(wanted, given)) {
+    return status_invalid("its input has shape %s, which is not compatible with %s",
+                          shape_text(given).text, shape_text(wanted).text);
+  }
+  inference->outputs[0].contents = input_type(inference, 0)->contents;
+  return shape_merge(wanted, given, &inference->outputs[0].shape);
+}
+
+Status infer_gradient(Inference *inference) {
+  const Node *node = inference->node;
+  int first = attrs_find(node->attrs, "Tof")->count;
+  int count = attrs_find(node->attrs, "Twrt")->count;
+  if (node->output_count != count) {
+    return status_invalid("it must have one output for each of its %d wrt inputs", count);
+  }
+  for (int i = 0; i < count; i++) {
+    const Type *wrt = input_type(inference, first + i);
+    const Type *value = wrt->dtype == DTYPE_RESOURCE ? type_item(wrt) : wrt;
+    inference->outputs[i].shape = value ? value->shape : SHAPE_UNKNOWN;
+  }
+  return STATUS_OK;
+}
+
+/* The position of the CPU among the devices named, or their number if it is not among them. */
+void expand_device_index(Builder *builder, const Node *node, Value *outputs) {
+  const Attr *names = attrs_find(node->attrs, "device_names");
+  int index = 0;
+  while (index < names->count && !bytes_equal_string(names->strings[index], "CPU")) {
+    index++;
+  }
+  outputs[0] = build_int32(builder, index);
+}
+
+void expand_fake_param(Builder *builder, const Node *node, Value *outputs) {
+  outputs[0] =
+      build(builder, OP_Absent, NO_VALUES, ATTRS(attr_type("dtype", node->types[0].dtype)));
+}

@@ -1,0 +1,128 @@
+/* The facts about each element type, and the 16-bit floats. */
+#include "functions/support/dtype.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef enum { OTHER, FLOATING, COMPLEX, SIGNED, UNSIGNED } Family;
+
+typedef struct {
+  const char *name;
+  size_t size;
+  Family family;
+} Facts;
+
+static const Facts all_facts[DTYPE_COUNT] = {
+    [DTYPE_FLOAT16] = {"float16", 2, FLOATING},
+    [DTYPE_BFLOAT16] = {"bfloat16", 2, FLOATING},
+    [DTYPE_FLOAT32] = {"float32", 4, FLOATING},
+    [DTYPE_FLOAT64] = {"float64", 8, FLOATING},
+    [DTYPE_COMPLEX64] = {"complex64", 8, COMPLEX},
+    [DTYPE_COMPLEX128] = {"complex128", 16, COMPLEX},
+    [DTYPE_INT8] = {"int8", 1, SIGNED},
+    [DTYPE_INT16] = {"int16", 2, SIGNED},
+    [DTYPE_INT32] = {"int32", 4, SIGNED},
+    [DTYPE_INT64] = {"int64", 8, SIGNED},
+    [DTYPE_UINT8] = {"uint8", 1, UNSIGNED},
+    [DTYPE_UINT16] = {"uint16", 2, UNSIGNED},
+    [DTYPE_UINT32] = {"uint32", 4, UNSIGNED},
+    [DTYPE_UINT64] = {"uint64", 8, UNSIGNED},
+    [DTYPE_BOOL] = {"bool", 1, OTHER},
+    [DTYPE_STRING] = {"string", sizeof(void *), OTHER},
+    [DTYPE_RESOURCE] = {"resource", sizeof(void *), OTHER},
+    [DTYPE_VARIANT] = {"variant", sizeof(void *), OTHER},
+};
+
+static const Facts *facts_of(DType dtype) {
+  return &all_facts[(unsigned)dtype < DTYPE_COUNT ? dtype : DTYPE_INVALID];
+}
+
+size_t dtype_size(DType dtype) {
+  return facts_of(dtype)->size;
+}
+
+const char *dtype_name(DType dtype) {
+  return facts_of(dtype)->name ? facts_of(dtype)->name : "unknown";
+}
+
+DType dtype_from_name(const char *name, size_t length) {
+  for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+    const char *known = all_facts[dtype].name;
+    if (known && length > 0 && known[0] == name[0] && strlen(known) == length &&
+        memcmp(known, name, length) == 0) {
+      return dtype;
+    }
+  }
+  return DTYPE_INVALID;
+}
+
+bool dtype_is_floating(DType dtype) {
+  return facts_of(dtype)->family == FLOATING;
+}
+
+bool dtype_is_complex(DType dtype) {
+  return facts_of(dtype)->family == COMPLEX;
+}
+
+bool dtype_is_integer(DType dtype) {
+  return facts_of(dtype)->family == SIGNED || dtype_is_unsigned(dtype);
+}
+
+bool dtype_is_unsigned(DType dtype) {
+  return facts_of(dtype)->family == UNSIGNED;
+}
+
+static uint32_t bits_of(float value) {
+  uint32_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+static float float_of(uint32_t bits) {
+  float value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+/* Drops the low `count` bits, with ties going to the even result. */
+static uint32_t round_off(uint32_t bits, int count) {
+  return (bits + (1U << (count - 1)) - 1 + (bits >> count & 1)) >> count;
+}
+
+enum { REBIAS = (127 - 15) << 23 }; /* The difference of the two exponent biases, in place. */
+
+float float16_to_float(uint16_t bits) {
+  uint32_t magnitude = bits & 0x7fffU;
+  float value;
+  if (magnitude < 0x0400) {
+    value = (float)magnitude * 0x1p-24F;
+  } else if (magnitude < 0x7c00) {
+    value = float_of((magnitude << 13) + REBIAS);
+  } else {
+    value = float_of(magnitude << 13 | 0x7f800000U);
+  }
+  return bits & 0x8000 ? -value : value;
+}
+
+uint16_t float16_from_float(float value) {
+  uint32_t sign = bits_of(value) >> 16 & 0x8000;
+  float magnitude = fabsf(value);
+  if (isnan(value)) {
+    return (uint16_t)(sign | 0x7e00);
+  }
+  if (magnitude >= 65520.0F) {
+    return (uint16_t)(sign | 0x7c00);
+  }
+  if (magnitude < 0x1p-14F) {
+    return (uint16_t)(sign | (uint32_t)nearbyintf(magnitude * 0x1p24F));
+  }
+  return (uint16_t)(sign | round_off(bits_of(magnitude) - REBIAS, 13));
+}
+
+float bfloat16_to_float(uint16_t bits) {
+  return float_of((uint32_t)bits << 16);
+}
+
+uint16_t bfloat16_from_float(float value) {
+  return isnan(value) ? 0x7fc0 : (uint16_t)round_off(bits_of(value), 16);
+}

@@ -1,0 +1,118 @@
+/* Size classes go up in quarters of a power of two: 128, 160, 192, 224, 256, 320 and so on.
+ * A spare block's first word links it to the next of its class. */
+#include "functions/support/pool.h"
+
+#include <inttypes.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
+#endif
+
+enum { SMALLEST_BLOCK = 128, MOST_SPARE_BYTES = 256 << 20 };
+
+/* This model makes the access one instruction, also from a shared library. */
+static _Thread_local Pool *current __attribute__((tls_model("initial-exec")));
+
+size_t block_size(uint8_t size_class) {
+  return (size_t)(4 + size_class % 4) << (5 + size_class / 4);
+}
+
+static int class_of(size_t size) {
+  if (size <= SMALLEST_BLOCK) {
+    return 0;
+  }
+  int top_bit = 63 - __builtin_clzll(size - 1);
+  return 4 * (top_bit - 7) + (int)((size - 1) >> (top_bit - 2) & 3) + 1;
+}
+
+Pool *pool_enter(Pool *pool) {
+  Pool *previous = current;
+  current = pool;
+  return previous;
+}
+
+static void *take_spare(Pool *pool, uint8_t size_class) {
+  void *block = pool->spare[size_class];
+  ASAN_UNPOISON_MEMORY_REGION(block, block_size(size_class));
+  pool->spare[size_class] = *(void **)block;
+  pool->spare_bytes -= block_size(size_class);
+  return block;
+}
+
+void pool_drain(Pool *pool) {
+  for (int size_class = 0; size_class < SIZE_CLASS_COUNT && pool->spare_bytes; size_class++) {
+    while (pool->spare[size_class]) {
+      memory_free(take_spare(pool, (uint8_t)size_class));
+    }
+  }
+}
+
+static void refund(MemoryBudget *budget, int64_t size) {
+  atomic_fetch_sub_explicit(&budget->used, size, memory_order_relaxed);
+}
+
+static Status charge(MemoryBudget *budget, int64_t size) {
+  int64_t used = atomic_fetch_add_explicit(&budget->used, size, memory_order_relaxed);
+  if (size <= 0 || used + size <= budget->limit) {
+    return STATUS_OK;
+  }
+  refund(budget, size);
+  return status_error(CODE_RESOURCE_EXHAUSTED,
+                      "%" PRId64 " more bytes would pass the run's memory limit of %" PRId64, size,
+                      budget->limit);
+}
+
+Status pool_charge(int64_t size) {
+  return current && current->budget ? charge(current->budget, size) : STATUS_OK;
+}
+
+static Status allocate_fresh(Pool *pool, size_t size, void **out_block) {
+  *out_block = memory_allocate_aligned(BLOCK_ALIGNMENT, size);
+  if (!*out_block && pool && pool->spare_bytes > 0) {
+    pool_drain(pool);
+    *out_block = memory_allocate_aligned(BLOCK_ALIGNMENT, size);
+  }
+  if (*out_block) {
+    return STATUS_OK;
+  }
+  if (pool && pool->budget) {
+    refund(pool->budget, (int64_t)size);
+  }
+  return status_error(CODE_RESOURCE_EXHAUSTED, "out of memory for a block of %zu bytes", size);
+}
+
+Status block_allocate(size_t size, void **out_block, uint8_t *out_size_class) {
+  if (class_of(size) >= SIZE_CLASS_COUNT) {
+    return status_error(CODE_RESOURCE_EXHAUSTED, "out of memory for a block of %zu bytes", size);
+  }
+  uint8_t size_class = (uint8_t)class_of(size);
+  *out_size_class = size_class;
+  Pool *pool = current;
+  if (pool && pool->budget) {
+    TRY(charge(pool->budget, (int64_t)block_size(size_class)));
+  }
+  if (pool && pool->spare[size_class]) {
+    *out_block = take_spare(pool, size_class);
+    return STATUS_OK;
+  }
+  return allocate_fresh(pool, block_size(size_class), out_block);
+}
+
+void block_free(void *block, uint8_t size_class) {
+  Pool *pool = current;
+  size_t size = block_size(size_class);
+  if (pool && pool->budget) {
+    refund(pool->budget, (int64_t)size);
+  }
+  if (!pool || pool->spare_bytes + size > MOST_SPARE_BYTES) {
+    memory_free(block);
+    return;
+  }
+  *(void **)block = pool->spare[size_class];
+  pool->spare[size_class] = block;
+  pool->spare_bytes += size;
+  ASAN_POISON_MEMORY_REGION(block, size);
+}
