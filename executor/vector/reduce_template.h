@@ -1,0 +1,213 @@
+/* The body of the loops in reduce_loops.h, included once for each element type.
+ *
+ * The including file defines the types Element; Wrapping, in which sums and products may overflow;
+ * and Bits, a signed integer as wide. Each loop is written for any operation, and is inlined into
+ * a switch that makes the operation a constant. */
+#ifndef WHORL_EXECUTOR_VECTOR_REDUCE_TEMPLATE_H
+#define WHORL_EXECUTOR_VECTOR_REDUCE_TEMPLATE_H
+
+#include "executor/vector/reduce_loops.h"
+
+#ifdef WHORL_BUILDING_AVX2
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+#define SPECIALISED static inline __attribute__((always_inline))
+
+/* Calls `loop(how, ...)` with `how` as a constant. */
+#define DISPATCH(loop, how, ...)                                                                   \
+  ((how) == COMBINE_ADD       ? loop(COMBINE_ADD, __VA_ARGS__)                                     \
+   : (how) == COMBINE_MAXIMUM ? loop(COMBINE_MAXIMUM, __VA_ARGS__)                                 \
+   : (how) == COMBINE_MINIMUM ? loop(COMBINE_MINIMUM, __VA_ARGS__)                                 \
+                              : loop(COMBINE_MULTIPLY, __VA_ARGS__))
+
+typedef Element Vector
+    __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Element)), may_alias));
+typedef Wrapping WrappingVector __attribute__((vector_size(VECTOR_BYTES)));
+typedef Bits Mask __attribute__((vector_size(VECTOR_BYTES)));
+
+enum {
+  LANES = VECTOR_BYTES / sizeof(Element),
+  GROUP = 4 * LANES,        /* Four accumulators hide the latency of an addition. */
+  BLOCK_WIDTH = 64 * GROUP, /* The longest run that is summed in order. */
+  BLOCK_ROWS = 32,
+  STRIP_WIDTH = 1024 / sizeof(Element), /* Of the partial rows that wait on the stack. */
+};
+
+SPECIALISED Element combine_elements(Combine how, Element a, Element b) {
+  Element same = a;
+  bool is_nan = a != same; /* Unlike isnan, this also suits integers. */
+  switch (how) {
+  case COMBINE_ADD:
+    return (Element)((Wrapping)a + (Wrapping)b);
+  case COMBINE_SUBTRACT:
+    return (Element)((Wrapping)a - (Wrapping)b);
+  case COMBINE_MULTIPLY:
+    return (Element)((Wrapping)a * (Wrapping)b);
+  case COMBINE_MINIMUM:
+    return a < b || is_nan ? a : b;
+  default:
+    return a > b || is_nan ? a : b;
+  }
+}
+
+SPECIALISED Vector combine_vectors(Combine how, Vector a, Vector b) {
+  if (how == COMBINE_ADD) {
+    return (Vector)((WrappingVector)a + (WrappingVector)b);
+  }
+  if (how == COMBINE_SUBTRACT) {
+    return (Vector)((WrappingVector)a - (WrappingVector)b);
+  }
+  if (how == COMBINE_MULTIPLY) {
+    return (Vector)((WrappingVector)a * (WrappingVector)b);
+  }
+  Vector same = a;
+  Mask is_nan = (Mask)(a != same);
+  Mask keeps_a = (how == COMBINE_MINIMUM ? (Mask)(a < b) : (Mask)(a > b)) | is_nan;
+  return (Vector)(((Mask)a & keeps_a) | ((Mask)b & ~keeps_a));
+}
+
+SPECIALISED Vector load(const Element *source) {
+  return *(const Vector *)source;
+}
+
+SPECIALISED void combine_runs(Combine how, Element *target, const Element *source, int64_t count) {
+  int64_t done = 0;
+  for (; done + LANES <= count; done += LANES) {
+    *(Vector *)(target + done) = combine_vectors(how, load(target + done), load(source + done));
+  }
+  for (int i = 0; i < (count & (LANES - 1)); i++) {
+    target[done + i] = combine_elements(how, target[done + i], source[done + i]);
+  }
+}
+
+static void combine(Combine how, void *target, const void *source, int64_t count) {
+  if (how == COMBINE_SUBTRACT) {
+    combine_runs(COMBINE_SUBTRACT, target, source, count);
+  } else {
+    DISPATCH(combine_runs, how, target, source, count);
+  }
+}
+
+SPECIALISED Element reduce_lanes(Combine how, Vector vector) {
+  Element lanes[LANES];
+  *(Vector *)lanes = vector;
+#pragma GCC unroll 5
+  for (int half = LANES / 2; half > 0; half /= 2) {
+    for (int i = 0; i < half; i++) {
+      lanes[i] = combine_elements(how, lanes[i], lanes[i + half]);
+    }
+  }
+  return lanes[0];
+}
+
+/* Reduces a whole number of vectors, at least one, to one. */
+SPECIALISED Vector reduce_vectors(Combine how, const Element *source, int64_t count) {
+  Vector total = load(source);
+  int64_t done = LANES;
+  if (count >= GROUP) {
+    Vector second = load(source + LANES);
+    Vector third = load(source + 2 * LANES);
+    Vector fourth = load(source + 3 * LANES);
+    for (done = GROUP; done + GROUP <= count; done += GROUP) {
+      total = combine_vectors(how, total, load(source + done));
+      second = combine_vectors(how, second, load(source + done + LANES));
+      third = combine_vectors(how, third, load(source + done + 2 * LANES));
+      fourth = combine_vectors(how, fourth, load(source + done + 3 * LANES));
+    }
+    total = combine_vectors(how, combine_vectors(how, total, second),
+                            combine_vectors(how, third, fourth));
+  }
+  for (; done < count; done += LANES) {
+    total = combine_vectors(how, total, load(source + done));
+  }
+  return total;
+}
+
+SPECIALISED void reduce_short_rows(Combine how, Element *target, const Element *source,
+                                   int64_t rows, int64_t width) {
+  int64_t whole = width & -LANES;
+  for (int64_t row = 0; row < rows; row++, source += width) {
+    Element total = whole > 0 ? reduce_lanes(how, reduce_vectors(how, source, whole)) : source[0];
+    for (int i = whole == 0; i < (width & (LANES - 1)); i++) {
+      total = combine_elements(how, total, source[whole + i]);
+    }
+    target[row] = total;
+  }
+}
+
+static void reduce_rows(Combine how, void *target, const void *source, int64_t rows,
+                        int64_t width) {
+  if (width <= BLOCK_WIDTH) {
+    DISPATCH(reduce_short_rows, how, target, source, rows, width);
+    return;
+  }
+  int64_t half = width / 2 & -GROUP;
+  for (int64_t row = 0; row < rows; row++) {
+    const Element *start = (const Element *)source + row * width;
+    Element halves[2];
+    reduce_rows(how, &halves[0], start, 1, half);
+    reduce_rows(how, &halves[1], start + half, 1, width - half);
+    ((Element *)target)[row] = combine_elements(how, halves[0], halves[1]);
+  }
+}
+
+/* Reduces the columns of `vector_count` adjacent vectors, which stay in registers. */
+SPECIALISED void reduce_column_group(Combine how, Element *target, const Element *source,
+                                     int64_t rows, int64_t step, int vector_count) {
+  Vector totals[4];
+  for (int i = 0; i < vector_count; i++) {
+    totals[i] = load(source + i * LANES);
+  }
+  for (int64_t row = 1; row < rows; row++) {
+    for (int i = 0; i < vector_count; i++) {
+      totals[i] = combine_vectors(how, totals[i], load(source + row * step + i * LANES));
+    }
+  }
+  for (int i = 0; i < vector_count; i++) {
+    *(Vector *)(target + i * LANES) = totals[i];
+  }
+}
+
+SPECIALISED void reduce_few_rows(Combine how, Element *target, const Element *source, int64_t rows,
+                                 int64_t width, int64_t step) {
+  if (width < LANES) {
+    for (int64_t column = 0; column < width; column++) {
+      Element total = source[column];
+      for (int64_t row = 1; row < rows; row++) {
+        total = combine_elements(how, total, source[row * step + column]);
+      }
+      target[column] = total;
+    }
+    return;
+  }
+  int64_t done = 0;
+  for (; done + GROUP <= width; done += GROUP) {
+    reduce_column_group(how, target + done, source + done, rows, step, 4);
+  }
+  for (; done < width; done += LANES) {
+    int64_t column = done + LANES <= width ? done : width - LANES; /* The last one overlaps. */
+    reduce_column_group(how, target + column, source + column, rows, step, 1);
+  }
+}
+
+static void reduce_columns(Combine how, void *target, const void *source, int64_t rows,
+                           int64_t width, int64_t step) {
+  if (rows <= BLOCK_ROWS) {
+    DISPATCH(reduce_few_rows, how, target, source, rows, width, step);
+    return;
+  }
+  int64_t half = rows / 2;
+  for (int64_t column = 0; column < width; column += STRIP_WIDTH) {
+    int64_t strip = width - column < STRIP_WIDTH ? width - column : STRIP_WIDTH;
+    const Element *start = (const Element *)source + column;
+    Element second_half[STRIP_WIDTH];
+    reduce_columns(how, (Element *)target + column, start, half, strip, step);
+    reduce_columns(how, second_half, start + half * step, rows - half, strip, step);
+    combine(how, (Element *)target + column, second_half, strip);
+  }
+}
+
+#endif
