@@ -1,0 +1,169 @@
+/* Vectors of floats exactly as wide as a register, for loops that count their registers. */
+#ifndef WHORL_EXECUTOR_VECTOR_REGISTERS_H
+#define WHORL_EXECUTOR_VECTOR_REGISTERS_H
+
+#include <stdint.h>
+
+#ifdef WHORL_BUILDING_AVX2
+#include <immintrin.h>
+enum { REGISTER_FLOATS = 8 };
+#else
+enum { REGISTER_FLOATS = 4 };
+#endif
+
+/* It may stand at any float's address. */
+typedef float Register
+    __attribute__((vector_size(REGISTER_FLOATS * sizeof(float)), aligned(4), may_alias));
+
+/* For a function whose loops have constant counts once it is inlined, and for those loops. */
+#define SPECIALIZED static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 8")
+
+SPECIALIZED Register register_load(const float *source) {
+  return *(const Register *)source;
+}
+
+SPECIALIZED void register_store(float *target, Register value) {
+  *(Register *)target = value;
+}
+
+/* What a comparison gives: each lane is all ones or all zeros. */
+typedef int32_t RegisterMask __attribute__((vector_size(sizeof(Register))));
+
+SPECIALIZED Register register_select(RegisterMask mask, Register if_set, Register if_clear) {
+  return (Register)((mask & (RegisterMask)if_set) | (~mask & (RegisterMask)if_clear));
+}
+
+SPECIALIZED RegisterMask register_is_nan(Register value) {
+  return value != value; /* NOLINT(misc-redundant-expression) */
+}
+
+#ifdef WHORL_BUILDING_AVX2
+
+SPECIALIZED Register register_splat(float value) {
+  return _mm256_set1_ps(value);
+}
+
+/* a * b + c. */
+SPECIALIZED Register register_multiply_add(Register a, Register b, Register c) {
+  return _mm256_fmadd_ps(a, b, c);
+}
+
+SPECIALIZED __m256i register_first_lanes(int count) {
+  return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+/* Reads the first `count` floats, of which there may be none or too many, and zeroes the rest. */
+SPECIALIZED Register register_load_part(const float *source, int count) {
+  return _mm256_maskload_ps(source, register_first_lanes(count));
+}
+
+/* Writes fewer floats than a register holds. A masked store would be slow on AMD's cores. */
+SPECIALIZED void register_store_part(float *target, Register value, int count) {
+  __m128 part = _mm256_castps256_ps128(value);
+  if (count & 4) {
+    _mm_storeu_ps(target, part);
+    part = _mm256_extractf128_ps(value, 1);
+    target += 4;
+  }
+  if (count & 2) {
+    _mm_storeu_si64(target, _mm_castps_si128(part));
+    part = _mm_movehl_ps(part, part);
+    target += 2;
+  }
+  if (count & 1) {
+    _mm_store_ss(target, part);
+  }
+}
+
+/* Lane i of the result is the sum of all lanes of values[i]. */
+SPECIALIZED Register register_totals(const Register values[REGISTER_FLOATS]) {
+  __m256 low =
+      _mm256_hadd_ps(_mm256_hadd_ps(values[0], values[1]), _mm256_hadd_ps(values[2], values[3]));
+  __m256 high =
+      _mm256_hadd_ps(_mm256_hadd_ps(values[4], values[5]), _mm256_hadd_ps(values[6], values[7]));
+  return _mm256_blend_ps(low, high, 0xf0) + _mm256_permute2f128_ps(low, high, 0x21);
+}
+
+/* Transposes a square of floats, one register wide. */
+SPECIALIZED void register_transpose(float *target, int64_t target_stride, const float *source,
+                                    int64_t source_stride) {
+  UNROLLED for (int half = 0; half < 8; half += 4) {
+    __m256 rows[4];
+    UNROLLED for (int i = 0; i < 4; i++) {
+      rows[i] = _mm256_loadu2_m128(source + (i + 4) * source_stride + half,
+                                   source + i * source_stride + half);
+    }
+    UNROLLED for (int pair = 0; pair < 4; pair += 2) {
+      __m256 upper =
+          pair ? _mm256_unpackhi_ps(rows[0], rows[1]) : _mm256_unpacklo_ps(rows[0], rows[1]);
+      __m256 lower =
+          pair ? _mm256_unpackhi_ps(rows[2], rows[3]) : _mm256_unpacklo_ps(rows[2], rows[3]);
+      float *row = target + (half + pair) * target_stride;
+      register_store(row, _mm256_shuffle_ps(upper, lower, 0x44));
+      register_store(row + target_stride, _mm256_shuffle_ps(upper, lower, 0xee));
+    }
+  }
+}
+
+#else
+
+SPECIALIZED Register register_splat(float value) {
+  return (Register){value, value, value, value};
+}
+
+SPECIALIZED Register register_multiply_add(Register a, Register b, Register c) {
+  return a * b + c;
+}
+
+static inline Register register_load_part(const float *source, int count) {
+  Register value = {0};
+  for (int i = 0; i < count && i < REGISTER_FLOATS; i++) {
+    value[i] = source[i];
+  }
+  return value;
+}
+
+static inline void register_store_part(float *target, Register value, int count) {
+  for (int i = 0; i < count && i < REGISTER_FLOATS; i++) {
+    target[i] = value[i];
+  }
+}
+
+SPECIALIZED Register register_totals(const Register values[REGISTER_FLOATS]) {
+  Register totals = {0};
+  UNROLLED for (int i = 0; i < REGISTER_FLOATS; i++) {
+    totals += (Register){values[0][i], values[1][i], values[2][i], values[3][i]};
+  }
+  return totals;
+}
+
+SPECIALIZED void register_transpose(float *target, int64_t target_stride, const float *source,
+                                    int64_t source_stride) {
+  UNROLLED for (int i = 0; i < REGISTER_FLOATS; i++) {
+    register_store(target + i * target_stride,
+                   (Register){source[i], source[source_stride + i], source[2 * source_stride + i],
+                              source[3 * source_stride + i]});
+  }
+}
+
+#endif
+
+/* These touch `count` floats, or a whole register if there are enough. */
+
+SPECIALIZED Register register_load_some(const float *source, int64_t count) {
+  if (__builtin_expect(count >= REGISTER_FLOATS, 1)) {
+    return register_load(source);
+  }
+  return register_load_part(source, (int)count);
+}
+
+SPECIALIZED void register_store_some(float *target, Register value, int64_t count) {
+  if (__builtin_expect(count >= REGISTER_FLOATS, 1)) {
+    register_store(target, value);
+  } else {
+    register_store_part(target, value, (int)count);
+  }
+}
+
+#endif
