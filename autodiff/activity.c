@@ -1,0 +1,314 @@
+/* Finds the active values of a program.
+ *
+ * All values of all functions are vertices of one graph, with an edge wherever a gradient can flow
+ * back: from operands to parameters, from results to outputs, round each loop, and through each
+ * other node by way of one more vertex. A value is active if a search forward from `wrt` and one
+ * backward from `of` both reach it. That takes linear time whatever the nesting or recursion.
+ *
+ * A function with several callers gets the union of what they need. That may cost some work which
+ * is dropped later, but never changes a result. */
+#include "autodiff/activity.h"
+
+typedef enum { FORWARD, BACKWARD } Direction;
+
+enum { STACKS = 0 };
+
+typedef struct {
+  int target[2]; /* By direction. */
+  int next[2];   /* The next edge that leaves the same vertex, counted from 1; or 0. */
+} Edge;
+
+typedef struct {
+  int first_edge[2]; /* Counted from 1; or 0. */
+  DType dtype;       /* Of the gradient. A handle learns it from where it came. */
+  bool reached[2];
+} Vertex;
+
+typedef struct {
+  Arena *arena;
+  const Rule *const *rules;
+  Activity *activity;
+  Vertex *vertices;
+  int vertex_count; /* The first vertex stands for the contents of all stacks. */
+  const Node *pop;  /* One that reads them, if any does. */
+  ARRAY_OF(Edge) edges;
+} Analysis;
+
+bool dtype_has_gradient(DType dtype) {
+  return dtype_is_floating(dtype) || dtype_is_complex(dtype) || dtype == DTYPE_VARIANT;
+}
+
+bool node_has_registered_gradient(const Node *node) {
+  return node->op == OP_StatefulPartitionedCall && node->callees[0]->gradient;
+}
+
+GradientInputs gradient_inputs(const Node *request) {
+  int of_count = attrs_find(request->attrs, "Tof")->count;
+  int wrt_count = request->output_count;
+  const Value *wrt = request->inputs + of_count;
+  return (GradientInputs){{request->inputs, of_count},
+                          {wrt, wrt_count},
+                          {wrt + wrt_count, request->input_count - of_count - wrt_count}};
+}
+
+bool facts_node_active(const Facts *facts, const Node *node) {
+  bool input = false;
+  bool output = false;
+  for (int i = 0; i < node->output_count && !output; i++) {
+    output = facts_active(facts, node_output(node, i));
+  }
+  for (int i = 0; i < node->input_count && output && !input; i++) {
+    input = facts_active(facts, node->inputs[i]);
+  }
+  return input;
+}
+
+bool facts_forwards(const Facts *body, int index) {
+  return body->homes && value_equal(facts_home(body, body->function->results[index]),
+                                    function_parameter(body->function, index));
+}
+
+Type facts_gradient_type(const Facts *facts, Value value) {
+  const Type *type = value_type(value);
+  if (type->dtype == DTYPE_RESOURCE) {
+    return type_item(type) ? *type_item(type) : type_unknown_shape(facts_dtype(facts, value));
+  }
+  if (type->contents && type->contents->vacant) {
+    return type_of(type->dtype, &type->shape);
+  }
+  return *type;
+}
+
+static Facts *facts_of(const Analysis *analysis, const Function *function) {
+  return analysis->activity->facts[function->id];
+}
+
+static int vertex_of(const Analysis *analysis, Value value) {
+  const Facts *facts = facts_of(analysis, value.node->function);
+  return facts->first_vertex + facts_number(facts, value);
+}
+
+static Status number_values(Analysis *analysis, const Function *function) {
+  Facts *facts;
+  TRY(ARENA_NEW(analysis->arena, &facts, 1));
+  TRY(ARENA_NEW(analysis->arena, &facts->first_value, function->nodes.count + 1));
+  int64_t count = 0;
+  for (int id = 0; id < function->nodes.count; id++) {
+    count += function->nodes.items[id]->output_count;
+    if (analysis->vertex_count + count + function->nodes.count > INT32_MAX) {
+      return status_error(CODE_RESOURCE_EXHAUSTED, "the program is too large to differentiate");
+    }
+    facts->first_value[id + 1] = (int)count;
+  }
+  facts->function = function;
+  facts->first_vertex = analysis->vertex_count;
+  analysis->vertex_count += (int)count + function->nodes.count;
+  analysis->activity->facts[function->id] = facts;
+  return STATUS_OK;
+}
+
+/* Whether each output's gradient is simply that of the input at the same position. */
+static bool hands_on(const Node *node) {
+  return node->op == OP_Identity || node->op == OP_IdentityN || node->op == OP_Snapshot ||
+         node->op == OP_ReadVariableOp;
+}
+
+/* Each of `wrt` is its own home, since its gradient must leave out the other uses of its input. */
+static Status find_homes(const Analysis *analysis, Facts *facts, Values wrt) {
+  Value *homes;
+  TRY(ARENA_NEW(analysis->arena, &homes, facts_value_count(facts)));
+  for (int i = 0; i < wrt.count; i++) {
+    homes[facts_number(facts, wrt.items[i])] = wrt.items[i];
+  }
+  for (int id = 0; id < facts->function->nodes.count; id++) {
+    const Node *node = facts->function->nodes.items[id];
+    for (int i = 0; i < node->output_count; i++) {
+      Value *home = &homes[facts->first_value[id] + i];
+      bool same = hands_on(node) ||
+                  (node->op == OP_While && facts_forwards(facts_of(analysis, node->callees[1]), i));
+      if (!home->node) {
+        *home = same ? homes[facts_number(facts, node->inputs[i])] : node_output(node, i);
+      }
+    }
+  }
+  facts->homes = homes;
+  return STATUS_OK;
+}
+
+static Status add_edge(Analysis *analysis, int from, int to) {
+  Vertex *source = &analysis->vertices[from];
+  Vertex *target = &analysis->vertices[to];
+  Edge edge = {{to, from}, {source->first_edge[FORWARD], target->first_edge[BACKWARD]}};
+  TRY(ARRAY_PUSH(analysis->arena, &analysis->edges, edge));
+  source->first_edge[FORWARD] = analysis->edges.count;
+  target->first_edge[BACKWARD] = analysis->edges.count;
+  return STATUS_OK;
+}
+
+/* An op that Whorl lacks may give anything, so it counts as being on the path. */
+static bool carries_gradient(Value value, bool as_handle) {
+  DType dtype = value_dtype(value);
+  return dtype_has_gradient(dtype) || dtype == DTYPE_INVALID ||
+         (as_handle && dtype == DTYPE_RESOURCE);
+}
+
+static Status link_values(Analysis *analysis, Value from, Value to) {
+  if (!carries_gradient(from, true) || !carries_gradient(to, true)) {
+    return STATUS_OK;
+  }
+  return add_edge(analysis, vertex_of(analysis, from), vertex_of(analysis, to));
+}
+
+static Status link_loop(Analysis *analysis, const Node *node) {
+  const Function *body = node->callees[1];
+  for (int i = 0; i < node->input_count; i++) {
+    Value variable = function_parameter(body, i);
+    TRY(link_values(analysis, node->inputs[i], variable));
+    TRY(link_values(analysis, body->results[i], variable));
+    TRY(link_values(analysis, variable, node_output(node, i)));
+  }
+  return STATUS_OK;
+}
+
+static Status link_callee(Analysis *analysis, const Node *node, const Function *callee) {
+  const Value *operands = node->inputs + node_first_operand(node);
+  for (int i = 0; i < callee->parameter_count; i++) {
+    TRY(link_values(analysis, operands[i], function_parameter(callee, i)));
+  }
+  for (int i = 0; i < node->output_count; i++) {
+    TRY(link_values(analysis, callee->results[i], node_output(node, i)));
+  }
+  return STATUS_OK;
+}
+
+/* Any input may reach any output. */
+static Status link_through(Analysis *analysis, const Facts *facts, const Node *node) {
+  int middle = facts->first_vertex + facts_value_count(facts) + node->id;
+  bool reads = (node_effects(node) & READS_VARIABLE) != 0;
+  for (int i = 0; i < node->input_count; i++) {
+    if (carries_gradient(node->inputs[i], reads)) {
+      TRY(add_edge(analysis, vertex_of(analysis, node->inputs[i]), middle));
+    }
+  }
+  for (int i = 0; i < node->output_count; i++) {
+    if (carries_gradient(node_output(node, i), false)) {
+      TRY(add_edge(analysis, middle, vertex_of(analysis, node_output(node, i))));
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status link_node(Analysis *analysis, const Facts *facts, const Node *node) {
+  const Rule *rule = analysis->rules[node->op];
+  if (node->op == OP_StackPushV2 && carries_gradient(node->inputs[1], false)) {
+    TRY(add_edge(analysis, vertex_of(analysis, node->inputs[1]), STACKS));
+  } else if (node->op == OP_StackPopV2 && carries_gradient(node_output(node, 0), false)) {
+    analysis->pop = node;
+    TRY(add_edge(analysis, STACKS, vertex_of(analysis, node_output(node, 0))));
+  }
+  if (node->op == OP_While) {
+    TRY(link_loop(analysis, node));
+  } else if (node_is_control_flow(node) && !node_has_registered_gradient(node)) {
+    for (int i = 0; i < node->callee_count; i++) {
+      TRY(link_callee(analysis, node, node->callees[i]));
+    }
+  } else if (hands_on(node)) {
+    for (int i = 0; i < node->output_count; i++) {
+      TRY(link_values(analysis, node->inputs[i], node_output(node, i)));
+    }
+  } else if (node->input_count > 0 && (!rule || rule->first || rule->each || rule->whole)) {
+    TRY(link_through(analysis, facts, node));
+  }
+  return STATUS_OK;
+}
+
+static Status link_function(Analysis *analysis, const Facts *facts) {
+  for (int id = 0; id < facts->function->nodes.count; id++) {
+    const Node *node = facts->function->nodes.items[id];
+    for (int i = 0; i < node->output_count; i++) {
+      DType dtype = node->types[i].dtype;
+      analysis->vertices[vertex_of(analysis, node_output(node, i))].dtype =
+          dtype == DTYPE_INVALID ? DTYPE_FLOAT32 : dtype;
+    }
+    TRY(link_node(analysis, facts, node));
+  }
+  return STATUS_OK;
+}
+
+static Status search(const Analysis *analysis, Values starts, Direction direction) {
+  int *stack;
+  int depth = 0;
+  TRY(ARENA_NEW(analysis->arena, &stack, (size_t)analysis->vertex_count + starts.count));
+  for (int i = 0; i < starts.count; i++) {
+    if (carries_gradient(starts.items[i], direction == FORWARD)) {
+      stack[depth] = vertex_of(analysis, starts.items[i]);
+      analysis->vertices[stack[depth++]].reached[direction] = true;
+    }
+  }
+  while (depth > 0) {
+    const Vertex *vertex = &analysis->vertices[stack[--depth]];
+    for (int at = vertex->first_edge[direction]; at != 0;) {
+      const Edge *edge = &analysis->edges.items[at - 1];
+      Vertex *next = &analysis->vertices[edge->target[direction]];
+      if (!next->reached[direction]) {
+        next->reached[direction] = true;
+        stack[depth++] = edge->target[direction];
+        if (direction == FORWARD && next->dtype == DTYPE_RESOURCE) {
+          next->dtype = vertex->dtype;
+        }
+      }
+      at = edge->next[direction];
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status record_activity(const Analysis *analysis, Facts *facts) {
+  TRY(ARENA_NEW(analysis->arena, &facts->dtypes, facts_value_count(facts)));
+  for (int number = 0; number < facts_value_count(facts); number++) {
+    const Vertex *vertex = &analysis->vertices[facts->first_vertex + number];
+    if (vertex->reached[FORWARD] && vertex->reached[BACKWARD]) {
+      facts->dtypes[number] = vertex->dtype;
+    }
+  }
+  return STATUS_OK;
+}
+
+/* No edge of the program leads from a push to its pop, so the gradient would be lost silently. */
+static Status refuse_stack(const Node *pop) {
+  Status status = status_error(CODE_UNIMPLEMENTED, "a gradient cannot pass through a stack");
+  return status_note(node_blame(status, pop),
+                     "if this is TensorFlow's gradient of a loop, ask Whorl for that one as well");
+}
+
+Status activity_analyze(Arena *arena, const Node *request, const Rule *const *rules,
+                        Activity *out_activity) {
+  *out_activity = (Activity){0};
+  Analysis analysis = {.arena = arena, .rules = rules, .activity = out_activity, .vertex_count = 1};
+  GradientInputs inputs = gradient_inputs(request);
+  const FunctionArray *functions = &out_activity->functions;
+  TRY(function_closure(arena, request->function, &out_activity->functions));
+  TRY(ARENA_NEW(arena, &out_activity->facts, request->function->library->functions.count));
+  for (int i = 0; i < functions->count; i++) {
+    TRY(number_values(&analysis, functions->items[i]));
+  }
+  TRY(ARENA_NEW(arena, &analysis.vertices, analysis.vertex_count));
+  for (int i = 0; i < functions->count; i++) {
+    Facts *facts = facts_of(&analysis, functions->items[i]);
+    TRY(find_homes(&analysis, facts,
+                   facts->function == request->function ? inputs.wrt : NO_VALUES));
+    TRY(link_function(&analysis, facts));
+  }
+  for (int i = 0; i < inputs.wrt.count; i++) {
+    analysis.vertices[vertex_of(&analysis, inputs.wrt.items[i])].dtype = request->types[i].dtype;
+  }
+  TRY(search(&analysis, inputs.wrt, FORWARD));
+  TRY(search(&analysis, inputs.of, BACKWARD));
+  if (analysis.vertices[STACKS].reached[FORWARD] && analysis.vertices[STACKS].reached[BACKWARD]) {
+    return refuse_stack(analysis.pop);
+  }
+  for (int i = 0; i < functions->count; i++) {
+    TRY(record_activity(&analysis, facts_of(&analysis, functions->items[i])));
+  }
+  return STATUS_OK;
+}

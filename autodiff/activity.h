@@ -1,0 +1,71 @@
+/* Activity analysis: which values lie on a path from what is varied to what is measured. */
+#ifndef WHORL_AUTODIFF_ACTIVITY_H
+#define WHORL_AUTODIFF_ACTIVITY_H
+
+#include "autodiff/rule.h"
+
+/* What is known of one function's values. They are numbered, for side tables. */
+typedef struct {
+  const Function *function;
+  int *first_value; /* By node id, and once more for the total. */
+  int first_vertex; /* Where its values, and then its nodes, start in the program's graph. */
+  /* By number: the value in which its gradient gathers. That is itself, or the earlier value that
+   * it merely hands on (through Identity, round a loop, or as the read of a variable). */
+  Value *homes;
+  DType *dtypes; /* By number: of its gradient, or DTYPE_INVALID if it is not active. */
+} Facts;
+
+typedef struct {
+  FunctionArray functions; /* The closure of the function that holds the request. */
+  Facts **facts;           /* By function id. */
+} Activity;
+
+/* The three runs of a _Gradient node's inputs. */
+typedef struct {
+  Values of;
+  Values wrt;
+  Values seeds;
+} GradientInputs;
+
+GradientInputs gradient_inputs(const Node *request);
+
+/* Analyses the function that holds the _Gradient node `request`, and all that it calls. */
+MUST_CHECK Status activity_analyze(Arena *arena, const Node *request, const Rule *const *rules,
+                                   Activity *out_activity);
+
+static inline int facts_number(const Facts *facts, Value value) {
+  return facts->first_value[value.node->id] + value.index;
+}
+
+static inline int facts_value_count(const Facts *facts) {
+  return facts->first_value[facts->function->nodes.count];
+}
+
+static inline Value facts_home(const Facts *facts, Value value) {
+  return facts->homes[facts_number(facts, value)];
+}
+
+static inline DType facts_dtype(const Facts *facts, Value value) {
+  return facts->dtypes[facts_number(facts, value)];
+}
+
+static inline bool facts_active(const Facts *facts, Value value) {
+  return facts_dtype(facts, value) != DTYPE_INVALID;
+}
+
+/* Whether a gradient flows through the node: an input and an output are active. */
+bool facts_node_active(const Facts *facts, const Node *node);
+
+/* Whether a loop's body hands variable `index` back unchanged. */
+bool facts_forwards(const Facts *body, int index);
+
+/* The type of an active value's gradient. */
+Type facts_gradient_type(const Facts *facts, Value value);
+
+/* Whether values of this type can have a gradient, other than by being a variable's handle. */
+bool dtype_has_gradient(DType dtype);
+
+/* Whether the node is a call whose callee has a registered gradient. */
+bool node_has_registered_gradient(const Node *node);
+
+#endif

@@ -1,0 +1,372 @@
+/* Replaces the nodes that ask for gradients, callees first and each function's in order.
+ *
+ * The work is done on a private copy of the program, so that a function can be rewritten without
+ * touching its callers: the new body simply takes the old one's place. A request rewrites the nodes
+ * before it into their saving form, in place, so all requests of a function share one forward pass,
+ * and a later one may differentiate an earlier one's backward pass. */
+#include "autodiff/autodiff.h"
+
+#include "autodiff/sweep.h"
+
+typedef struct {
+  Arena scratch;
+  Library *library;
+  const Rule *rules[OP_COUNT];
+  Function **copies; /* By the id of an original. */
+  FunctionArray copied;
+  bool *visited; /* By the id of a copy. */
+  int request_count;
+} Expander;
+
+/* Builds what stands for `node`, and returns true; or returns false to have it copied. */
+typedef bool Replacer(Rewriter *rewriter, const Node *node, void *context);
+
+/* Moves the body of `replacement` into `function`, which keeps its identity. */
+static void adopt_body(Function *function, const Function *replacement) {
+  function->nodes = replacement->nodes;
+  function->results = replacement->results;
+  for (int id = 0; id < function->nodes.count; id++) {
+    function->nodes.items[id]->function = function;
+  }
+}
+
+static Status finish_copy(Rewriter *rewriter, Function **out_function) {
+  Value *results = rewriter_results(rewriter);
+  return builder_finish(rewriter->builder,
+                        (Values){results, results ? rewriter->source->result_count : 0},
+                        out_function);
+}
+
+static Status rebuild(Arena *scratch, const Function *function, Replacer *replace, void *context,
+                      Function **out_function) {
+  Builder builder;
+  Rewriter rewriter;
+  builder_begin(&builder, function->library, function->name);
+  builder_keep_as_is(&builder);
+  if (!rewriter_begin(&rewriter, &builder, function, scratch)) {
+    return builder_take_status(&builder);
+  }
+  rewriter_copy_parameters(&rewriter);
+  for (int id = function->parameter_count; id < function->nodes.count; id++) {
+    const Node *node = function->nodes.items[id];
+    if (!replace || !replace(&rewriter, node, context)) {
+      rewriter_copy(&rewriter, node);
+    }
+  }
+  return finish_copy(&rewriter, out_function);
+}
+
+static Status rebuild_in_place(Arena *scratch, Function *function, Replacer *replace,
+                               void *context) {
+  Function *replacement;
+  TRY(rebuild(scratch, function, replace, context, &replacement));
+  adopt_body(function, replacement);
+  return STATUS_OK;
+}
+
+/* Maps `node` to what was built in its place since rewriter_enter. */
+static void leave_node(Rewriter *rewriter, const Node *node, Node *replacement) {
+  rewriter->builder->controls = (Nodes){0};
+  if (replacement) {
+    replacement->pinned = node->pinned;
+    rewriter_set_node(rewriter, node, replacement);
+  }
+}
+
+static Status copy_of(Expander *expander, Function *original, Function **out_copy) {
+  Function **copy = &expander->copies[original->id];
+  if (!*copy) {
+    TRY(rebuild(&expander->scratch, original, NULL, NULL, copy));
+    (*copy)->gradient = original->gradient;
+    (*copy)->source = original->source;
+    TRY(ARRAY_PUSH(&expander->scratch, &expander->copied, *copy));
+  }
+  *out_copy = *copy;
+  return STATUS_OK;
+}
+
+static Status copy_callees(Expander *expander, Function *copy) {
+  if (copy->gradient) {
+    TRY(copy_of(expander, copy->gradient, &copy->gradient));
+  }
+  for (int id = 0; id < copy->nodes.count; id++) {
+    Node *node = copy->nodes.items[id];
+    if (node->callee_count > 0) {
+      TRY(ARENA_COPY(&expander->library->arena, &node->callees, node->callees, node->callee_count));
+    }
+    for (int i = 0; i < node->callee_count; i++) {
+      TRY(copy_of(expander, node->callees[i], &node->callees[i]));
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status copy_program(Expander *expander, Function *root, Function **out_root) {
+  TRY(ARENA_NEW(&expander->scratch, &expander->copies, expander->library->functions.count));
+  TRY(copy_of(expander, root, out_root));
+  for (int i = 0; i < expander->copied.count; i++) {
+    TRY(copy_callees(expander, expander->copied.items[i]));
+  }
+  return ARENA_NEW(&expander->scratch, &expander->visited, expander->library->functions.count);
+}
+
+typedef struct {
+  const Facts *facts;
+  const Rule *const *rules;
+} FormulaSearch;
+
+static bool is_active_formula(const FormulaSearch *search, const Node *node) {
+  return op_definition(node->op)->form == FORM_FORMULA && !search->rules[node->op] &&
+         facts_node_active(search->facts, node);
+}
+
+static bool replace_formula(Rewriter *rewriter, const Node *node, void *context) {
+  if (!is_active_formula(context, node)) {
+    return false;
+  }
+  Value *inputs = rewriter_inputs(rewriter, node);
+  rewriter_enter(rewriter, node);
+  Values values = {inputs, inputs ? node->input_count : 0};
+  rewriter->builder->expands = true;
+  leave_node(rewriter, node, build_node(rewriter->builder, node->op, values, node->attrs));
+  rewriter->builder->expands = false;
+  return true;
+}
+
+/* A formula gets its gradient from its expansion. Those off the path stay as they are. */
+static Status expand_active_formulas(const Differentiation *differentiation, bool *out_changed) {
+  const Activity *activity = &differentiation->activity;
+  for (int i = 0; i < activity->functions.count; i++) {
+    Function *function = activity->functions.items[i];
+    FormulaSearch search = {activity->facts[function->id], differentiation->rules};
+    bool found = false;
+    for (int id = 0; id < function->nodes.count && !found; id++) {
+      found = is_active_formula(&search, function->nodes.items[id]);
+    }
+    if (found) {
+      TRY(rebuild_in_place(differentiation->scratch, function, replace_formula, &search));
+      *out_changed = true;
+    }
+  }
+  return STATUS_OK;
+}
+
+static const Node *find_op(const Function *function, Op op) {
+  for (int id = function->parameter_count; id < function->nodes.count; id++) {
+    if (function->nodes.items[id]->op == op) {
+      return function->nodes.items[id];
+    }
+  }
+  return NULL;
+}
+
+static Value build_seed(Sweep *sweep, GradientInputs inputs, int index) {
+  Builder *builder = sweep->builder;
+  Value of = rewriter_get(&sweep->rewriter, inputs.of.items[index]);
+  if (inputs.seeds.count == 0) {
+    return build_filled_like(builder, of, 1);
+  }
+  Value seed = rewriter_get(&sweep->rewriter, inputs.seeds.items[index]);
+  bool fits = shape_is_known(value_shape(of)) && shape_equal(value_shape(of), value_shape(seed));
+  return fits || value_dtype(of) == DTYPE_VARIANT
+             ? seed
+             : build_binary(builder, OP_BroadcastTo, seed, build_shape(builder, of));
+}
+
+static void answer_request(Sweep *sweep, const Node *request) {
+  Builder *builder = sweep->builder;
+  GradientInputs inputs = gradient_inputs(request);
+  for (int i = 0; i < inputs.of.count; i++) {
+    sweep_expect(sweep, inputs.of.items[i]);
+  }
+  sweep_forward(sweep, request->id);
+  builder->origin = request->origin;
+  for (int i = 0; i < inputs.of.count; i++) {
+    if (facts_active(sweep->facts, inputs.of.items[i])) {
+      sweep_give(sweep, inputs.of.items[i], build_seed(sweep, inputs, i));
+    }
+  }
+  sweep_backward(sweep, request->id);
+  builder->origin = request->origin;
+  Value *totals = builder_new_values(builder, inputs.wrt.count);
+  for (int i = 0; totals && i < inputs.wrt.count; i++) {
+    totals[i] = sweep_total(sweep, inputs.wrt.items[i], request->types[i].dtype);
+  }
+  rewriter_enter(&sweep->rewriter, request);
+  Values outputs = {totals, totals ? inputs.wrt.count : 0};
+  leave_node(&sweep->rewriter, request,
+             build_node(builder, outputs.count > 0 ? OP_IdentityN : OP_NoOp, outputs, NO_ATTRS));
+}
+
+static Status rewrite_around_request(Differentiation *differentiation, const Node *request) {
+  Function *function = request->function;
+  Builder builder;
+  Sweep sweep;
+  builder_begin(&builder, function->library, function->name);
+  if (!sweep_begin(&sweep, differentiation, &builder, function, NULL)) {
+    return builder_take_status(&builder);
+  }
+  answer_request(&sweep, request);
+  for (int id = request->id + 1; id < function->nodes.count; id++) {
+    rewriter_copy(&sweep.rewriter, function->nodes.items[id]);
+  }
+  Function *replacement;
+  TRY(finish_copy(&sweep.rewriter, &replacement));
+  adopt_body(function, replacement);
+  return STATUS_OK;
+}
+
+static Status expand_first_request(Expander *expander, Arena *scratch, Function *function) {
+  const Node *request = find_op(function, OP_Gradient);
+  int64_t remat = attrs_int(request->attrs, "remat");
+  Differentiation differentiation = {scratch, expander->rules};
+  differentiation.remat = remat < 0 ? 0 : remat > INT32_MAX ? INT32_MAX : (int)remat;
+  TRY(arena_format(scratch, &differentiation.name, "%s_%d", request->origin->name,
+                   expander->request_count++));
+  for (bool changed = true; changed;) {
+    changed = false;
+    request = find_op(function, OP_Gradient);
+    TRY(activity_analyze(scratch, request, expander->rules, &differentiation.activity));
+    TRY(expand_active_formulas(&differentiation, &changed));
+  }
+  TRY(rewrite_around_request(&differentiation, request));
+  return library_update_effects(function);
+}
+
+static Status expand_requests(Expander *expander, Function *function) {
+  while (find_op(function, OP_Gradient)) {
+    Arena scratch = {0};
+    Status status = expand_first_request(expander, &scratch, function);
+    arena_free(&scratch);
+    TRY(status);
+  }
+  return STATUS_OK;
+}
+
+static Attr attr_dtypes_of(Builder *builder, const char *name, Values values) {
+  DType *dtypes = NULL;
+  bool made = builder_check(builder, ARENA_NEW(&builder->library->arena, &dtypes, values.count));
+  for (int i = 0; made && i < values.count; i++) {
+    dtypes[i] = value_dtype(values.items[i]);
+  }
+  return attr_types(name, dtypes, made ? values.count : 0);
+}
+
+/* The request that a SymbolicGradient stands for, on its `inputs`. */
+static Node *build_symbolic_request(Builder *builder, const Node *node, const Value *inputs) {
+  Function *callee = node->callees[0];
+  int arguments = callee->parameter_count;
+  Value *operands = builder_new_values(builder, arguments + 2 * callee->result_count);
+  DType *dtypes;
+  if (!operands ||
+      !builder_check(builder, ARENA_NEW(&builder->library->arena, &dtypes, arguments))) {
+    return NULL;
+  }
+  Values of = {operands, callee->result_count};
+  Values wrt = {operands + of.count, arguments};
+  Values seeds = {wrt.items + arguments, callee->result_count};
+  memcpy(operands + of.count, inputs, sizeof *inputs * node->input_count);
+  Node *call = build_control(builder, OP_StatefulPartitionedCall, wrt, &callee, 1);
+  for (int i = 0; i < of.count; i++) {
+    operands[i] = node_output(call, i);
+  }
+  for (int i = 0; i < arguments; i++) {
+    dtypes[i] = node->types[i].dtype;
+  }
+  return build_node(builder, OP_Gradient, (Values){operands, of.count + node->input_count},
+                    ATTRS(attr_dtypes_of(builder, "Tof", of), attr_dtypes_of(builder, "Twrt", wrt),
+                          attr_dtypes_of(builder, "Tseeds", seeds),
+                          attr_types("Tout", dtypes, arguments)));
+}
+
+/* A function of its own, in which each argument is a separate value. */
+static Status derive_symbolic(Expander *expander, const Node *node, Function **out_function) {
+  const Function *callee = node->callees[0];
+  if (node->input_count != callee->parameter_count + callee->result_count ||
+      node->output_count != callee->parameter_count) {
+    return node_blame(status_invalid("it must take the arguments of '%s' and the gradients of its "
+                                     "results, and give one gradient for each argument",
+                                     callee->name),
+                      node);
+  }
+  const char *name;
+  TRY(arena_format(&expander->library->arena, &name, "%.200s_gradient", callee->name));
+  Builder builder;
+  builder_begin(&builder, expander->library, name);
+  builder_keep_as_is(&builder);
+  builder.origin = node->origin;
+  Value *inputs = builder_new_values(&builder, node->input_count);
+  for (int i = 0; inputs && i < node->input_count; i++) {
+    inputs[i] = builder_parameter(&builder, value_type(node->inputs[i]));
+  }
+  Value *results =
+      inputs ? build_outputs(&builder, build_symbolic_request(&builder, node, inputs)) : NULL;
+  TRY(builder_finish(&builder, (Values){results, results ? node->output_count : 0}, out_function));
+  return expand_requests(expander, *out_function);
+}
+
+static bool replace_symbolic(Rewriter *rewriter, const Node *node, void *context) {
+  Builder *builder = rewriter->builder;
+  if (node->op != OP_SymbolicGradient || builder_failed(builder)) {
+    return false;
+  }
+  Function *callee = node->callees[0]->gradient;
+  Value *inputs = rewriter_inputs(rewriter, node);
+  if (inputs && (callee || builder_check(builder, derive_symbolic(context, node, &callee)))) {
+    rewriter_enter(rewriter, node);
+    leave_node(rewriter, node,
+               build_control(builder, OP_StatefulPartitionedCall,
+                             (Values){inputs, node->input_count}, &callee, 1));
+  }
+  return true;
+}
+
+static Status expand_function(Expander *expander, Function *function, int depth) {
+  if (expander->visited[function->id]) {
+    return STATUS_OK;
+  }
+  if (depth > MAX_NESTING) {
+    return status_error(CODE_RESOURCE_EXHAUSTED,
+                        "loops, branches and calls are nested too deeply to differentiate");
+  }
+  expander->visited[function->id] = true;
+  /* A callee's requests may rewrite this function too, if they are part of one recursion. */
+  Nodes nodes = {function->nodes.items, function->nodes.count};
+  for (int id = 0; id < nodes.count; id++) {
+    for (int i = 0; i < nodes.items[id]->callee_count; i++) {
+      TRY(expand_function(expander, nodes.items[id]->callees[i], depth + 1));
+    }
+  }
+  if (function->gradient) {
+    TRY(expand_function(expander, function->gradient, depth + 1));
+  }
+  if (find_op(function, OP_SymbolicGradient)) {
+    TRY(rebuild_in_place(&expander->scratch, function, replace_symbolic, expander));
+  }
+  return expand_requests(expander, function);
+}
+
+static Status expand_program(Expander *expander, Function *root, Function **out_root) {
+  FunctionArray functions = {0};
+  TRY(function_closure(&expander->scratch, root, &functions));
+  bool found = false;
+  for (int i = 0; i < functions.count && !found; i++) {
+    found = find_op(functions.items[i], OP_Gradient) ||
+            find_op(functions.items[i], OP_SymbolicGradient);
+  }
+  if (!found) {
+    *out_root = root;
+    return STATUS_OK;
+  }
+  rules_index(expander->rules);
+  TRY(copy_program(expander, root, out_root));
+  TRY(expand_function(expander, *out_root, 0));
+  return library_update_effects(*out_root);
+}
+
+Status expand_gradients(Function *root, Function **out_root) {
+  Expander expander = {.library = root->library};
+  Status status = expand_program(&expander, root, out_root);
+  arena_free(&expander.scratch);
+  return status;
+}

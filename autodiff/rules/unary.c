@@ -1,0 +1,293 @@
+/* Gradients of the element-wise ops of one operand.
+ *
+ * For a complex operand the gradient is multiplied by the conjugate of the derivative, so the rules
+ * read the forward values through `operand` and `result`, which conjugate. */
+#include <math.h>
+
+#include "autodiff/rule.h"
+
+static Value operand(const Step *step) {
+  return build_conjugate(step->builder, step_input(step, 0));
+}
+
+static Value result(const Step *step) {
+  return build_conjugate(step->builder, step_output(step, 0));
+}
+
+static Value of_operand(const Step *step, Op op) {
+  return build_unary(step->builder, op, operand(step));
+}
+
+/* constant + sign * x^2 */
+static Value shifted_square(const Step *step, double constant, int sign) {
+  Builder *builder = step->builder;
+  Value square = of_operand(step, OP_Square);
+  return build_binary(builder, sign > 0 ? OP_AddV2 : OP_Sub,
+                      build_scalar_like(builder, square, constant), square);
+}
+
+static Value bell_curve(const Step *step, double scale) {
+  Builder *builder = step->builder;
+  Value exponent = build_unary(builder, OP_Neg, of_operand(step, OP_Square));
+  return build_scaled(builder, build_unary(builder, OP_Exp, exponent), scale);
+}
+
+/* The derivative, for the ops whose gradient is a product with it. */
+static Value derivative(const Step *step) {
+  Builder *builder = step->builder;
+  switch (step->node->op) {
+  case OP_Abs:
+    return of_operand(step, OP_Sign);
+  case OP_Square:
+    return build_scaled(builder, operand(step), 2);
+  case OP_Exp:
+    return result(step);
+  case OP_Expm1:
+    return of_operand(step, OP_Exp);
+  case OP_Sin:
+    return of_operand(step, OP_Cos);
+  case OP_Cos:
+    return build_unary(builder, OP_Neg, of_operand(step, OP_Sin));
+  case OP_Sinh:
+    return of_operand(step, OP_Cosh);
+  case OP_Cosh:
+    return of_operand(step, OP_Sinh);
+  case OP_Erf:
+    return bell_curve(step, M_2_SQRTPI);
+  case OP_Erfc:
+    return bell_curve(step, -M_2_SQRTPI);
+  case OP_Lgamma:
+    return of_operand(step, OP_Digamma);
+  case OP_Digamma:
+    return build_binary(builder, OP_Polygamma, build_scalar_like(builder, step->gradient, 1),
+                        operand(step));
+  default:
+    return of_operand(step, OP_Sigmoid); /* Of Softplus. */
+  }
+}
+
+/* One over the derivative, for the ops whose gradient is a quotient by it. */
+static Value inverse_derivative(const Step *step) {
+  Builder *builder = step->builder;
+  switch (step->node->op) {
+  case OP_Log:
+    return operand(step);
+  case OP_Log1p:
+    return build_shifted(builder, operand(step), 1);
+  case OP_Tan:
+    return build_unary(builder, OP_Square, of_operand(step, OP_Cos));
+  case OP_Asin:
+    return build_unary(builder, OP_Sqrt, shifted_square(step, 1, -1));
+  case OP_Acos:
+    return build_unary(builder, OP_Neg, build_unary(builder, OP_Sqrt, shifted_square(step, 1, -1)));
+  case OP_Atan:
+    return shifted_square(step, 1, 1);
+  case OP_Asinh:
+    return build_unary(builder, OP_Cosh, result(step));
+  case OP_Acosh:
+    return build_unary(builder, OP_Sinh, result(step));
+  default:
+    return shifted_square(step, 1, -1); /* Of Atanh. */
+  }
+}
+
+static Value product_gradient(const Step *step) {
+  return build_multiply(step->builder, step->gradient, derivative(step));
+}
+
+static Value quotient_gradient(const Step *step) {
+  return build_divide(step->builder, step->gradient, inverse_derivative(step));
+}
+
+/* For the ops whose gradient TensorFlow has an op for. Those conjugate by themselves. */
+static Value fused_gradient(const Step *step) {
+  Builder *builder = step->builder;
+  Value x = step_input(step, 0);
+  Value y = step_output(step, 0);
+  Value gradient = step->gradient;
+  switch (step->node->op) {
+  case OP_Tanh:
+    return build_binary(builder, OP_TanhGrad, y, gradient);
+  case OP_Sigmoid:
+    return build_binary(builder, OP_SigmoidGrad, y, gradient);
+  case OP_Sqrt:
+    return build_binary(builder, OP_SqrtGrad, y, gradient);
+  case OP_Rsqrt:
+    return build_binary(builder, OP_RsqrtGrad, y, gradient);
+  case OP_Relu:
+    return build_binary(builder, OP_ReluGrad, gradient, y);
+  case OP_Relu6:
+    return build_binary(builder, OP_Relu6Grad, gradient, y);
+  case OP_LeakyRelu:
+    return build(builder, OP_LeakyReluGrad, VALUES(gradient, x), step->node->attrs);
+  case OP_Elu:
+    return build_binary(builder, OP_EluGrad, gradient, y);
+  case OP_Selu:
+    return build_binary(builder, OP_SeluGrad, gradient, y);
+  case OP_Softsign:
+    return build_binary(builder, OP_SoftsignGrad, gradient, x);
+  default:
+    return build_binary(builder, OP_ReciprocalGrad, y, gradient);
+  }
+}
+
+static Value negation_gradient(const Step *step) {
+  return build_unary(step->builder, OP_Neg, step->gradient);
+}
+
+static Value cast_gradient(const Step *step) {
+  return build_cast(step->builder, step->gradient, value_dtype(step_input(step, 0)));
+}
+
+static Value conjugate_gradient(const Step *step) {
+  return build_conjugate(step->builder, step->gradient);
+}
+
+static Value build_complex(Builder *builder, Value real, Value imaginary, Value like) {
+  return build(builder, OP_Complex, VALUES(real, imaginary),
+               ATTRS(attr_type("Tout", value_dtype(like))));
+}
+
+/* Of the ops that take a complex number to a real one. */
+static Value projection_gradient(const Step *step) {
+  Builder *builder = step->builder;
+  Op op = step->node->op;
+  Value x = step_input(step, 0);
+  Value zero = build_scalar_like(builder, step->gradient, 0);
+  Value along = op == OP_Real || op == OP_ComplexAbs
+                    ? build_complex(builder, step->gradient, zero, x)
+                    : build_complex(builder, zero, step->gradient, x);
+  if (op == OP_Angle) {
+    return build_divide(builder, along, operand(step));
+  }
+  if (op == OP_ComplexAbs) {
+    Value length = build_complex(builder, step_output(step, 0), zero, x);
+    return build_binary(builder, OP_DivNoNan, build_multiply(builder, along, x), length);
+  }
+  return along;
+}
+
+/* The gradient ops are linear in the gradient that they take. These give the factor by which that
+ * gradient, and the one that comes back, are multiplied for their other operand. */
+
+static Value output_curvature(const Step *step) {
+  Builder *builder = step->builder;
+  Value y = step_input(step, 0);
+  switch (step->node->op) {
+  case OP_SigmoidGrad:
+    return build_shifted(builder, build_scaled(builder, y, -2), 1);
+  case OP_SqrtGrad:
+    return build_divide(builder, build_scalar_like(builder, y, -0.5),
+                        build_unary(builder, OP_Square, y));
+  case OP_RsqrtGrad:
+    return build_scaled(builder, build_unary(builder, OP_Square, y), -1.5);
+  default:
+    return build_scaled(builder, y, -2); /* Of TanhGrad and ReciprocalGrad. */
+  }
+}
+
+static Value activation_curvature(const Step *step) {
+  Builder *builder = step->builder;
+  Value x = step_input(step, 1);
+  switch (step->node->op) {
+  case OP_EluGrad:
+  case OP_SeluGrad:
+    return build_cast(builder, build_binary(builder, OP_Less, x, build_scalar_like(builder, x, 0)),
+                      value_dtype(x));
+  case OP_SoftplusGrad:
+    return build_binary(builder, OP_SigmoidGrad, build_unary(builder, OP_Sigmoid, x),
+                        build_filled_like(builder, x, 1));
+  case OP_SoftsignGrad: {
+    Value base = build_shifted(builder, build_unary(builder, OP_Abs, x), 1);
+    Value cube = build_multiply(builder, base, build_unary(builder, OP_Square, base));
+    return build_divide(builder, build_scaled(builder, build_unary(builder, OP_Sign, x), -2), cube);
+  }
+  default:
+    return NO_VALUE; /* The rectifiers are straight on either side of their kinks. */
+  }
+}
+
+/* Of (y, dy) -> dx. */
+static Value output_gradient_gradient(const Step *step, int input) {
+  Builder *builder = step->builder;
+  if (input == 1) {
+    return build_binary(builder, step->node->op, operand(step), step->gradient);
+  }
+  Value both =
+      build_multiply(builder, build_conjugate(builder, step->gradient), step_input(step, 1));
+  return build_multiply(builder, both, build_conjugate(builder, output_curvature(step)));
+}
+
+/* Of (gradients, features) -> backprops. */
+static Value activation_gradient_gradient(const Step *step, int input) {
+  Builder *builder = step->builder;
+  if (input == 0) {
+    return same_op_gradient(step);
+  }
+  Value curvature = activation_curvature(step);
+  if (!curvature.node) {
+    return NO_VALUE;
+  }
+  Value both = build_multiply(builder, step->gradient, step_input(step, 0));
+  return build_multiply(builder, both, curvature);
+}
+
+static const Rule rules[] = {
+    {OP_Abs, product_gradient},
+    {OP_Square, product_gradient},
+    {OP_Exp, product_gradient},
+    {OP_Expm1, product_gradient},
+    {OP_Sin, product_gradient},
+    {OP_Cos, product_gradient},
+    {OP_Sinh, product_gradient},
+    {OP_Cosh, product_gradient},
+    {OP_Erf, product_gradient},
+    {OP_Erfc, product_gradient},
+    {OP_Lgamma, product_gradient},
+    {OP_Digamma, product_gradient},
+    {OP_Softplus, product_gradient},
+    {OP_Log, quotient_gradient},
+    {OP_Log1p, quotient_gradient},
+    {OP_Tan, quotient_gradient},
+    {OP_Asin, quotient_gradient},
+    {OP_Acos, quotient_gradient},
+    {OP_Atan, quotient_gradient},
+    {OP_Asinh, quotient_gradient},
+    {OP_Acosh, quotient_gradient},
+    {OP_Atanh, quotient_gradient},
+    {OP_Tanh, fused_gradient},
+    {OP_Sigmoid, fused_gradient},
+    {OP_Sqrt, fused_gradient},
+    {OP_Rsqrt, fused_gradient},
+    {OP_Reciprocal, fused_gradient},
+    {OP_Relu, fused_gradient},
+    {OP_Relu6, fused_gradient},
+    {OP_LeakyRelu, fused_gradient},
+    {OP_Elu, fused_gradient},
+    {OP_Selu, fused_gradient},
+    {OP_Softsign, fused_gradient},
+    {OP_Neg, negation_gradient},
+    {OP_Cast, cast_gradient},
+    {OP_Conj, conjugate_gradient},
+    {OP_Real, projection_gradient},
+    {OP_Imag, projection_gradient},
+    {OP_ComplexAbs, projection_gradient},
+    {OP_Angle, projection_gradient},
+    {OP_TanhGrad, .each = output_gradient_gradient},
+    {OP_SigmoidGrad, .each = output_gradient_gradient},
+    {OP_SqrtGrad, .each = output_gradient_gradient},
+    {OP_RsqrtGrad, .each = output_gradient_gradient},
+    {OP_ReciprocalGrad, .each = output_gradient_gradient},
+    {OP_ReluGrad, .each = activation_gradient_gradient},
+    {OP_Relu6Grad, .each = activation_gradient_gradient},
+    {OP_EluGrad, .each = activation_gradient_gradient},
+    {OP_SeluGrad, .each = activation_gradient_gradient},
+    {OP_SoftplusGrad, .each = activation_gradient_gradient},
+    {OP_SoftsignGrad, .each = activation_gradient_gradient},
+    {OP_Sign},
+    {OP_Floor},
+    {OP_Ceil},
+    {OP_Round},
+};
+
+const Rules unary_rules = {rules, COUNT_OF(rules)};

@@ -1,0 +1,230 @@
+/* The reverse sweep over one function.
+ *
+ * The forward half copies each node, with its controls and its pin. The backward half visits the
+ * nodes in reverse and lets each one's rule turn the gradients of its outputs into those of its
+ * inputs. A gradient gathers in its value's home (see activity.h), so that all reads of one table
+ * update one sum, under whatever names they see it. */
+#include "autodiff/sweep.h"
+
+static Value *slot_of(const Sweep *sweep, Value value) {
+  return &sweep->gradients[facts_number(sweep->facts, facts_home(sweep->facts, value))];
+}
+
+static int *last_use_of(const Sweep *sweep, Value value) {
+  return &sweep->last_uses[facts_number(sweep->facts, facts_home(sweep->facts, value))];
+}
+
+/* Whether the node gives some input a gradient itself, rather than only naming it anew. */
+static bool takes_part(const Facts *facts, const Node *node) {
+  for (int i = 0; i < node->output_count; i++) {
+    Value output = node_output(node, i);
+    if (facts_active(facts, output) && value_equal(facts_home(facts, output), output)) {
+      return facts_node_active(facts, node);
+    }
+  }
+  return false;
+}
+
+bool sweep_begin(Sweep *sweep, Differentiation *differentiation, Builder *builder,
+                 const Function *source, const uint8_t *parameters) {
+  Arena *scratch = differentiation->scratch;
+  const Facts *facts = differentiation->activity.facts[source->id];
+  *sweep = (Sweep){differentiation, builder, facts, parameters};
+  if (!builder_check(builder, ARENA_NEW(scratch, &sweep->gradients, facts_value_count(facts))) ||
+      !builder_check(builder, ARENA_NEW(scratch, &sweep->last_uses, facts_value_count(facts))) ||
+      !builder_check(builder, ARENA_NEW(scratch, &sweep->records, source->nodes.count)) ||
+      !rewriter_begin(&sweep->rewriter, builder, source, scratch)) {
+    return false;
+  }
+  for (int id = 0; id < source->nodes.count; id++) {
+    const Node *node = source->nodes.items[id];
+    int used = takes_part(facts, node) ? node->input_count : 0;
+    for (int i = 0; i < used; i++) {
+      *last_use_of(sweep, node->inputs[i]) = id;
+    }
+  }
+  builder_keep_as_is(builder);
+  rewriter_copy_parameters(&sweep->rewriter);
+  return !builder_failed(builder);
+}
+
+void sweep_expect(Sweep *sweep, Value value) {
+  *last_use_of(sweep, value) = INT32_MAX;
+}
+
+bool sweep_gathers_after(const Sweep *sweep, Value value, const Node *node) {
+  return *last_use_of(sweep, value) > node->id;
+}
+
+unsigned sweep_parameter_flags(const Sweep *sweep, Value value) {
+  const Node *home = facts_home(sweep->facts, value).node;
+  return sweep->parameters && home->op == OP_Parameter ? sweep->parameters[home->id] : 0;
+}
+
+Value sweep_read_variable(Sweep *sweep, Value handle, const Residual *residual) {
+  Builder *builder = sweep->builder;
+  Value value = build(builder, OP_ReadVariableOp, VALUES(handle),
+                      ATTRS(attr_type("dtype", residual->type.dtype)));
+  /* The read waits for the controls so far, so it alone can stand for them. */
+  Node **control;
+  if (builder_check(builder, ARENA_COPY(&builder->library->arena, &control, &value.node, 1))) {
+    builder->controls = (Nodes){control, 1};
+  }
+  return value;
+}
+
+static void copy_control_flow(Sweep *sweep, const Node *node) {
+  rewriter_enter(&sweep->rewriter, node);
+  Node *copy = node->op == OP_While                     ? loop_forward(sweep, node)
+               : node->op == OP_StatefulPartitionedCall ? call_forward(sweep, node)
+                                                        : branch_forward(sweep, node);
+  sweep->builder->controls = (Nodes){0};
+  if (!builder_failed(sweep->builder)) {
+    copy->pinned = node->pinned;
+    rewriter_set_node(&sweep->rewriter, node, copy);
+  }
+}
+
+void sweep_forward(Sweep *sweep, int end) {
+  const Function *source = sweep->facts->function;
+  for (int id = source->parameter_count; id < end && !builder_failed(sweep->builder); id++) {
+    const Node *node = source->nodes.items[id];
+    if (node_is_control_flow(node) && !node_has_registered_gradient(node) &&
+        takes_part(sweep->facts, node)) {
+      copy_control_flow(sweep, node);
+    } else {
+      rewriter_copy(&sweep->rewriter, node);
+    }
+  }
+}
+
+void sweep_give(Sweep *sweep, Value value, Value gradient) {
+  if (gradient.node && facts_active(sweep->facts, value)) {
+    Value *slot = slot_of(sweep, value);
+    *slot = build_gradient_sum(sweep->builder, *slot, gradient);
+  }
+}
+
+static Value zeros_for(const Sweep *sweep, Value value, DType dtype) {
+  return build_zero_gradient(sweep->builder, rewriter_get(&sweep->rewriter, value), dtype);
+}
+
+Value sweep_total(Sweep *sweep, Value value, DType dtype) {
+  Value total = *slot_of(sweep, value);
+  return total.node ? total : zeros_for(sweep, value, dtype);
+}
+
+Value step_gradient(const Step *step, int output) {
+  const Sweep *sweep = step->sweep;
+  return sweep->gradients[facts_number(sweep->facts, node_output(step->source, output))];
+}
+
+Value step_gradient_or_zeros(const Step *step, int output) {
+  Value gradient = step_gradient(step, output);
+  if (gradient.node) {
+    return gradient;
+  }
+  Value value = node_output(step->source, output);
+  const Facts *facts = step->sweep->facts;
+  DType dtype = facts_active(facts, value) ? facts_dtype(facts, value) : value_dtype(value);
+  return zeros_for(step->sweep, value, dtype);
+}
+
+bool step_wants(const Step *step, int input) {
+  return facts_active(step->sweep->facts, step->source->inputs[input]);
+}
+
+void step_give(const Step *step, int input, Value gradient) {
+  sweep_give(step->sweep, step->source->inputs[input], gradient);
+}
+
+bool step_holds(const Step *step, int input) {
+  return slot_of(step->sweep, step->source->inputs[input])->node != NULL;
+}
+
+Value step_take(const Step *step, int input) {
+  Value value = step->source->inputs[input];
+  Value total = sweep_total(step->sweep, value, facts_dtype(step->sweep->facts, value));
+  *slot_of(step->sweep, value) = NO_VALUE;
+  return total;
+}
+
+bool step_fills_fresh_slot(const Step *step) {
+  const Sweep *sweep = step->sweep;
+  Value list = step->source->inputs[0];
+  if (!(sweep_parameter_flags(sweep, list) & FILLED)) {
+    return false;
+  }
+  Value result = sweep->facts->function->results[facts_home(sweep->facts, list).node->id];
+  return facts_home(sweep->facts, result).node == step->source;
+}
+
+const char *step_gradient_name(const Step *step) {
+  return step->sweep->differentiation->name;
+}
+
+static bool has_gradient(const Step *step) {
+  for (int i = 0; i < step->source->output_count; i++) {
+    if (step_gradient(step, i).node) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static Status missing_rule(const Node *node) {
+  Status status = status_error(CODE_UNIMPLEMENTED, "this op has no gradient, but lies on the path");
+  status = node_blame(status, node);
+  return status_note(status, "to treat its result as a constant, pass it through StopGradient");
+}
+
+static void apply_rule(const Step *step) {
+  const Node *node = step->source;
+  const Rule *rule = step->sweep->differentiation->rules[node->op];
+  if (node_has_registered_gradient(node)) {
+    registered_backward(step);
+  } else if (node->op == OP_While) {
+    loop_backward(step);
+  } else if (node->op == OP_StatefulPartitionedCall) {
+    call_backward(step);
+  } else if (node_is_control_flow(node)) {
+    branch_backward(step);
+  } else if (!rule) {
+    builder_check(step->builder, missing_rule(node));
+  } else if (rule->whole) {
+    rule->whole(step);
+  } else if (rule->first && step_wants(step, 0)) {
+    step_give(step, 0, rule->first(step));
+  } else if (rule->each) {
+    for (int i = 0; i < node->input_count; i++) {
+      if (step_wants(step, i)) {
+        step_give(step, i, rule->each(step, i));
+      }
+    }
+  }
+}
+
+static bool enter_gradient_of(Builder *builder, const Node *node) {
+  Origin *origin;
+  if (!builder_check(builder, ARENA_COPY(&builder->library->arena, &origin, node->origin, 1))) {
+    return false;
+  }
+  origin->is_gradient = true;
+  builder->origin = origin;
+  return true;
+}
+
+void sweep_backward(Sweep *sweep, int end) {
+  const Function *source = sweep->facts->function;
+  sweep->builder->expands = true; /* Rules may use formulas. */
+  for (int id = end - 1; id >= source->parameter_count && !builder_failed(sweep->builder); id--) {
+    const Node *node = source->nodes.items[id];
+    Step step = {sweep->builder, sweep->rewriter.nodes[id], NO_VALUE, sweep, node};
+    if (has_gradient(&step) && facts_node_active(sweep->facts, node) &&
+        enter_gradient_of(sweep->builder, node)) {
+      step.gradient = step_gradient(&step, 0);
+      apply_rule(&step);
+    }
+  }
+  sweep->builder->expands = false;
+}
