@@ -1,0 +1,31 @@
+/* The passes that only `optimize` runs. Each takes and gives a settled program, and keeps what it
+ * needs for itself in `scratch`. None removes the nodes that it makes needless. */
+#ifndef WHORL_LOWERING_PASSES_H
+#define WHORL_LOWERING_PASSES_H
+
+#include "lowering/optimize.h"
+
+/* The effects for which a settled program runs a node even if it uses none of its outputs. A draw
+ * counts, so that a random stream advances alike whatever is folded away. */
+enum { PINNED_EFFECTS = LASTING_EFFECTS | DRAWS_RANDOM };
+
+/* Settles a copy of a program that holds only what is needed. */
+MUST_CHECK Status settle(Arena *scratch, Function *root, Function **out_root);
+
+/* Replaces calls by their callees' nodes, as far as a budget allows. */
+MUST_CHECK Status inline_calls(Arena *scratch, Function *root, Function **out_root);
+
+/* Specialises each callee to its operands, and simplifies each node on the way. Sets
+ * `*out_unfinished` if it has left work for a second run. */
+MUST_CHECK Status simplify_program(Arena *scratch, Function *root, Evaluator *evaluate,
+                                   Function **out_root, bool *out_unfinished);
+
+/* These edit in place, and set `*out_changed` if they do. */
+
+/* Where a loop saves the same constant at each iteration, its reader gets the constant. */
+MUST_CHECK Status forward_saved_constants(Arena *scratch, Function *root, bool *out_changed);
+
+/* Moves work that each iteration would repeat to before its loop. */
+MUST_CHECK Status hoist_invariants(Arena *scratch, Function *root, bool *out_changed);
+
+#endif

@@ -1,0 +1,236 @@
+/* Finds the lists in which a loop saves one and the same constant, and hands their readers that.
+ *
+ * A gradient that was built before shapes were known saves them at each iteration. Once they are
+ * constants, the backward loop can have them as such, and the lists become unneeded.
+ *
+ * Each list handle is united with those that it flows into, across all functions. A class is
+ * uniform if its lists all start empty, and nothing is done to them but to push one constant, to
+ * pop, and to ask about their size. */
+#include "lowering/call_graph.h"
+#include "lowering/copy.h"
+#include "lowering/passes.h"
+
+typedef struct ListClass {
+  struct ListClass *parent; /* NULL for the one that stands for its class. */
+  const Node *constant;     /* What is pushed, or NULL if nothing is. */
+  const Function *pusher;   /* One function that pushes. */
+  bool is_mixed;
+} ListClass;
+
+typedef struct {
+  int **first_outputs; /* By function id; see number_values. */
+  ListClass **classes; /* By function id, then by value number. */
+} Lists;
+
+static ListClass *class_of(const Lists *lists, Value value) {
+  int function = value.node->function->id;
+  ListClass *class =
+      &lists->classes[function][lists->first_outputs[function][value.node->id] + value.index];
+  while (class->parent) {
+    if (class->parent->parent) {
+      class->parent = class->parent->parent;
+    }
+    class = class->parent;
+  }
+  return class;
+}
+
+static void add_constant(ListClass *class, const Node *constant, const Function *pusher) {
+  if (!constant) {
+    return;
+  }
+  if (class->constant && !tensor_equal(value_constant(node_output(class->constant, 0)),
+                                       value_constant(node_output(constant, 0)))) {
+    class->is_mixed = true;
+  }
+  class->constant = constant;
+  class->pusher = pusher;
+}
+
+static void unite(const Lists *lists, Value a, Value b) {
+  if (value_dtype(a) != DTYPE_VARIANT) {
+    return;
+  }
+  ListClass *kept = class_of(lists, a);
+  ListClass *joined = class_of(lists, b);
+  if (kept != joined) {
+    joined->parent = kept;
+    kept->is_mixed |= joined->is_mixed;
+    add_constant(kept, joined->constant, joined->pusher);
+  }
+}
+
+static void mark_mixed(const Lists *lists, Value value) {
+  if (value_dtype(value) == DTYPE_VARIANT) {
+    class_of(lists, value)->is_mixed = true;
+  }
+}
+
+static void follow_control_flow(const Lists *lists, const Node *node) {
+  int first = node_first_operand(node);
+  for (int k = 0; k < node->callee_count; k++) {
+    const Function *callee = node->callees[k];
+    for (int i = 0; i < callee->parameter_count; i++) {
+      unite(lists, node->inputs[first + i], function_parameter(callee, i));
+    }
+    bool is_condition = node->op == OP_While && k == 0;
+    for (int i = 0; !is_condition && i < node->output_count; i++) {
+      unite(lists, node_output(node, i), callee->results[i]);
+    }
+  }
+  for (int i = 0; node->op == OP_While && i < node->output_count; i++) {
+    unite(lists, node->inputs[i], node_output(node, i));
+  }
+}
+
+static void follow_node(const Lists *lists, const Node *node) {
+  switch (node->op) {
+  case OP_Parameter:
+  case OP_Absent:
+  case OP_EmptyTensorList:
+  case OP_TensorListLength:
+  case OP_TensorListElementShape:
+    return;
+  case OP_TensorListPushBack:
+    unite(lists, node->inputs[0], node_output(node, 0));
+    mark_mixed(lists, node->inputs[1]);
+    if (node->inputs[1].node->op == OP_Const) {
+      add_constant(class_of(lists, node->inputs[0]), node->inputs[1].node, node->function);
+    } else {
+      mark_mixed(lists, node->inputs[0]);
+    }
+    return;
+  case OP_TensorListPopBack:
+    unite(lists, node->inputs[0], node_output(node, 0));
+    mark_mixed(lists, node_output(node, 1));
+    return;
+  default:
+    break;
+  }
+  if (node_is_control_flow(node)) {
+    follow_control_flow(lists, node);
+    return;
+  }
+  for (int i = 0; i < node->input_count; i++) {
+    mark_mixed(lists, node->inputs[i]);
+  }
+  for (int i = 0; i < node->output_count; i++) {
+    mark_mixed(lists, node_output(node, i));
+  }
+}
+
+/* The constant that a node is sure to pop, or NULL. A pop beside its push is left to fail as it
+ * would on an empty list. */
+static const Node *popped_constant(const Lists *lists, const Node *node) {
+  if (node->op != OP_TensorListPopBack) {
+    return NULL;
+  }
+  const ListClass *class = class_of(lists, node->inputs[0]);
+  bool is_saved = class->constant && !class->is_mixed && class->pusher != node->function;
+  return is_saved && type_covers(&node->types[1], class->constant->types) ? class->constant : NULL;
+}
+
+static void redirect(Value *values, int count, Node *const *constants) {
+  for (int i = 0; i < count; i++) {
+    if (values[i].node->op == OP_TensorListPopBack && values[i].index == 1 &&
+        constants[values[i].node->id]) {
+      values[i] = node_output(constants[values[i].node->id], 0);
+    }
+  }
+}
+
+/* Leaves the ids as they are, since they index the classes. */
+static Status replace_pops(Arena *scratch, const Lists *lists, Function *function,
+                           bool *out_changed) {
+  Node **old_nodes;
+  Node **constants;
+  int count = function->nodes.count;
+  TRY(ARENA_COPY(scratch, &old_nodes, function->nodes.items, count));
+  TRY(ARENA_NEW(scratch, &constants, count));
+  function->nodes.count = 0;
+  for (int id = 0; id < count; id++) {
+    Node *node = old_nodes[id];
+    redirect(node->inputs, node->input_count, constants);
+    TRY(ARRAY_PUSH(&function->library->arena, &function->nodes, node));
+    const Node *constant = popped_constant(lists, node);
+    if (constant) {
+      TRY(copy_node(function, constant, &constants[id]));
+      *out_changed = true;
+    }
+  }
+  redirect(function->results, function->result_count, constants);
+  return STATUS_OK;
+}
+
+static bool has_pop(const CallGraph *graph) {
+  for (int i = 0; i < graph->functions.count; i++) {
+    const Function *function = graph->functions.items[i];
+    for (int id = 0; id < function->nodes.count; id++) {
+      if (function->nodes.items[id]->op == OP_TensorListPopBack) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+static Status find_classes(Arena *scratch, const CallGraph *graph, const Function *root,
+                           Lists *lists) {
+  TRY(ARENA_NEW(scratch, &lists->first_outputs, graph->id_limit));
+  TRY(ARENA_NEW(scratch, &lists->classes, graph->id_limit));
+  for (int i = 0; i < graph->functions.count; i++) {
+    const Function *function = graph->functions.items[i];
+    int **first_output = &lists->first_outputs[function->id];
+    TRY(number_values(scratch, function, first_output));
+    TRY(ARENA_NEW(scratch, &lists->classes[function->id], (*first_output)[function->nodes.count]));
+  }
+  for (int i = 0; i < root->parameter_count; i++) {
+    mark_mixed(lists, function_parameter(root, i));
+  }
+  for (int i = 0; i < graph->functions.count; i++) {
+    const Function *function = graph->functions.items[i];
+    for (int id = 0; id < function->nodes.count; id++) {
+      follow_node(lists, function->nodes.items[id]);
+    }
+  }
+  return STATUS_OK;
+}
+
+/* Lists that start from one node would be one class, whatever is pushed on them later. */
+static Status separate_empty_lists(Arena *scratch, Function *function) {
+  Node **old_nodes;
+  int count = function->nodes.count;
+  TRY(ARENA_COPY(scratch, &old_nodes, function->nodes.items, count));
+  function->nodes.count = 0;
+  for (int id = 0; id < count; id++) {
+    Node *node = old_nodes[id];
+    for (int i = 0; i < node->input_count; i++) {
+      if (node->inputs[i].node->op == OP_EmptyTensorList) {
+        TRY(copy_node(function, node->inputs[i].node, &node->inputs[i].node));
+      }
+    }
+    TRY(ARRAY_PUSH(&function->library->arena, &function->nodes, node));
+  }
+  function_renumber(function);
+  return STATUS_OK;
+}
+
+Status forward_saved_constants(Arena *scratch, Function *root, bool *out_changed) {
+  CallGraph graph;
+  Lists lists;
+  TRY(call_graph_build(scratch, root, &graph));
+  if (!has_pop(&graph)) {
+    return STATUS_OK;
+  }
+  for (int i = 0; i < graph.functions.count; i++) {
+    TRY(separate_empty_lists(scratch, graph.functions.items[i]));
+  }
+  TRY(find_classes(scratch, &graph, root, &lists));
+  for (int i = 0; i < graph.functions.count; i++) {
+    TRY(replace_pops(scratch, &lists, graph.functions.items[i], out_changed));
+  }
+  for (int i = 0; i < graph.functions.count; i++) {
+    function_renumber(graph.functions.items[i]);
+  }
+  return STATUS_OK;
+}

@@ -1,0 +1,45 @@
+/* Settles a program (see ir.h): from here on, pins alone say what must run besides the results.
+ *
+ * Every node that is left was needed, so each one with an effect is pinned and the controls go.
+ * A pin on a node without such an effect is dropped, since it would only keep a read in its loop,
+ * unless the request itself asked for that node. */
+#include "lowering/call_graph.h"
+#include "lowering/copy.h"
+#include "lowering/passes.h"
+
+static void settle_function(Function *function, Function *const *copies, bool is_root) {
+  for (int id = function->nodes.count - 1; id >= 0; id--) {
+    Node *node = function->nodes.items[id];
+    bool is_target = is_root && node->pinned;
+    if (is_target && node->op == OP_NoOp) {
+      /* To run a group is to run its members. */
+      for (int i = 0; i < node->controls.count; i++) {
+        node->controls.items[i]->pinned = true;
+      }
+      is_target = false;
+    }
+    node->pinned = is_target || (node_effects(node) & PINNED_EFFECTS);
+    node->controls = (Nodes){0};
+    for (int k = 0; k < node->callee_count; k++) {
+      node->callees[k] = copies[node->callees[k]->id];
+    }
+  }
+  function->gradient = NULL;
+}
+
+Status settle(Arena *scratch, Function *root, Function **out_root) {
+  CallGraph graph;
+  Function **copies;
+  TRY(call_graph_build(scratch, root, &graph));
+  TRY(ARENA_NEW(scratch, &copies, graph.id_limit));
+  for (int i = 0; i < graph.functions.count; i++) {
+    const Function *function = graph.functions.items[i];
+    TRY(copy_function(function, &copies[function->id]));
+  }
+  for (int i = 0; i < graph.functions.count; i++) {
+    const Function *function = graph.functions.items[i];
+    settle_function(copies[function->id], copies, function == root);
+  }
+  *out_root = copies[root->id];
+  return STATUS_OK;
+}
