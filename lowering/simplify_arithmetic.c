@@ -242,9 +242,6 @@ static Value simplify_binary(Simplifier *simplifier, const Node *node) {
   Op op = node->op;
   Value x = node->inputs[0];
   Value y = node->inputs[1];
-  if (op == OP_Add && !dtype_is_boxed(value_dtype(x)) && value_dtype(x) != DTYPE_BOOL) {
-    return binary(simplifier, OP_AddV2, x, y);
-  }
   Value simpler = simplify_pair(simplifier, op, x, y);
   if (!simpler.node &&
       (op == OP_AddV2 || op == OP_Mul || op == OP_LogicalAnd || op == OP_LogicalOr)) {
@@ -290,7 +287,6 @@ Value simplify_arithmetic(Simplifier *simplifier, const Node *node) {
   switch (node->op) {
   case OP_AddN:
     return simplify_sum(simplifier, node);
-  case OP_Select:
   case OP_SelectV2:
     return simplify_select(node);
   case OP_Neg:

@@ -1,0 +1,200 @@
+#include "lowering/survey.h"
+
+#include "functions/op.h"
+
+static Traits traits_of_op(const OpDefinition *definition) {
+  switch (definition->op) {
+  case OP_Enter:
+  case OP_RefEnter:
+  case OP_Exit:
+  case OP_RefExit:
+  case OP_Switch:
+  case OP_RefSwitch:
+  case OP__SwitchN:
+  case OP_Merge:
+  case OP_RefMerge:
+  case OP_NextIteration:
+  case OP_RefNextIteration:
+  case OP_LoopCond:
+    return TRAIT_PRIMITIVE;
+  case OP_While:
+  case OP_StatelessWhile:
+  case OP_For:
+  case OP_If:
+  case OP_StatelessIf:
+  case OP_Case:
+  case OP_StatelessCase:
+  case OP_PartitionedCall:
+  case OP_StatefulPartitionedCall:
+    return TRAIT_FUNCTIONAL;
+  case OP_Gradient:
+  case OP_SymbolicGradient:
+    return TRAIT_GRADIENT;
+  case OP_ControlTrigger:
+  case OP_PlaceholderV2:
+  case OP_RefIdentity:
+    return 0;
+  default:
+    break;
+  }
+  /* The other border ops work on references, on old TensorArrays and on old stacks. */
+  if (definition->form == FORM_BORDER || (definition->effects & LASTING_EFFECTS)) {
+    return TRAIT_LASTING | TRAIT_STATEFUL;
+  }
+  return definition->effects == PURE ? 0 : TRAIT_STATEFUL;
+}
+
+Traits node_own_traits(const Graph *graph, const GraphNode *node) {
+  const OpDefinition *definition = op_find(node->op);
+  if (definition) {
+    return traits_of_op(definition);
+  }
+  return graph_find_function(graph, node->op) ? TRAIT_FUNCTIONAL : TRAIT_LASTING | TRAIT_STATEFUL;
+}
+
+static Status visit_attrs(const Graph *graph, Attrs attrs, CalleeVisitor *visit, void *context) {
+  for (int i = 0; i < attrs.count; i++) {
+    const Attr *attr = &attrs.items[i];
+    for (int k = 0; attr->kind == ATTR_FUNCTION && k < (attr->is_list ? attr->count : 1); k++) {
+      if (graph_find_function(graph, attr->functions[k].name)) {
+        TRY(visit(context, attr->functions[k].name));
+      }
+      TRY(visit_attrs(graph, attr->functions[k].attrs, visit, context));
+    }
+  }
+  return STATUS_OK;
+}
+
+Status visit_callees(const Graph *graph, const GraphNode *node, CalleeVisitor *visit,
+                     void *context) {
+  if (graph_find_function(graph, node->op) && !op_find(node->op)) {
+    TRY(visit(context, node->op));
+  }
+  return visit_attrs(graph, node->attrs, visit, context);
+}
+
+SurveyedFunction *survey_function(const Survey *survey, const char *name) {
+  return table_get(&survey->by_name, bytes_of_string(name));
+}
+
+typedef struct {
+  const Survey *survey;
+  Traits traits;
+} TraitSum;
+
+static Status add_traits(void *context, const char *name) {
+  TraitSum *sum = context;
+  sum->traits |= survey_function(sum->survey, name)->traits;
+  return STATUS_OK;
+}
+
+Traits survey_node(const Survey *survey, const GraphNode *node) {
+  TraitSum sum = {survey, node_own_traits(survey->graph, node)};
+  status_free(visit_callees(survey->graph, node, add_traits, &sum));
+  return sum.traits;
+}
+
+typedef struct {
+  Arena *arena;
+  const Survey *survey;
+  SurveyedFunction *caller;
+} Linking;
+
+static Status link_callee(void *context, const char *name) {
+  const Linking *linking = context;
+  SurveyedFunction *callee = survey_function(linking->survey, name);
+  TRY(ARRAY_PUSH(linking->arena, &linking->caller->callees, callee));
+  return ARRAY_PUSH(linking->arena, &callee->callers, linking->caller);
+}
+
+static Status read_body(Arena *arena, const Survey *survey, SurveyedFunction *surveyed) {
+  const GraphBody *body = &surveyed->function->body;
+  Linking linking = {arena, survey, surveyed};
+  for (int id = 0; id < body->nodes.count; id++) {
+    surveyed->own_traits |= node_own_traits(survey->graph, body->nodes.items[id]);
+    TRY(visit_callees(survey->graph, body->nodes.items[id], link_callee, &linking));
+  }
+  surveyed->traits = surveyed->own_traits;
+  return STATUS_OK;
+}
+
+typedef ARRAY_OF(SurveyedFunction *) Stack;
+
+/* A function is pushed again only when it gains a trait, and there are few. */
+static Status spread_traits(Arena *arena, Stack *stack, SurveyedFunction *start) {
+  TRY(ARRAY_PUSH(arena, stack, start));
+  while (stack->count > 0) {
+    const SurveyedFunction *callee = stack->items[--stack->count];
+    for (int i = 0; i < callee->callers.count; i++) {
+      SurveyedFunction *caller = callee->callers.items[i];
+      if (callee->traits & ~caller->traits) {
+        caller->traits |= callee->traits;
+        TRY(ARRAY_PUSH(arena, stack, caller));
+      }
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status find_recursions(Arena *arena, Stack *path, SurveyedFunction *start) {
+  for (SurveyedFunction *next = start; next || path->count > 0;) {
+    if (next && next->search == SEARCH_AHEAD) {
+      next->search = SEARCH_INSIDE;
+      TRY(ARRAY_PUSH(arena, path, next));
+    } else if (next && next->search == SEARCH_INSIDE) {
+      next->is_reentered = true;
+    }
+    next = NULL;
+    SurveyedFunction *top = path->count > 0 ? path->items[path->count - 1] : NULL;
+    if (top && top->visited_callees < top->callees.count) {
+      next = top->callees.items[top->visited_callees++];
+    } else if (top) {
+      top->search = SEARCH_PAST;
+      path->count--;
+    }
+  }
+  return STATUS_OK;
+}
+
+typedef struct {
+  Arena *arena;
+  const Survey *survey;
+  Stack stack;
+} RecursionSearch;
+
+static Status search_from(void *context, const char *name) {
+  RecursionSearch *search = context;
+  return find_recursions(search->arena, &search->stack, survey_function(search->survey, name));
+}
+
+Status survey_graph(Arena *arena, const Graph *graph, Survey *out_survey) {
+  *out_survey = (Survey){graph};
+  int count = graph->functions.count;
+  SurveyedFunction *all;
+  TRY(ARENA_NEW(arena, &all, count));
+  for (int i = 0; i < count; i++) {
+    all[i].function = graph->functions.items[i];
+    TRY(table_set(arena, &out_survey->by_name, bytes_of_string(all[i].function->name), &all[i]));
+  }
+  for (int i = 0; i < count; i++) {
+    TRY(read_body(arena, out_survey, &all[i]));
+  }
+  /* Starting from the graph's own calls cuts each recursion at the function that is called. */
+  RecursionSearch search = {arena, out_survey};
+  for (int id = 0; count > 0 && id < graph->body.nodes.count; id++) {
+    TRY(visit_callees(graph, graph->body.nodes.items[id], search_from, &search));
+  }
+  for (int i = 0; i < count; i++) {
+    TRY(find_recursions(arena, &search.stack, &all[i]));
+    TRY(spread_traits(arena, &search.stack, &all[i]));
+  }
+  return STATUS_OK;
+}
+
+Attr generated_mark(void) {
+  return attr_bool("_generated", true);
+}
+
+bool node_is_generated(const GraphNode *node) {
+  return attrs_find(node->attrs, generated_mark().name) != NULL;
+}

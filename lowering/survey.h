@@ -1,0 +1,52 @@
+/* What the nodes and functions of a graph hold, as far as converting it cares. */
+#ifndef WHORL_LOWERING_SURVEY_H
+#define WHORL_LOWERING_SURVEY_H
+
+#include "functions/graph.h"
+
+/* A set of these describes a node, or all the nodes that a function can reach. */
+enum {
+  TRAIT_PRIMITIVE = 1 << 0,  /* Switch, Merge or another of v1's control-flow ops. */
+  TRAIT_FUNCTIONAL = 1 << 1, /* While, For, If, Case or a call. */
+  TRAIT_GRADIENT = 1 << 2,   /* A gradient that is yet to be expanded. */
+  TRAIT_LASTING = 1 << 3,    /* It may have a lasting effect. */
+  TRAIT_STATEFUL = 1 << 4,   /* It may have any effect. */
+};
+typedef unsigned Traits;
+
+typedef struct SurveyedFunction {
+  const GraphFunction *function;
+  Traits traits;     /* Of its nodes and, through them, of its callees. */
+  Traits own_traits; /* Of its nodes alone. */
+  bool is_reentered; /* Each recursion passes through one of these. */
+  ARRAY_OF(struct SurveyedFunction *) callees;
+  ARRAY_OF(struct SurveyedFunction *) callers;
+  int visited_callees;
+  enum { SEARCH_AHEAD, SEARCH_INSIDE, SEARCH_PAST } search;
+} SurveyedFunction;
+
+typedef struct {
+  const Graph *graph;
+  Table by_name;
+} Survey;
+
+MUST_CHECK Status survey_graph(Arena *arena, const Graph *graph, Survey *out_survey);
+
+/* NULL if the graph has no such function. */
+SurveyedFunction *survey_function(const Survey *survey, const char *name);
+
+/* The traits of the node itself; and those together with the traits of the functions it names. */
+Traits node_own_traits(const Graph *graph, const GraphNode *node);
+Traits survey_node(const Survey *survey, const GraphNode *node);
+
+/* Calls `visit` on the name of each function of `graph` that a node names, as its op or in an
+ * attribute, until that fails. */
+typedef Status CalleeVisitor(void *context, const char *name);
+MUST_CHECK Status visit_callees(const Graph *graph, const GraphNode *node, CalleeVisitor *visit,
+                                void *context);
+
+/* Conversion marks the nodes that it makes up, so that the next one need not keep their names. */
+Attr generated_mark(void);
+bool node_is_generated(const GraphNode *node);
+
+#endif
