@@ -15,6 +15,7 @@ include(GNUInstallDirs)
 include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
+include(cmake/Protobuf.cmake)
 
 if(WHORL_TESTS)
   enable_testing()

@@ -11,12 +11,29 @@ PathKind path_kind(const char *path);
 
 bool path_has_suffix(const char *path, const char *suffix);
 
+/* What follows the last slash. */
+const char *path_last_part(const char *path);
+
 /* Copies all of `path` before its last part, or "." if it has only one. */
 MUST_CHECK Status path_folder(Arena *arena, const char *path, const char **out_folder);
+
+/* The absolute path of something that exists, with no link, "." or ".." in it. */
+MUST_CHECK Status path_resolve(Arena *arena, const char *path, const char **out_path);
+
+/* A number that changes when the file does; 0 if there is no such file. */
+uint64_t path_stamp(const char *path);
+
+typedef ARRAY_OF(const char *) NameArray;
+
+/* Appends the names in a folder, sorted. */
+MUST_CHECK Status folder_list(Arena *arena, const char *folder, NameArray *names);
 
 /* Reads a whole file, or a pipe to its end. A NUL follows the content. Free it with file_free. */
 MUST_CHECK Status file_read(const char *path, Bytes *out_content);
 void file_free(Bytes content);
+
+/* The same for a regular file alone, whose content lives as long as the arena. */
+MUST_CHECK Status file_read_into(Arena *arena, const char *path, Bytes *out_content);
 
 /* Fills `target` from byte `offset` of a regular file, or fails if the file is too short. */
 MUST_CHECK Status file_read_range(const char *path, uint64_t offset, void *target, size_t size);
@@ -43,6 +60,12 @@ MUST_CHECK Status draft_flush(Draft *draft);
 
 /* Gives a flushed draft its real name. */
 MUST_CHECK Status draft_commit(Draft *draft);
+
+/* Makes a flushed draft appear under a second name now. Returns whether the file system could. */
+bool draft_link(const Draft *draft, const char *path);
+
+/* Removes a file, if it can. */
+void file_remove(const char *path);
 
 /* Frees the draft, and removes its file unless it was committed. */
 void draft_close(Draft *draft);
