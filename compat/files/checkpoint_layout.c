@@ -17,7 +17,7 @@ Status shard_path(Arena *arena, const char *prefix, int shard, int shard_count,
 
 /* A Saver spells the shards of a V1 checkpoint with question marks. */
 static bool has_shard_suffix(const char *name) {
-  return fnmatch("*-?????-of-" DIGITS, name, 0) == 0;
+  return fnmatch("*-????\?-of-" DIGITS, name, 0) == 0;
 }
 
 Status find_v1_files(Arena *arena, const char *prefix, NameArray *paths) {
