@@ -35,3 +35,6 @@ if(vector_sources)
     target_compile_definitions(whorl_avx2 PRIVATE WHORL_BUILDING_AVX2)
   endif()
 endif()
+
+set_property(SOURCE api/public/status.c APPEND PROPERTY COMPILE_DEFINITIONS
+             WHORL_VERSION="${PROJECT_VERSION}")

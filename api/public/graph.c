@@ -1,0 +1,180 @@
+/* The part of whorl/graph.h that makes graphs and resolves their names. */
+#include "api/gradient_node.h"
+#include "api/public/handles.h"
+
+Status graph_handle_create(Model *model, whorl_graph **out_graph) {
+  whorl_graph *graph;
+  Status status = HEAP_NEW(&graph, 1);
+  if (status) {
+    graph_release(model->graph);
+    return status;
+  }
+  atomic_init(&graph->references, 1);
+  graph->model = *model;
+  *out_graph = graph;
+  return STATUS_OK;
+}
+
+whorl_graph *whorl_graph_create(void) {
+  Model model = {0};
+  whorl_graph *graph = NULL;
+  Status status = graph_create(&model.graph);
+  status_free(status ? status : graph_handle_create(&model, &graph));
+  return graph;
+}
+
+void whorl_graph_free(whorl_graph *graph) {
+  if (graph && atomic_fetch_sub(&graph->references, 1) == 1) {
+    status_free(graph->status);
+    graph_release(graph->model.graph);
+    memory_free(graph);
+  }
+}
+
+Status graph_handle_check(const whorl_graph *graph) {
+  return graph ? status_copy(graph->status) : status_out_of_memory();
+}
+
+typedef struct {
+  const char *path; /* Or NULL, to read `content`. */
+  Bytes content;
+  const char *tags;
+  const char *checkpoint;
+  Arena scratch;
+  whorl_graph *graph;
+} Loading;
+
+static Status split_tags(Arena *arena, const char *text, ModelOptions *options) {
+  ARRAY_OF(const char *) tags = {0};
+  while (text && *text) {
+    Bytes word = {text, strcspn(text, ",")};
+    const char *tag;
+    TRY(arena_string(arena, word, &tag));
+    TRY(ARRAY_PUSH(arena, &tags, tag));
+    text += word.size + (text[word.size] == ',');
+  }
+  options->tags = tags.items;
+  options->tag_count = tags.count;
+  return STATUS_OK;
+}
+
+static Status load(void *context) {
+  Loading *loading = context;
+  ModelOptions options = {.checkpoint = loading->checkpoint};
+  TRY(split_tags(&loading->scratch, loading->tags, &options));
+  Model model;
+  TRY(loading->path ? model_read(loading->path, &options, &model)
+                    : model_decode(loading->content, &options, &model));
+  TRY(graph_handle_create(&model, &loading->graph));
+  return model_find_signature(&loading->graph->model, NULL, &loading->graph->signature);
+}
+
+static whorl_status *finish_loading(Status status, Loading *loading, whorl_graph **out_graph) {
+  if (!status) {
+    status = run_isolated(load, loading);
+  }
+  arena_free(&loading->scratch);
+  if (status) {
+    whorl_graph_free(loading->graph);
+  }
+  *out_graph = status ? NULL : loading->graph;
+  return public_status(status);
+}
+
+whorl_status *whorl_graph_load(const char *path, const char *tags, const char *checkpoint,
+                               whorl_graph **out_graph) {
+  Loading loading = {.path = path, .tags = tags, .checkpoint = checkpoint};
+  return finish_loading(require_argument(path, "the path"), &loading, out_graph);
+}
+
+whorl_status *whorl_graph_decode(const void *bytes, int64_t size, const char *checkpoint,
+                                 whorl_graph **out_graph) {
+  Loading loading = {.content = {bytes ? bytes : "", (size_t)size}, .checkpoint = checkpoint};
+  bool is_valid = size == 0 || (size > 0 && bytes);
+  Status status =
+      is_valid ? STATUS_OK : status_invalid("the bytes are NULL or their size negative");
+  return finish_loading(status, &loading, out_graph);
+}
+
+static Status use_signature(whorl_graph *graph, const char *key) {
+  TRY(graph_handle_check(graph));
+  TRY(require_argument(key, "the signature's key"));
+  const Signature *signature;
+  TRY(model_find_signature(&graph->model, key, &signature));
+  graph->signature = signature;
+  return STATUS_OK;
+}
+
+whorl_status *whorl_graph_use_signature(whorl_graph *graph, const char *key) {
+  return public_status(use_signature(graph, key));
+}
+
+static const char *resolve(SignatureTensors first, SignatureTensors second, const char *name) {
+  const SignatureTensor *tensor = signature_find(first, name);
+  if (!tensor) {
+    tensor = signature_find(second, name);
+  }
+  return tensor && *tensor->name ? tensor->name : name;
+}
+
+const char *resolve_input(const whorl_graph *graph, const char *name) {
+  const Signature *signature = graph->signature;
+  return signature ? resolve(signature->inputs, signature->outputs, name) : name;
+}
+
+const char *resolve_output(const whorl_graph *graph, const char *name) {
+  const Signature *signature = graph->signature;
+  return signature ? resolve(signature->outputs, signature->inputs, name) : name;
+}
+
+static Status make_operands(const whorl_graph *graph, const char *const *names, int count,
+                            const char *(*resolve_name)(const whorl_graph *, const char *),
+                            Arena *arena, GradientOperands *out_operands) {
+  GradientOperand *operands;
+  TRY(ARENA_NEW(arena, &operands, count));
+  for (int i = 0; i < count; i++) {
+    TRY(gradient_operand_find(graph->model.graph, resolve_name(graph, names[i]), &operands[i]));
+  }
+  *out_operands = (GradientOperands){operands, count};
+  return STATUS_OK;
+}
+
+typedef struct {
+  whorl_graph *graph;
+  const char *const *of;
+  const char *const *seeds;
+  const char *const *wrt;
+  GradientNode node; /* At first with the counts of its operands alone. */
+  Arena scratch;
+} GradientCall;
+
+static Status add_gradients(void *context) {
+  GradientCall *call = context;
+  GradientNode *node = &call->node;
+  const whorl_graph *graph = call->graph;
+  Arena *arena = &call->scratch;
+  TRY(graph_handle_check(graph));
+  TRY(require_argument(node->prefix, "the prefix"));
+  TRY(require_names(call->of, node->of.count, "`of`"));
+  TRY(require_names(call->seeds, node->seeds.count, "`seeds`"));
+  TRY(require_names(call->wrt, node->wrt.count, "`wrt`"));
+  TRY(make_operands(graph, call->of, node->of.count, resolve_output, arena, &node->of));
+  TRY(make_operands(graph, call->seeds, node->seeds.count, resolve_input, arena, &node->seeds));
+  TRY(make_operands(graph, call->wrt, node->wrt.count, resolve_input, arena, &node->wrt));
+  return gradient_node_add(graph->model.graph, node);
+}
+
+whorl_status *whorl_graph_add_gradients(whorl_graph *graph, const char *prefix,
+                                        const char *const *of, const char *const *seeds,
+                                        int32_t of_count, const char *const *wrt, int32_t wrt_count,
+                                        int32_t remat) {
+  GradientCall call = {graph, of, seeds, wrt};
+  call.node = (GradientNode){.prefix = prefix,
+                             .of.count = of_count,
+                             .seeds.count = seeds ? of_count : 0,
+                             .wrt.count = wrt_count,
+                             .remat = remat};
+  Status status = run_isolated(add_gradients, &call);
+  arena_free(&call.scratch);
+  return public_status(status);
+}

@@ -1,0 +1,60 @@
+/* What stands behind the public API's handles.
+ * A whorl_status is a Status and a whorl_tensor is a Tensor, each under another name. */
+#ifndef WHORL_API_PUBLIC_HANDLES_H
+#define WHORL_API_PUBLIC_HANDLES_H
+
+#include "api/isolate.h"
+#include "api/session.h"
+#include "whorl/whorl.h"
+
+struct whorl_graph {
+  atomic_int references;
+  Model model;
+  const Signature *signature; /* The one in use, or NULL. */
+  Status status;              /* The first mistake made in building it. */
+};
+
+struct whorl_session {
+  atomic_int references;
+  whorl_graph *graph;
+  Session *session;
+};
+
+static inline whorl_status *public_status(Status status) {
+  return (whorl_status *)status;
+}
+
+static inline whorl_tensor *public_tensor(Tensor *tensor) {
+  return (whorl_tensor *)tensor;
+}
+
+static inline Tensor *internal_tensor(const whorl_tensor *tensor) {
+  return (Tensor *)tensor;
+}
+
+/* Fails if the caller passed NULL for `what`, such as "the path". */
+MUST_CHECK Status require_argument(const void *argument, const char *what);
+
+/* The same for `count` names. */
+MUST_CHECK Status require_names(const char *const *names, int count, const char *what);
+
+/* A shape from a caller's rank and sizes, each of which may be UNKNOWN. */
+MUST_CHECK Status shape_from_caller(int rank, const int64_t *sizes, Shape *out_shape);
+
+/* Gives the caller the buffer's content, unless it or `status` has failed. The buffer is spent. */
+whorl_status *hand_over_text(Status status, Buffer *buffer, char **out_text);
+
+/* Wraps a model, which it takes over, also on failure. */
+MUST_CHECK Status graph_handle_create(Model *model, whorl_graph **out_graph);
+
+/* Fails if `graph` is NULL or could not be built. */
+MUST_CHECK Status graph_handle_check(const whorl_graph *graph);
+
+/* The graph's own name for what the user feeds or fetches, which may be a key of the signature. */
+const char *resolve_input(const whorl_graph *graph, const char *name);
+const char *resolve_output(const whorl_graph *graph, const char *name);
+
+/* Fails if `session` is NULL or its graph could not be built; else starts it. */
+MUST_CHECK Status session_handle_start(whorl_session *session);
+
+#endif

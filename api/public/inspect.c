@@ -1,0 +1,217 @@
+/* The part of whorl/graph.h that lists, describes and checks without running. */
+#include "api/interface.h"
+#include "api/pipeline.h"
+#include "api/public/handles.h"
+#include "functions/print.h"
+
+static Status list_keys(SignatureTensors tensors, Arena *arena, Names *names) {
+  for (int i = 0; i < tensors.count; i++) {
+    TRY(ARRAY_PUSH(arena, names, tensors.items[i].key));
+  }
+  return STATUS_OK;
+}
+
+static Status list(const whorl_graph *handle, int what, Arena *arena, Names *names) {
+  const Graph *graph = handle->model.graph;
+  const Signature *signature = handle->signature;
+  switch (what) {
+  case WHORL_LIST_NODES:
+    return list_nodes(graph, arena, names);
+  case WHORL_LIST_INPUTS:
+    return signature ? list_keys(signature->inputs, arena, names)
+                     : list_placeholders(graph, arena, names);
+  case WHORL_LIST_OUTPUTS:
+    return signature ? list_keys(signature->outputs, arena, names)
+                     : list_outputs(graph, arena, names);
+  case WHORL_LIST_VARIABLES:
+    return list_variables(graph, arena, names);
+  case WHORL_LIST_SIGNATURES:
+    for (int i = 0; i < handle->model.signatures.count; i++) {
+      TRY(ARRAY_PUSH(arena, names, handle->model.signatures.items[i].key));
+    }
+    return STATUS_OK;
+  default:
+    return status_invalid("there is no list number %d", what);
+  }
+}
+
+whorl_status *whorl_graph_list(const whorl_graph *graph, int32_t what, whorl_tensor **out_names) {
+  *out_names = NULL;
+  Arena scratch = {0};
+  Names names = {0};
+  Status status = graph_handle_check(graph);
+  if (!status) {
+    status = list(graph, what, &scratch, &names);
+  }
+  int64_t count = names.count;
+  whorl_status *result = status
+                             ? public_status(status)
+                             : whorl_tensor_create_strings(1, &count, names.items, NULL, out_names);
+  arena_free(&scratch);
+  return result;
+}
+
+static Status find_type(const whorl_graph *graph, const char *name, Type *out_type) {
+  TRY(graph_handle_check(graph));
+  TRY(require_argument(name, "the name"));
+  const Signature *signature = graph->signature;
+  const SignatureTensor *tensor = signature ? signature_find(signature->inputs, name) : NULL;
+  if (signature && !tensor) {
+    tensor = signature_find(signature->outputs, name);
+  }
+  if (tensor) {
+    *out_type = type_of(tensor->dtype, &tensor->shape);
+    return STATUS_OK;
+  }
+  return interface_type(graph->model.graph, name, out_type);
+}
+
+whorl_status *whorl_graph_tensor_type(const whorl_graph *graph, const char *name, int32_t *out_type,
+                                      int32_t *out_rank, int64_t *out_sizes, int32_t capacity) {
+  Type type;
+  Status status = find_type(graph, name, &type);
+  if (status) {
+    type = type_scalar(DTYPE_INVALID);
+  }
+  if (out_type) {
+    *out_type = (int32_t)type.dtype;
+  }
+  if (out_rank) {
+    *out_rank = type.shape.rank;
+  }
+  for (int axis = 0; out_sizes && axis < type.shape.rank && axis < capacity; axis++) {
+    out_sizes[axis] = type.shape.dims[axis];
+  }
+  return public_status(status);
+}
+
+typedef struct Inspection Inspection;
+
+struct Inspection {
+  const whorl_graph *graph;
+  const char *const *names;
+  int name_count;
+  int style;
+  Status (*inspect)(Inspection *inspection, const Request *request);
+  Pipeline pipeline;
+  Buffer text;
+};
+
+/* Feeds each placeholder, and each input of the signature, as it is declared. */
+static Status declare_feeds(const whorl_graph *handle, Arena *arena, Request *request) {
+  const Graph *graph = handle->model.graph;
+  Names names = {0};
+  TRY(list_placeholders(graph, arena, &names));
+  for (int i = 0; handle->signature && i < handle->signature->inputs.count; i++) {
+    const char *name = handle->signature->inputs.items[i].name;
+    const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
+    if (node && strncmp(node->op, "Placeholder", strlen("Placeholder")) != 0) {
+      TRY(ARRAY_PUSH(arena, &names, name));
+    }
+  }
+  Feed *feeds;
+  TRY(ARENA_NEW(arena, &feeds, names.count));
+  for (int i = 0; i < names.count; i++) {
+    feeds[i].name = names.items[i];
+    TRY(import_declared_type(graph, feeds[i].name, &feeds[i].type));
+  }
+  request->feeds = feeds;
+  request->feed_count = names.count;
+  return STATUS_OK;
+}
+
+static bool has_no_outputs(const Graph *graph, const char *name) {
+  const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
+  const OpDefinition *definition = node ? op_find(node->op) : NULL;
+  return definition && definition->outputs.count == 0;
+}
+
+static Status make_request(const Inspection *inspection, Arena *arena, Request *request) {
+  const whorl_graph *graph = inspection->graph;
+  Names names = {(const char **)inspection->names, inspection->name_count};
+  if (names.count == 0) {
+    TRY(list(graph, WHORL_LIST_OUTPUTS, arena, &names));
+  }
+  Names fetches = {0};
+  Names targets = {0};
+  for (int i = 0; i < names.count; i++) {
+    const char *name = resolve_output(graph, names.items[i]);
+    Names *kind = has_no_outputs(graph->model.graph, name) ? &targets : &fetches;
+    TRY(ARRAY_PUSH(arena, kind, name));
+  }
+  *request = (Request){.fetches = fetches.items,
+                       .fetch_count = fetches.count,
+                       .targets = targets.items,
+                       .target_count = targets.count};
+  return declare_feeds(graph, arena, request);
+}
+
+static Status inspect_request(void *context) {
+  Inspection *inspection = context;
+  TRY(graph_handle_check(inspection->graph));
+  TRY(require_names(inspection->names, inspection->name_count, "`names`"));
+  TRY(library_create(&inspection->pipeline.library));
+  Request request;
+  Status status = make_request(inspection, &inspection->pipeline.library->arena, &request);
+  if (!status) {
+    status = inspection->inspect(inspection, &request);
+  }
+  library_free(inspection->pipeline.library);
+  return status;
+}
+
+static Status describe_c(Inspection *inspection, const Request *request) {
+  State *state;
+  TRY(state_create(&(Host){0}, &state));
+  Program *program;
+  Status status = pipeline_compile(&inspection->pipeline, inspection->graph->model.graph, request,
+                                   state, &(CompileOptions){0}, &program);
+  if (!status) {
+    status = program_print_c(&inspection->text, program);
+    program_free(program);
+  }
+  state_free(state);
+  return status;
+}
+
+static Status describe_program(Inspection *inspection, const Request *request) {
+  TRY(pipeline_import(&inspection->pipeline, inspection->graph->model.graph, request));
+  return program_print(&inspection->text, inspection->pipeline.root);
+}
+
+static Status describe(Inspection *inspection) {
+  const whorl_graph *graph = inspection->graph;
+  switch (inspection->style) {
+  case WHORL_DESCRIBE_INTERFACE:
+    TRY(graph_handle_check(graph));
+    return interface_print(&inspection->text, &graph->model, graph->signature);
+  case WHORL_DESCRIBE_PROGRAM:
+  case WHORL_DESCRIBE_DOT:
+    inspection->inspect = describe_program;
+    return run_isolated(inspect_request, inspection);
+  case WHORL_DESCRIBE_C:
+    inspection->inspect = describe_c;
+    return run_isolated(inspect_request, inspection);
+  default:
+    return status_invalid("there is no style number %d", inspection->style);
+  }
+}
+
+whorl_status *whorl_graph_describe(const whorl_graph *graph, int32_t style,
+                                   const char *const *names, int32_t name_count, char **out_text) {
+  Inspection inspection = {graph, names, name_count, style};
+  Status status = describe(&inspection);
+  return hand_over_text(status, &inspection.text, out_text);
+}
+
+static Status check(Inspection *inspection, const Request *request) {
+  TRY(pipeline_import(&inspection->pipeline, inspection->graph->model.graph, request));
+  TRY(import_check_runnable(inspection->pipeline.root));
+  return pipeline_differentiate(&inspection->pipeline);
+}
+
+whorl_status *whorl_graph_check(const whorl_graph *graph, const char *const *names,
+                                int32_t name_count) {
+  Inspection inspection = {graph, names, name_count, .inspect = check};
+  return public_status(run_isolated(inspect_request, &inspection));
+}

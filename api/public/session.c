@@ -1,0 +1,103 @@
+/* The sessions of whorl/session.h. */
+#include "api/public/handles.h"
+
+whorl_session *whorl_session_create(const whorl_graph *graph) {
+  whorl_session *session = graph ? memory_allocate_zeroed(1, sizeof *session) : NULL;
+  if (!session) {
+    return NULL;
+  }
+  Status status = session_create(&graph->model, NULL, &session->session);
+  if (status) {
+    status_free(status);
+    memory_free(session);
+    return NULL;
+  }
+  atomic_init(&session->references, 1);
+  session->graph = (whorl_graph *)graph;
+  atomic_fetch_add(&session->graph->references, 1);
+  return session;
+}
+
+void whorl_session_free(whorl_session *session) {
+  if (session && atomic_fetch_sub(&session->references, 1) == 1) {
+    session_free(session->session);
+    whorl_graph_free(session->graph);
+    memory_free(session);
+  }
+}
+
+void whorl_session_set_threads(whorl_session *session, int32_t threads) {
+  if (session) {
+    session_lock_settings(session->session)->threads = threads > 0 ? threads : 0;
+    session_unlock_settings(session->session);
+  }
+}
+
+void whorl_session_set_native(whorl_session *session, int32_t native) {
+  if (session) {
+    session_lock_settings(session->session)->native = native != 0;
+    session_unlock_settings(session->session);
+  }
+}
+
+void whorl_session_set_time_limit(whorl_session *session, double seconds) {
+  if (session) {
+    session_lock_settings(session->session)->time_limit = seconds > 0 ? seconds : 0;
+    session_unlock_settings(session->session);
+  }
+}
+
+void whorl_session_set_memory_limit(whorl_session *session, int64_t bytes) {
+  if (session) {
+    session_lock_settings(session->session)->memory_limit = bytes > 0 ? bytes : 0;
+    session_unlock_settings(session->session);
+  }
+}
+
+void whorl_session_set_call_depth_limit(whorl_session *session, int32_t depth) {
+  if (session) {
+    session_lock_settings(session->session)->call_depth_limit = depth > 0 ? depth : 0;
+    session_unlock_settings(session->session);
+  }
+}
+
+void whorl_session_set_output(whorl_session *session, whorl_text_callback callback, void *context) {
+  if (session) {
+    session_lock_settings(session->session)->output = (TextSink){callback, context};
+    session_unlock_settings(session->session);
+  }
+}
+
+void whorl_session_set_progress(whorl_session *session, whorl_text_callback callback,
+                                void *context) {
+  if (session) {
+    session_lock_settings(session->session)->progress = (TextSink){callback, context};
+    session_unlock_settings(session->session);
+  }
+}
+
+whorl_status *whorl_session_take_output(whorl_session *session, char **out_text) {
+  Buffer output = {0};
+  if (session) {
+    session_take_output(session->session, &output);
+  }
+  return hand_over_text(session ? STATUS_OK : status_out_of_memory(), &output, out_text);
+}
+
+Status session_handle_start(whorl_session *session) {
+  if (!session) {
+    return status_out_of_memory();
+  }
+  TRY(graph_handle_check(session->graph));
+  return session_start(session->session);
+}
+
+whorl_status *whorl_session_start(whorl_session *session) {
+  return public_status(session_handle_start(session));
+}
+
+void whorl_session_cancel(whorl_session *session) {
+  if (session) {
+    session_cancel(session->session);
+  }
+}

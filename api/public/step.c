@@ -1,0 +1,190 @@
+/* The steps of whorl/session.h. A step resolves its names as it is given them, so that a run only
+ * has to hand its arrays to the session. */
+#include "api/interface.h"
+#include "api/literal.h"
+#include "api/public/handles.h"
+#include "compat/import.h"
+
+enum { REPORT_COUNT = WHORL_REPORT_PROFILE + 1 };
+
+typedef ARRAY_OF(Tensor *) Tensors;
+
+struct whorl_step {
+  whorl_session *session;
+  Status status; /* The first mistake made in setting it up. */
+  Arena arena;
+  Names feed_names;
+  Tensors feeds;
+  Table feed_positions; /* From a name to its position, as an `int *`. */
+  Names fetches;
+  Tensors results;
+  Names targets;
+  bool wants_report[REPORT_COUNT];
+  Buffer reports[REPORT_COUNT];
+};
+
+whorl_step *whorl_step_create(whorl_session *session) {
+  whorl_step *step = session ? memory_allocate_zeroed(1, sizeof *step) : NULL;
+  if (step) {
+    step->session = session;
+    atomic_fetch_add(&session->references, 1);
+  }
+  return step;
+}
+
+static void clear_results(whorl_step *step) {
+  for (int i = 0; i < step->results.count; i++) {
+    tensor_release(step->results.items[i]);
+    step->results.items[i] = NULL;
+  }
+  for (int i = 0; i < REPORT_COUNT; i++) {
+    buffer_free(&step->reports[i]);
+    step->reports[i] = (Buffer){0};
+  }
+}
+
+void whorl_step_free(whorl_step *step) {
+  if (!step) {
+    return;
+  }
+  clear_results(step);
+  for (int i = 0; i < step->feeds.count; i++) {
+    tensor_release(step->feeds.items[i]);
+  }
+  status_free(step->status);
+  arena_free(&step->arena);
+  whorl_session_free(step->session);
+  memory_free(step);
+}
+
+static bool is_sound(const whorl_step *step) {
+  return step && !step->status;
+}
+
+static Status push_name(whorl_step *step, Names *names, const char *name) {
+  const char *copy;
+  TRY(arena_string(&step->arena, bytes_of_string(name), &copy));
+  return ARRAY_PUSH(&step->arena, names, copy);
+}
+
+/* "x:0" and "x" are one feed. */
+static Bytes feed_key(const char *name) {
+  TensorName parts = tensor_name_parse(name);
+  return parts.index == 0 && !parts.is_control ? parts.node : bytes_of_string(name);
+}
+
+static Status feed(whorl_step *step, const char *given_name, Tensor *tensor) {
+  TRY(require_argument(given_name, "the name of a feed"));
+  if (!tensor) {
+    return status_invalid("the tensor to feed to '%s' is NULL", given_name);
+  }
+  const char *name = resolve_input(step->session->graph, given_name);
+  int *position = table_get(&step->feed_positions, feed_key(name));
+  if (!position) {
+    TRY(ARENA_COPY(&step->arena, &position, &step->feeds.count, 1));
+    TRY(push_name(step, &step->feed_names, name));
+    TRY(ARRAY_PUSH(&step->arena, &step->feeds, NULL));
+    TRY(table_set_copy(&step->arena, &step->feed_positions, feed_key(name), position));
+  }
+  Tensor *previous = step->feeds.items[*position];
+  step->feeds.items[*position] = tensor_retain(tensor);
+  tensor_release(previous);
+  return STATUS_OK;
+}
+
+void whorl_step_feed(whorl_step *step, const char *name, const whorl_tensor *tensor) {
+  if (is_sound(step)) {
+    step->status = feed(step, name, internal_tensor(tensor));
+  }
+}
+
+static Status feed_literal(whorl_step *step, const char *name, const char *literal) {
+  TRY(require_argument(name, "the name of a feed"));
+  TRY(require_argument(literal, "the literal"));
+  const whorl_graph *graph = step->session->graph;
+  TRY(graph_handle_check(graph));
+  Type type;
+  TRY(import_declared_type(graph->model.graph, resolve_input(graph, name), &type));
+  Tensor *tensor;
+  TRY(status_note(literal_parse(type.dtype, literal, &tensor), "while feeding '%s'", name));
+  Status status = feed(step, name, tensor);
+  tensor_release(tensor);
+  return status;
+}
+
+void whorl_step_feed_literal(whorl_step *step, const char *name, const char *literal) {
+  if (is_sound(step)) {
+    step->status = feed_literal(step, name, literal);
+  }
+}
+
+static Status fetch(whorl_step *step, const char *name) {
+  TRY(require_argument(name, "the name of a fetch"));
+  TRY(push_name(step, &step->fetches, resolve_output(step->session->graph, name)));
+  return ARRAY_PUSH(&step->arena, &step->results, NULL);
+}
+
+int32_t whorl_step_fetch(whorl_step *step, const char *name) {
+  if (is_sound(step)) {
+    step->status = fetch(step, name);
+  }
+  return is_sound(step) ? step->fetches.count - 1 : 0;
+}
+
+static Status target(whorl_step *step, const char *name) {
+  TRY(require_argument(name, "the name of a target"));
+  return push_name(step, &step->targets, resolve_output(step->session->graph, name));
+}
+
+void whorl_step_target(whorl_step *step, const char *name) {
+  if (is_sound(step)) {
+    step->status = target(step, name);
+  }
+}
+
+static Buffer *wanted_report(whorl_step *step, int report) {
+  return step->wants_report[report] ? &step->reports[report] : NULL;
+}
+
+static Status run(whorl_step *step) {
+  clear_results(step);
+  /* A step that names what a broken graph lacks is only a symptom. */
+  TRY(graph_handle_check(step->session->graph));
+  TRY(status_copy(step->status));
+  TRY(session_start(step->session->session));
+  Step request = {.feed_names = step->feed_names.items,
+                  .feeds = step->feeds.items,
+                  .feed_count = step->feeds.count,
+                  .fetches = step->fetches.items,
+                  .fetch_count = step->fetches.count,
+                  .targets = step->targets.items,
+                  .target_count = step->targets.count,
+                  .trace = wanted_report(step, WHORL_REPORT_TRACE),
+                  .profile = wanted_report(step, WHORL_REPORT_PROFILE)};
+  return session_run(step->session->session, &request, step->results.items);
+}
+
+whorl_status *whorl_step_run(whorl_step *step) {
+  return public_status(step ? run(step) : status_out_of_memory());
+}
+
+const whorl_tensor *whorl_step_result(const whorl_step *step, int32_t index) {
+  bool exists = step && index >= 0 && index < step->results.count;
+  return exists ? public_tensor(step->results.items[index]) : NULL;
+}
+
+static bool has_report(const whorl_step *step, int report) {
+  return step && report >= 0 && report < REPORT_COUNT;
+}
+
+void whorl_step_set_report(whorl_step *step, int32_t report, int32_t wanted) {
+  if (has_report(step, report)) {
+    step->wants_report[report] = wanted != 0;
+  } else if (is_sound(step)) {
+    step->status = status_invalid("there is no report number %d", report);
+  }
+}
+
+const char *whorl_step_report(const whorl_step *step, int32_t report) {
+  return has_report(step, report) ? buffer_string(&step->reports[report]) : "";
+}

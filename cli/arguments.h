@@ -1,0 +1,81 @@
+/* The command line, taken apart and checked before any file is opened. */
+#ifndef WHORL_CLI_ARGUMENTS_H
+#define WHORL_CLI_ARGUMENTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+  OPTION_HELP,
+  OPTION_CHECKPOINT,
+  OPTION_SIGNATURE,
+  OPTION_TAGS,
+  OPTION_FEED,
+  OPTION_FETCH,
+  OPTION_TARGET,
+  OPTION_THEN,
+  OPTION_THREADS,
+  OPTION_NATIVE,
+  OPTION_TIMEOUT,
+  OPTION_MEMORY_LIMIT,
+  OPTION_CALL_DEPTH,
+  OPTION_TRACE,
+  OPTION_PROFILE,
+  OPTION_SAVE,
+  OPTION_JSON,
+  OPTION_SECONDS,
+  OPTION_TO,
+  OPTION_KEEP,
+  OPTION_FREEZE,
+  OPTION_OUTPUT,
+  OPTION_OF,
+  OPTION_WRT,
+  OPTION_NAME,
+  OPTION_REMAT,
+  OPTION_DOT,
+  OPTION_C,
+  OPTION_COUNT
+} Option;
+
+typedef uint32_t OptionSet;
+#define ONLY(option) ((OptionSet)1 << (option))
+
+typedef struct {
+  Option option;
+  const char *text; /* The value, or "" for a flag. Of NAME=VALUE, the name. */
+  const char *rest; /* Of NAME=VALUE, the value; else NULL. */
+  double number;    /* The value of a count, a time or a size. */
+} Argument;
+
+typedef struct {
+  const char *command;
+  const char *model;
+  Argument *items; /* In the order given. */
+  int count;
+} Arguments;
+
+/* Reads the words after the subcommand's name, which it may cut in two. `out_arguments->items` must
+ * have room for one argument a word. Prints what is wrong and returns false if they are malformed.
+ */
+bool arguments_parse(char **words, int word_count, OptionSet allowed, OptionSet required,
+                     Arguments *out_arguments);
+
+/* Prints a complaint about the command line, and where to find help. */
+__attribute__((format(printf, 2, 3))) void complain(const Arguments *arguments, const char *format,
+                                                    ...);
+
+bool has_option(const Arguments *arguments, Option option);
+
+/* The value of an option, or `fallback` if it was not given. */
+const char *option_text(const Arguments *arguments, Option option, const char *fallback);
+double option_number(const Arguments *arguments, Option option, double fallback);
+
+typedef struct {
+  const char **items;
+  int count;
+} Texts;
+
+/* Each value of a repeated option. The caller frees `items`. */
+Texts option_texts(const Arguments *arguments, Option option);
+
+#endif

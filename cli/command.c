@@ -1,0 +1,130 @@
+/* What several subcommands do alike. */
+#include "command.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+whorl_session *open_session(const Arguments *arguments, const whorl_graph *graph) {
+  whorl_session *session = whorl_session_create(graph);
+  whorl_session_set_threads(session, (int32_t)option_number(arguments, OPTION_THREADS, 0));
+  whorl_session_set_native(session, has_option(arguments, OPTION_NATIVE));
+  whorl_session_set_time_limit(session, option_number(arguments, OPTION_TIMEOUT, 0));
+  whorl_session_set_memory_limit(session,
+                                 (int64_t)option_number(arguments, OPTION_MEMORY_LIMIT, 0));
+  whorl_session_set_call_depth_limit(session,
+                                     (int32_t)option_number(arguments, OPTION_CALL_DEPTH, 0));
+  attach_session(session);
+  return session;
+}
+
+void close_session(whorl_session *session) {
+  defer_interrupts();
+  attach_session(NULL);
+  whorl_session_free(session);
+}
+
+Arguments step_at(const Arguments *arguments, int first) {
+  Arguments words = {.items = arguments->items + first};
+  while (first + words.count < arguments->count && words.items[words.count].option != OPTION_THEN) {
+    words.count++;
+  }
+  return words;
+}
+
+/* Besides FILE.npy, a path such as /dev/stdin is a file, unless it could be meant as a string. */
+static bool names_file(const Argument *feed, const whorl_graph *graph) {
+  const char *suffix = strrchr(feed->rest, '.');
+  if (suffix && strcmp(suffix, ".npy") == 0) {
+    return true;
+  }
+  int32_t type;
+  whorl_status_free(whorl_graph_tensor_type(graph, feed->text, &type, NULL, NULL, 0));
+  whorl_tensor *literal;
+  whorl_status *status = whorl_tensor_parse(type, feed->rest, &literal);
+  struct stat facts;
+  bool is_file = status && stat(feed->rest, &facts) == 0;
+  whorl_status_free(status);
+  whorl_tensor_free(literal);
+  return is_file;
+}
+
+static bool add_feed(whorl_step *step, const Argument *feed, const whorl_graph *graph) {
+  if (!names_file(feed, graph)) {
+    whorl_step_feed_literal(step, feed->text, feed->rest);
+    return true;
+  }
+  whorl_tensor *tensor;
+  if (!succeeded(whorl_tensor_load(feed->rest, &tensor))) {
+    return false;
+  }
+  whorl_step_feed(step, feed->text, tensor);
+  whorl_tensor_free(tensor);
+  return true;
+}
+
+bool fill_step(whorl_step *step, const Arguments *arguments, const whorl_graph *graph) {
+  for (int i = 0; i < arguments->count; i++) {
+    const Argument *argument = &arguments->items[i];
+    if (argument->option == OPTION_FETCH) {
+      whorl_step_fetch(step, argument->text);
+    } else if (argument->option == OPTION_TARGET) {
+      whorl_step_target(step, argument->text);
+    } else if (argument->option == OPTION_FEED && !add_feed(step, argument, graph)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool run_step(whorl_step *step) {
+  if (was_interrupted()) {
+    fputs("whorl: interrupted\n", stderr);
+    return false;
+  }
+  whorl_status *status = whorl_step_run(step);
+  for (int32_t report = WHORL_REPORT_TRACE; report <= WHORL_REPORT_PROFILE; report++) {
+    const char *text = whorl_step_report(step, report);
+    if (*text) {
+      clear_progress();
+      fputs(text, stderr);
+    }
+  }
+  return succeeded(status);
+}
+
+static whorl_status *convert(const Arguments *arguments, const whorl_graph *graph, int32_t form,
+                             Texts keep, whorl_graph **out_graph) {
+  if (!has_option(arguments, OPTION_FREEZE)) {
+    return whorl_graph_convert(graph, form, keep.items, keep.count, out_graph);
+  }
+  whorl_session *session = open_session(arguments, graph);
+  whorl_status *status = whorl_session_freeze(session, form, keep.items, keep.count, out_graph);
+  close_session(session);
+  return status;
+}
+
+bool write_converted(const Arguments *arguments, const whorl_graph *graph, int32_t form) {
+  Texts keep = option_texts(arguments, OPTION_KEEP);
+  whorl_graph *converted;
+  whorl_status *status = convert(arguments, graph, form, keep, &converted);
+  free(keep.items);
+  if (!status) {
+    defer_interrupts();
+    status = whorl_graph_save(converted, option_text(arguments, OPTION_OUTPUT, NULL));
+  }
+  whorl_graph_free(converted);
+  return succeeded(status);
+}
+
+double seconds_elapsed(void) {
+  static struct timespec start;
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  if (start.tv_sec == 0 && start.tv_nsec == 0) {
+    start = now;
+  }
+  return (double)(now.tv_sec - start.tv_sec) + (double)(now.tv_nsec - start.tv_nsec) * 1e-9;
+}

@@ -1,0 +1,130 @@
+/* whorl run: steps in order, in one session. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "command.h"
+
+static const char HELP[] =
+    "usage: whorl run MODEL STEP [--then STEP]... [OPTION]...\n"
+    "\n"
+    "Runs steps in order. Variables and random streams carry over from one to the next.\n"
+    "\n"
+    "Examples:\n"
+    "  # Feed a literal, and print a result.\n"
+    "  whorl run loop.pb --feed steps=100 --feed 'x=[1, 2.5]' --fetch y\n"
+    "  # Read and write NumPy arrays, by the keys of a SavedModel's signature.\n"
+    "  whorl run my_model/ --feed image=cat.npy --fetch scores=scores.npy\n"
+    "  # Initialise, train one step, look at the loss, and keep the variables.\n"
+    "  whorl run net.pb --target init --then --target train --then --fetch loss --save ckpt/net\n"
+    "  # See which way each branch went.\n"
+    "  whorl run search.pb --feed x=0.3 --fetch root --trace\n"
+    "\n"
+    "A STEP is any number of these. NAME is 'node' or 'node:1'.\n"
+    "  --feed NAME=FILE.npy   give a tensor the value of an array\n"
+    "  --feed NAME=LITERAL    or of 3, true, [[1,2],[3,4]] or some text, in the tensor's type\n"
+    "  --fetch NAME           print a tensor\n"
+    "  --fetch NAME=FILE.npy  or write it to a file\n"
+    "  --target NAME          run a node for its effects\n"
+    "With no --fetch, --target or --save at all, the model's outputs are printed.\n"
+    "\n"
+    "Options:\n"
+    "  --threads N          use at most N threads (default: the CPUs available)\n"
+    "  --native             compile to machine code with the system's C compiler\n"
+    "  --timeout SECONDS    stop a step that takes longer, and say where it was\n"
+    "  --memory-limit SIZE  stop a step whose tensors need more, such as 500M or 2G\n"
+    "  --call-depth N       allow N calls inside one another (default: 100000)\n"
+    "  --trace              report the arm that each branch took and the trips of each loop\n"
+    "  --profile            report time by node and by loop, and what ran in parallel\n"
+    "  --save PREFIX        write the variables to a checkpoint after the last step\n";
+
+enum { MOST_ELEMENTS_ON_TERMINAL = 1000 };
+
+static bool print_tensor(const char *name, const whorl_tensor *tensor) {
+  char *text;
+  int64_t most = isatty(STDOUT_FILENO) ? MOST_ELEMENTS_ON_TERMINAL : -1;
+  if (!succeeded(whorl_tensor_format(tensor, most, &text))) {
+    return false;
+  }
+  printf("%s: %s[", name, whorl_type_name(whorl_tensor_type(tensor)));
+  for (int32_t axis = 0; axis < whorl_tensor_rank(tensor); axis++) {
+    printf("%s%lld", axis > 0 ? "," : "", (long long)whorl_tensor_size(tensor, axis));
+  }
+  printf("] = %s\n", text);
+  fflush(stdout);
+  whorl_text_free(text);
+  return true;
+}
+
+static bool deliver_results(const whorl_step *step, const Arguments *words) {
+  int32_t index = 0;
+  for (int i = 0; i < words->count; i++) {
+    const Argument *fetch = &words->items[i];
+    if (fetch->option != OPTION_FETCH) {
+      continue;
+    }
+    const whorl_tensor *result = whorl_step_result(step, index++);
+    if (fetch->rest ? !succeeded(whorl_tensor_save(result, fetch->rest))
+                    : !print_tensor(fetch->text, result)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static bool print_outputs(whorl_step *step, const whorl_graph *graph) {
+  whorl_tensor *names;
+  bool done = succeeded(whorl_graph_list(graph, WHORL_LIST_OUTPUTS, &names));
+  int32_t count = (int32_t)whorl_tensor_count(names);
+  if (done && count == 0) {
+    fputs("whorl: the model has no outputs; say what to run with --fetch or --target\n", stderr);
+    done = false;
+  }
+  for (int32_t i = 0; i < count; i++) {
+    whorl_step_fetch(step, whorl_tensor_string(names, i, NULL));
+  }
+  done = done && run_step(step);
+  for (int32_t i = 0; done && i < count; i++) {
+    done = print_tensor(whorl_tensor_string(names, i, NULL), whorl_step_result(step, i));
+  }
+  whorl_tensor_free(names);
+  return done;
+}
+
+static bool run_steps(const Arguments *arguments, const whorl_graph *graph,
+                      whorl_session *session) {
+  bool says_what = has_option(arguments, OPTION_FETCH) || has_option(arguments, OPTION_TARGET) ||
+                   has_option(arguments, OPTION_SAVE);
+  bool traces = has_option(arguments, OPTION_TRACE);
+  bool profiles = has_option(arguments, OPTION_PROFILE);
+  bool done = true;
+  for (int first = 0; done && first <= arguments->count;) {
+    Arguments words = step_at(arguments, first);
+    whorl_step *step = whorl_step_create(session);
+    whorl_step_set_report(step, WHORL_REPORT_TRACE, traces);
+    whorl_step_set_report(step, WHORL_REPORT_PROFILE, profiles);
+    done =
+        fill_step(step, &words, graph) &&
+        (says_what ? run_step(step) && deliver_results(step, &words) : print_outputs(step, graph));
+    whorl_step_free(step);
+    first += words.count + 1;
+  }
+  return done;
+}
+
+static bool run(const Arguments *arguments, whorl_graph *graph) {
+  whorl_session *session = open_session(arguments, graph);
+  const char *prefix = option_text(arguments, OPTION_SAVE, NULL);
+  bool done = succeeded(whorl_session_start(session)) && run_steps(arguments, graph, session) &&
+              (!prefix || succeeded(whorl_session_save(session, prefix)));
+  close_session(session);
+  return done;
+}
+
+const Command RUN_COMMAND = {
+    .name = "run",
+    .summary = "feed a model, run it, and print or save the results",
+    .help = HELP,
+    .options = STEP_OPTIONS | SESSION_OPTIONS | ONLY(OPTION_THEN) | ONLY(OPTION_TRACE) |
+               ONLY(OPTION_PROFILE) | ONLY(OPTION_SAVE),
+    .perform = run,
+};

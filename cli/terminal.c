@@ -1,0 +1,106 @@
+/* A first Ctrl-C cancels the run, which then says where it was. With nothing to cancel, and the
+ * second time, the process ends at once: with status 1, since it never ends by a signal. */
+#include "terminal.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static whorl_session *_Atomic attached_session;
+static atomic_bool defers_interrupts;
+static atomic_bool interrupted;
+static atomic_bool shows_progress;
+
+static void interrupt(int signal_number) {
+  (void)signal_number;
+  whorl_session *session = atomic_load(&attached_session);
+  if (atomic_exchange(&interrupted, true) || !(session || atomic_load(&defers_interrupts))) {
+    static const char MESSAGE[] = "whorl: interrupted\n";
+    ssize_t written = write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
+    (void)written;
+    _exit(EXIT_FAULT);
+  }
+  whorl_session_cancel(session);
+}
+
+void handle_signals(void) {
+  static const int STOPS[] = {SIGINT, SIGTERM, SIGHUP};
+  struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+  for (size_t i = 0; i < sizeof STOPS / sizeof *STOPS; i++) {
+    /* A command that runs in the background or under nohup is meant to ignore them. */
+    struct sigaction inherited;
+    if (sigaction(STOPS[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN) {
+      sigaction(STOPS[i], &action, NULL);
+    }
+  }
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+}
+
+void defer_interrupts(void) {
+  atomic_store(&defers_interrupts, true);
+}
+
+bool was_interrupted(void) {
+  return atomic_load(&interrupted);
+}
+
+void clear_progress(void) {
+  if (atomic_exchange(&shows_progress, false)) {
+    fputs("\r\033[K", stderr);
+  }
+}
+
+static void print_output(void *context, const char *text, int64_t length) {
+  (void)context;
+  clear_progress();
+  fwrite(text, 1, (size_t)length, stderr);
+}
+
+static void print_progress(void *context, const char *where, int64_t length) {
+  (void)context;
+  char line[256];
+  struct winsize window;
+  bool has_width = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
+  int width = has_width ? window.ws_col - 1 : 79;
+  int count = 0;
+  for (; count < length && count < width && count < (int)sizeof line; count++) {
+    /* Names come from the model, which must not steer the terminal. */
+    line[count] = where[count] >= ' ' && where[count] <= '~' ? where[count] : ' ';
+  }
+  fprintf(stderr, "\r%.*s\033[K", count, line);
+  atomic_store(&shows_progress, true);
+}
+
+void attach_session(whorl_session *session) {
+  whorl_session_set_output(session, print_output, NULL);
+  const char *terminal = getenv("TERM");
+  if (isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)) {
+    whorl_session_set_progress(session, print_progress, NULL);
+  }
+  atomic_store(&attached_session, session);
+}
+
+bool succeeded(whorl_status *status) {
+  clear_progress();
+  if (!status) {
+    return true;
+  }
+  fflush(stdout);
+  fprintf(stderr, "whorl: %s\n", whorl_status_message(status));
+  whorl_status_free(status);
+  return false;
+}
+
+void *allocate_or_exit(size_t count, size_t size) {
+  void *block = calloc(count + 1, size);
+  if (!block) {
+    fputs("whorl: out of memory\n", stderr);
+    exit(EXIT_FAULT);
+  }
+  return block;
+}

@@ -1,0 +1,32 @@
+/* The command's dealings with the person who runs it: messages, progress and Ctrl-C. */
+#ifndef WHORL_CLI_TERMINAL_H
+#define WHORL_CLI_TERMINAL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <whorl/whorl.h>
+
+enum { EXIT_DONE = 0, EXIT_FAULT = 1, EXIT_USAGE = 2 };
+
+/* From now on no signal that a user or a full disk causes ends the process by itself. */
+void handle_signals(void);
+
+/* Sends a session's output and progress to stderr, and lets Ctrl-C cancel it. NULL detaches it. */
+void attach_session(whorl_session *session);
+
+/* Lets the work that follows finish after a first Ctrl-C, so that it leaves no file half done. */
+void defer_interrupts(void);
+
+bool was_interrupted(void);
+
+/* Removes the line of progress, if there is one. */
+void clear_progress(void);
+
+/* Prints and frees a failure. Returns whether it was success. */
+bool succeeded(whorl_status *status);
+
+/* Zeroed memory, or the end of the process. */
+void *allocate_or_exit(size_t count, size_t size);
+
+#endif
