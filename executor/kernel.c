@@ -13,7 +13,9 @@ static void index_kernels(void) {
   };
   for (int i = 0; i < COUNT_OF(families); i++) {
     for (const Kernel *kernel = families[i]; kernel->run; kernel++) {
-      by_op[kernel->op] = kernel;
+      if (!by_op[kernel->op]) {
+        by_op[kernel->op] = kernel;
+      }
     }
   }
 }
@@ -36,8 +38,19 @@ Status kernel_output_from_input(KernelCall *call, int output, int input) {
   if (!kernel_owns_input(call, input)) {
     return tensor_clone(call->inputs[input], &call->outputs[output]);
   }
-  call->outputs[output] = tensor_retain(call->inputs[input]);
+  /* No other thread can see it, so a plain store does for the locked increment. */
+  atomic_store_explicit(&call->inputs[input]->references, 2, memory_order_relaxed);
+  call->outputs[output] = call->inputs[input];
   return STATUS_OK;
+}
+
+Tensor *kernel_take_input(KernelCall *call, int input) {
+  if (!kernel_owns_input(call, input)) {
+    return tensor_retain(call->inputs[input]);
+  }
+  call->last_uses &= ~(UINT64_C(1) << input);
+  call->taken |= UINT64_C(1) << input;
+  return call->inputs[input];
 }
 
 Status kernel_output_view(KernelCall *call, int output, int input, int64_t offset,

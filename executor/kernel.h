@@ -21,6 +21,7 @@ typedef struct {
   uint64_t last_uses; /* Bit i: the executor drops its reference to input i after this call. */
   State *state;       /* NULL while constants are folded. */
   struct Run *run;    /* NULL while constants are folded. */
+  uint64_t taken;     /* Bit i: the kernel has taken over that reference. */
 } KernelCall;
 
 typedef struct {
@@ -74,6 +75,10 @@ static inline bool kernel_owns_input(const KernelCall *call, int input) {
 /* Makes an output that the kernel may write and that starts with an input's elements: the input
  * itself if the kernel owns it, else a copy. */
 MUST_CHECK Status kernel_output_from_input(KernelCall *call, int output, int input);
+
+/* A reference to an input for the kernel to keep or release. If the kernel owns the input this is
+ * the only one, so that what the input holds can be changed in place. */
+Tensor *kernel_take_input(KernelCall *call, int input);
 
 /* Makes an output that shows an input from element `offset` on, in `shape`, without copying. */
 MUST_CHECK Status kernel_output_view(KernelCall *call, int output, int input, int64_t offset,

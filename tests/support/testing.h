@@ -28,6 +28,9 @@ Tensor *tensor_from_text(const char *text);
 #define assert_tensor(tensor, expected) check_tensor((tensor), (expected), __FILE__, __LINE__)
 void check_tensor(const Tensor *tensor, const char *expected, const char *file, int line);
 
+/* Whether floats differ by at most tolerance * (1 + |expected|), and all else is equal. */
+bool tensors_are_close(const Tensor *actual, const Tensor *expected, double tolerance);
+
 /* A constant from such a text. */
 Value build_from_text(Builder *builder, const char *text);
 

@@ -1,0 +1,65 @@
+/* A recipe is a short chain of operations that a sweep applies to one block of elements at a time.
+ * One element-wise op is a recipe too, with the steps that widen and narrow its type. */
+#ifndef WHORL_EXECUTOR_ELEMENTS_RECIPE_H
+#define WHORL_EXECUTOR_ELEMENTS_RECIPE_H
+
+#include "executor/elements/operation.h"
+
+enum {
+  RECIPE_MOST_INPUTS = 24,
+  RECIPE_MOST_OUTPUTS = 12,
+  RECIPE_MOST_STEPS = 64,
+  RECIPE_MOST_SLOTS = RECIPE_MOST_INPUTS + RECIPE_MOST_OUTPUTS + RECIPE_MOST_STEPS,
+};
+
+/* Steps read and write slots: the inputs first, then the outputs, then the temporaries. */
+typedef struct {
+  const Operation *operation;
+  uint8_t result;
+  uint8_t operands[3];
+} Step;
+
+/* Does all the steps but the sums in one loop, reading a uniform input's one element only. */
+typedef void CompiledSteps(char *const *slots, int64_t count);
+
+typedef struct {
+  const Step *steps; /* No step's result is ever an input. */
+  int step_count;
+  int input_count;
+  int output_count;
+  int slot_count;
+  uint32_t sums;  /* Bit i: output i is the sum of all elements of a value. */
+  uint8_t widest; /* The bytes of the largest element. */
+  uint8_t sizes[RECIPE_MOST_INPUTS + RECIPE_MOST_OUTPUTS];
+  float cost;
+  CompiledSteps *compiled; /* From the native tier, or NULL. */
+} Recipe;
+
+/* A recipe being written. Zeroed is empty. Its values are small numbers; -1 stands for one that
+ * could not be made, and spreads to all that use it. */
+typedef struct {
+  Step steps[RECIPE_MOST_STEPS]; /* These hold values, until the draft is finished. */
+  DType dtypes[RECIPE_MOST_SLOTS];
+  int outputs[RECIPE_MOST_OUTPUTS];
+  bool failed;
+  Recipe recipe;
+} RecipeDraft;
+
+int recipe_input(RecipeDraft *draft, DType dtype);
+
+/* Applies an element-wise op to as many operands as it takes, or Sum to one. */
+int recipe_apply(RecipeDraft *draft, Op op, DType result, const int *operands);
+
+/* Each output is a different value, and none is an input. */
+void recipe_output(RecipeDraft *draft, int value);
+
+/* The recipe, which borrows from the draft, or NULL if some operation does not exist. */
+const Recipe *recipe_finish(RecipeDraft *draft);
+
+MUST_CHECK Status recipe_copy(Arena *arena, const Recipe *recipe, Recipe *out_recipe);
+
+/* Whether no step reads `input` after the one that writes `output`, so that they may share memory.
+ */
+bool recipe_may_overwrite(const Recipe *recipe, int input, int output);
+
+#endif

@@ -1,0 +1,144 @@
+/* A loop for each row of operations.def, left to the compiler to vectorise. */
+#include "executor/elements/operation.h"
+#include "executor/elements/scalars.h"
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): types and declarations take none. */
+
+/* An element is read before it is written, so `out` may be an operand although the loop is simd. */
+#define LOOP(name, Result, X, Y, element)                                                          \
+  static void name(void *out, const void *xs, const void *ys, const void *zs, int64_t count) {     \
+    const X *x = xs;                                                                               \
+    const Y *y __attribute__((unused)) = ys;                                                       \
+    const Y *z __attribute__((unused)) = zs;                                                       \
+    _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                      \
+      ((Result *)out)[i] = element;                                                                \
+    }                                                                                              \
+  }
+
+#define UNARY(op, Result, ...) LOOP(PASTE(op, _loop_, T), Result, T, T, PASTE(op, _, T)(x[i]))
+#define BINARY(op, Result, ...)                                                                    \
+  LOOP(PASTE(op, _loop_, T), Result, T, T, PASTE(op, _, T)(x[i], y[i]))
+#define CAST(Result, ...) UNARY(Result##_from, Result, CHEAP)
+#include "executor/elements/each_type.def"
+
+/* Selecting only moves bits, so types of one size share a loop. */
+typedef u32 __attribute__((may_alias)) Bits32;
+typedef u64 __attribute__((may_alias)) Bits64;
+LOOP(select_8, b8, b8, b8, (y[i] & (0 - x[i])) | (z[i] & (x[i] - 1)))
+LOOP(select_32, Bits32, b8, Bits32, (y[i] & (0 - (u32)x[i])) | (z[i] & ((u32)x[i] - 1)))
+LOOP(select_64, Bits64, b8, Bits64, (y[i] & (0 - (u64)x[i])) | (z[i] & ((u64)x[i] - 1)))
+LOOP(select_128, c128, b8, c128, x[i] ? y[i] : z[i])
+
+typedef _Complex float c64;
+#define CONVERSIONS(name, Narrow, Wide, widen, narrow)                                             \
+  LOOP(widen_##name, Wide, Narrow, Narrow, widen(x[i]))                                            \
+  LOOP(narrow_##name, Narrow, Wide, Wide, narrow(x[i]))
+/* NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number. */
+CONVERSIONS(INT8, int8_t, i64, (i64), (int8_t))
+CONVERSIONS(INT16, int16_t, i64, (i64), (int16_t))
+CONVERSIONS(UINT8, uint8_t, i64, (i64), (uint8_t))
+CONVERSIONS(UINT16, uint16_t, i64, (i64), (uint16_t))
+CONVERSIONS(UINT32, uint32_t, i64, (i64), (uint32_t))
+CONVERSIONS(FLOAT16, uint16_t, f32, float16_to_float, float16_from_float)
+CONVERSIONS(BFLOAT16, uint16_t, f32, bfloat16_to_float, bfloat16_from_float)
+CONVERSIONS(COMPLEX64, c64, c128, (c128), (c64))
+
+/* Four vectors of partial sums hide the adder's latency, and keep the rounding error small. */
+#define SUM_LOOP(T)                                                                                \
+  static void sum_##T(void *total, const void *xs, const void *ys, const void *zs,                 \
+                      int64_t count) {                                                             \
+    typedef T Vector __attribute__((vector_size(32), aligned(sizeof(T)), may_alias));              \
+    const int64_t lanes = sizeof(Vector) / sizeof(T);                                              \
+    const Vector *x = xs;                                                                          \
+    Vector sums[4] = {{0}};                                                                        \
+    int64_t i = 0;                                                                                 \
+    for (; i + 4 <= count / lanes; i += 4) {                                                       \
+      sums[0] += x[i], sums[1] += x[i + 1], sums[2] += x[i + 2], sums[3] += x[i + 3];              \
+    }                                                                                              \
+    Vector all = (sums[0] + sums[1]) + (sums[2] + sums[3]);                                        \
+    for (; i < count / lanes; i++) {                                                               \
+      all += x[i];                                                                                 \
+    }                                                                                              \
+    T sum = 0;                                                                                     \
+    for (int64_t lane = 0; lane < lanes / 2; lane++) {                                             \
+      sum += all[lane] + all[lane + lanes / 2];                                                    \
+    }                                                                                              \
+    for (i *= lanes; i < count; i++) {                                                             \
+      sum += ((const T *)xs)[i];                                                                   \
+    }                                                                                              \
+    (void)ys, (void)zs, *(double *)total += sum;                                                   \
+  }
+SUM_LOOP(f32)
+SUM_LOOP(f64)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static void fill(void *out, const void *element, size_t size, int64_t count) {
+  if (size == sizeof(Bits32)) {
+    Bits32 bits = *(const Bits32 *)element;
+    for (int64_t i = 0; i < count; i++) {
+      ((Bits32 *)out)[i] = bits;
+    }
+  } else if (size == sizeof(Bits64)) {
+    Bits64 bits;
+    memcpy(&bits, element, sizeof bits); /* A complex64 is less aligned. */
+    for (int64_t i = 0; i < count; i++) {
+      ((Bits64 *)out)[i] = bits;
+    }
+  } else if (size == 1) {
+    memset(out, *(const uint8_t *)element, (size_t)count);
+  } else {
+    for (int64_t i = 0; i < count; i++) {
+      memcpy((char *)out + (size_t)i * size, element, size);
+    }
+  }
+}
+
+#define CHEAP 0.08F
+#define FAIR 0.4F
+#define SLOW 6.0F
+
+#define TYPE_f32 DTYPE_FLOAT32
+#define TYPE_f64 DTYPE_FLOAT64
+#define TYPE_i32 DTYPE_INT32
+#define TYPE_i64 DTYPE_INT64
+#define TYPE_u64 DTYPE_UINT64
+#define TYPE_b8 DTYPE_BOOL
+#define TYPE_c128 DTYPE_COMPLEX128
+
+#define TEXT_NOW(...) #__VA_ARGS__
+#define ROW(op, name, Result, arity, cost, ...)                                                    \
+  {op,   PASTE(TYPE, _, T),      PASTE(TYPE, _, Result), arity,                                    \
+   cost, PASTE(name, _loop_, T), TEXT_NOW(__VA_ARGS__)},
+#define SELECT_ROW(dtype, loop)                                                                    \
+  { OP_SelectV2, dtype, dtype, 3, CHEAP, loop, "x ? y : z" }
+#define CONVERSION_ROWS(narrow, wide)                                                              \
+  {OP_Cast, DTYPE_##narrow, DTYPE_##wide, 1, FAIR, widen_##narrow}, {                              \
+    OP_Cast, DTYPE_##wide, DTYPE_##narrow, 1, FAIR, narrow_##narrow                                \
+  }
+
+static const Operation operations[] = {
+#define UNARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 1, cost, __VA_ARGS__)
+#define BINARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 2, cost, __VA_ARGS__)
+#define CAST(Result, ...) ROW(OP_Cast, Result##_from, Result, 1, CHEAP, __VA_ARGS__)
+#include "executor/elements/each_type.def"
+    SELECT_ROW(DTYPE_BOOL, select_8),
+    SELECT_ROW(DTYPE_FLOAT32, select_32),
+    SELECT_ROW(DTYPE_INT32, select_32),
+    SELECT_ROW(DTYPE_FLOAT64, select_64),
+    SELECT_ROW(DTYPE_INT64, select_64),
+    SELECT_ROW(DTYPE_UINT64, select_64),
+    SELECT_ROW(DTYPE_COMPLEX128, select_128),
+    CONVERSION_ROWS(INT8, INT64),
+    CONVERSION_ROWS(INT16, INT64),
+    CONVERSION_ROWS(UINT8, INT64),
+    CONVERSION_ROWS(UINT16, INT64),
+    CONVERSION_ROWS(UINT32, INT64),
+    CONVERSION_ROWS(FLOAT16, FLOAT32),
+    CONVERSION_ROWS(BFLOAT16, FLOAT32),
+    CONVERSION_ROWS(COMPLEX64, COMPLEX128),
+    {OP_Sum, DTYPE_FLOAT32, DTYPE_FLOAT64, 1, CHEAP, sum_f32},
+    {OP_Sum, DTYPE_FLOAT64, DTYPE_FLOAT64, 1, CHEAP, sum_f64},
+};
+
+const ElementLoops VECTOR_NAME(element_loops) = {operations, COUNT_OF(operations), fill};
