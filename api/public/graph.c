@@ -26,13 +26,18 @@ whorl_graph *whorl_graph_create(void) {
 void whorl_graph_free(whorl_graph *graph) {
   if (graph && atomic_fetch_sub(&graph->references, 1) == 1) {
     status_free(graph->status);
+    author_free(graph->author);
     graph_release(graph->model.graph);
     memory_free(graph);
   }
 }
 
 Status graph_handle_check(const whorl_graph *graph) {
-  return graph ? status_copy(graph->status) : status_out_of_memory();
+  if (!graph) {
+    return status_out_of_memory();
+  }
+  TRY(status_copy(graph->status));
+  return author_require_complete(graph->author);
 }
 
 typedef struct {

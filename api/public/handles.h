@@ -3,6 +3,7 @@
 #ifndef WHORL_API_PUBLIC_HANDLES_H
 #define WHORL_API_PUBLIC_HANDLES_H
 
+#include "api/builder/lifetime.h"
 #include "api/isolate.h"
 #include "api/session.h"
 #include "whorl/whorl.h"
@@ -12,12 +13,15 @@ struct whorl_graph {
   Model model;
   const Signature *signature; /* The one in use, or NULL. */
   Status status;              /* The first mistake made in building it. */
+  struct Author *author;      /* NULL until someone builds on it. */
 };
 
 struct whorl_session {
   atomic_int references;
   whorl_graph *graph;
   Session *session;
+  atomic_int initialized_count; /* Of the variables that were built on the graph. */
+  pthread_mutex_t initializer_lock;
 };
 
 static inline whorl_status *public_status(Status status) {

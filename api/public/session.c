@@ -13,6 +13,7 @@ whorl_session *whorl_session_create(const whorl_graph *graph) {
     return NULL;
   }
   atomic_init(&session->references, 1);
+  pthread_mutex_init(&session->initializer_lock, NULL);
   session->graph = (whorl_graph *)graph;
   atomic_fetch_add(&session->graph->references, 1);
   return session;
@@ -22,6 +23,7 @@ void whorl_session_free(whorl_session *session) {
   if (session && atomic_fetch_sub(&session->references, 1) == 1) {
     session_free(session->session);
     whorl_graph_free(session->graph);
+    pthread_mutex_destroy(&session->initializer_lock);
     memory_free(session);
   }
 }
@@ -89,7 +91,15 @@ Status session_handle_start(whorl_session *session) {
     return status_out_of_memory();
   }
   TRY(graph_handle_check(session->graph));
-  return session_start(session->session);
+  TRY(session_start(session->session));
+  const struct Author *author = session->graph->author;
+  if (atomic_load(&session->initialized_count) == author_variable_count(author)) {
+    return STATUS_OK;
+  }
+  pthread_mutex_lock(&session->initializer_lock);
+  Status status = author_initialize(author, session->session, &session->initialized_count);
+  pthread_mutex_unlock(&session->initializer_lock);
+  return status;
 }
 
 whorl_status *whorl_session_start(whorl_session *session) {

@@ -151,7 +151,7 @@ static Status run(whorl_step *step) {
   /* A step that names what a broken graph lacks is only a symptom. */
   TRY(graph_handle_check(step->session->graph));
   TRY(status_copy(step->status));
-  TRY(session_start(step->session->session));
+  TRY(session_handle_start(step->session));
   Step request = {.feed_names = step->feed_names.items,
                   .feeds = step->feeds.items,
                   .feed_count = step->feeds.count,

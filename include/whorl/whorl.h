@@ -15,7 +15,9 @@
 #ifndef WHORL_WHORL_H
 #define WHORL_WHORL_H
 
+#include "whorl/builder.h"
 #include "whorl/graph.h"
+#include "whorl/ops.h"
 #include "whorl/session.h"
 #include "whorl/status.h"
 #include "whorl/tensor.h"

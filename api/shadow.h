@@ -1,0 +1,47 @@
+/* Infers the types of a graph's nodes one at a time, while the graph is still being built.
+ *
+ * Each node gets a shadow: an IR node whose outputs have its types, and through which shape rules
+ * see constants. What is inferred serves to check and to inform. Programs are typed afresh. */
+#ifndef WHORL_API_SHADOW_H
+#define WHORL_API_SHADOW_H
+
+#include "functions/graph.h"
+#include "functions/ir.h"
+
+typedef struct Shadow Shadow;
+
+typedef struct {
+  const Node *node;               /* Has the outputs and their types, never reference types. */
+  const OpDefinition *definition; /* NULL for a call by a function's name. */
+  Attrs attrs;                    /* Bound, if there is a definition. */
+} Inferred;
+
+/* Borrows the graph. All that the shadow gives out lives until it is freed. */
+MUST_CHECK Status shadow_create(const Graph *graph, Shadow **out_shadow);
+void shadow_free(Shadow *shadow); /* Accepts NULL. */
+
+/* Infers a node of this op or function, which need not be in the graph. Fails, without naming the
+ * node, if the op is unknown or its attributes, types or shapes are wrong. */
+MUST_CHECK Status shadow_infer(Shadow *shadow, const char *op, Attrs attrs, Values inputs,
+                               Inferred *out_inferred);
+
+/* A node with outputs of these types, about which nothing more is known. */
+MUST_CHECK Status shadow_stand_in(Shadow *shadow, const Type *types, int count,
+                                  const Node **out_node);
+
+/* Infers a node of the graph's top level, and first all that it depends on, each only once. It
+ * fails only for lack of memory: a faulty node gets whatever outputs its attributes declare, and
+ * one of an unknown op gets none. */
+MUST_CHECK Status shadow_of_node(Shadow *shadow, const GraphNode *node, Inferred *out_inferred);
+
+/* The same for an input such as "node:1". What does not exist has an invalid dtype. */
+MUST_CHECK Status shadow_of_tensor(Shadow *shadow, const char *name, Value *out_value);
+
+/* Adds to what is known of an output's shape, for nodes inferred later. Fails if it conflicts. */
+MUST_CHECK Status shadow_refine(Shadow *shadow, const GraphNode *node, int output,
+                                const Shape *shape);
+
+/* Forgets what was inferred of a node, after an edit. Its consumers keep what they had. */
+void shadow_forget(Shadow *shadow, const GraphNode *node);
+
+#endif

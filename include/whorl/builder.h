@@ -1,0 +1,216 @@
+/* Building graphs: values, any op, scopes for control flow, and gradients. whorl/ops.h adds a
+ * function for each common op.
+ *
+ * Types and shapes are checked as each op is added. The first mistake sticks to the graph: from
+ * then on these functions do nothing and return 0, and whatever uses the graph reports it. So build
+ * without looking, and check once.
+ *
+ * A loop, a branch, a map, a scan or a function is a scope: what is built between its begin and its
+ * end belongs to it. It may use any value from around it, but its own values leave only as its
+ * results. Inside a scope, effects happen in the order in which they were built. At the top level a
+ * node runs only if a step needs it; a block puts effects in order there.
+ *
+ * The `name` of a node or a scope may be NULL, which picks one. Scopes take arrays of values and
+ * overwrite them with what replaces them. */
+#ifndef WHORL_BUILDER_H
+#define WHORL_BUILDER_H
+
+#include "whorl/graph.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One output of a node, or a node that has none. It is valid as long as its graph. 0 is no value.
+ */
+typedef int64_t whorl_value;
+
+/* The graph's first mistake, if any. A scope or a back edge that is still open counts as one. */
+whorl_status *whorl_graph_status(const whorl_graph *graph);
+
+/* Says where in the caller's source the nodes from now on come from, for messages. Returns `graph`,
+ * so that `whorl_add(WHORL_HERE(graph), x, y)` works. */
+whorl_graph *whorl_at(whorl_graph *graph, const char *file, int32_t line);
+#define WHORL_HERE(graph) whorl_at((graph), __FILE__, __LINE__)
+
+/* ---- Values ---- */
+
+/* An input, to be fed. The rank and any size may be WHORL_UNKNOWN. */
+whorl_value whorl_placeholder(whorl_graph *graph, const char *name, int32_t type, int32_t rank,
+                              const int64_t *sizes);
+
+/* Constants. whorl_integer is an int32, and whorl_scalar_like has the type of `like`. */
+whorl_value whorl_constant(whorl_graph *graph, const whorl_tensor *tensor);
+whorl_value whorl_literal(whorl_graph *graph, int32_t type, const char *literal);
+whorl_value whorl_scalar(whorl_graph *graph, int32_t type, double value);
+whorl_value whorl_scalar_like(whorl_graph *graph, whorl_value like, double value);
+whorl_value whorl_integer(whorl_graph *graph, int32_t value);
+
+/* A tensor or a node that the graph already has at its top level, such as one that was loaded. */
+whorl_value whorl_find(whorl_graph *graph, const char *name);
+
+/* Another output of the node that gives `value`. */
+whorl_value whorl_output(whorl_graph *graph, whorl_value value, int32_t index);
+
+/* The same value from a node called `name`, by which steps and files know it. */
+whorl_value whorl_name(whorl_graph *graph, whorl_value value, const char *name);
+
+/* The name by which to feed, fetch or run a value of the top level; "" after a mistake. */
+const char *whorl_value_name(whorl_graph *graph, whorl_value value);
+
+/* What is known of a value; for a variable, of its content. A rank or a size may be WHORL_UNKNOWN.
+ */
+int32_t whorl_value_type(const whorl_graph *graph, whorl_value value);
+int32_t whorl_value_rank(const whorl_graph *graph, whorl_value value);
+int64_t whorl_value_size(const whorl_graph *graph, whorl_value value, int32_t axis);
+
+/* ---- Any op ---- */
+
+/* Adds a node of any op that Whorl has, under TensorFlow's name for it, and gives its first output.
+ * Attributes that follow from the inputs or have a default may be left out. */
+whorl_value whorl_op(whorl_graph *graph, const char *op, const char *name,
+                     const whorl_value *inputs, int32_t input_count);
+
+/* Each of these applies to the next whorl_op, and to no other function. */
+void whorl_attr_int(whorl_graph *graph, const char *name, int64_t value);
+void whorl_attr_float(whorl_graph *graph, const char *name, double value);
+void whorl_attr_bool(whorl_graph *graph, const char *name, int32_t value);
+void whorl_attr_type(whorl_graph *graph, const char *name, int32_t type);
+void whorl_attr_string(whorl_graph *graph, const char *name, const char *value);
+void whorl_attr_shape(whorl_graph *graph, const char *name, int32_t rank, const int64_t *sizes);
+void whorl_attr_tensor(whorl_graph *graph, const char *name, const whorl_tensor *value);
+void whorl_attr_function(whorl_graph *graph, const char *name, const char *function);
+
+/* Turns the values that were given under `name`, any number of one kind, into one list. */
+void whorl_attr_list(whorl_graph *graph, const char *name);
+
+/* A list of integers at once. */
+void whorl_attr_ints(whorl_graph *graph, const char *name, const int64_t *values, int32_t count);
+
+/* Makes the next whorl_op run only after the node of `value`, which is of the same scope. */
+void whorl_op_after(whorl_graph *graph, whorl_value value);
+
+/* ---- Loops ---- */
+
+/* Begins a loop over `state`, which holds the initial values and receives the loop's variables:
+ *
+ *   whorl_loop_begin(graph, "halving", &x, 1);
+ *   whorl_loop_while(graph, whorl_greater(graph, x, limit));
+ *   x = whorl_multiply(graph, x, half);
+ *   whorl_loop_end(graph, &x, 1);
+ *
+ * A variable keeps its shape. To let sizes change, start it from whorl_relax_shape. */
+void whorl_loop_begin(whorl_graph *graph, const char *name, whorl_value *state, int32_t count);
+
+/* Ends the loop's condition, which is a bool with one element, and begins its body. */
+void whorl_loop_while(whorl_graph *graph, whorl_value condition);
+
+/* Begins the body of a loop that goes round `trips` times. Returns its counter, which starts at 0.
+ */
+whorl_value whorl_for_begin(whorl_graph *graph, const char *name, whorl_value trips,
+                            whorl_value *state, int32_t count);
+
+/* Ends either loop. `state` holds the next values and receives the final ones. Like every scope's
+ * end, it returns the scope's node, which a step can run for its effects. */
+whorl_value whorl_loop_end(whorl_graph *graph, whorl_value *state, int32_t count);
+
+/* `value`, of which the builder knows only this shape from now on. */
+whorl_value whorl_relax_shape(whorl_graph *graph, whorl_value value, int32_t rank,
+                              const int64_t *sizes);
+
+/* Begins a loop along the first axis of `sequences`, which are equally long and receive their
+ * elements. Returns the index. The iterations run in parallel where they are independent. */
+whorl_value whorl_map_begin(whorl_graph *graph, const char *name, whorl_value *sequences,
+                            int32_t count);
+
+/* `results` holds one iteration's values, and receives those of all, stacked. */
+whorl_value whorl_map_end(whorl_graph *graph, whorl_value *results, int32_t count);
+
+/* A map that also carries `state` as a loop does. */
+whorl_value whorl_scan_begin(whorl_graph *graph, const char *name, whorl_value *state,
+                             int32_t state_count, whorl_value *sequences, int32_t sequence_count);
+whorl_value whorl_scan_end(whorl_graph *graph, whorl_value *state, int32_t state_count,
+                           whorl_value *results, int32_t result_count);
+
+/* ---- Branches ---- */
+
+/* Only the arm that is chosen runs. Each arm ends by giving its results, the same number of the
+ * same types; the last call overwrites them with the branch's. With no results, whorl_else may be
+ * left out. The condition is a bool with one element. */
+void whorl_if_begin(whorl_graph *graph, const char *name, whorl_value condition);
+void whorl_else(whorl_graph *graph, const whorl_value *results, int32_t count);
+whorl_value whorl_if_end(whorl_graph *graph, whorl_value *results, int32_t count);
+
+/* The same for any number of arms, chosen by an int32. An index out of range picks the last. */
+void whorl_case_begin(whorl_graph *graph, const char *name, whorl_value index);
+void whorl_case_next(whorl_graph *graph, const whorl_value *results, int32_t count);
+whorl_value whorl_case_end(whorl_graph *graph, whorl_value *results, int32_t count);
+
+/* ---- Functions ---- */
+
+/* Begins a function called `name`. Wherever it is begun, it sees only the top level's values. */
+void whorl_function_begin(whorl_graph *graph, const char *name);
+whorl_value whorl_parameter(whorl_graph *graph, int32_t type, int32_t rank, const int64_t *sizes);
+
+/* Declares the next result. Only a function that is called before its end, by recursion, must. */
+void whorl_declare_result(whorl_graph *graph, int32_t type, int32_t rank, const int64_t *sizes);
+
+void whorl_function_end(whorl_graph *graph, const whorl_value *results, int32_t count);
+
+/* Calls a function that was built or loaded. Gives its first result; whorl_output gives the rest.
+ */
+whorl_value whorl_call(whorl_graph *graph, const char *function, const whorl_value *arguments,
+                       int32_t count);
+
+/* ---- Effects at the top level ---- */
+
+/* Effects between these two happen in order. The values stay usable afterwards. The end returns a
+ * node that does all of the effects. */
+void whorl_block_begin(whorl_graph *graph);
+whorl_value whorl_block_end(whorl_graph *graph, const char *name);
+
+/* A node that needs all of `values`, in any order. */
+whorl_value whorl_group(whorl_graph *graph, const char *name, const whorl_value *values,
+                        int32_t count);
+
+/* ---- Gradients ---- */
+
+/* The gradient of the sum of the elements of `of` with respect to a floating value or a variable.
+ * Inside a scope, the values from around it count as independent of one another. */
+whorl_value whorl_gradient(whorl_graph *graph, whorl_value of, whorl_value wrt);
+
+/* Several at once, from one backward pass. `seeds` and `remat` are as in whorl_graph_add_gradients.
+ */
+void whorl_gradients(whorl_graph *graph, const whorl_value *of, const whorl_value *seeds,
+                     int32_t of_count, const whorl_value *wrt, int32_t wrt_count, int32_t remat,
+                     whorl_value *out_gradients);
+
+/* ---- TensorFlow 1's primitives, for loops and branches wired by hand at the top level ----
+ *
+ * An op's inputs must all be in one frame; only constants are brought into a frame as needed. */
+
+/* Brings a value into the loop called `frame`: for its first iteration, or if constant for all. */
+whorl_value whorl_enter(whorl_graph *graph, whorl_value value, const char *frame,
+                        int32_t is_constant);
+
+/* The Merge that heads a loop's variable. It must be given its back edge before the graph is used.
+ */
+whorl_value whorl_loop_merge(whorl_graph *graph, whorl_value entered);
+void whorl_back_edge(whorl_graph *graph, whorl_value merge, whorl_value next_iteration);
+
+/* The Merge that joins a branch: whichever of `values` is live. */
+whorl_value whorl_merge(whorl_graph *graph, const whorl_value *values, int32_t count);
+
+/* Sends `value` to one side and leaves the other dead. Either `out_` argument may be NULL. */
+void whorl_switch(whorl_graph *graph, whorl_value value, whorl_value condition,
+                  whorl_value *out_if_false, whorl_value *out_if_true);
+
+whorl_value whorl_loop_cond(whorl_graph *graph, whorl_value condition);
+whorl_value whorl_next_iteration(whorl_graph *graph, whorl_value value);
+whorl_value whorl_exit(whorl_graph *graph, whorl_value value);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
