@@ -4,8 +4,8 @@
 
 #include <stdalign.h>
 
-#include "compat/files/wire.h"
 #include "functions/support/arena.h"
+#include "functions/support/wire.h"
 #include "tensorflow.pb-c.h"
 
 enum { MAX_MESSAGE_DEPTH = 100 }; /* As in TensorFlow. */

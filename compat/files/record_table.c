@@ -13,7 +13,7 @@
 
 #include "compat/files/crc32c.h"
 #include "compat/files/snappy.h"
-#include "compat/files/wire.h"
+#include "functions/support/wire.h"
 
 static const uint64_t table_magic = 0xdb4775248b80fb57U;
 

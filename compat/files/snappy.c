@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "compat/files/wire.h"
+#include "functions/support/wire.h"
 
 enum { LITERAL, NEAR_COPY, FAR_COPY, FARTHEST_COPY };
 

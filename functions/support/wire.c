@@ -1,5 +1,5 @@
 /* Reads and writes the wire format's varints, tags and lengths. */
-#include "compat/files/wire.h"
+#include "functions/support/wire.h"
 
 enum {
   VARINT_MORE = 0x80,
@@ -39,9 +39,11 @@ bool wire_take_varint(Bytes *rest, uint64_t *out_value) {
 
 static bool take_payload(Bytes *rest, WireField *field) {
   uint64_t value = 0;
+  Bytes after = *rest;
   switch (field->type) {
   case WIRE_VARINT:
-    return wire_take_varint(rest, &value);
+    return wire_take_varint(&after, &value) &&
+           wire_take_bytes(rest, rest->size - after.size, &field->bytes);
   case WIRE_FIXED64:
     return wire_take_bytes(rest, sizeof(uint64_t), &field->bytes);
   case WIRE_FIXED32:

@@ -1,7 +1,7 @@
 /* The integers and fields of which protocol buffers and checkpoint tables are made.
  * A reader takes from the front of `*rest`, and returns false if what it wants is not all there. */
-#ifndef WHORL_COMPAT_FILES_WIRE_H
-#define WHORL_COMPAT_FILES_WIRE_H
+#ifndef WHORL_FUNCTIONS_SUPPORT_WIRE_H
+#define WHORL_FUNCTIONS_SUPPORT_WIRE_H
 
 #include "functions/support/buffer.h"
 
@@ -13,7 +13,7 @@ typedef enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 =
 typedef struct {
   uint32_t number;
   WireType type;
-  Bytes bytes; /* The payload, unless it is a varint. */
+  Bytes bytes; /* The payload; of a varint, its encoding. */
 } WireField;
 
 bool wire_take_bytes(Bytes *rest, uint64_t size, Bytes *out_bytes);
