@@ -40,9 +40,6 @@ ScalarRows *list_scalar_rows(Tensor *handle, DType dtype, bool for_writing);
 MUST_CHECK Status list_create(DType dtype, const Shape *element_shape, int64_t length,
                               List **out_list);
 
-/* A list of the slices of `tensor` along its first axis. Plain elements are not copied. */
-MUST_CHECK Status list_from_tensor(Tensor *tensor, const Shape *element_shape, List **out_list);
-
 /* An equal list with one reference, in constant time. */
 MUST_CHECK Status list_copy(const List *list, List **out_list);
 
@@ -70,8 +67,8 @@ void list_copy_out(const List *list, int64_t index, Tensor *target, int64_t offs
  * rank is unknown until then. */
 const Shape *list_usual_shape(const List *list);
 
-/* The tensor whose leading elements are those of slots [first, first + count) of the list, from
- * `*out_offset` on, if they are all set and lie together; else NULL. The caller may view it. */
+/* The buffer that holds slots [first, first + count), from element `*out_offset` on, if they are
+ * all set, lie together and are worth viewing; else NULL. */
 Tensor *list_run(const List *list, int64_t first, int64_t count, int64_t *out_offset);
 
 /* These change a list that has one reference. They check neither types nor declared shapes. */
@@ -80,6 +77,10 @@ Tensor *list_run(const List *list, int64_t first, int64_t count, int64_t *out_of
  * most the length, at which it appends. */
 MUST_CHECK Status list_put(List *list, int64_t index, Tensor *source, int64_t offset,
                            const Shape *shape);
+
+/* Replaces all elements with the slices of `tensor` along its first axis, which it must have. Plain
+ * elements are not copied. */
+MUST_CHECK Status list_assign_rows(List *list, Tensor *tensor);
 
 /* Empties a slot below the length. */
 MUST_CHECK Status list_unset(List *list, int64_t index);

@@ -5,8 +5,9 @@
 
 #include "functions/support/tensor.h"
 
-/* Adds `addend` to `*sum`, two variant tensors of one shape. The caller's reference in `*sum` may
- * be exchanged for another, also on failure. Whatever is unique in it is updated in place. */
+/* Adds `addend` to `*sum`, two tensors of one type, variant or not. The caller's reference in
+ * `*sum` may be exchanged for another, also on failure. Whatever is unique in it is updated in
+ * place. */
 MUST_CHECK Status variant_add(Tensor **sum, Tensor *addend);
 
 /* A variant tensor of the same structure as `model`, with zeros for all its numbers. */

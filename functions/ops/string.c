@@ -1,0 +1,94 @@
+/* Shape rules of the ops on strings. */
+#include "functions/ops/rules.h"
+
+/* Scalars are repeated; all other inputs have one shape. */
+Status infer_string_join(Inference *inference) {
+  Shape shape = SHAPE_UNKNOWN;
+  bool all_scalars = true;
+  for (int input = 0; input < inference->node->input_count; input++) {
+    const Shape *given = input_shape(inference, input);
+    all_scalars &= given->rank == 0;
+    TRY(given->rank > 0 ? shape_merge(&shape, given, &shape) : STATUS_OK);
+  }
+  inference->outputs[0].shape = all_scalars ? SHAPE_SCALAR : shape;
+  return STATUS_OK;
+}
+
+Status infer_reduce_join(Inference *inference) {
+  const Shape *shape = input_shape(inference, 0);
+  Integers axes;
+  TRY(input_integers(inference, 1, &axes));
+  if (!axes.all_known || shape->rank == UNKNOWN) {
+    return STATUS_OK;
+  }
+  bool is_joined[MAX_RANK] = {0};
+  for (int index = 0; index < axes.count; index++) {
+    int axis;
+    TRY(shape_axis(axes.values[index], shape->rank, &axis));
+    if (is_joined[axis]) {
+      return status_invalid("axis %d is named twice", axis);
+    }
+    is_joined[axis] = true;
+  }
+  Shape *result = &inference->outputs[0].shape;
+  *result = SHAPE_SCALAR;
+  for (int axis = 0; axis < shape->rank; axis++) {
+    if (!is_joined[axis] || attrs_bool(inference->node->attrs, "keep_dims")) {
+      result->dims[result->rank++] = is_joined[axis] ? 1 : shape->dims[axis];
+    }
+  }
+  return STATUS_OK;
+}
+
+Status infer_substring(Inference *inference) {
+  Shape bounds;
+  TRY(status_prefix(shape_merge(input_shape(inference, 1), input_shape(inference, 2), &bounds),
+                    "pos and len must have one shape"));
+  return shape_broadcast(input_shape(inference, 0), &bounds, &inference->outputs[0].shape);
+}
+
+Status infer_string_split(Inference *inference) {
+  TRY(input_require_rank(inference, 0, 1));
+  TRY(input_require_rank(inference, 1, 0));
+  inference->outputs[0].shape = SHAPE(UNKNOWN, 2);
+  inference->outputs[1].shape = SHAPE(UNKNOWN);
+  inference->outputs[2].shape = SHAPE(2);
+  return STATUS_OK;
+}
+
+Status infer_ngrams(Inference *inference) {
+  TRY(input_require_rank(inference, 0, 1));
+  TRY(input_require_rank(inference, 1, 1));
+  const Attr *widths = attrs_find(inference->node->attrs, "ngram_widths");
+  for (int index = 0; index < widths->count; index++) {
+    if (widths->integers[index] < 1 || widths->integers[index] > INT32_MAX) {
+      return status_invalid("an n-gram cannot have width %lld", (long long)widths->integers[index]);
+    }
+  }
+  inference->outputs[0].shape = SHAPE(UNKNOWN);
+  inference->outputs[1].shape = SHAPE(shape_dim(input_shape(inference, 1), 0));
+  return STATUS_OK;
+}
+
+Status infer_hash_bucket(Inference *inference) {
+  if (attrs_int(inference->node->attrs, "num_buckets") < 1) {
+    return status_invalid("num_buckets must be positive");
+  }
+  return infer_unchanged(inference);
+}
+
+Status infer_unicode_decode(Inference *inference) {
+  int64_t count = shape_count(input_shape(inference, 0));
+  inference->outputs[0].shape = SHAPE(count == UNKNOWN || count == INT64_MAX ? UNKNOWN : count + 1);
+  inference->outputs[1].shape = SHAPE(UNKNOWN);
+  return STATUS_OK;
+}
+
+Status infer_decode_raw(Inference *inference) {
+  Type *output = &inference->outputs[0];
+  if (dtype_is_boxed(output->dtype) || dtype_size(output->dtype) == 0) {
+    return status_invalid("bytes cannot be decoded as %s", dtype_name(output->dtype));
+  }
+  output->shape = *input_shape(inference, 0);
+  return shape_append(&output->shape, UNKNOWN);
+}
