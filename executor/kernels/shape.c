@@ -126,7 +126,7 @@ static Status run_empty(KernelCall *call) {
 static Status run_zeros_like(KernelCall *call) {
   const Tensor *model = call->inputs[0];
   if (model->dtype == DTYPE_VARIANT) {
-    return kernel_unsupported(call, model->dtype);
+    return variant_zeros_like(model, &call->outputs[0]);
   }
   return tensor_create_zeroed(model->dtype, &model->shape, &call->outputs[0]);
 }

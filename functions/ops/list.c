@@ -6,23 +6,20 @@
  * contents and a request is left to the kernel: the list may turn out to be empty. */
 #include "functions/ops/list_shapes.h"
 #include "functions/ops/rules.h"
+#include "functions/ops/sizes.h"
 
 Shape shape_of_rows(const Shape *shape) {
   if (shape->rank < 1) {
     return SHAPE_UNKNOWN;
   }
-  Shape row = {.rank = shape->rank - 1};
-  memcpy(row.dims, shape->dims + 1, (size_t)row.rank * sizeof *row.dims);
+  Shape row = *shape;
+  shape_remove(&row, 0);
   return row;
 }
 
 Status shape_of_stack(int64_t count, const Shape *row, Shape *out_shape) {
-  Shape stack = row->rank == UNKNOWN ? SHAPE_UNKNOWN : SHAPE(count);
-  for (int axis = 0; axis < row->rank; axis++) {
-    TRY(shape_append(&stack, row->dims[axis]));
-  }
-  *out_shape = stack;
-  return STATUS_OK;
+  *out_shape = *row;
+  return row->rank == UNKNOWN ? STATUS_OK : shape_insert(out_shape, 0, count);
 }
 
 Status infer_handle(Inference *inference, int output, Contents contents) {
