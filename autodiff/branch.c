@@ -7,6 +7,7 @@
  *
  * An operand that has gathered a gradient already passes it in, to be added to in place. */
 #include "autodiff/sweep.h"
+#include "functions/stand_in.h"
 
 typedef struct {
   const Derivative *derivative;
@@ -151,26 +152,14 @@ static Status assign_slots(Arena *scratch, Site *site) {
   return STATUS_OK;
 }
 
-/* A value that is never read. It fits `type`, so that what is known of the slot stays known, also
- * to a reader of the written file. */
-static Value build_stand_in(Builder *builder, const Type *type) {
-  if (type->dtype == DTYPE_VARIANT) {
-    const Contents *contents = type->contents;
-    return contents && contents->kind == CONTENTS_LIST
-               ? build_empty_list(builder, contents->items)
-               : build(builder, OP_OptionalNone, NO_VALUES, NO_ATTRS);
+/* A higher derivative asks a list for its length, so a variant must be a real one. */
+static Value build_unused_slot(Builder *builder, const Type *type) {
+  if (type->dtype != DTYPE_VARIANT) {
+    return build_stand_in(builder, type);
   }
-  if (type->shape.rank <= 0 || type->dtype == DTYPE_RESOURCE) {
-    return build(builder, OP_Absent, NO_VALUES, ATTRS(attr_type("dtype", type->dtype)));
-  }
-  Shape shape = type->shape;
-  for (int axis = 0; axis < shape.rank; axis++) {
-    shape.dims[axis] = shape.dims[axis] == UNKNOWN ? 0 : shape.dims[axis];
-  }
-  Value sizes = build_vector(builder, DTYPE_INT32, shape.dims, shape.rank);
-  Value zero = type->dtype == DTYPE_STRING ? build_string(builder, "")
-                                           : build_scalar(builder, type->dtype, 0);
-  return build_binary(builder, OP_Fill, sizes, zero);
+  return type->contents && type->contents->kind == CONTENTS_LIST
+             ? build_empty_list(builder, type->contents->items)
+             : build(builder, OP_OptionalNone, NO_VALUES, NO_ATTRS);
 }
 
 static void build_forward_arm(Builder *builder, Arena *scratch, const Site *site, const Arm *arm) {
@@ -190,7 +179,7 @@ static void build_forward_arm(Builder *builder, Arena *scratch, const Site *site
   }
   for (int slot = 0; slot < site->slots.count; slot++) {
     if (!results[own + slot].node) {
-      results[own + slot] = build_stand_in(builder, site->slots.items[slot]);
+      results[own + slot] = build_unused_slot(builder, site->slots.items[slot]);
     }
   }
   builder_return(builder, (Values){results, own + site->slots.count});

@@ -25,11 +25,6 @@ bool plan_create(Builder *builder, Arena *arena, const Function *function, Plan 
          builder_check(builder, ARENA_NEW(arena, &out_plan->seeded, function->result_count));
 }
 
-void builder_keep_as_is(Builder *builder) {
-  builder->expands = false;
-  builder->pins_effects = false;
-}
-
 Value *build_outputs(Builder *builder, const Node *node) {
   Value *outputs = node ? builder_new_values(builder, node->output_count) : NULL;
   for (int i = 0; outputs && i < node->output_count; i++) {

@@ -61,10 +61,6 @@ bool plan_create(Builder *builder, Arena *arena, const Function *function, Plan 
 const Derivative *derive(Differentiation *differentiation, Builder *caller,
                          const Function *function, Plan plan);
 
-/* Has the builder neither expand formulas nor pin effects, so that a copy means what its original
- * did and can be written as it was read. */
-void builder_keep_as_is(Builder *builder);
-
 /* Builds a function's work: a copy of its body, or a call if it is unfinished. Returns the results,
  * or NULL after a failure. */
 Value *build_body(Builder *builder, Function *function, Values operands, Arena *scratch);

@@ -18,65 +18,10 @@ typedef struct {
   int request_count;
 } Expander;
 
-/* Builds what stands for `node`, and returns true; or returns false to have it copied. */
-typedef bool Replacer(Rewriter *rewriter, const Node *node, void *context);
-
-/* Moves the body of `replacement` into `function`, which keeps its identity. */
-static void adopt_body(Function *function, const Function *replacement) {
-  function->nodes = replacement->nodes;
-  function->results = replacement->results;
-  for (int id = 0; id < function->nodes.count; id++) {
-    function->nodes.items[id]->function = function;
-  }
-}
-
-static Status finish_copy(Rewriter *rewriter, Function **out_function) {
-  Value *results = rewriter_results(rewriter);
-  return builder_finish(rewriter->builder,
-                        (Values){results, results ? rewriter->source->result_count : 0},
-                        out_function);
-}
-
-static Status rebuild(Arena *scratch, const Function *function, Replacer *replace, void *context,
-                      Function **out_function) {
-  Builder builder;
-  Rewriter rewriter;
-  builder_begin(&builder, function->library, function->name);
-  builder_keep_as_is(&builder);
-  if (!rewriter_begin(&rewriter, &builder, function, scratch)) {
-    return builder_take_status(&builder);
-  }
-  rewriter_copy_parameters(&rewriter);
-  for (int id = function->parameter_count; id < function->nodes.count; id++) {
-    const Node *node = function->nodes.items[id];
-    if (!replace || !replace(&rewriter, node, context)) {
-      rewriter_copy(&rewriter, node);
-    }
-  }
-  return finish_copy(&rewriter, out_function);
-}
-
-static Status rebuild_in_place(Arena *scratch, Function *function, Replacer *replace,
-                               void *context) {
-  Function *replacement;
-  TRY(rebuild(scratch, function, replace, context, &replacement));
-  adopt_body(function, replacement);
-  return STATUS_OK;
-}
-
-/* Maps `node` to what was built in its place since rewriter_enter. */
-static void leave_node(Rewriter *rewriter, const Node *node, Node *replacement) {
-  rewriter->builder->controls = (Nodes){0};
-  if (replacement) {
-    replacement->pinned = node->pinned;
-    rewriter_set_node(rewriter, node, replacement);
-  }
-}
-
 static Status copy_of(Expander *expander, Function *original, Function **out_copy) {
   Function **copy = &expander->copies[original->id];
   if (!*copy) {
-    TRY(rebuild(&expander->scratch, original, NULL, NULL, copy));
+    TRY(function_rebuild(&expander->scratch, original, NULL, NULL, copy));
     (*copy)->gradient = original->gradient;
     (*copy)->source = original->source;
     TRY(ARRAY_PUSH(&expander->scratch, &expander->copied, *copy));
@@ -128,7 +73,7 @@ static bool replace_formula(Rewriter *rewriter, const Node *node, void *context)
   rewriter_enter(rewriter, node);
   Values values = {inputs, inputs ? node->input_count : 0};
   rewriter->builder->expands = true;
-  leave_node(rewriter, node, build_node(rewriter->builder, node->op, values, node->attrs));
+  rewriter_leave(rewriter, node, build_node(rewriter->builder, node->op, values, node->attrs));
   rewriter->builder->expands = false;
   return true;
 }
@@ -144,7 +89,7 @@ static Status expand_active_formulas(const Differentiation *differentiation, boo
       found = is_active_formula(&search, function->nodes.items[id]);
     }
     if (found) {
-      TRY(rebuild_in_place(differentiation->scratch, function, replace_formula, &search));
+      TRY(function_rebuild_in_place(differentiation->scratch, function, replace_formula, &search));
       *out_changed = true;
     }
   }
@@ -194,8 +139,9 @@ static void answer_request(Sweep *sweep, const Node *request) {
   }
   rewriter_enter(&sweep->rewriter, request);
   Values outputs = {totals, totals ? inputs.wrt.count : 0};
-  leave_node(&sweep->rewriter, request,
-             build_node(builder, outputs.count > 0 ? OP_IdentityN : OP_NoOp, outputs, NO_ATTRS));
+  rewriter_leave(
+      &sweep->rewriter, request,
+      build_node(builder, outputs.count > 0 ? OP_IdentityN : OP_NoOp, outputs, NO_ATTRS));
 }
 
 static Status rewrite_around_request(Differentiation *differentiation, const Node *request) {
@@ -211,8 +157,8 @@ static Status rewrite_around_request(Differentiation *differentiation, const Nod
     rewriter_copy(&sweep.rewriter, function->nodes.items[id]);
   }
   Function *replacement;
-  TRY(finish_copy(&sweep.rewriter, &replacement));
-  adopt_body(function, replacement);
+  TRY(rewriter_finish(&sweep.rewriter, &replacement));
+  function_transplant(function, replacement);
   return STATUS_OK;
 }
 
@@ -307,16 +253,16 @@ static Status derive_symbolic(Expander *expander, const Node *node, Function **o
 
 static bool replace_symbolic(Rewriter *rewriter, const Node *node, void *context) {
   Builder *builder = rewriter->builder;
-  if (node->op != OP_SymbolicGradient || builder_failed(builder)) {
+  if (node->op != OP_SymbolicGradient) {
     return false;
   }
   Function *callee = node->callees[0]->gradient;
   Value *inputs = rewriter_inputs(rewriter, node);
   if (inputs && (callee || builder_check(builder, derive_symbolic(context, node, &callee)))) {
     rewriter_enter(rewriter, node);
-    leave_node(rewriter, node,
-               build_control(builder, OP_StatefulPartitionedCall,
-                             (Values){inputs, node->input_count}, &callee, 1));
+    rewriter_leave(rewriter, node,
+                   build_control(builder, OP_StatefulPartitionedCall,
+                                 (Values){inputs, node->input_count}, &callee, 1));
   }
   return true;
 }
@@ -341,7 +287,7 @@ static Status expand_function(Expander *expander, Function *function, int depth)
     TRY(expand_function(expander, function->gradient, depth + 1));
   }
   if (find_op(function, OP_SymbolicGradient)) {
-    TRY(rebuild_in_place(&expander->scratch, function, replace_symbolic, expander));
+    TRY(function_rebuild_in_place(&expander->scratch, function, replace_symbolic, expander));
   }
   return expand_requests(expander, function);
 }

@@ -8,6 +8,7 @@
  * the state before each. The backward pass runs each stretch again, this time saving, and then
  * reverses it. A loop with effects is never run again. */
 #include "autodiff/sweep.h"
+#include "functions/counters.h"
 
 typedef struct {
   Arena *scratch;
@@ -110,26 +111,6 @@ static Value build_original_test(Frame *frame, const Loop *loop) {
   return results ? results[0] : NO_VALUE;
 }
 
-/* What each iteration adds to an integer scalar, or 0 if that is not a constant. */
-static int64_t counter_step(const Loop *loop, int variable) {
-  Value parameter = function_parameter(loop->body, variable);
-  const Node *sum = facts_home(loop->facts, loop->body->results[variable]).node;
-  DType dtype = value_dtype(parameter);
-  if ((dtype != DTYPE_INT32 && dtype != DTYPE_INT64) || value_shape(parameter)->rank != 0 ||
-      (sum->op != OP_AddV2 && sum->op != OP_Add && sum->op != OP_Sub)) {
-    return 0;
-  }
-  for (int side = 0; side < (sum->op == OP_Sub ? 1 : 2); side++) {
-    const Tensor *amount = value_constant(sum->inputs[1 - side]);
-    if (amount && amount->shape.rank == 0 &&
-        value_equal(facts_home(loop->facts, sum->inputs[side]), parameter)) {
-      int64_t step = tensor_get_integer(amount, 0);
-      return step < -INT32_MAX || step > INT32_MAX ? 0 : sum->op == OP_Sub ? -step : step;
-    }
-  }
-  return 0;
-}
-
 /* Whether all that the body does to a list is to set the slot at a counter. */
 static bool fills_at_counter(const Loop *loop, int variable) {
   const Node *write = facts_home(loop->facts, loop->body->results[variable]).node;
@@ -144,7 +125,7 @@ static bool fills_at_counter(const Loop *loop, int variable) {
 static void plan_variables(const Sweep *sweep, Loop *loop) {
   bool writes = (node_effects(loop->node) & WRITES_VARIABLE) != 0;
   for (int i = 0; i < loop->width; i++) {
-    loop->steps[i] = counter_step(loop, i);
+    loop->steps[i] = counter_step(loop->body, i);
   }
   for (int i = 0; i < loop->width; i++) {
     Value parameter = function_parameter(loop->body, i);

@@ -78,11 +78,7 @@ static void copy_control_flow(Sweep *sweep, const Node *node) {
   Node *copy = node->op == OP_While                     ? loop_forward(sweep, node)
                : node->op == OP_StatefulPartitionedCall ? call_forward(sweep, node)
                                                         : branch_forward(sweep, node);
-  sweep->builder->controls = (Nodes){0};
-  if (!builder_failed(sweep->builder)) {
-    copy->pinned = node->pinned;
-    rewriter_set_node(&sweep->rewriter, node, copy);
-  }
+  rewriter_leave(&sweep->rewriter, node, copy);
 }
 
 void sweep_forward(Sweep *sweep, int end) {

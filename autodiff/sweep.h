@@ -3,7 +3,7 @@
 #define WHORL_AUTODIFF_SWEEP_H
 
 #include "autodiff/derivative.h"
-#include "functions/rewriter.h"
+#include "functions/rebuild.h"
 
 typedef struct Sweep {
   Differentiation *differentiation;

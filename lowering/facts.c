@@ -1,6 +1,6 @@
 #include "lowering/facts.h"
 
-#include "lowering/stand_in.h"
+#include "functions/stand_in.h"
 
 static bool same_constant(const Tensor *a, const Tensor *b) {
   return a == b || (a && b && tensor_equal(a, b));

@@ -9,10 +9,10 @@
  *
  *   moved = If(condition(initial)) { work } else { stand-ins }
  *   While(initial, moved) */
-#include "functions/rewriter.h"
+#include "functions/rebuild.h"
+#include "functions/stand_in.h"
 #include "lowering/call_graph.h"
 #include "lowering/passes.h"
-#include "lowering/stand_in.h"
 
 enum { READING_EFFECTS = READS_VARIABLE | READS_OBJECT };
 
@@ -200,15 +200,6 @@ static void rebuild_loop(Rewriter *rewriter, const Node *old, Motion motions[2])
   rewriter_set_node(rewriter, old, loop);
 }
 
-/* Gives `function` the nodes of `donor`, so that its callers need not change. */
-static void transplant(Function *function, Function *donor) {
-  function->nodes = donor->nodes;
-  function->results = donor->results;
-  for (int id = 0; id < function->nodes.count; id++) {
-    function->nodes.items[id]->function = function;
-  }
-}
-
 static Status rebuild_function(Arena *scratch, Function *function, Motion **motions) {
   Builder builder;
   Rewriter rewriter;
@@ -228,7 +219,7 @@ static Status rebuild_function(Arena *scratch, Function *function, Motion **moti
   const Value *results = rewriter_results(&rewriter);
   Function *rebuilt;
   TRY(builder_finish(&builder, (Values){results, results ? function->result_count : 0}, &rebuilt));
-  transplant(function, rebuilt);
+  function_transplant(function, rebuilt);
   return STATUS_OK;
 }
 

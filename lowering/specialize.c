@@ -7,9 +7,9 @@
 #include "lowering/specialize.h"
 
 #include "functions/formulas.h"
+#include "functions/stand_in.h"
 #include "lowering/call_graph.h"
 #include "lowering/passes.h"
-#include "lowering/stand_in.h"
 
 enum { EXACT_VERSIONS = 12, SPARE_INLINED_NODES = 100000 };
 

@@ -9,8 +9,8 @@
 #include "lowering/specialize.h"
 
 #include "functions/formulas.h"
+#include "functions/stand_in.h"
 #include "lowering/passes.h"
-#include "lowering/stand_in.h"
 
 /* A chain of variables can lose one fact in each round. After this many, all give up together. */
 enum { ROUNDS_FOR_VALUES = 6, ROUNDS_FOR_TYPES = 16 };

@@ -1,7 +1,7 @@
 /* Stand-ins: values that are needed but never read. The plain one is _Absent, a scalar. Where it
  * meets a real value it takes that one's type, so that it costs no knowledge of shapes. */
-#ifndef WHORL_LOWERING_STAND_IN_H
-#define WHORL_LOWERING_STAND_IN_H
+#ifndef WHORL_FUNCTIONS_STAND_IN_H
+#define WHORL_FUNCTIONS_STAND_IN_H
 
 #include "functions/builder.h"
 

@@ -1,4 +1,4 @@
-#include "lowering/stand_in.h"
+#include "functions/stand_in.h"
 
 #include "functions/formulas.h"
 
