@@ -32,6 +32,3 @@ WEAK Status program_run(const Program *program, const RunOptions *options, Tenso
                         Tensor **outputs) {
   return MISSING;
 }
-WEAK whorl_status *whorl_session_save(whorl_session *session, const char *prefix) {
-  return public_status(MISSING);
-}

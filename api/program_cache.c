@@ -193,6 +193,18 @@ static bool may_keep_feeds(const Function *root) {
   return (root->effects & (WRITES_VARIABLE | WRITES_OBJECT)) != 0;
 }
 
+static Status find_restore_op(Function *root, bool *out_found) {
+  FunctionArray functions = {0};
+  TRY(function_closure(&root->library->arena, root, &functions));
+  for (int i = 0; i < functions.count; i++) {
+    for (int id = 0; id < functions.items[i]->nodes.count; id++) {
+      Op op = functions.items[i]->nodes.items[id]->op;
+      *out_found |= op == OP_RestoreV2 || op == OP_RestoreSlice || op == OP_Restore;
+    }
+  }
+  return STATUS_OK;
+}
+
 static Status fill_entry(ProgramCache *cache, const ProgramQuery *query, State *state, Buffer *dump,
                          CachedProgram *entry) {
   TRY(library_create(&entry->library));
@@ -201,7 +213,7 @@ static Status fill_entry(ProgramCache *cache, const ProgramQuery *query, State *
   TRY(pipeline_compile(&pipeline, query->graph, &entry->request, state, &entry->options,
                        &entry->program));
   entry->may_keep_feeds = may_keep_feeds(pipeline.root);
-  return STATUS_OK;
+  return find_restore_op(pipeline.root, &entry->restores);
 }
 
 Status program_cache_compile(ProgramCache *cache, const ProgramQuery *query, State *state,

@@ -18,6 +18,7 @@ typedef struct {
   Request request;
   CompileOptions options;
   bool may_keep_feeds; /* A run may store a feed in the session, or inside a result. */
+  bool restores;       /* It holds an op that reads a checkpoint. */
   uint64_t last_use;
 } CachedProgram;
 

@@ -2,7 +2,6 @@
 #ifndef WHORL_API_RESTORE_H
 #define WHORL_API_RESTORE_H
 
-#include "api/sandbox.h"
 #include "api/session.h"
 
 /* Restores the variables from the model's checkpoint, if it has one: through its restore op, or

@@ -6,12 +6,15 @@
 
 #include "api/isolate.h"
 #include "api/program_cache.h"
+#include "api/restore.h"
+#include "api/sandbox.h"
 
 enum { MOST_WAITING_OUTPUT = 1 << 20 };
 
 struct Session {
   Model model;
   State *state;
+  Sandbox sandbox;
   ProgramCache programs;
   atomic_uint cancellations;
   atomic_bool started;
@@ -53,6 +56,15 @@ void session_take_output(Session *session, Buffer *out_output) {
   session_unlock_settings(session);
 }
 
+static Status restore_tensor(void *context, Bytes prefix, Bytes name, Bytes slice, DType dtype,
+                             Tensor **out_tensor) {
+  return sandbox_restore(&((Session *)context)->sandbox, prefix, name, slice, dtype, out_tensor);
+}
+
+static Status read_file(void *context, Bytes path, Tensor **out_content) {
+  return sandbox_read_file(&((Session *)context)->sandbox, path, out_content);
+}
+
 Status session_create(const Model *model, pthread_mutex_t *graph_lock, Session **out_session) {
   Session *session;
   TRY(HEAP_NEW(&session, 1));
@@ -63,7 +75,8 @@ Status session_create(const Model *model, pthread_mutex_t *graph_lock, Session *
                        .settings_lock = PTHREAD_MUTEX_INITIALIZER};
   graph_retain(model->graph);
   program_cache_init(&session->programs);
-  Host host = {.context = session, .print = write_output};
+  sandbox_init(&session->sandbox, model);
+  Host host = {session, write_output, restore_tensor, read_file};
   Status status = state_create(&host, &session->state);
   if (status) {
     session_free(session);
@@ -81,6 +94,7 @@ void session_free(Session *session) {
   if (session->state) {
     state_free(session->state);
   }
+  sandbox_free(&session->sandbox);
   graph_release(session->model.graph);
   buffer_free(&session->waiting_output);
   pthread_mutex_destroy(&session->start_lock);
@@ -101,17 +115,13 @@ void session_cancel(Session *session) {
   atomic_fetch_add(&session->cancellations, 1);
 }
 
-static Status restore(Session *session) {
-  Step step = {.targets = &session->model.init_op, .target_count = 1};
-  return session->model.init_op ? session_run(session, &step, NULL) : STATUS_OK;
-}
-
 Status session_start(Session *session) {
   if (atomic_load(&session->started)) {
     return STATUS_OK;
   }
   pthread_mutex_lock(&session->start_lock);
-  Status status = atomic_load(&session->started) ? STATUS_OK : restore(session);
+  Status status =
+      atomic_load(&session->started) ? STATUS_OK : session_restore(session, &session->model);
   atomic_store(&session->started, !status);
   pthread_mutex_unlock(&session->start_lock);
   return status;
@@ -237,6 +247,16 @@ static void report_progress(void *context, const char *where) {
   progress->receive(progress->context, where, (int64_t)strlen(where));
 }
 
+/* A caller who feeds a path to a restore op has named that checkpoint. */
+static Status grant_fed_prefixes(Session *session, const Step *step) {
+  for (int i = 0; i < step->feed_count && !step->feeds_are_the_models; i++) {
+    if (step->feeds[i]->dtype == DTYPE_STRING && step->feeds[i]->count == 1) {
+      TRY(sandbox_grant(&session->sandbox, string_bytes(tensor_object(step->feeds[i], 0))));
+    }
+  }
+  return STATUS_OK;
+}
+
 Status session_run(Session *session, const Step *step, Tensor **outputs) {
   for (int i = 0; i < step->fetch_count; i++) {
     outputs[i] = NULL;
@@ -259,7 +279,10 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
                                     .native = settings.native}};
   CachedProgram *entry;
   TRY(obtain_program(session, &query, &entry));
-  Status status = run_program(entry, &options, step, outputs);
+  Status status = entry->restores ? grant_fed_prefixes(session, step) : STATUS_OK;
+  if (!status) {
+    status = run_program(entry, &options, step, outputs);
+  }
   cached_program_release(entry);
   return status;
 }

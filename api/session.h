@@ -37,6 +37,7 @@ typedef struct {
   int target_count;
   Buffer *trace; /* These two receive a report, unless they are NULL. */
   Buffer *profile;
+  bool feeds_are_the_models; /* Its files chose them, so they give it no right to read. */
 } Step;
 
 /* Copies `model`, which may be just `{.graph = graph}`, and retains its graph. Nothing runs yet.

@@ -1,5 +1,6 @@
 /* The sessions of whorl/session.h. */
 #include "api/public/handles.h"
+#include "api/restore.h"
 
 whorl_session *whorl_session_create(const whorl_graph *graph) {
   whorl_session *session = graph ? memory_allocate_zeroed(1, sizeof *session) : NULL;
@@ -104,6 +105,16 @@ Status session_handle_start(whorl_session *session) {
 
 whorl_status *whorl_session_start(whorl_session *session) {
   return public_status(session_handle_start(session));
+}
+
+static Status save(whorl_session *session, const char *prefix) {
+  TRY(require_argument(prefix, "the checkpoint's prefix"));
+  TRY(session_handle_start(session));
+  return session_save(session->session, session_model(session->session), prefix);
+}
+
+whorl_status *whorl_session_save(whorl_session *session, const char *prefix) {
+  return public_status(save(session, prefix));
 }
 
 void whorl_session_cancel(whorl_session *session) {
