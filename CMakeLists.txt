@@ -16,6 +16,7 @@ include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 include(cmake/Protobuf.cmake)
+include(cmake/TensorFlow.cmake)
 add_subdirectory(cli)
 
 if(WHORL_TESTS)

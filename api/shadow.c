@@ -136,13 +136,17 @@ static Status declare_outputs(Shadow *shadow, Values inputs, Inferred *inferred)
   return status;
 }
 
-static bool has_shape_rule(const OpDefinition *definition) {
+bool op_takes_function(const OpDefinition *definition) {
   for (int i = 0; i < definition->attr_count; i++) {
     if (definition->attrs[i].kind == ATTR_FUNCTION) {
-      return false;
+      return true;
     }
   }
-  return definition->form != FORM_BORDER;
+  return false;
+}
+
+static bool has_shape_rule(const OpDefinition *definition) {
+  return definition->form != FORM_BORDER && !op_takes_function(definition);
 }
 
 static Status apply_shape_rule(Shadow *shadow, Values inputs, Inferred *inferred) {

@@ -16,6 +16,9 @@ typedef struct {
   Attrs attrs;                    /* Bound, if there is a definition. */
 } Inferred;
 
+/* Whether one of the op's attributes names a function, on which its outputs then depend. */
+bool op_takes_function(const OpDefinition *definition);
+
 /* Borrows the graph. All that the shadow gives out lives until it is freed. */
 MUST_CHECK Status shadow_create(const Graph *graph, Shadow **out_shadow);
 void shadow_free(Shadow *shadow); /* Accepts NULL. */

@@ -1,0 +1,271 @@
+/* Describing an operation and adding it. Most setters cannot report, so their first failure sticks
+ * to the description. A description that is NULL for lack of memory takes every call. */
+#include "api/node_name.h"
+#include "api/tensorflow/handles.h"
+#include "compat/files/graph_file.h"
+
+static bool is_sound(const TF_OperationDescription *description) {
+  return description && !description->status;
+}
+
+static Status set_text(TF_OperationDescription *description, const char *text, const char **field) {
+  return arena_string(&description->arena, bytes_of_string(text ? text : ""), field);
+}
+
+TF_OperationDescription *TF_NewOperation(TF_Graph *graph, const char *op, const char *name) {
+  TF_OperationDescription *description = graph ? memory_allocate(sizeof *description) : NULL;
+  if (description) {
+    *description = (TF_OperationDescription){graph};
+    Status status = set_text(description, op, &description->node.op);
+    description->status = status ? status : set_text(description, name, &description->node.name);
+  }
+  return description;
+}
+
+void description_free(TF_OperationDescription *description) {
+  if (description) {
+    status_free(description->status);
+    arena_free(&description->arena);
+    memory_free(description);
+  }
+}
+
+void TF_SetDevice(TF_OperationDescription *description, const char *device) {
+  if (is_sound(description)) {
+    description->status = set_text(description, device, &description->node.device);
+  }
+}
+
+void TF_AddInput(TF_OperationDescription *description, TF_Output input) {
+  if (is_sound(description)) {
+    description->status = ARRAY_PUSH(&description->arena, &description->inputs, input);
+  }
+}
+
+void TF_AddInputList(TF_OperationDescription *description, const TF_Output *inputs, int count) {
+  for (int index = 0; index < count; index++) {
+    TF_AddInput(description, inputs[index]);
+  }
+}
+
+void TF_AddControlInput(TF_OperationDescription *description, TF_Operation *input) {
+  if (is_sound(description)) {
+    description->status = ARRAY_PUSH(&description->arena, &description->controls, input);
+  }
+}
+
+static Status store_attr(TF_OperationDescription *description, const Attr *attr) {
+  if (attr->is_list && attr->count < 0) {
+    return status_invalid("attribute '%s' cannot have %d values", attr->name, attr->count);
+  }
+  Attr copy;
+  TRY(attr_copy(&description->arena, attr, &copy));
+  Attrs attrs = {description->attrs.items, description->attrs.count};
+  const Attr *old = attrs_find(attrs, attr->name);
+  if (old) {
+    description->attrs.items[old - attrs.items] = copy;
+    return STATUS_OK;
+  }
+  return ARRAY_PUSH(&description->arena, &description->attrs, copy);
+}
+
+static void set_attr(TF_OperationDescription *description, Attr attr) {
+  if (is_sound(description)) {
+    description->status = store_attr(description, &attr);
+  }
+}
+
+/* Room for a list's values, or NULL after a failure. */
+static void *make_room(TF_OperationDescription *description, int count, size_t size) {
+  void *room = NULL;
+  if (is_sound(description)) {
+    description->status = arena_new(&description->arena, &room, count < 0 ? 0 : count, size);
+  }
+  return is_sound(description) ? room : NULL;
+}
+
+bool description_report(const TF_OperationDescription *description, TF_Status *status) {
+  return report(status, description ? status_copy(description->status) : status_out_of_memory());
+}
+
+void TF_SetAttrString(TF_OperationDescription *description, const char *name, const void *value,
+                      size_t length) {
+  set_attr(description, (Attr){name, ATTR_STRING, .string = {length ? value : "", length}});
+}
+
+void TF_SetAttrStringList(TF_OperationDescription *description, const char *name,
+                          const void *const *values, const size_t *lengths, int count) {
+  Bytes *strings = make_room(description, count, sizeof *strings);
+  for (int index = 0; strings && index < count; index++) {
+    strings[index] = (Bytes){lengths[index] ? values[index] : "", lengths[index]};
+  }
+  set_attr(description, (Attr){name, ATTR_STRING, true, count, .strings = strings});
+}
+
+void TF_SetAttrInt(TF_OperationDescription *description, const char *name, int64_t value) {
+  set_attr(description, attr_int(name, value));
+}
+
+void TF_SetAttrIntList(TF_OperationDescription *description, const char *name,
+                       const int64_t *values, int count) {
+  set_attr(description, attr_ints(name, values, count));
+}
+
+void TF_SetAttrFloat(TF_OperationDescription *description, const char *name, float value) {
+  set_attr(description, attr_float(name, value));
+}
+
+void TF_SetAttrFloatList(TF_OperationDescription *description, const char *name,
+                         const float *values, int count) {
+  set_attr(description, (Attr){name, ATTR_FLOAT, true, count, .reals = values});
+}
+
+void TF_SetAttrBool(TF_OperationDescription *description, const char *name, unsigned char value) {
+  set_attr(description, attr_bool(name, value != 0));
+}
+
+void TF_SetAttrBoolList(TF_OperationDescription *description, const char *name,
+                        const unsigned char *values, int count) {
+  bool *flags = make_room(description, count, sizeof *flags);
+  for (int index = 0; flags && index < count; index++) {
+    flags[index] = values[index] != 0;
+  }
+  set_attr(description, (Attr){name, ATTR_BOOL, true, count, .flags = flags});
+}
+
+void TF_SetAttrType(TF_OperationDescription *description, const char *name, TF_DataType value) {
+  set_attr(description, attr_type(name, (DType)value));
+}
+
+void TF_SetAttrTypeList(TF_OperationDescription *description, const char *name,
+                        const TF_DataType *values, int count) {
+  DType *dtypes = make_room(description, count, sizeof *dtypes);
+  for (int index = 0; dtypes && index < count; index++) {
+    dtypes[index] = (DType)values[index];
+  }
+  set_attr(description, attr_types(name, dtypes, count));
+}
+
+void TF_SetAttrFuncName(TF_OperationDescription *description, const char *name, const char *value,
+                        size_t length) {
+  FunctionReference function = {0};
+  if (is_sound(description)) {
+    description->status = arena_string(&description->arena, (Bytes){value, length}, &function.name);
+  }
+  set_attr(description, attr_function(name, &function));
+}
+
+void TF_SetAttrShape(TF_OperationDescription *description, const char *name, const int64_t *dims,
+                     int rank) {
+  Shape shape;
+  if (is_sound(description)) {
+    description->status = shape_from_dims(dims, rank, &shape);
+  }
+  set_attr(description, attr_shape(name, &shape));
+}
+
+void TF_SetAttrShapeList(TF_OperationDescription *description, const char *name,
+                         const int64_t *const *dims, const int *ranks, int count) {
+  Shape *shapes = make_room(description, count, sizeof *shapes);
+  for (int index = 0; is_sound(description) && index < count; index++) {
+    description->status = shape_from_dims(dims[index], ranks[index], &shapes[index]);
+  }
+  set_attr(description, (Attr){name, ATTR_SHAPE, true, count, .shapes = shapes});
+}
+
+static Shape *decode_shapes(TF_OperationDescription *description, const void *const *protos,
+                            const size_t *lengths, int count) {
+  Shape *shapes = make_room(description, count, sizeof *shapes);
+  for (int index = 0; is_sound(description) && index < count; index++) {
+    description->status = shape_decode((Bytes){protos[index], lengths[index]}, &shapes[index]);
+  }
+  return shapes;
+}
+
+void TF_SetAttrTensorShapeProto(TF_OperationDescription *description, const char *name,
+                                const void *proto, size_t length, TF_Status *status) {
+  set_attr(description, attr_shape(name, decode_shapes(description, &proto, &length, 1)));
+  description_report(description, status);
+}
+
+void TF_SetAttrTensorShapeProtoList(TF_OperationDescription *description, const char *name,
+                                    const void *const *protos, const size_t *lengths, int count,
+                                    TF_Status *status) {
+  Shape *shapes = decode_shapes(description, protos, lengths, count);
+  set_attr(description, (Attr){name, ATTR_SHAPE, true, count, .shapes = shapes});
+  description_report(description, status);
+}
+
+static Tensor **keep_tensors(TF_OperationDescription *description, TF_Tensor *const *values,
+                             int count) {
+  Tensor **tensors = make_room(description, count, sizeof *tensors);
+  for (int index = 0; is_sound(description) && index < count; index++) {
+    Status status = tensor_keep(values[index], &tensors[index]);
+    description->status = status ? status : arena_adopt_tensor(&description->arena, tensors[index]);
+  }
+  return tensors;
+}
+
+void TF_SetAttrTensor(TF_OperationDescription *description, const char *name, TF_Tensor *value,
+                      TF_Status *status) {
+  Tensor **tensors = keep_tensors(description, &value, 1);
+  set_attr(description, attr_tensor(name, tensors ? tensors[0] : NULL));
+  description_report(description, status);
+}
+
+void TF_SetAttrTensorList(TF_OperationDescription *description, const char *name,
+                          TF_Tensor *const *values, int count, TF_Status *status) {
+  Tensor **tensors = keep_tensors(description, values, count);
+  set_attr(description, (Attr){name, ATTR_TENSOR, true, count, .tensors = tensors});
+  description_report(description, status);
+}
+
+void TF_SetAttrValueProto(TF_OperationDescription *description, const char *name, const void *proto,
+                          size_t length, TF_Status *status) {
+  Attr attr = {0};
+  if (is_sound(description)) {
+    description->status = attr_decode((Bytes){proto, length}, &description->arena, name, &attr);
+  }
+  set_attr(description, attr);
+  description_report(description, status);
+}
+
+static Status name_inputs(TF_OperationDescription *description, GraphNode *node) {
+  Arena *arena = &description->arena;
+  int data_count = description->inputs.count;
+  node->input_count = data_count + description->controls.count;
+  TRY(ARENA_NEW(arena, &node->inputs, node->input_count));
+  for (int index = 0; index < node->input_count; index++) {
+    TF_Output source;
+    if (index < data_count) {
+      source = description->inputs.items[index];
+      TRY(output_check(description->owner, source));
+    } else {
+      source = (TF_Output){description->controls.items[index - data_count], CONTROL_INDEX};
+    }
+    TRY(output_name(arena, description->owner, source, &node->inputs[index]));
+  }
+  return STATUS_OK;
+}
+
+static Status finish(TF_OperationDescription *description, TF_Operation **out_operation) {
+  GraphNode node = description->node;
+  node.attrs = (Attrs){description->attrs.items, description->attrs.count};
+  TRY(status_copy(description->status));
+  TRY(node_name_check(node.name));
+  TRY(status_prefix(name_inputs(description, &node), "node '%s' (%s)", node.name, node.op));
+  return graph_append(description->owner, &node, true, out_operation);
+}
+
+TF_Operation *TF_FinishOperation(TF_OperationDescription *description, TF_Status *status) {
+  if (!description) {
+    report(status, status_out_of_memory());
+    return NULL;
+  }
+  TF_Operation *operation = NULL;
+  pthread_mutex_lock(&description->owner->lock);
+  bool is_added = report(status, finish(description, &operation));
+  pthread_mutex_unlock(&description->owner->lock);
+  description_free(description);
+  return is_added ? operation : NULL;
+}

@@ -1,0 +1,340 @@
+/* Sessions: options, loading a SavedModel, and runs. */
+#include <stdio.h>
+
+#include "api/isolate.h"
+#include "api/session.h"
+#include "api/tensorflow/handles.h"
+#include "functions/inference.h"
+
+struct TF_Session {
+  TF_Graph *graph; /* A reference. */
+  Session *session;
+  atomic_bool is_closed;
+};
+
+TF_SessionOptions *TF_NewSessionOptions(void) {
+  return memory_allocate_zeroed(1, sizeof(TF_SessionOptions));
+}
+
+void TF_DeleteSessionOptions(TF_SessionOptions *options) {
+  memory_free(options);
+}
+
+void TF_SetTarget(TF_SessionOptions *options, const char *target) {
+  options->is_remote = target && *target;
+}
+
+static bool take_varint(Bytes *bytes, uint64_t *out_value) {
+  *out_value = 0;
+  for (int shift = 0; shift < 64 && bytes->size > 0; shift += 7) {
+    uint8_t byte = (uint8_t)*bytes->data++;
+    bytes->size--;
+    *out_value |= (uint64_t)(byte & 0x7f) << shift;
+    if (byte < 0x80) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* Takes one field of a protocol buffer. Its value means something only if it is a varint. */
+static bool take_field(Bytes *bytes, uint64_t *out_tag, uint64_t *out_value) {
+  enum { VARINT = 0, FIXED_64 = 1, SIZED = 2, FIXED_32 = 5 };
+  if (!take_varint(bytes, out_tag) || *out_tag < 8) {
+    return false;
+  }
+  int form = *out_tag % 8;
+  if (form == FIXED_64 || form == FIXED_32) {
+    *out_value = form == FIXED_64 ? 8 : 4;
+  } else if ((form != VARINT && form != SIZED) || !take_varint(bytes, out_value)) {
+    return false;
+  }
+  uint64_t skipped = form == VARINT ? 0 : *out_value;
+  if (skipped > bytes->size) {
+    return false;
+  }
+  *bytes = (Bytes){bytes->data + skipped, bytes->size - skipped};
+  return true;
+}
+
+void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t length, TF_Status *status) {
+  enum { THREADS_TAG = 2 * 8, TIMEOUT_TAG = 11 * 8, MOST_THREADS = 1024 };
+  TF_SessionOptions read = {options->is_remote};
+  for (Bytes rest = {proto, length}; rest.size > 0;) {
+    uint64_t tag;
+    uint64_t value;
+    if (!take_field(&rest, &tag, &value)) {
+      report(status, status_invalid("the bytes are no ConfigProto"));
+      return;
+    }
+    if (tag == THREADS_TAG && value <= MOST_THREADS) {
+      read.threads = (int)value;
+    } else if (tag == TIMEOUT_TAG && value <= INT64_MAX) {
+      read.time_limit = (double)value / 1000;
+    }
+  }
+  *options = read;
+  report(status, STATUS_OK);
+}
+
+/* This API has no other way out for what Print ops say, and TensorFlow sends it there too. */
+static void print_to_standard_error(void *context, const char *text, int64_t length) {
+  (void)context;
+  fwrite(text, 1, (size_t)length, stderr);
+}
+
+static Status open_model(TF_Graph *graph, const Model *model, const TF_SessionOptions *options,
+                         TF_Session **out_session) {
+  if (options && options->is_remote) {
+    return status_error(CODE_UNIMPLEMENTED,
+                        "a session runs in its own process, on no other target");
+  }
+  TF_Session *session;
+  TRY(HEAP_NEW(&session, 1));
+  Status status = session_create(model, &graph->lock, &session->session);
+  if (status) {
+    memory_free(session);
+    return status;
+  }
+  session->graph = graph;
+  atomic_fetch_add(&graph->references, 1);
+  SessionSettings *settings = session_lock_settings(session->session);
+  settings->threads = options ? options->threads : 0;
+  settings->time_limit = options ? options->time_limit : 0;
+  settings->output.receive = print_to_standard_error;
+  session_unlock_settings(session->session);
+  *out_session = session;
+  return STATUS_OK;
+}
+
+Status session_open(TF_Graph *graph, const TF_SessionOptions *options, TF_Session **out_session) {
+  return open_model(graph, &(Model){.graph = graph->graph}, options, out_session);
+}
+
+TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *options, TF_Status *status) {
+  TF_Session *session = NULL;
+  report(status, session_open(graph, options, &session));
+  return session;
+}
+
+void TF_CloseSession(TF_Session *session, TF_Status *status) {
+  if (session) {
+    atomic_store(&session->is_closed, true);
+    session_cancel(session->session);
+  }
+  report(status, STATUS_OK);
+}
+
+void TF_DeleteSession(TF_Session *session, TF_Status *status) {
+  if (session) {
+    session_free(session->session);
+    TF_DeleteGraph(session->graph);
+    memory_free(session);
+  }
+  report(status, STATUS_OK);
+}
+
+static void release_graph(void *graph) {
+  graph_release(graph);
+}
+
+/* Reads a SavedModel into `graph`, which then keeps all that the model points to. */
+static Status read_model(TF_Graph *graph, const char *folder, const ModelOptions *options,
+                         Model *out_model) {
+  Environment environment = environment_enter();
+  Status status = model_read(folder, options, out_model);
+  environment_leave(&environment);
+  TRY(status);
+  pthread_mutex_lock(&graph->lock);
+  status = arena_defer(&graph->graph->arena, release_graph, out_model->graph);
+  if (!status && out_model->kind != MODEL_SAVED) {
+    status = status_error(CODE_NOT_FOUND, "'%s' is no SavedModel", folder);
+  }
+  status = status ? status : graph_import(graph, out_model->graph, NULL, NULL);
+  pthread_mutex_unlock(&graph->lock);
+  out_model->graph = graph->graph;
+  return status;
+}
+
+TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *options,
+                                         const TF_Buffer *run_options, const char *folder,
+                                         const char *const *tags, int tag_count, TF_Graph *graph,
+                                         TF_Buffer *meta_graph_def, TF_Status *status) {
+  (void)run_options;
+  ModelOptions wanted = {tags, tag_count, .keeps_meta_graph = meta_graph_def != NULL};
+  Model model;
+  TF_Session *session = NULL;
+  Status result = read_model(graph, folder, &wanted, &model);
+  result = result ? result : open_model(graph, &model, options, &session);
+  bool is_loaded = report(status, result ? result : session_start(session->session));
+  if (is_loaded && meta_graph_def) {
+    Buffer bytes = {0};
+    buffer_append(&bytes, model.meta_graph.data, model.meta_graph.size);
+    is_loaded = report_bytes(status, STATUS_OK, &bytes, meta_graph_def);
+  }
+  if (!is_loaded) {
+    TF_DeleteSession(session, NULL);
+    return NULL;
+  }
+  return session;
+}
+
+/* Running. */
+
+static Status name_outputs(Arena *arena, const TF_Graph *graph, const TF_Output *outputs, int count,
+                           const char *const **out_names) {
+  const char **names;
+  TRY(ARENA_NEW(arena, &names, count));
+  for (int index = 0; index < count; index++) {
+    TRY(output_check(graph, outputs[index]));
+    TRY(output_name(arena, graph, outputs[index], &names[index]));
+  }
+  *out_names = names;
+  return STATUS_OK;
+}
+
+Status session_run_ports(TF_Session *session, Arena *arena, const Ports *ports,
+                         Tensor *const *values, Tensor **results) {
+  if (atomic_load(&session->is_closed)) {
+    return status_error(CODE_CANCELLED, "the session has been closed");
+  }
+  Step step = {.feeds = values,
+               .feed_count = ports->feed_count,
+               .fetch_count = ports->fetch_count,
+               .target_count = ports->target_count};
+  TRY(name_outputs(arena, session->graph, ports->feeds, ports->feed_count, &step.feed_names));
+  TRY(name_outputs(arena, session->graph, ports->fetches, ports->fetch_count, &step.fetches));
+  const char **targets;
+  TRY(ARENA_NEW(arena, &targets, ports->target_count));
+  for (int index = 0; index < ports->target_count; index++) {
+    if (!ports->targets[index] || ports->targets[index]->owner != session->graph) {
+      return status_invalid("target %d is not of the session's graph", index);
+    }
+    targets[index] = ports->targets[index]->node->name;
+  }
+  step.targets = targets;
+  return session_run(session->session, &step, results);
+}
+
+static Status hand_over_all(Tensor **tensors, int count, TF_Tensor **results) {
+  Status status = STATUS_OK;
+  for (int index = 0; index < count; index++) {
+    if (status) {
+      tensor_release(tensors[index]);
+    } else {
+      status = tensor_hand_over(tensors[index], &results[index]);
+    }
+  }
+  for (int index = 0; status && index < count; index++) {
+    TF_DeleteTensor(results[index]);
+    results[index] = NULL;
+  }
+  return status;
+}
+
+static Status run(TF_Session *session, Arena *arena, const Ports *ports, TF_Tensor *const *values,
+                  TF_Tensor **results) {
+  if (ports->feed_count < 0 || ports->fetch_count < 0 || ports->target_count < 0) {
+    return status_invalid("a count is negative");
+  }
+  Tensor **fed;
+  Tensor **fetched;
+  TRY(ARENA_NEW(arena, &fed, ports->feed_count));
+  TRY(ARENA_NEW(arena, &fetched, ports->fetch_count));
+  for (int index = 0; index < ports->feed_count; index++) {
+    TRY(status_prefix(tensor_lend(values[index], &fed[index]), "feed %d", index));
+    TRY(arena_adopt_tensor(arena, fed[index]));
+  }
+  TRY(session_run_ports(session, arena, ports, fed, fetched));
+  return hand_over_all(fetched, ports->fetch_count, results);
+}
+
+void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options, const TF_Output *feeds,
+                   TF_Tensor *const *values, int feed_count, const TF_Output *fetches,
+                   TF_Tensor **results, int fetch_count, const TF_Operation *const *targets,
+                   int target_count, TF_Buffer *run_metadata, TF_Status *status) {
+  (void)run_options;
+  (void)run_metadata;
+  for (int index = 0; index < fetch_count; index++) {
+    results[index] = NULL;
+  }
+  Ports ports = {feeds, feed_count, fetches, fetch_count, targets, target_count};
+  Arena arena = {0};
+  report(status, run(session, &arena, &ports, values, results));
+  arena_free(&arena);
+}
+
+/* Constants. */
+
+static bool is_plain_computation(const TF_Operation *operation) {
+  const OpDefinition *definition = operation->inferred.definition;
+  if (!definition || definition->effects != PURE || definition->form == FORM_BORDER ||
+      definition->op == OP_PlaceholderWithDefault || op_takes_function(definition)) {
+    return false;
+  }
+  return operation->input_count > 0 || definition->op == OP_Const;
+}
+
+static Status find_if_constant(Arena *arena, TF_Operation *root, bool *out_is_constant) {
+  bool *is_seen;
+  TRY(ARENA_NEW(arena, &is_seen, root->owner->operations.count));
+  ARRAY_OF(TF_Operation *) pending = {0};
+  TRY(ARRAY_PUSH(arena, &pending, root));
+  while (pending.count > 0) {
+    const TF_Operation *operation = pending.items[--pending.count];
+    if (!operation || !is_plain_computation(operation)) {
+      return STATUS_OK;
+    }
+    for (int input = 0; !is_seen[operation->node->id] && input < operation->node->input_count;
+         input++) {
+      TRY(ARRAY_PUSH(arena, &pending, operation->edges[input].source.oper));
+    }
+    is_seen[operation->node->id] = true;
+  }
+  *out_is_constant = true;
+  return STATUS_OK;
+}
+
+/* The value of an output that follows from shapes alone, or NULL. */
+static Status evaluate_sizes(TF_Output output, Tensor **out_tensor) {
+  const Type *type = output_type(output);
+  Integers integers;
+  if (!dtype_is_integer(type->dtype) || !shape_is_known(&type->shape) ||
+      !value_integers(output_value(output), &integers)) {
+    return STATUS_OK;
+  }
+  TRY(tensor_create(type->dtype, &type->shape, out_tensor));
+  for (int index = 0; index < integers.count; index++) {
+    tensor_set_integer(*out_tensor, index, integers.values[index]);
+  }
+  return STATUS_OK;
+}
+
+static Status evaluate(TF_Graph *graph, Arena *arena, TF_Output output, Tensor **out_tensor) {
+  bool is_constant = false;
+  pthread_mutex_lock(&graph->lock);
+  Status status = output_check(graph, output);
+  status = status ? status : find_if_constant(arena, output.oper, &is_constant);
+  status = status || is_constant ? status : evaluate_sizes(output, out_tensor);
+  pthread_mutex_unlock(&graph->lock);
+  if (status || !is_constant) {
+    return status;
+  }
+  TF_Session *session = NULL;
+  TRY(session_open(graph, NULL, &session));
+  Ports ports = {.fetches = &output, .fetch_count = 1};
+  status = session_run_ports(session, arena, &ports, NULL, out_tensor);
+  TF_DeleteSession(session, NULL);
+  return status;
+}
+
+unsigned char TF_TryEvaluateConstant(TF_Graph *graph, TF_Output output, TF_Tensor **result,
+                                     TF_Status *status) {
+  Arena arena = {0};
+  Tensor *tensor = NULL;
+  Status outcome = evaluate(graph, &arena, output, &tensor);
+  arena_free(&arena);
+  *result = NULL;
+  report(status, tensor ? tensor_hand_over(tensor, result) : outcome);
+  return *result != NULL;
+}
