@@ -67,8 +67,3 @@ Status kernel_unsupported(const KernelCall *call, DType dtype) {
   return status_error(CODE_UNIMPLEMENTED, "%s does not work on %s", op_name(call->node->op),
                       dtype_name(dtype));
 }
-
-Status kernel_poll(const KernelCall *call) {
-  (void)call;
-  return STATUS_OK;
-}

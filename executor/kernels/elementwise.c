@@ -6,8 +6,6 @@
 #include "executor/kernels/variant.h"
 #include "functions/inference.h"
 
-#pragma weak variant_add
-
 /* Up to this many nanoseconds of work on inputs of one shape needs no sweep. */
 enum { MOST_OPERANDS = 3, MOST_DIRECT_COST = 4000 };
 

@@ -1,0 +1,89 @@
+/* Compiles a program: the passes that serve running alone, then one procedure at a time. */
+#include "executor/compiler/compiler.h"
+#include "executor/parallel.h"
+#include "lowering/dense.h"
+
+enum { SPARE_NODES = 100000 };
+
+const Procedure *procedure_for(Compiler *compiler, const Function *function) {
+  Procedure **procedure = &compiler->procedures[function->id];
+  Program *program = compiler->program;
+  if (!*procedure && compiler_check(compiler, ARENA_NEW(&program->arena, procedure, 1))) {
+    (*procedure)->function = function;
+    compiler_check(compiler, ARRAY_PUSH(&program->arena, &program->procedures, *procedure));
+  }
+  return *procedure;
+}
+
+static void compile_procedure(Compiler *compiler, Procedure *procedure) {
+  const Function *function = procedure->function;
+  compiler->procedure = procedure;
+  compiler->location = (Location){0};
+  procedure->parameters = compiler_keep(compiler, function->parameter_count, sizeof(int32_t));
+  procedure->results = compiler_keep(compiler, function->result_count, sizeof(int32_t));
+  Place *operands = compiler_scratch(compiler, function->parameter_count, sizeof *operands);
+  Place *targets = compiler_scratch(compiler, function->result_count, sizeof *targets);
+  if (!targets) {
+    return;
+  }
+  new_register(compiler, DTYPE_INVALID); /* NO_REGISTER */
+  for (int i = 0; i < function->parameter_count; i++) {
+    operands[i] = new_place(compiler, value_type(function_parameter(function, i)));
+    procedure->parameters[i] = operands[i].index;
+  }
+  for (int i = 0; i < function->result_count; i++) {
+    targets[i] = new_place(compiler, function_result_type(function, i));
+    procedure->results[i] = targets[i].index;
+  }
+  compile_block(compiler, function, operands, targets);
+  emit_code(compiler, (Instruction){DO_RETURN});
+}
+
+static Status compile_all(Compiler *compiler, Function *root) {
+  Arena *scratch = &compiler->scratch;
+  TRY(call_graph_build(scratch, root, &compiler->calls));
+  TRY(costs_estimate(scratch, root, &compiler->costs));
+  TRY(ARENA_NEW(scratch, &compiler->usages, compiler->calls.id_limit));
+  TRY(ARENA_NEW(scratch, &compiler->procedures, compiler->calls.id_limit));
+  TRY(ARENA_NEW(scratch, &compiler->is_open, compiler->calls.id_limit));
+  procedure_for(compiler, root);
+  for (int i = 0; i < compiler->program->procedures.count && !compiler->status; i++) {
+    compile_procedure(compiler, compiler->program->procedures.items[i]);
+  }
+  return compiler->status;
+}
+
+static Status build_program(Program *program, Function *root, const CompileOptions *options) {
+  TRY(form_dense_products(root, kernel_evaluate, &root));
+  Compiler compiler = {program, .is_observed = options->observed, .spare_nodes = SPARE_NODES};
+  Status status = compile_all(&compiler, root);
+  arena_free(&compiler.scratch);
+  return status;
+}
+
+Status program_compile(Function *root, State *state, const CompileOptions *options,
+                       Program **out_program) {
+  Program *program;
+  TRY(HEAP_NEW(&program, 1));
+  program->state = state;
+  program->threads = options->threads > 0 ? options->threads : parallel_default_threads();
+  program->threads = program->threads < MOST_THREADS ? program->threads : MOST_THREADS;
+  Status status = build_program(program, root, options);
+  if (status) {
+    program_free(program);
+    return status;
+  }
+  *out_program = program;
+  return STATUS_OK;
+}
+
+void program_free(Program *program) {
+  if (program) {
+    arena_free(&program->arena);
+    memory_free(program);
+  }
+}
+
+const char *program_native_refusal(const Program *program) {
+  return program->native_refusal;
+}

@@ -1,0 +1,120 @@
+/* The register machine's code.
+ *
+ * Loops and branches are jumps within one procedure, and only calls make frames. Every value has a
+ * register of its own. Those from 0 up hold scalars, constants and other things that need no
+ * cleaning up. Those below 0 hold a reference to a tensor or NULL, so a failure only has to release
+ * them all. The compiler knows where each tensor dies, and releases it there. */
+#ifndef WHORL_EXECUTOR_MACHINE_CODE_H
+#define WHORL_EXECUTOR_MACHINE_CODE_H
+
+#include "executor/invocation.h"
+#include "executor/kernels/list.h"
+#include "executor/program.h"
+#include "executor/vector/math.h"
+
+typedef union {
+  f32 f32;
+  f64 f64;
+  i32 i32;
+  i64 i64;
+  b8 b8;
+  Tensor *tensor;
+  ScalarRows *rows;
+} Register;
+
+typedef enum {
+#define INSTRUCTION(name) DO_##name,
+#include "executor/machine/instructions.def"
+#define UNARY(op, T, Result) DO_##op##_##T,
+#define BINARY UNARY
+#define DIVISION UNARY
+#include "executor/machine/scalar_instructions.def"
+  OPCODE_COUNT
+} Opcode;
+
+typedef struct {
+  uint8_t opcode;
+  uint8_t dtype; /* Of the scalar that is boxed, unboxed or in a list. */
+  uint8_t size;  /* Its bytes. */
+  uint8_t flag;  /* APPLY: the guard. SET: a slot may be written only once. */
+  int32_t a;
+  int32_t b;
+  int32_t c;
+  int32_t d;
+  int32_t jump;       /* Counted from this instruction. */
+  const void *detail; /* An Operation, or one of the sites below. */
+} Instruction;
+
+/* The registers that an instruction with any number of them uses. */
+typedef struct {
+  const int32_t *inputs;
+  int input_count;
+  int32_t first_output; /* They lie in a row. */
+  int output_count;
+  const int32_t *dying; /* Released afterwards. */
+  int dying_count;
+  uint64_t last_uses;
+} Operands;
+
+typedef struct {
+  Operands operands;
+  Invocation invocation;
+} KernelSite;
+
+typedef struct Procedure Procedure;
+
+/* For PRODUCE and TASKS. */
+typedef struct {
+  Operands operands;
+  const Procedure **procedures;
+  int procedure_count;
+  double cost; /* Of one iteration, in nanoseconds. */
+} FanSite;
+
+/* Arguments and results are scalars exactly where the callee's registers are. */
+typedef struct {
+  const Procedure *callee;
+  const int32_t *arguments;
+  const int32_t *results;
+} CallSite;
+
+typedef enum { MARK_BEGIN, MARK_END, MARK_ARM } MarkKind;
+
+/* The loop, arm or call around an instruction. */
+typedef struct Scope {
+  const Node *node;
+  const struct Scope *outer; /* Within the same procedure. */
+  int32_t counter;           /* A loop's register for its iteration. */
+  int arm;
+} Scope;
+
+typedef struct {
+  const Node *node; /* NULL for a function's own moves. */
+  const Scope *scope;
+} Location;
+
+struct Procedure {
+  const Function *function;
+  ARRAY_OF(Instruction) code;
+  ARRAY_OF(Location) locations; /* One for each instruction. */
+  ARRAY_OF(Register) initial;   /* The registers from 0 up, as a new frame has them. */
+  ARRAY_OF(DType) dtypes;       /* Of those that hold a scalar; else invalid. */
+  int tensor_count;
+  int most_inputs; /* Of one instruction. */
+  int32_t *parameters;
+  int32_t *results;
+};
+
+struct Program {
+  Arena arena;
+  State *state;
+  int threads;
+  ARRAY_OF(Procedure *) procedures; /* The root is first. */
+  const char *native_refusal;
+};
+
+static inline bool is_tensor_register(int32_t index) {
+  return index < 0;
+}
+
+#endif

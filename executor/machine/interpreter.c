@@ -1,0 +1,277 @@
+/* The interpreter's loop. instructions.def gives the effect of each instruction. */
+#include "executor/elements/operation.h"
+#include "executor/elements/scalars.h"
+#include "executor/machine/machine.h"
+#include "executor/machine/observer.h"
+#include "executor/native/loop.h"
+
+/* A kernel spends this much fuel, and one more for each so many elements that it reads. */
+enum { KERNEL_FUEL = 8, ELEMENTS_PER_FUEL = 64 };
+
+static inline int64_t gather_inputs(Frame *frame, const Operands *operands) {
+  int64_t elements = 0;
+  for (int i = 0; i < operands->input_count; i++) {
+    Tensor *input = frame->registers[operands->inputs[i]].tensor;
+    frame->arguments[i] = input;
+    elements += input->count;
+  }
+  return elements;
+}
+
+static inline void release_register(Register *holder) {
+  tensor_release(holder->tensor);
+  holder->tensor = NULL;
+}
+
+static inline void release_dying(Register *registers, const Operands *operands) {
+  for (int i = 0; i < operands->dying_count; i++) {
+    release_register(&registers[operands->dying[i]]);
+  }
+}
+
+static inline Status run_kernel(Machine *machine, const KernelSite *site) {
+  Frame *frame = machine->frame;
+  const Operands *operands = &site->operands;
+  machine->fuel -= KERNEL_FUEL + gather_inputs(frame, operands) / ELEMENTS_PER_FUEL;
+  KernelCall call = {.inputs = frame->arguments,
+                     .outputs = &frame->registers[operands->first_output].tensor,
+                     .last_uses = operands->last_uses,
+                     .state = machine->run->program->state,
+                     .run = machine->run};
+  Status status = invocation_run(&site->invocation, &call);
+  for (uint64_t taken = call.taken; taken; taken &= taken - 1) {
+    frame->registers[operands->inputs[__builtin_ctzll(taken)]].tensor = NULL;
+  }
+  TRY(status);
+  release_dying(frame->registers, operands);
+  return machine->fuel < 0 ? machine_poll(machine) : STATUS_OK;
+}
+
+static Status run_fan(Machine *machine, const Instruction *instruction) {
+  const FanSite *site = instruction->detail;
+  Register *registers = machine->frame->registers;
+  Tensor **outputs = &registers[site->operands.first_output].tensor;
+  gather_inputs(machine->frame, &site->operands);
+  TRY(instruction->opcode == DO_TASKS
+          ? fan_tasks(machine, site, outputs)
+          : fan_produce(machine, site, &registers[instruction->a].tensor, outputs));
+  release_dying(registers, &site->operands);
+  return STATUS_OK;
+}
+
+static inline Status unbox(const Instruction *instruction, const Tensor *tensor, Register *value) {
+  if (tensor->shape.rank != 0 || tensor->dtype != instruction->dtype) {
+    return status_invalid("it needs a scalar %s here, but has %s%s", dtype_name(instruction->dtype),
+                          dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
+  }
+  copy_scalar(value, tensor->data, instruction->size);
+  return STATUS_OK;
+}
+
+static inline __attribute__((always_inline)) Status step(Machine *machine, Register *r,
+                                                         const Instruction *at, Opcode opcode) {
+  switch (opcode) {
+  case DO_MOVE:
+    r[at->a].tensor = r[at->b].tensor;
+    r[at->b].tensor = NULL;
+    return STATUS_OK;
+  case DO_SHARE:
+    r[at->a].tensor = tensor_retain(r[at->b].tensor);
+    return STATUS_OK;
+  case DO_RELEASE:
+    release_register(&r[at->a]);
+    return STATUS_OK;
+  case DO_BOX:
+    return box_scalar(at->dtype, &r[at->b], &r[at->a].tensor);
+  case DO_UNBOX:
+    return unbox(at, r[at->b].tensor, &r[at->a]);
+  case DO_OPEN_ROWS:
+    r[at->a].rows = list_scalar_rows(r[at->b].tensor, at->dtype, at->c);
+    return STATUS_OK;
+  case DO_KERNEL:
+    machine->frame->at = at;
+    return run_kernel(machine, at->detail);
+  case DO_MARK:
+    return observer_mark(machine, at);
+  default:
+    machine->frame->at = at;
+    return run_fan(machine, at);
+  }
+}
+
+Status machine_step(Machine *machine, const Instruction *instruction) {
+  return step(machine, machine->frame->registers, instruction, instruction->opcode);
+}
+
+static inline Status apply(Register *r, const Instruction *at) {
+  const Operation *operation = at->detail;
+  if (at->flag != GUARD_NONE) {
+    int64_t operand = operation->operand == DTYPE_INT32 ? r[at->c].i32 : r[at->c].i64;
+    if (at->flag == GUARD_NOT_ZERO ? operand == 0 : operand < 0) {
+      return guard_failure(at->flag);
+    }
+  }
+  operation->loop(&r[at->a], &r[at->b], &r[at->c], &r[at->d], 1);
+  return STATUS_OK;
+}
+
+static inline void store_row(ScalarRows *rows, int64_t index, const Register *value, int size) {
+  copy_scalar((char *)rows->data + index * size, value, size);
+  if (rows->written) {
+    rows->written[index] = 1;
+  }
+}
+
+/* Whether the instruction could do its work on the rows. */
+static inline __attribute__((always_inline)) bool use_rows(Register *r, const Instruction *at,
+                                                           Opcode opcode) {
+  ScalarRows *rows = r[at->b].rows;
+  if (!rows) {
+    return false;
+  }
+  if (opcode == DO_PUSH) {
+    bool has_room = rows->length < rows->capacity;
+    if (has_room) {
+      store_row(rows, rows->length++, &r[at->c], at->size);
+    }
+    return has_room;
+  }
+  int64_t index = opcode == DO_POP ? rows->length - 1 : r[at->c].i32;
+  if (index < 0 || index >= rows->length) {
+    return false;
+  }
+  if (opcode != DO_SET) {
+    copy_scalar(&r[at->a], (char *)rows->data + index * at->size, at->size);
+    rows->length -= opcode == DO_POP;
+    return true;
+  }
+  bool may_write = !at->flag || (rows->written && !rows->written[index]);
+  if (may_write) {
+    store_row(rows, index, &r[at->a], at->size);
+  }
+  return may_write;
+}
+
+static inline bool should_assemble(const Machine *machine) {
+  const Leader *leader = &machine->run->leader;
+  return machine->is_leading && leader->wants_team && !leader->team;
+}
+
+/* Each handler ends in its own indirect jump, which the branch predictor can then tell apart. */
+#define GO(distance)                                                                               \
+  at += (distance);                                                                                \
+  goto *handlers[at->opcode]
+#define CHECK(expression)                                                                          \
+  status = (expression);                                                                           \
+  if (__builtin_expect(status != STATUS_OK, 0)) {                                                  \
+    goto fail;                                                                                     \
+  }
+#define STEP(name)                                                                                 \
+  name:                                                                                            \
+  CHECK(step(machine, r, at, DO_##name))                                                           \
+  GO(1)
+#define ROWS(name)                                                                                 \
+  name:                                                                                            \
+  if (use_rows(r, at, DO_##name)) {                                                                \
+    GO(at->jump);                                                                                  \
+  }                                                                                                \
+  GO(1)
+#define JUMP_UNLESS(condition)                                                                     \
+  if (condition) {                                                                                 \
+    GO(1);                                                                                         \
+  }                                                                                                \
+  GO(at->jump)
+
+/* clang-format off */
+/* NOLINTNEXTLINE(readability-function-size): the handlers must share one function. */
+Status machine_execute(Machine *machine) {
+  static const void *const handlers[OPCODE_COUNT] = {
+#define INSTRUCTION(name) &&name,
+#include "executor/machine/instructions.def"
+#define UNARY(op, T, Result) &&op##_##T,
+#define BINARY UNARY
+#define DIVISION UNARY
+#include "executor/machine/scalar_instructions.def"
+  };
+  const Instruction *at = machine->frame->at;
+  Register *r = machine->frame->registers;
+  Status status;
+  GO(0);
+
+#define UNARY(op, T, Result)                                                                       \
+  op##_##T: r[at->a].Result = op##_##T(r[at->b].T); GO(1);
+#define BINARY(op, T, Result)                                                                      \
+  op##_##T: r[at->a].Result = op##_##T(r[at->b].T, r[at->c].T); GO(1);
+#define DIVISION(op, T, Result)                                                                    \
+  op##_##T: CHECK(r[at->c].T == 0 ? guard_failure(GUARD_NOT_ZERO) : STATUS_OK)                     \
+            r[at->a].Result = op##_##T(r[at->b].T, r[at->c].T); GO(1);
+#include "executor/machine/scalar_instructions.def"
+
+COPY_1:      copy_scalar(&r[at->a], &r[at->b], 1); GO(1);
+COPY_4:      copy_scalar(&r[at->a], &r[at->b], 4); GO(1);
+COPY_8:      copy_scalar(&r[at->a], &r[at->b], 8); GO(1);
+APPLY:       CHECK(apply(r, at)) GO(1);
+IF:          JUMP_UNLESS(r[at->b].b8);
+IF_EQUAL:    JUMP_UNLESS(r[at->b].i32 == at->c);
+ELSE:        GO(at->jump);
+EXIT_UNLESS: JUMP_UNLESS(r[at->b].b8);
+
+  ROWS(PUSH); ROWS(POP); ROWS(GET); ROWS(SET);
+  STEP(MOVE); STEP(SHARE); STEP(RELEASE); STEP(BOX); STEP(UNBOX); STEP(OPEN_ROWS); STEP(MARK);
+
+LOOP:
+  r[at->a].i64 = 0;
+  if (!at->detail) {
+    GO(1);
+  }
+  machine->frame->at = at;
+  machine->run->leader.wants_team |= machine->is_leading && native_loop_wants_team(at->detail);
+  if (should_assemble(machine)) {
+    return machine_execute_in_team(machine);
+  }
+  TRY(native_loop_run(at->detail, machine));
+  GO(at->jump);
+
+REPEAT:
+  r[at->a].i64++;
+  if (__builtin_expect(--machine->fuel < 0, 0)) {
+    machine->frame->at = at;
+    CHECK(machine_poll(machine))
+  }
+  GO(at->jump);
+
+KERNEL:
+  CHECK(step(machine, r, at, DO_KERNEL))
+  goto after_heavy_work;
+
+PRODUCE:
+TASKS:
+  CHECK(machine_step(machine, at))
+after_heavy_work:
+  if (should_assemble(machine)) {
+    machine->frame->at = at + 1;
+    return machine_execute_in_team(machine);
+  }
+  GO(1);
+
+CALL:
+  machine->frame->at = at;
+  CHECK(machine_enter(machine, at->detail))
+  at = machine->frame->at;
+  r = machine->frame->registers;
+  GO(0);
+
+RETURN:
+  if (!machine->frame->caller) {
+    return STATUS_OK;
+  }
+  machine_leave(machine);
+  at = machine->frame->at;
+  r = machine->frame->registers;
+  GO(1);
+
+fail:
+  machine->frame->at = at;
+  return status;
+}
+/* clang-format on */

@@ -1,0 +1,90 @@
+/* The state of one run, and of each thread that interprets code for it. */
+#ifndef WHORL_EXECUTOR_MACHINE_MACHINE_H
+#define WHORL_EXECUTOR_MACHINE_MACHINE_H
+
+#include "executor/machine/code.h"
+#include "executor/team.h"
+#include "functions/support/pool.h"
+
+typedef struct Run {
+  const Program *program;
+  const RunOptions *options;
+  double start;
+  double next_progress;
+  MemoryBudget budget;
+  Leader leader;
+  struct Observer *observer; /* Or NULL. */
+} Run;
+
+typedef struct Frame {
+  struct Frame *caller;
+  const Procedure *procedure;
+  const Instruction *at; /* Kept up to date only when the interpreter leaves its loop. */
+  Register *registers;
+  Tensor **arguments; /* Room for the inputs of any one instruction. */
+  uint8_t size_class;
+} Frame;
+
+typedef struct {
+  Run *run;
+  Frame *frame;
+  int depth;
+  int64_t fuel; /* Spent by back edges, calls and kernels. When it runs out, the machine polls. */
+  bool is_leading; /* It runs on the caller's thread, outside any parallel work. */
+  bool is_inline;  /* The same, but for one item of work that could have been parallel. */
+  /* Unless NULL, this machine does item `item` of some parallel work, and gives up as soon as an
+   * earlier item has failed. */
+  const atomic_llong *first_failure;
+  int64_t item;
+  const Node *failed_node;
+} Machine;
+
+/* Runs a procedure to its end. `inputs` are borrowed and of its types; the caller owns `outputs`.
+ */
+MUST_CHECK Status machine_call(Machine *machine, const Procedure *procedure, Tensor *const *inputs,
+                               Tensor **outputs);
+
+/* Interprets from frame->at until the outermost frame returns. A failure leaves the frames as they
+ * were, and does not yet say where it happened. */
+MUST_CHECK Status machine_execute(Machine *machine);
+
+/* Goes on with machine_execute, while the run's threads stand by. */
+MUST_CHECK Status machine_execute_in_team(Machine *machine);
+
+/* Does one of the instructions on tensors, in the current frame. */
+MUST_CHECK Status machine_step(Machine *machine, const Instruction *instruction);
+
+/* Refuels, and fails if the run was cancelled or is out of time. */
+MUST_CHECK Status machine_poll(Machine *machine);
+
+/* Push and pop a frame for the CALL at which the calling frame stands. */
+MUST_CHECK Status machine_enter(Machine *machine, const CallSite *site);
+void machine_leave(Machine *machine);
+
+/* Puts the scalar `value` into `*box`, reusing the tensor there if that is unique. */
+MUST_CHECK Status box_scalar(DType dtype, const Register *value, Tensor **box);
+
+/* PRODUCE and TASKS. Their inputs are in frame->arguments. */
+MUST_CHECK Status fan_produce(Machine *machine, const FanSite *site, Tensor **ahead,
+                              Tensor **outputs);
+MUST_CHECK Status fan_tasks(Machine *machine, const FanSite *site, Tensor **outputs);
+
+/* Adds to a failure the node at which the machine stands, and the loops, arms and calls around it.
+ */
+MUST_CHECK Status machine_explain(Machine *machine, Status status);
+
+/* Appends, on one line, the loops that the machine is in. */
+void machine_print_position(Buffer *buffer, const Machine *machine);
+
+/* Copies a scalar of 1, 4 or 8 bytes. A wider load after a narrower store would stall. */
+static inline void copy_scalar(void *to, const void *from, int size) {
+  if (size == sizeof(i32)) {
+    memcpy(to, from, sizeof(i32));
+  } else if (size == sizeof(i64)) {
+    memcpy(to, from, sizeof(i64));
+  } else {
+    memcpy(to, from, 1);
+  }
+}
+
+#endif

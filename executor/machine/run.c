@@ -1,0 +1,118 @@
+/* One run of a program: what surrounds the interpreter, and what stops it. */
+#include "executor/cpu.h"
+#include "executor/machine/machine.h"
+#include "executor/machine/observer.h"
+#include "executor/state_pools.h"
+
+/* Some microseconds of scalar work, against some nanoseconds for a poll. */
+enum { FULL_TANK = 4096 };
+
+static const double PROGRESS_INTERVAL = 0.5;
+
+static Status check_stop(const Run *run) {
+  const RunOptions *options = run->options;
+  if (options->cancel &&
+      atomic_load_explicit(options->cancel, memory_order_relaxed) != options->cancel_seen) {
+    return status_error(CODE_CANCELLED, "the run was cancelled");
+  }
+  if (options->time_limit > 0 && clock_seconds() - run->start > options->time_limit) {
+    return status_error(CODE_DEADLINE_EXCEEDED, "the run passed its time limit of %g s",
+                        options->time_limit);
+  }
+  return STATUS_OK;
+}
+
+Status kernel_poll(const KernelCall *call) {
+  return call->run ? check_stop(call->run) : STATUS_OK;
+}
+
+static void report_progress(const Machine *machine) {
+  Run *run = machine->run;
+  double now = clock_seconds();
+  if (now >= run->next_progress) {
+    run->next_progress = now + PROGRESS_INTERVAL;
+    Buffer where = {0};
+    machine_print_position(&where, machine);
+    run->options->progress(run->options->progress_context, buffer_string(&where));
+    buffer_free(&where);
+  }
+}
+
+Status machine_poll(Machine *machine) {
+  machine->fuel = FULL_TANK;
+  if (machine->first_failure && atomic_load(machine->first_failure) < machine->item) {
+    return status_error(CODE_CANCELLED, "earlier work has failed");
+  }
+  if (machine->is_leading && machine->run->options->progress) {
+    report_progress(machine);
+  }
+  return check_stop(machine->run);
+}
+
+typedef struct {
+  Machine *machine;
+  Status status;
+} Resumption;
+
+static void resume(void *context) {
+  Resumption *resumption = context;
+  resumption->status = machine_execute(resumption->machine);
+}
+
+Status machine_execute_in_team(Machine *machine) {
+  Resumption resumption = {machine};
+  leader_assemble(&machine->run->leader, resume, &resumption);
+  return resumption.status;
+}
+
+static Status check_inputs(const Function *root, Tensor *const *inputs) {
+  for (int i = 0; i < root->parameter_count; i++) {
+    const Node *parameter = root->nodes.items[i];
+    const Type *type = &parameter->types[0];
+    if (inputs[i]->dtype != type->dtype || !shape_covers(&type->shape, &inputs[i]->shape)) {
+      return status_invalid("the value for '%s' must be %s%s, but is %s%s", parameter->origin->name,
+                            dtype_name(type->dtype), shape_text(&type->shape).text,
+                            dtype_name(inputs[i]->dtype), shape_text(&inputs[i]->shape).text);
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status run_on_this_thread(Run *run, Pool *pool, Tensor *const *inputs, Tensor **outputs) {
+  Machine machine = {run, .fuel = FULL_TANK, .is_leading = true};
+  pool->budget = run->budget.limit > 0 ? &run->budget : NULL;
+  Pool *outer_pool = pool_enter(pool);
+  Leader *outer_leader = leader_enter(&run->leader);
+  CpuMode mode = cpu_enter();
+  Status status = machine_call(&machine, run->program->procedures.items[0], inputs, outputs);
+  cpu_leave(&mode);
+  leader_enter(outer_leader);
+  pool_enter(outer_pool);
+  if (run->options->out_failed_node) {
+    *run->options->out_failed_node = machine.failed_node;
+  }
+  return status;
+}
+
+Status program_run(const Program *program, const RunOptions *options, Tensor *const *inputs,
+                   Tensor **outputs) {
+  const Function *root = program->procedures.items[0]->function;
+  for (int i = 0; i < root->result_count; i++) {
+    outputs[i] = NULL;
+  }
+  TRY(check_inputs(root, inputs));
+  Run run = {program, options, .budget.limit = options->memory_limit, .leader = {program->threads}};
+  if (options->time_limit > 0 || options->progress) {
+    run.start = clock_seconds();
+    run.next_progress = run.start + PROGRESS_INTERVAL;
+  }
+  Pool *pool;
+  TRY(state_take_pool(program->state, &pool));
+  Status status = observer_start(&run);
+  if (!status) {
+    status = run_on_this_thread(&run, pool, inputs, outputs);
+  }
+  observer_finish(&run);
+  state_return_pool(program->state, pool);
+  return status;
+}
