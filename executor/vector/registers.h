@@ -85,6 +85,22 @@ SPECIALIZED Register register_totals(const Register values[REGISTER_FLOATS]) {
   return _mm256_blend_ps(low, high, 0xf0) + _mm256_permute2f128_ps(low, high, 0x21);
 }
 
+/* Two adjacent floats, again and again. */
+SPECIALIZED Register register_splat_pair(const float *source) {
+  return _mm256_castsi256_ps(_mm256_broadcastq_epi64(_mm_loadu_si64(source)));
+}
+
+/* Pairs each lane of `a` with the same lane of `b`, in two registers. */
+SPECIALIZED void register_interleave(float *target, Register a, Register b) {
+  register_store(target, _mm256_unpacklo_ps(a, b));
+  register_store(target + REGISTER_FLOATS, _mm256_unpackhi_ps(a, b));
+}
+
+/* Adds up each pair that register_interleave made, in the lane that it came from. */
+SPECIALIZED Register register_add_pairs(Register first, Register second) {
+  return _mm256_hadd_ps(first, second);
+}
+
 /* Transposes a square of floats, one register wide. */
 SPECIALIZED void register_transpose(float *target, int64_t target_stride, const float *source,
                                     int64_t source_stride) {
@@ -136,6 +152,20 @@ SPECIALIZED Register register_totals(const Register values[REGISTER_FLOATS]) {
     totals += (Register){values[0][i], values[1][i], values[2][i], values[3][i]};
   }
   return totals;
+}
+
+SPECIALIZED Register register_splat_pair(const float *source) {
+  return (Register){source[0], source[1], source[0], source[1]};
+}
+
+SPECIALIZED void register_interleave(float *target, Register a, Register b) {
+  register_store(target, (Register){a[0], b[0], a[1], b[1]});
+  register_store(target + REGISTER_FLOATS, (Register){a[2], b[2], a[3], b[3]});
+}
+
+SPECIALIZED Register register_add_pairs(Register first, Register second) {
+  return (Register){first[0], first[2], second[0], second[2]} +
+         (Register){first[1], first[3], second[1], second[3]};
 }
 
 SPECIALIZED void register_transpose(float *target, int64_t target_stride, const float *source,

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "executor/vector/math.h"
 #include "executor/vector/registers.h"
 
 SPECIALIZED Register load_logits(const float *logits, int64_t count) {
@@ -33,10 +34,13 @@ static float row_maximum(const float *logits, int64_t classes) {
 }
 
 SPECIALIZED Register register_exp(Register x) {
+  float lanes[REGISTER_FLOATS];
+  register_store(lanes, x);
+#pragma omp simd
   for (int i = 0; i < REGISTER_FLOATS; i++) {
-    x[i] = expf(x[i]);
+    lanes[i] = exp_f32(lanes[i]);
   }
-  return x;
+  return register_load(lanes);
 }
 
 static void normalize(const float *logits, float *out, int64_t classes, bool takes_log) {

@@ -86,9 +86,9 @@ SPECIALIZED void store_tile(const Block *block, const Strip *strip, TileSums sum
   }
 }
 
-SPECIALIZED void multiply_tile(const Block *block, const Strip *strip, int first_row, int rows,
-                               int registers) {
-  TileSums sums;
+/* If `in_pairs`, each step takes two adjacent elements of a, and b's rows are interleaved. */
+SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums, int first_row,
+                          int rows, int registers, bool in_pairs) {
   const float *a[TILE_ROWS];
   UNROLLED for (int i = 0; i < rows; i++) {
     a[i] = block->a + block->a_rows[first_row + i];
@@ -97,16 +97,26 @@ SPECIALIZED void multiply_tile(const Block *block, const Strip *strip, int first
     }
   }
   const float *b = strip->b;
-  const int64_t *end = block->a_depth + block->depth;
-  for (const int64_t *offset = block->a_depth; offset < end; offset++, b += strip->row_stride) {
+  const int64_t *offset = block->a_depth;
+  const int64_t *end = offset + block->depth;
+  do {
     UNROLLED for (int i = 0; i < rows; i++) {
-      Register factor = register_splat(a[i][*offset]);
+      Register factor =
+          in_pairs ? register_splat_pair(a[i] + *offset) : register_splat(a[i][*offset]);
       UNROLLED for (int j = 0; j < registers; j++) {
         Register term = register_load(b + j / 2 * strip->panel_stride + j % 2 * REGISTER_FLOATS);
         sums[i][j] = register_multiply_add(factor, term, sums[i][j]);
       }
     }
-  }
+    offset += in_pairs ? 2 : 1;
+    b += strip->row_stride;
+  } while (offset < end);
+}
+
+SPECIALIZED void multiply_tile(const Block *block, const Strip *strip, int first_row, int rows,
+                               int registers) {
+  TileSums sums;
+  sum_tile(block, strip, sums, first_row, rows, registers, false);
   store_tile(block, strip, sums, first_row, rows, registers);
 }
 
@@ -254,6 +264,35 @@ static void multiply_block(const Product *product, const Block *block, int64_t f
   }
 }
 
+/* With one register of columns, a tile would load more than it multiplies. */
+static bool is_better_in_pairs(const Product *product) {
+  return product->columns <= REGISTER_FLOATS && product->rows >= 4 * TILE_ROWS &&
+         product->a_run % 2 == 0 && product->b_columns == 1;
+}
+
+/* The same for such a product, and a block of whole tiles. */
+static void multiply_block_in_pairs(const Product *product, const Block *block, int64_t first) {
+  _Alignas(64) float panel[DEPTH_BLOCK * REGISTER_FLOATS];
+  const float *b = (const float *)product->b + first * product->b_depth;
+  for (int k = 0; k < block->depth; k += 2, b += 2 * product->b_depth) {
+    register_interleave(panel + k * REGISTER_FLOATS, register_load_some(b, product->columns),
+                        register_load_some(b + product->b_depth, product->columns));
+  }
+  Strip strip = {.columns = product->columns,
+                 .b = panel,
+                 .row_stride = PANEL,
+                 .bias = first + block->depth == product->depth ? product->bias : NULL,
+                 .c = product->c};
+  for (int row = 0; row < block->rows; row += TILE_ROWS) {
+    TileSums sums;
+    sum_tile(block, &strip, sums, row, TILE_ROWS, 2, true);
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+      sums[i][0] = register_add_pairs(sums[i][0], sums[i][1]);
+    }
+    store_tile(block, &strip, sums, row, TILE_ROWS, 1);
+  }
+}
+
 /* The offsets of `count` positions, written into `room` unless they exist already. */
 static const int64_t *list_offsets(Spacing spacing, int64_t first, int count, int64_t *room) {
   if (spacing.offsets) {
@@ -285,15 +324,22 @@ static void multiply(const Product *product) {
   int row_step = block_size(product->rows, ROW_BLOCK, TILE_ROWS);
   int depth_step =
       is_streamed ? STREAMED_DEPTH : block_size(product->depth, DEPTH_BLOCK, REGISTER_FLOATS);
-  for (int64_t row = 0; row < product->rows; row += row_step) {
-    Block block = {.rows = smaller(row_step, product->rows - row), .a = product->a};
+  Block block = {.a = product->a};
+  for (int64_t row = 0; row < product->rows; row += block.rows) {
+    block.rows = smaller(row_step, product->rows - row);
+    bool in_pairs = is_better_in_pairs(product) && block.rows >= TILE_ROWS;
+    block.rows -= in_pairs ? block.rows % TILE_ROWS : 0;
     block.a_rows = list_offsets(product->a_rows, row, block.rows, a_rows);
     block.c_rows = list_offsets(product->c_rows, row, block.rows, c_rows);
     for (int64_t first = 0; first < product->depth; first += depth_step) {
       block.depth = smaller(depth_step, product->depth - first);
       block.a_depth = list_offsets(product->a_depth, first, block.depth, a_depth);
       block.accumulates = first > 0;
-      multiply_block(product, &block, first);
+      if (in_pairs) {
+        multiply_block_in_pairs(product, &block, first);
+      } else {
+        multiply_block(product, &block, first);
+      }
     }
   }
 }

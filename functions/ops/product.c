@@ -1,4 +1,4 @@
-/* Shape rules of matrix products, and the old versions of the batched one. */
+/* Shape rules of matrix products, and the products that are formulas over them. */
 #include "functions/ops/matrices.h"
 #include "functions/ops/rules.h"
 
@@ -50,6 +50,14 @@ void expand_batch_matmul(Builder *builder, const Node *node, Value *outputs) {
   outputs[0] = build(builder, OP_BatchMatMulV2, VALUES(x, y),
                      ATTRS(attr_bool("adj_x", attrs_bool(node->attrs, "adj_x")),
                            attr_bool("adj_y", attrs_bool(node->attrs, "adj_y"))));
+}
+
+/* Its operands are dense; that they hold many zeros is only a hint. */
+void expand_sparse_matmul(Builder *builder, const Node *node, Value *outputs) {
+  Value a = build_cast(builder, node->inputs[0], DTYPE_FLOAT32);
+  Value b = build_cast(builder, node->inputs[1], DTYPE_FLOAT32);
+  outputs[0] = build_matmul(builder, a, b, attrs_bool(node->attrs, "transpose_a"),
+                            attrs_bool(node->attrs, "transpose_b"));
 }
 
 Status infer_packed_weights(Inference *inference) {

@@ -81,97 +81,197 @@ static Value through(Builder *builder, Op gradient, Value y, Value a, Value b) {
   return build_binary(builder, gradient, y, build_multiply(builder, a, b));
 }
 
-static Value peephole_gradient(Builder *builder, const Node *node, int input, Value d_gate,
+static Value peephole_gradient(Builder *builder, const Node *node, Value weights, Value d_gate,
                                Value state) {
   if (!attrs_bool(node->attrs, "use_peephole")) {
-    return build_zeros_like(builder, node->inputs[input]);
+    return build_zeros_like(builder, weights);
   }
   Value terms = build_multiply(builder, d_gate, state);
   return build_reduce(builder, OP_Sum, terms, build_int32(builder, 0), false);
 }
 
-void expand_lstm_cell_gradient(Builder *builder, const Node *node, Value *outputs) {
-  const Value *in = node->inputs;
-  const Value *saved = in + LSTM_INPUTS; /* The forward outputs but h, then two gradients. */
-  Value d_h = saved[LSTM_H + 1];
+/* The outputs of a step's gradient. */
+enum { STEP_D_CS_PREV, STEP_D_GATES, STEP_D_WCI, STEP_D_WCF, STEP_D_WCO, STEP_GRADIENTS };
+
+/* `saved` holds the step's outputs. As in TensorFlow, the clipping of the state is ignored. */
+static void build_lstm_step_gradient(Builder *builder, const Node *node, const Value *in,
+                                     const Value *saved, Value d_cs, Value d_h, Value *out) {
   Value previous = in[LSTM_CS_PREV];
   Value d_o = through(builder, OP_SigmoidGrad, saved[LSTM_O], d_h, saved[LSTM_CO]);
-  Value d_cs = through(builder, OP_TanhGrad, saved[LSTM_CO], d_h, saved[LSTM_O]);
-  d_cs = add_peephole(builder, node, build_add(builder, d_cs, saved[LSTM_H]), d_o, in[LSTM_WCO]);
+  d_cs =
+      build_add(builder, through(builder, OP_TanhGrad, saved[LSTM_CO], d_h, saved[LSTM_O]), d_cs);
+  d_cs = add_peephole(builder, node, d_cs, d_o, in[LSTM_WCO]);
   Value d_ci = through(builder, OP_TanhGrad, saved[LSTM_CI], d_cs, saved[LSTM_I]);
   Value d_f = through(builder, OP_SigmoidGrad, saved[LSTM_F], d_cs, previous);
   Value d_i = through(builder, OP_SigmoidGrad, saved[LSTM_I], d_cs, saved[LSTM_CI]);
   Value d_previous = build_multiply(builder, d_cs, saved[LSTM_F]);
   d_previous = add_peephole(builder, node, d_previous, d_i, in[LSTM_WCI]);
-  outputs[0] = add_peephole(builder, node, d_previous, d_f, in[LSTM_WCF]);
-  outputs[1] = build_concat(builder, VALUES(d_i, d_ci, d_f, d_o), 1);
-  outputs[2] = peephole_gradient(builder, node, LSTM_WCI, d_i, previous);
-  outputs[3] = peephole_gradient(builder, node, LSTM_WCF, d_f, previous);
-  outputs[4] = peephole_gradient(builder, node, LSTM_WCO, d_o, saved[LSTM_CS]);
+  out[STEP_D_CS_PREV] = add_peephole(builder, node, d_previous, d_f, in[LSTM_WCF]);
+  out[STEP_D_GATES] = node->op == OP_BlockLSTMGradV2
+                          ? build_concat(builder, VALUES(d_i, d_f, d_ci, d_o), 1)
+                          : build_concat(builder, VALUES(d_i, d_ci, d_f, d_o), 1);
+  out[STEP_D_WCI] = peephole_gradient(builder, node, in[LSTM_WCI], d_i, previous);
+  out[STEP_D_WCF] = peephole_gradient(builder, node, in[LSTM_WCF], d_f, previous);
+  out[STEP_D_WCO] = peephole_gradient(builder, node, in[LSTM_WCO], d_o, saved[LSTM_CS]);
 }
 
-/* The loop over a sequence carries the time, the two states, and a list for each output. */
-enum { CARRY_TIME, CARRY_CS, CARRY_H, CARRY_LISTS, CARRY_COUNT = CARRY_LISTS + LSTM_OUTPUTS };
+void expand_lstm_cell_gradient(Builder *builder, const Node *node, Value *outputs) {
+  const Value *saved = node->inputs + LSTM_INPUTS; /* All outputs but h, then two gradients. */
+  build_lstm_step_gradient(builder, node, node->inputs, saved, saved[LSTM_H], saved[LSTM_H + 1],
+                           outputs);
+}
 
-static void begin_loop_function(Builder *inner, Builder *outer, const char *name,
-                                const Value *initial, Value *out_parameters) {
+/* The gradients of a dense layer's x and h, as two outputs. */
+static Node *dense_layer_gradient(Builder *builder, Value d_sum, Value x, Value weights) {
+  Value joined = build_matmul(builder, d_sum, weights, false, true);
+  Value sizes = build_pack(builder, VALUES(build_dim(builder, x, 1), build_int32(builder, -1)));
+  return build_node(builder, OP_SplitV, VALUES(joined, sizes, build_int32(builder, 1)),
+                    ATTRS(attr_int("num_split", 2)));
+}
+
+/* A loop over a sequence carries the number of steps done, and then what its op needs. */
+enum { MOST_CARRIED = 3 + LSTM_OUTPUTS };
+
+/* Replaces what is carried, but for the count, with its values after one more step. */
+typedef void StepBuilder(Builder *body, const Node *node, Value *carried);
+
+static void begin_loop_function(Builder *inner, Builder *outer, const char *name, Values initial,
+                                Value *out_parameters) {
   builder_begin_inside(inner, outer, name);
-  for (int i = 0; i < CARRY_COUNT; i++) {
-    DType dtype = value_dtype(initial[i]);
-    Type type = i == CARRY_CS || i == CARRY_H ? type_unknown_shape(dtype) : type_scalar(dtype);
+  for (int i = 0; i < initial.count; i++) {
+    DType dtype = value_dtype(initial.items[i]);
+    Type type = dtype_is_floating(dtype) ? type_unknown_shape(dtype) : type_scalar(dtype);
     out_parameters[i] = builder_parameter(inner, &type);
   }
 }
 
-static void build_sequence_body(Builder *body, const Node *node, Value steps, Value *carried) {
-  Value time = carried[CARRY_TIME];
+static Value sequence_limit(Builder *builder, const Node *node) {
+  return build_cast(builder, node->inputs[0], DTYPE_INT32);
+}
+
+static Node *build_sequence_loop(Builder *builder, const Node *node, Values initial,
+                                 StepBuilder *build_step) {
+  Value limit = sequence_limit(builder, node);
+  Builder condition;
+  Builder body;
+  Value carried[MOST_CARRIED];
+  begin_loop_function(&condition, builder, "lstm_condition", initial, carried);
+  builder_return(&condition, VALUES(build_binary(&condition, OP_Less, carried[0], limit)));
+  begin_loop_function(&body, builder, "lstm_step", initial, carried);
+  build_step(&body, node, carried);
+  carried[0] = build_add(&body, carried[0], build_int32(&body, 1));
+  builder_return(&body, (Values){carried, initial.count});
+  return build_loop(builder, initial, &condition, &body);
+}
+
+/* sequence[time], in a loop's body. */
+static Value step_of(Builder *body, Value sequence, Value time) {
+  Builder *outer = body->outer;
+  Value list = build_binary(outer, OP_TensorListFromTensor, sequence, build_int32(outer, -1));
+  return build(body, OP_TensorListGetItem, VALUES(list, time, build_int32(body, -1)),
+               ATTRS(attr_type("element_dtype", value_dtype(sequence))));
+}
+
+/* A list with a slot for each step. Those past the limit stay unset, and so read as zeros. */
+static Value reserve_steps(Builder *builder, const Node *node, Value step_shape) {
+  Value length = build_dim(builder, node->inputs[1 + LSTM_X], 0);
+  return build(builder, OP_TensorListReserve, VALUES(step_shape, length),
+               ATTRS(attr_type("element_dtype", node->types[0].dtype)));
+}
+
+static Value stack_steps(Builder *builder, const Node *node, Value list, Value step_shape) {
+  return build(builder, OP_TensorListStack, VALUES(list, step_shape),
+               ATTRS(attr_type("element_dtype", node->types[0].dtype)));
+}
+
+/* The forward loop carries the two states, and a list for each output. */
+enum { CARRY_CS = 1, CARRY_H, CARRY_LISTS };
+
+static void build_forward_step(Builder *body, const Node *node, Value *carried) {
   Value in[LSTM_INPUTS];
   Value out[LSTM_OUTPUTS];
   memcpy(in, node->inputs + 1, sizeof in);
-  in[LSTM_X] = build(body, OP_TensorListGetItem, VALUES(steps, time, build_int32(body, -1)),
-                     ATTRS(attr_type("element_dtype", node->types[0].dtype)));
+  in[LSTM_X] = step_of(body, in[LSTM_X], carried[0]);
   in[LSTM_CS_PREV] = carried[CARRY_CS];
   in[LSTM_H_PREV] = carried[CARRY_H];
   build_lstm_step(body, node, in, out);
-  carried[CARRY_TIME] = build_add(body, time, build_int32(body, 1));
   carried[CARRY_CS] = out[LSTM_CS];
   carried[CARRY_H] = out[LSTM_H];
   for (int i = 0; i < LSTM_OUTPUTS; i++) {
     Value *list = &carried[CARRY_LISTS + i];
-    *list = build(body, OP_TensorListSetItem, VALUES(*list, time, out[i]), NO_ATTRS);
+    *list = build(body, OP_TensorListSetItem, VALUES(*list, carried[0], out[i]), NO_ATTRS);
   }
-  builder_return(body, (Values){carried, CARRY_COUNT});
 }
 
 void expand_lstm_sequence(Builder *builder, const Node *node, Value *outputs) {
   const Value *in = node->inputs + 1;
-  Attrs element = ATTRS(attr_type("element_dtype", node->types[0].dtype));
-  Value limit = build_cast(builder, node->inputs[0], DTYPE_INT32);
-  Value steps =
-      build_binary(builder, OP_TensorListFromTensor, in[LSTM_X], build_int32(builder, -1));
   Value state_shape = build_shape(builder, in[LSTM_CS_PREV]);
-  Value length = build_dim(builder, in[LSTM_X], 0);
-  Value initial[CARRY_COUNT] = {build_int32(builder, 0), in[LSTM_CS_PREV], in[LSTM_H_PREV]};
-  for (int i = CARRY_LISTS; i < CARRY_COUNT; i++) {
-    /* The steps past the limit stay unset, and so read as zeros. */
-    initial[i] = build(builder, OP_TensorListReserve, VALUES(state_shape, length), element);
-  }
-  if (builder_failed(builder)) {
-    return;
-  }
-
-  Builder condition;
-  Builder body;
-  Value carried[CARRY_COUNT];
-  begin_loop_function(&condition, builder, "lstm_condition", initial, carried);
-  builder_return(&condition, VALUES(build_binary(&condition, OP_Less, carried[CARRY_TIME], limit)));
-  begin_loop_function(&body, builder, "lstm_step", initial, carried);
-  build_sequence_body(&body, node, steps, carried);
-  Node *loop = build_loop(builder, (Values){initial, CARRY_COUNT}, &condition, &body);
+  Value initial[MOST_CARRIED] = {build_int32(builder, 0), in[LSTM_CS_PREV], in[LSTM_H_PREV]};
   for (int i = 0; i < LSTM_OUTPUTS; i++) {
-    Value list = node_output(loop, CARRY_LISTS + i);
-    outputs[i] = build(builder, OP_TensorListStack, VALUES(list, state_shape), element);
+    initial[CARRY_LISTS + i] = reserve_steps(builder, node, state_shape);
   }
+  Node *loop =
+      build_sequence_loop(builder, node, (Values){initial, MOST_CARRIED}, build_forward_step);
+  for (int i = 0; i < LSTM_OUTPUTS; i++) {
+    outputs[i] = stack_steps(builder, node, node_output(loop, CARRY_LISTS + i), state_shape);
+  }
+}
+
+/* The state before each step, from the first one and those after each step. */
+static Value earlier_states(Builder *builder, Value first, Value later) {
+  return build_concat(builder, VALUES(build_expand_dims(builder, first, 0), later), 0);
+}
+
+/* The backward loop carries the gradient of each of the cell's inputs; that of x is a list. */
+static void build_backward_step(Builder *body, const Node *node, Value *carried) {
+  const Value *sequences = node->inputs + 1 + LSTM_INPUTS; /* The outputs, then two gradients. */
+  Builder *outer = body->outer;
+  Value *d = carried + 1;
+  Value last = build_subtract(outer, sequence_limit(outer, node), build_int32(outer, 1));
+  Value time = build_subtract(body, last, carried[0]);
+  Value in[LSTM_INPUTS];
+  memcpy(in, node->inputs + 1, sizeof in);
+  in[LSTM_X] = step_of(body, in[LSTM_X], time);
+  in[LSTM_CS_PREV] =
+      step_of(body, earlier_states(outer, in[LSTM_CS_PREV], sequences[LSTM_CS]), time);
+  in[LSTM_H_PREV] = step_of(body, earlier_states(outer, in[LSTM_H_PREV], sequences[LSTM_H]), time);
+  Value saved[LSTM_OUTPUTS + 2];
+  for (int i = 0; i < COUNT_OF(saved); i++) {
+    saved[i] = step_of(body, sequences[i], time);
+  }
+  Value d_cs = build_add(body, d[LSTM_CS_PREV], saved[LSTM_OUTPUTS]);
+  Value d_h = build_add(body, d[LSTM_H_PREV], saved[LSTM_OUTPUTS + 1]);
+  Value step[STEP_GRADIENTS];
+  build_lstm_step_gradient(body, node, in, saved, d_cs, d_h, step);
+
+  Value d_gates = step[STEP_D_GATES];
+  Node *d_joined = dense_layer_gradient(body, d_gates, in[LSTM_X], in[LSTM_W]);
+  Value joined = build_concat(body, VALUES(in[LSTM_X], in[LSTM_H_PREV]), 1);
+  d[LSTM_X] = build(body, OP_TensorListSetItem, VALUES(d[LSTM_X], time, node_output(d_joined, 0)),
+                    NO_ATTRS);
+  d[LSTM_CS_PREV] = step[STEP_D_CS_PREV];
+  d[LSTM_H_PREV] = node_output(d_joined, 1);
+  d[LSTM_W] = build_add(body, d[LSTM_W], build_matmul(body, joined, d_gates, true, false));
+  d[LSTM_B] = build_add(body, d[LSTM_B], build_unary(body, OP_BiasAddGrad, d_gates));
+  for (int i = 0; i < 3; i++) {
+    d[LSTM_WCI + i] = build_add(body, d[LSTM_WCI + i], step[STEP_D_WCI + i]);
+  }
+}
+
+void expand_lstm_sequence_gradient(Builder *builder, const Node *node, Value *outputs) {
+  const Value *in = node->inputs + 1;
+  Value x_shape = build_subvector(builder, build_shape(builder, in[LSTM_X]), 1, INT32_MAX);
+  Value initial[1 + LSTM_INPUTS] = {build_int32(builder, 0)};
+  for (int i = 0; i < LSTM_INPUTS; i++) {
+    initial[1 + i] =
+        i == LSTM_X ? reserve_steps(builder, node, x_shape) : build_zeros_like(builder, in[i]);
+  }
+  Node *loop =
+      build_sequence_loop(builder, node, (Values){initial, COUNT_OF(initial)}, build_backward_step);
+  for (int i = 0; i < LSTM_INPUTS; i++) {
+    outputs[i] = node_output(loop, 1 + i);
+  }
+  outputs[LSTM_X] = stack_steps(builder, node, outputs[LSTM_X], x_shape);
 }
 
 /* The inputs of a GRU cell, and then the further ones of its gradient. */
@@ -191,14 +291,6 @@ void expand_gru_cell(Builder *builder, const Node *node, Value *outputs) {
   outputs[1] = u;
   outputs[2] = c;
   outputs[3] = build_add(builder, build_multiply(builder, u, build_subtract(builder, h, c)), c);
-}
-
-/* The gradients of a dense layer's x and h, as two outputs. */
-static Node *dense_layer_gradient(Builder *builder, Value d_sum, Value x, Value weights) {
-  Value joined = build_matmul(builder, d_sum, weights, false, true);
-  Value sizes = build_pack(builder, VALUES(build_dim(builder, x, 1), build_int32(builder, -1)));
-  return build_node(builder, OP_SplitV, VALUES(joined, sizes, build_int32(builder, 1)),
-                    ATTRS(attr_int("num_split", 2)));
 }
 
 void expand_gru_cell_gradient(Builder *builder, const Node *node, Value *outputs) {
