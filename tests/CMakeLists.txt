@@ -29,3 +29,5 @@ foreach(source IN LISTS test_sources)
   # Idle OpenMP threads would otherwise spin against the other tests.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive" TIMEOUT 300)
 endforeach()
+
+add_subdirectory(fuzz)

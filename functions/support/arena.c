@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "functions/support/memory_gate.h"
+
 enum { SMALLEST_BLOCK = 4096, LARGEST_BLOCK = 1 << 20, ALIGNMENT = alignof(max_align_t) };
 
 struct ArenaBlock {
@@ -53,7 +55,7 @@ static size_t next_block_size(const Arena *arena) {
 }
 
 static void *take(Arena *arena, size_t size) {
-  if (size > PTRDIFF_MAX / 2) {
+  if (size > PTRDIFF_MAX / 2 || !memory_gate_allows(0)) {
     return NULL;
   }
   size = size ? (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "functions/support/memory_gate.h"
+
 static bool (*_Atomic gate)(size_t size);
 
 Bytes bytes_of_string(const char *string) {
@@ -23,18 +25,18 @@ void memory_set_gate(bool (*may_allocate)(size_t size)) {
   atomic_store(&gate, may_allocate);
 }
 
-static bool is_allowed(size_t size) {
+bool memory_gate_allows(size_t size) {
   bool (*may_allocate)(size_t) = atomic_load_explicit(&gate, memory_order_relaxed);
   return size <= PTRDIFF_MAX && (!may_allocate || may_allocate(size));
 }
 
 void *memory_allocate(size_t size) {
-  return is_allowed(size) ? malloc(size ? size : 1) : NULL;
+  return memory_gate_allows(size) ? malloc(size ? size : 1) : NULL;
 }
 
 void *memory_allocate_zeroed(size_t count, size_t size) {
   size_t total;
-  if (__builtin_mul_overflow(count, size, &total) || !is_allowed(total)) {
+  if (__builtin_mul_overflow(count, size, &total) || !memory_gate_allows(total)) {
     return NULL;
   }
   return calloc(1, total ? total : 1);
@@ -45,11 +47,12 @@ void *memory_allocate_aligned(size_t alignment, size_t size) {
   if (alignment < sizeof block) {
     alignment = sizeof block;
   }
-  return is_allowed(size) && posix_memalign(&block, alignment, size ? size : 1) == 0 ? block : NULL;
+  return memory_gate_allows(size) && posix_memalign(&block, alignment, size ? size : 1) == 0 ? block
+                                                                                             : NULL;
 }
 
 void *memory_reallocate(void *block, size_t size) {
-  return is_allowed(size) ? realloc(block, size ? size : 1) : NULL;
+  return memory_gate_allows(size) ? realloc(block, size ? size : 1) : NULL;
 }
 
 void memory_free(void *block) {
