@@ -1,0 +1,345 @@
+/* Checks each vertex against its op, and gives it full attributes and typed outputs.
+ *
+ * Vertices are bound in order, because a name such as "node:output:1" means a position only once
+ * the producer's attributes are known. A back edge is typed by its Merge and checked afterwards.
+ * An op that Whorl lacks gets an output for each that is used, typed by whoever uses it. */
+#include "compat/import/body.h"
+
+enum { MOST_UNKNOWN_OUTPUTS = 1 << 14 };
+
+/* A run of a vertex's outputs. */
+typedef struct {
+  int first;
+  int count;
+} Span;
+
+static Status find_op_output(const Vertex *producer, Bytes output, Span *span) {
+  Arguments outputs = op_definition(producer->op)->outputs;
+  for (int position = 0; position < outputs.count; position++) {
+    span->count = argument_length(&outputs.items[position], producer->attrs);
+    if (bytes_equal_string(output, outputs.items[position].name)) {
+      return STATUS_OK;
+    }
+    span->first += span->count;
+  }
+  span->count = 0;
+  return STATUS_OK;
+}
+
+static Status find_call_output(Body *body, const Vertex *producer, Bytes output, Span *span) {
+  const GraphFunction *function = producer->callees.items[0]->source;
+  for (int position = 0; position < function->results.count; position++) {
+    const GraphArgument *result = &function->results.items[position];
+    DTypeArray dtypes = {0};
+    TRY(argument_dtypes(&body->arena, function, result, producer->attrs, &dtypes));
+    if (bytes_equal_string(output, result->name)) {
+      span->count = dtypes.count;
+      return STATUS_OK;
+    }
+    span->first += dtypes.count;
+  }
+  return STATUS_OK;
+}
+
+static bool is_named_call(const Vertex *vertex) {
+  return vertex->op == OP_StatefulPartitionedCall && !op_find(vertex->source->op);
+}
+
+/* The order of an unknown op's named outputs is unknown too, so each use gets one of its own. */
+static Status find_unknown_output(Body *body, Vertex *producer, TensorName name, Span *span) {
+  *span = (Span){name.output.size > 0 ? producer->outputs.count : name.index, 1};
+  if (name.output.size == 0 && name.index >= MOST_UNKNOWN_OUTPUTS) {
+    span->count = 0;
+    return STATUS_OK;
+  }
+  while (producer->outputs.count <= span->first) {
+    TRY(ARRAY_PUSH(&body->arena, &producer->outputs, (Port){0}));
+  }
+  return STATUS_OK;
+}
+
+/* Finds the outputs that `name` means. There are none if it is out of range. */
+static Status find_outputs(Body *body, Vertex *producer, TensorName name, Span *span) {
+  *span = (Span){0, producer->outputs.count};
+  if (producer->op == OP_Unknown) {
+    return find_unknown_output(body, producer, name, span);
+  }
+  if (producer->kind == VERTEX_PARAMETER && !body->function) {
+    return STATUS_OK;
+  }
+  if (name.output.size > 0 && producer->op != OP_NextIteration) {
+    span->count = 0;
+    TRY(is_named_call(producer) ? find_call_output(body, producer, name.output, span)
+                                : find_op_output(producer, name.output, span));
+  }
+  bool means_all = name.output.size > 0 || producer->kind == VERTEX_PARAMETER;
+  if (name.has_index || !means_all) {
+    *span = (Span){span->first + name.index, name.index < span->count ? 1 : 0};
+  }
+  return STATUS_OK;
+}
+
+static Status resolve_inputs(Body *body, Vertex *vertex) {
+  EdgeArray edges = {0};
+  for (int position = 0; position < vertex->input_names.count; position++) {
+    const char *text = vertex->input_names.items[position];
+    Vertex *producer = vertex->inputs.items[position].vertex;
+    TensorName name = tensor_name_parse(text);
+    Span span;
+    TRY(find_outputs(body, producer, name, &span));
+    if (span.count == 0 && producer->kind != VERTEX_PARAMETER) {
+      int count = producer->outputs.count;
+      return status_invalid("there is no tensor '%s': '%s' has %d output%s", text,
+                            producer->origin->name, count, count == 1 ? "" : "s");
+    }
+    for (int index = span.first; index < span.first + span.count; index++) {
+      TRY(ARRAY_PUSH(&body->arena, &edges, vertex_output(producer, index)));
+    }
+  }
+  vertex->inputs = edges;
+  return STATUS_OK;
+}
+
+/* A variable is read where it is consumed, unless the consumer says otherwise. */
+static void read_references(Vertex *vertex) {
+  for (int position = 0; position < vertex->inputs.count; position++) {
+    Edge *input = &vertex->inputs.items[position];
+    input->is_read = edge_port(*input)->carrier == CARRIES_REFERENCE;
+  }
+}
+
+static bool is_old_container_op(Op op) {
+  const OpDefinition *twin = modern_twin(op);
+  return twin && (twin->effects & (READS_OBJECT | WRITES_OBJECT | CREATES_OBJECT));
+}
+
+/* Whether output 0 is input 0, so that it carries a handle or a reference on. */
+static bool hands_on(const Vertex *vertex) {
+  return vertex->op == OP_Identity || (vertex_is_primitive(vertex) && vertex->inputs.count > 0);
+}
+
+static Status bind_input(Vertex *vertex, int position) {
+  Arguments arguments = op_definition(vertex->op)->inputs;
+  int index;
+  const ArgumentDefinition *argument = arguments_locate(arguments, vertex->attrs, position, &index);
+  Edge *input = &vertex->inputs.items[position];
+  Port *port = edge_port(*input);
+  bool wants_handle = position == 0 && is_old_container_op(vertex->op) &&
+                      arguments_dtype(arguments, vertex->attrs, 0) == DTYPE_STRING;
+  if (input->vertex->op == OP_Unknown) {
+    port->dtype = arguments_dtype(arguments, vertex->attrs, position);
+    if (argument->is_reference || wants_handle) {
+      port->carrier = wants_handle ? CARRIES_HANDLE : CARRIES_REFERENCE;
+    }
+  }
+  const char *producer = input->vertex->origin->name;
+  if (wants_handle && port->carrier != CARRIES_HANDLE) {
+    return status_invalid("'%s' is no handle of a TensorArray or a stack", producer);
+  }
+  if (!wants_handle && argument->is_reference && port->carrier != CARRIES_REFERENCE) {
+    return status_invalid("its input '%s' must be a variable, but '%s' gives a plain tensor",
+                          argument->name, producer);
+  }
+  bool is_forwarded = vertex->forwards_references && (position == 0 || vertex->op == OP_Merge);
+  if (argument->is_reference || is_forwarded) {
+    input->is_read = false;
+  }
+  return STATUS_OK;
+}
+
+/* A Merge that joins references and plain tensors reads the references. */
+static Carrier forwarded_carrier(Vertex *vertex) {
+  Carrier carrier = CARRIES_REFERENCE;
+  int count = vertex->op == OP_Merge ? vertex->inputs.count : 1;
+  for (int position = 0; position < count; position++) {
+    Edge input = vertex->inputs.items[position];
+    Carrier given = input.is_read ? CARRIES_VALUE : edge_port(input)->carrier;
+    if (input.vertex->op != OP_NextIteration && given != CARRIES_REFERENCE) {
+      carrier = given;
+    }
+  }
+  if (carrier != CARRIES_REFERENCE) {
+    read_references(vertex);
+  }
+  return carrier;
+}
+
+static Status bind_outputs(Body *body, Vertex *vertex) {
+  Arguments arguments = op_definition(vertex->op)->outputs;
+  int count = arguments_length(arguments, vertex->attrs);
+  TRY(ARENA_NEW(&body->arena, &vertex->outputs.items, count));
+  vertex->outputs.count = vertex->outputs.capacity = count;
+  Carrier forwarded = hands_on(vertex) ? forwarded_carrier(vertex) : CARRIES_VALUE;
+  for (int position = 0; position < count; position++) {
+    Port *port = &vertex->outputs.items[position];
+    int index;
+    const ArgumentDefinition *argument =
+        arguments_locate(arguments, vertex->attrs, position, &index);
+    port->dtype = arguments_dtype(arguments, vertex->attrs, position);
+    if (argument->dtype == DTYPE_STRING && is_old_container_op(vertex->op)) {
+      port->carrier = CARRIES_HANDLE;
+    } else if (argument->is_reference) {
+      port->carrier = CARRIES_REFERENCE;
+    } else if (argument->type_attr >= 0) {
+      port->carrier = forwarded;
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status input_dtypes(Body *body, const Vertex *vertex, DType **out_dtypes) {
+  TRY(ARENA_NEW(&body->arena, out_dtypes, (size_t)vertex->inputs.count + 1));
+  for (int position = 0; position < vertex->inputs.count; position++) {
+    (*out_dtypes)[position] = edge_port(vertex->inputs.items[position])->dtype;
+  }
+  return STATUS_OK;
+}
+
+static Status note_inputs(Status status, const Vertex *vertex) {
+  enum { MOST_SHOWN = 6 };
+  if (status_code(status) != CODE_INVALID_ARGUMENT || vertex->inputs.count > MOST_SHOWN) {
+    return status;
+  }
+  for (int position = 0; position < vertex->inputs.count; position++) {
+    Edge input = vertex->inputs.items[position];
+    const Origin *origin = input.vertex->origin;
+    status = status_note(status, "input %d is %s, from '%s' (%s)", position,
+                         dtype_name(edge_port(input)->dtype), origin->name,
+                         origin->source ? origin->source->op : "a parameter");
+  }
+  return status;
+}
+
+static Status bind_known(Body *body, Vertex *vertex, Attrs given) {
+  DType *dtypes;
+  TRY(input_dtypes(body, vertex, &dtypes));
+  Status status = op_bind(&body->arena, op_definition(vertex->op), given, dtypes,
+                          vertex->inputs.count, &vertex->attrs);
+  TRY(note_inputs(status, vertex));
+  if (vertex->op == OP_Merge && vertex->inputs.count == 0) {
+    return status_invalid("it has no inputs");
+  }
+  for (int position = 0; position < vertex->inputs.count; position++) {
+    TRY(bind_input(vertex, position));
+  }
+  TRY(bind_outputs(body, vertex));
+  return bind_callees(body, vertex);
+}
+
+static int list_length(Attrs attrs, const char *name) {
+  const Attr *attr = attrs_find(attrs, name);
+  return attr && attr->is_list ? attr->count : 0;
+}
+
+/* A converted graph gives a reference variable's name to a read of it. */
+static bool reads_its_namesake(const Vertex *vertex) {
+  if (vertex->op != OP_ReadVariableOp) {
+    return false;
+  }
+  const Vertex *handle = vertex->inputs.items[0].vertex;
+  return handle->op == OP_VarHandleOp &&
+         strcmp(variable_shared_name(handle), vertex->origin->name) == 0;
+}
+
+/* Points a `wrt` that means a variable at its handle, and gives the type of its gradient. */
+static DType bind_wrt(Edge *input) {
+  input->is_read = false;
+  if (reads_its_namesake(input->vertex)) {
+    *input = input->vertex->inputs.items[0];
+  }
+  bool is_handle = input->vertex->op == OP_VarHandleOp;
+  return is_handle ? attrs_type(input->vertex->attrs, "dtype") : edge_port(*input)->dtype;
+}
+
+/* Only the lengths of the lists of types are trusted, since references are retyped here. */
+static Status bind_gradient(Body *body, Vertex *vertex, Attrs given) {
+  int of_count = list_length(given, "Tof");
+  int wrt_count = list_length(given, "Twrt");
+  int seed_count = vertex->inputs.count - of_count - wrt_count;
+  if (seed_count != 0 && seed_count != of_count) {
+    return status_invalid("%d inputs do not make %d of, %d wrt and a seed for each or none",
+                          vertex->inputs.count, of_count, wrt_count);
+  }
+  DType *dtypes, *results;
+  TRY(input_dtypes(body, vertex, &dtypes));
+  TRY(ARENA_NEW(&body->arena, &results, wrt_count));
+  const Attr *stated = attrs_find(given, "Tout");
+  bool is_stated = list_length(given, "Tout") == wrt_count && stated && stated->kind == ATTR_TYPE;
+  for (int index = 0; index < wrt_count; index++) {
+    Edge *input = &vertex->inputs.items[of_count + index];
+    results[index] = bind_wrt(input);
+    if (results[index] == DTYPE_RESOURCE && is_stated) {
+      results[index] = stated->dtypes[index];
+    }
+    dtypes[of_count + index] = port_dtype(edge_port(*input));
+  }
+  const Attr *remat = attrs_find(given, "remat");
+  Attrs attrs = ATTRS(attr_types("Tof", dtypes, of_count),
+                      attr_types("Twrt", dtypes + of_count, wrt_count),
+                      attr_types("Tseeds", dtypes + of_count + wrt_count, seed_count),
+                      attr_types("Tout", results, wrt_count), remat ? *remat : attr_int("remat", 0));
+  TRY(op_bind(&body->arena, op_definition(OP_Gradient), attrs, dtypes, vertex->inputs.count,
+              &vertex->attrs));
+  body->importer->needs_gradients = true;
+  return bind_outputs(body, vertex);
+}
+
+static Status bind_vertex(Body *body, Vertex *vertex) {
+  TRY(resolve_inputs(body, vertex));
+  read_references(vertex);
+  if (vertex->kind != VERTEX_OP) {
+    return STATUS_OK;
+  }
+  Attrs given = vertex->source->attrs;
+  if (body->function) {
+    TRY(attrs_substitute(&body->arena, given, body->arguments, &given));
+  }
+  if (vertex->op == OP_Gradient) {
+    return bind_gradient(body, vertex, given);
+  }
+  if (vertex->op != OP_Unknown) {
+    return bind_known(body, vertex, given);
+  }
+  const GraphFunction *function = graph_find_function(body->importer->graph, vertex->source->op);
+  return function ? bind_named_call(body, vertex, function, given) : STATUS_OK;
+}
+
+/* Makes each back edge deliver what its Merge holds. */
+static Status bind_back_edges(Vertex *merge) {
+  const Port *held = &merge->outputs.items[0];
+  for (int position = 0; position < merge->inputs.count; position++) {
+    Edge *input = &merge->inputs.items[position];
+    Port *given = edge_port(*input);
+    if (input->vertex->op == OP_NextIteration && held->carrier == CARRIES_VALUE &&
+        given->carrier == CARRIES_REFERENCE) {
+      input->vertex->inputs.items[0].is_read = true;
+      given->carrier = CARRIES_VALUE;
+    }
+    DType dtype = input->is_read ? given->dtype : port_dtype(given);
+    if (dtype != port_dtype(held)) {
+      return status_invalid("it holds %s, but '%s' gives it %s", dtype_name(port_dtype(held)),
+                            input->vertex->origin->name, dtype_name(dtype));
+    }
+  }
+  return STATUS_OK;
+}
+
+Status body_bind(Body *body) {
+  for (int position = 0; position < body->order.count; position++) {
+    Vertex *vertex = body->order.items[position];
+    if (vertex->op == OP_NextIteration) {
+      TRY(ARRAY_PUSH(&body->arena, &vertex->outputs, (Port){0}));
+    }
+  }
+  for (int position = 0; position < body->order.count; position++) {
+    Vertex *vertex = body->order.items[position];
+    TRY(vertex_blame(bind_vertex(body, vertex), vertex));
+  }
+  for (int position = 0; position < body->order.count; position++) {
+    Vertex *vertex = body->order.items[position];
+    if (vertex->op == OP_Merge) {
+      TRY(vertex_blame(bind_back_edges(vertex), vertex));
+    }
+  }
+  return STATUS_OK;
+}

@@ -1,0 +1,92 @@
+/* What a graph says of one tensor, found from its own node where that is enough. */
+#include "compat/import/body.h"
+
+/* Files that lack a type attribute leave it to the first input, so follow at most this many. */
+enum { MOST_FOLLOWED = 64 };
+
+static Status declared_type(Arena *arena, const Graph *graph, const char *name, int followed,
+                            Type *type);
+
+static Status no_such_output(const char *name, const GraphNode *node, int count) {
+  return status_invalid("there is no tensor '%s': '%s' has %d output%s", name, node->name, count,
+                        count == 1 ? "" : "s");
+}
+
+static Status type_of_call(Arena *arena, const GraphFunction *function, const GraphNode *node,
+                           const char *name, Type *type) {
+  DTypeArray dtypes = {0};
+  for (int position = 0; position < function->results.count; position++) {
+    TRY(argument_dtypes(arena, function, &function->results.items[position], node->attrs, &dtypes));
+  }
+  int index = tensor_name_parse(name).index;
+  if (index >= dtypes.count) {
+    return no_such_output(name, node, dtypes.count);
+  }
+  type->dtype = dtypes.items[index];
+  return STATUS_OK;
+}
+
+/* Binds with all that the inputs tell, for a node whose own attributes are not enough. */
+static Status bind_by_inputs(Arena *arena, const Graph *graph, const GraphNode *node, int followed,
+                             Attrs *out_attrs) {
+  DType *dtypes;
+  TRY(ARENA_NEW(arena, &dtypes, (size_t)node->input_count + 1));
+  int count = 0;
+  for (; count < node->input_count && node->inputs[count][0] != '^'; count++) {
+    Type type;
+    /* Only the first input is followed far, which keeps the search from branching. */
+    int distance = count == 0 ? followed + 1 : MOST_FOLLOWED;
+    TRY(declared_type(arena, graph, node->inputs[count], distance, &type));
+    dtypes[count] = type.dtype;
+  }
+  return op_bind(arena, op_find(node->op), node->attrs, dtypes, count, out_attrs);
+}
+
+/* A node that does not bind is no error here: that shows, with its context, if it is needed. */
+static Status excuse(Status status, bool *out_bound) {
+  *out_bound = status == STATUS_OK;
+  if (status_code(status) == CODE_RESOURCE_EXHAUSTED) {
+    return status;
+  }
+  status_free(status);
+  return STATUS_OK;
+}
+
+static Status declared_type(Arena *arena, const Graph *graph, const char *name, int followed,
+                            Type *type) {
+  *type = type_unknown_shape(DTYPE_INVALID);
+  const GraphNode *node;
+  TRY(find_named_node(&graph->body, name, "tensor", &node));
+  const OpDefinition *definition = op_find(node->op);
+  if (!definition) {
+    const GraphFunction *function = graph_find_function(graph, node->op);
+    return function ? type_of_call(arena, function, node, name, type) : STATUS_OK;
+  }
+  Attrs attrs;
+  bool bound;
+  TRY(excuse(op_bind(arena, definition, node->attrs, NULL, 0, &attrs), &bound));
+  if (!bound && followed < MOST_FOLLOWED) {
+    TRY(excuse(bind_by_inputs(arena, graph, node, followed, &attrs), &bound));
+  }
+  if (!bound) {
+    return STATUS_OK;
+  }
+  int index = tensor_name_parse(name).index;
+  int count = arguments_length(definition->outputs, attrs);
+  if (index >= count) {
+    return no_such_output(name, node, count);
+  }
+  type->dtype = arguments_dtype(definition->outputs, attrs, index);
+  Op op = definition->op;
+  if (op == OP_Placeholder || op == OP_PlaceholderV2 || op == OP_PlaceholderWithDefault) {
+    type->shape = placeholder_shape(graph, op, attrs);
+  }
+  return STATUS_OK;
+}
+
+Status import_declared_type(const Graph *graph, const char *name, Type *out_type) {
+  Arena arena = {0};
+  Status status = declared_type(&arena, graph, name, 0, out_type);
+  arena_free(&arena);
+  return status;
+}

@@ -1,0 +1,304 @@
+/* Imports the functions of a graph's library, each once for each set of attributes.
+ *
+ * An instance is known, with its parameters and its declared results, before its body is read, so a
+ * function that calls itself finds itself. */
+#include "compat/import/body.h"
+
+struct Instance {
+  const GraphFunction *source;
+  Attrs arguments; /* One for each attribute that the source declares and the caller gave. */
+  FunctionUse use;
+  Function *function;
+  Instance *next; /* Another with the same key. */
+};
+
+static Status substitute_references(Arena *arena, Attr *attr, Attrs arguments) {
+  int count = attr->is_list ? attr->count : 1;
+  FunctionReference *references;
+  TRY(ARENA_COPY(arena, &references, attr->functions, count));
+  for (int index = 0; index < count; index++) {
+    TRY(attrs_substitute(arena, references[index].attrs, arguments, &references[index].attrs));
+  }
+  attr->functions = references;
+  return STATUS_OK;
+}
+
+Status attrs_substitute(Arena *arena, Attrs attrs, Attrs arguments, Attrs *out_attrs) {
+  Attr *items = NULL;
+  for (int position = 0; position < attrs.count; position++) {
+    const Attr *attr = &attrs.items[position];
+    if (attr->kind != ATTR_PLACEHOLDER && attr->kind != ATTR_FUNCTION) {
+      continue;
+    }
+    if (!items) {
+      TRY(ARENA_COPY(arena, &items, attrs.items, attrs.count));
+    }
+    if (attr->kind == ATTR_FUNCTION) {
+      TRY(substitute_references(arena, &items[position], arguments));
+      continue;
+    }
+    const Attr *value = attrs_find(arguments, attr->string.data);
+    if (!value) {
+      return status_invalid("its attribute '%s' stands for the caller's '%s', which is not given",
+                            attr->name, attr->string.data);
+    }
+    items[position] = *value;
+    items[position].name = attr->name;
+  }
+  *out_attrs = items ? (Attrs){items, attrs.count} : attrs;
+  return STATUS_OK;
+}
+
+static const Attr *given_or_default(const GraphFunction *function, Attrs given, const char *name) {
+  const Attr *attr = attrs_find(given, name);
+  for (int position = 0; !attr && position < function->declared_attrs.count; position++) {
+    const GraphAttrDeclaration *declaration = &function->declared_attrs.items[position];
+    attr = strcmp(declaration->name, name) == 0 ? declaration->fallback : NULL;
+  }
+  return attr;
+}
+
+static Status require_attr(const GraphFunction *function, Attrs given, const char *name,
+                           AttrKind kind, bool is_list, const Attr **out_attr) {
+  const Attr *attr = given_or_default(function, given, name);
+  bool is_empty_list = attr && attr->is_list && attr->count == 0;
+  if (!attr || attr->is_list != is_list || (attr->kind != kind && !is_empty_list)) {
+    return status_invalid("function '%s' needs the attribute '%s' (%s)", function->name, name,
+                          attr_kind_name(kind, is_list));
+  }
+  *out_attr = attr;
+  return STATUS_OK;
+}
+
+Status argument_dtypes(Arena *arena, const GraphFunction *function, const GraphArgument *argument,
+                       Attrs attrs, DTypeArray *dtypes) {
+  const Attr *attr;
+  if (argument->type_list_attr) {
+    TRY(require_attr(function, attrs, argument->type_list_attr, ATTR_TYPE, true, &attr));
+    for (int index = 0; index < attr->count; index++) {
+      TRY(ARRAY_PUSH(arena, dtypes, attr->dtypes[index]));
+    }
+    return STATUS_OK;
+  }
+  DType dtype = argument->dtype;
+  if (argument->type_attr) {
+    TRY(require_attr(function, attrs, argument->type_attr, ATTR_TYPE, false, &attr));
+    dtype = attr->dtype;
+  }
+  int64_t count = 1;
+  if (argument->number_attr) {
+    TRY(require_attr(function, attrs, argument->number_attr, ATTR_INT, false, &attr));
+    count = attr->integer;
+  }
+  if (count < 0 || count > MAX_ARITY - dtypes->count) {
+    return status_invalid("function '%s' cannot have %lld tensors for '%s'", function->name,
+                          (long long)count, argument->name);
+  }
+  for (int64_t index = 0; index < count; index++) {
+    TRY(ARRAY_PUSH(arena, dtypes, dtype));
+  }
+  return STATUS_OK;
+}
+
+static Status declare_parameters(Body *body, Builder *builder) {
+  const GraphFunction *source = body->function;
+  for (int position = 0; position < source->parameters.count; position++) {
+    const GraphArgument *argument = &source->parameters.items[position];
+    DTypeArray dtypes = {0};
+    TRY(argument_dtypes(&body->arena, source, argument, body->arguments, &dtypes));
+    Vertex *parameter;
+    TRY(gather_parameter(body, argument->name, &parameter));
+    builder->origin = parameter->origin;
+    for (int index = 0; index < dtypes.count; index++) {
+      Type type = type_unknown_shape(dtypes.items[index]);
+      Port port = {.dtype = type.dtype, .value = builder_parameter(builder, &type)};
+      TRY(ARRAY_PUSH(&body->arena, &parameter->outputs, port));
+    }
+  }
+  return builder_take_status(builder);
+}
+
+static Status declare_results(Body *body, Function *function) {
+  const GraphFunction *source = body->function;
+  DTypeArray dtypes = {0};
+  for (int position = 0; position < source->results.count; position++) {
+    const GraphArgument *result = &source->results.items[position];
+    if (!result->value) {
+      return status_invalid("function '%s' returns nothing for '%s'", source->name, result->name);
+    }
+    TRY(argument_dtypes(&body->arena, source, result, body->arguments, &dtypes));
+    Vertex *sink;
+    TRY(gather_sink(body, VERTEX_RESULT, result->value, &sink));
+  }
+  Type *types;
+  TRY(ARENA_NEW(&function->library->arena, &types, dtypes.count));
+  for (int index = 0; index < dtypes.count; index++) {
+    types[index] = type_unknown_shape(dtypes.items[index]);
+  }
+  function->declared_results = types;
+  function->result_count = dtypes.count;
+  return STATUS_OK;
+}
+
+/* Whether a node has a lasting effect, or calls something that may have one. */
+static bool may_last(const Graph *graph, const GraphNode *node) {
+  const OpDefinition *definition = op_find(node->op);
+  if (!definition) {
+    return graph_find_function(graph, node->op) != NULL;
+  }
+  const OpDefinition *twin = modern_twin(definition->op);
+  return names_functions(definition) || ((twin ? twin : definition)->effects & LASTING_EFFECTS);
+}
+
+static Status gather_targets(Body *body, FunctionUse use) {
+  const GraphFunction *source = body->function;
+  Vertex *sink;
+  for (int position = 0; position < source->control_results.count; position++) {
+    TRY(gather_sink(body, VERTEX_TARGET, source->control_results.items[position].node, &sink));
+  }
+  for (int id = 0; use == USE_AS_OP && id < source->body.nodes.count; id++) {
+    const GraphNode *node = source->body.nodes.items[id];
+    if (may_last(body->importer->graph, node)) {
+      TRY(gather_sink(body, VERTEX_TARGET, node->name, &sink));
+      sink->is_optional = sink->is_pinned_if_lasting = true;
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status check_results(const Function *function, Values results) {
+  if (results.count != function->result_count) {
+    return status_invalid("function '%s' declares %d results but returns %d", function->name,
+                          function->result_count, results.count);
+  }
+  for (int index = 0; index < results.count; index++) {
+    DType declared = function->declared_results[index].dtype;
+    Value result = results.items[index];
+    if (result.node->op == OP_Unknown) {
+      result.node->types[result.index].dtype = declared;
+    }
+    if (value_dtype(result) != declared) {
+      return status_invalid("function '%s' declares result %d as %s, but '%s' is %s",
+                            function->name, index, dtype_name(declared), result.node->origin->name,
+                            dtype_name(value_dtype(result)));
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status build_instance(Body *body, Builder *builder, Instance *instance) {
+  TRY(builder_take_status(builder));
+  instance->function = builder->function;
+  instance->function->source = instance->source;
+  body->arguments = instance->arguments;
+  TRY(declare_parameters(body, builder));
+  TRY(declare_results(body, instance->function));
+  TRY(gather_targets(body, instance->use));
+  TRY(body_prepare(body));
+  Values results;
+  TRY(body_build(body, builder, &results));
+  TRY(check_results(instance->function, results));
+  Value predicate;
+  if (instance->use == USE_AS_CONDITION && results.count == 1) {
+    builder->origin = results.items[0].node->origin;
+    predicate = build_predicate(builder, results.items[0]);
+    results.items = &predicate;
+  }
+  return builder_finish(builder, results, &instance->function);
+}
+
+static Status import_instance(Importer *importer, Instance *instance) {
+  TRY(importer_descend(importer));
+  Body body;
+  Status status = body_begin(&body, importer, instance->source);
+  if (!status) {
+    Builder builder;
+    builder_begin(&builder, importer->library, instance->source->name);
+    status = build_instance(&body, &builder, instance);
+    status_free(builder_take_status(&builder));
+  }
+  arena_free(&body.arena);
+  importer->depth--;
+  return status;
+}
+
+static Status bind_arguments(Importer *importer, Instance *instance, Attrs given) {
+  const GraphFunction *source = instance->source;
+  Attr *items;
+  TRY(ARENA_NEW(&importer->arena, &items, source->declared_attrs.count));
+  int count = 0;
+  for (int position = 0; position < source->declared_attrs.count; position++) {
+    const char *name = source->declared_attrs.items[position].name;
+    const Attr *attr = given_or_default(source, given, name);
+    if (attr) {
+      Attr named = *attr;
+      named.name = name;
+      TRY(attr_copy(&importer->arena, &named, &items[count++]));
+    }
+  }
+  instance->arguments = (Attrs){items, count};
+  return STATUS_OK;
+}
+
+static bool same_instance(const Instance *a, const Instance *b) {
+  if (a->source != b->source || a->use != b->use || a->arguments.count != b->arguments.count) {
+    return false;
+  }
+  for (int position = 0; position < a->arguments.count; position++) {
+    const Attr *first = &a->arguments.items[position];
+    const Attr *second = &b->arguments.items[position];
+    if (strcmp(first->name, second->name) != 0 || !attr_equal(first, second)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static uint64_t instance_hash(const Instance *instance) {
+  const char *name = instance->source->name;
+  uint64_t hash = hash_bytes(instance->use, name, strlen(name));
+  for (int position = 0; position < instance->arguments.count; position++) {
+    hash = attr_hash(hash, &instance->arguments.items[position]);
+  }
+  return hash;
+}
+
+Status instantiate(Importer *importer, const FunctionReference *reference, FunctionUse use,
+                   Function **out_function) {
+  const GraphFunction *source = graph_find_function(importer->graph, reference->name);
+  if (!source) {
+    Status status =
+        status_error(CODE_NOT_FOUND, "the function '%s' does not exist", reference->name);
+    return suggest_functions(status, importer->graph, bytes_of_string(reference->name));
+  }
+  Instance *instance;
+  TRY(ARENA_NEW(&importer->arena, &instance, 1));
+  *instance = (Instance){.source = source, .use = use};
+  TRY(bind_arguments(importer, instance, reference->attrs));
+  uint64_t key = instance_hash(instance);
+  instance->next = table_get(&importer->instances_by_key, KEY_OF(key));
+  for (const Instance *known = instance->next; known; known = known->next) {
+    if (same_instance(known, instance)) {
+      importer->saw_recursion |= !known->function->finished;
+      *out_function = known->function;
+      return STATUS_OK;
+    }
+  }
+  TRY(table_set_copy(&importer->arena, &importer->instances_by_key, KEY_OF(key), instance));
+  TRY(ARRAY_PUSH(&importer->arena, &importer->instances, instance));
+  TRY(import_instance(importer, instance));
+  *out_function = instance->function;
+  return STATUS_OK;
+}
+
+Status instantiate_gradients(Importer *importer) {
+  for (int position = 0; position < importer->instances.count; position++) {
+    const Instance *instance = importer->instances.items[position];
+    FunctionReference gradient = {instance->source->gradient, instance->arguments};
+    if (gradient.name) {
+      Status status = instantiate(importer, &gradient, USE_PLAIN, &instance->function->gradient);
+      TRY(status_note(status, "it is the gradient of function '%s'", instance->source->name));
+    }
+  }
+  return STATUS_OK;
+}

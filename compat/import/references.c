@@ -1,0 +1,155 @@
+/* Turns ops on reference variables, old TensorArrays and old stacks into their twins on resources.
+ *
+ * Where the graph has a reference, the IR has the variable's handle. An op that gives its reference
+ * back becomes the twin and an Identity of the handle that waits for it. */
+#include <stdio.h>
+
+#include "compat/import/body.h"
+#include "functions/formulas.h"
+
+static const struct {
+  Op old;
+  Op modern;
+} RENAMED[] = {
+    {OP_IsVariableInitialized, OP_VarIsInitializedOp},
+    {OP_DestroyTemporaryVariable, OP_ReadVariableOp},
+    {OP_Assign, OP_AssignVariableOp},
+    {OP_AssignAdd, OP_AssignAddVariableOp},
+    {OP_AssignSub, OP_AssignSubVariableOp},
+    {OP_TensorArrayPack, OP_TensorArrayGatherV3},
+    {OP_TensorArrayUnpack, OP_TensorArrayScatterV3},
+};
+
+const OpDefinition *modern_twin(Op op) {
+  const OpDefinition *definition = op_definition(op);
+  if (definition->form != FORM_BORDER) {
+    return NULL;
+  }
+  for (int position = 0; position < COUNT_OF(RENAMED); position++) {
+    if (RENAMED[position].old == op) {
+      return op_definition(RENAMED[position].modern);
+    }
+  }
+  const char *old = definition->name;
+  char name[80];
+  if (strncmp(old, "TensorArray", strlen("TensorArray")) == 0) {
+    snprintf(name, sizeof name, "%.*sV3", (int)strcspn(old, "V"), old);
+  } else if (strncmp(old, "Stack", strlen("Stack")) == 0) {
+    snprintf(name, sizeof name, "%sV2", old);
+  } else {
+    snprintf(name, sizeof name, "Resource%s", old);
+  }
+  return op_find(name);
+}
+
+/* Marks the nodes behind a reference, as far as the variable. */
+static Status mark_reshaped(Importer *importer, const GraphNode *assign) {
+  const GraphBody *body = &importer->graph->body;
+  ARRAY_OF(const GraphNode *) pending = {0};
+  TRY(ARRAY_PUSH(&importer->arena, &pending, assign));
+  while (pending.count > 0) {
+    const GraphNode *node = pending.items[--pending.count];
+    bool joins = strcmp(node->op, "RefMerge") == 0 || strcmp(node->op, "RefSelect") == 0;
+    for (int position = 0; position < node->input_count && (joins || position == 0); position++) {
+      TensorName name = tensor_name_parse(node->inputs[position]);
+      const GraphNode *input = name.is_control ? NULL : graph_find_node(body, name.node);
+      if (input && !table_get(&importer->reshaped_variables, name.node)) {
+        TRY(table_set(&importer->arena, &importer->reshaped_variables, name.node, input));
+        TRY(ARRAY_PUSH(&importer->arena, &pending, input));
+      }
+    }
+  }
+  return STATUS_OK;
+}
+
+Status reference_find_reshaped(Importer *importer) {
+  const GraphBody *body = &importer->graph->body;
+  for (int id = 0; id < body->nodes.count; id++) {
+    const GraphNode *node = body->nodes.items[id];
+    const Attr *validates =
+        strcmp(node->op, "Assign") == 0 ? attrs_find(node->attrs, "validate_shape") : NULL;
+    if (validates && validates->kind == ATTR_BOOL && !validates->is_list && !validates->flag) {
+      TRY(mark_reshaped(importer, node));
+    }
+  }
+  return STATUS_OK;
+}
+
+const char *variable_shared_name(const Vertex *vertex) {
+  const char *name = attrs_string(vertex->attrs, "shared_name");
+  return name[0] ? name : vertex->origin->name;
+}
+
+Node *emit_handle(Builder *builder, const Body *body, const Vertex *vertex) {
+  Shape shape = *attrs_find(vertex->attrs, "shape")->shape;
+  /* The oldest op wrote an unknown shape as that of a scalar. */
+  if ((vertex->op == OP_Variable && shape.rank == 0) ||
+      table_get(&body->importer->reshaped_variables, bytes_of_string(vertex->origin->name))) {
+    shape = SHAPE_UNKNOWN;
+  }
+  return build_node(builder, OP_VarHandleOp, NO_VALUES,
+                    ATTRS(attr_string("container", attrs_string(vertex->attrs, "container")),
+                          attr_string("shared_name", variable_shared_name(vertex)),
+                          attr_type("dtype", attrs_type(vertex->attrs, "dtype")),
+                          attr_shape("shape", &shape)));
+}
+
+static Node *emit_selection(Builder *builder, Values inputs) {
+  int count = inputs.count - 1;
+  Builder *arms;
+  if (!builder_check(builder, ARENA_NEW(&builder->library->arena, &arms, count))) {
+    return NULL;
+  }
+  for (int arm = 0; arm < count; arm++) {
+    builder_begin_inside(&arms[arm], builder, "select");
+    builder_return(&arms[arm], VALUES(builder_capture(&arms[arm], inputs.items[arm + 1])));
+  }
+  return build_branch(builder, OP_Case, inputs.items[0], arms, count);
+}
+
+static Value build_range_to(Builder *builder, Value limit) {
+  Value zero = build_int32(builder, 0);
+  Value one = build_int32(builder, 1);
+  return build(builder, OP_Range, VALUES(zero, limit, one), NO_ATTRS);
+}
+
+/* Builds the twin, with the inputs that the old op implied. */
+static Node *emit_twin(Builder *builder, const Vertex *vertex, Op twin, Values inputs) {
+  const Value *in = inputs.items;
+  switch (vertex->op) {
+  case OP_Stack:
+    return build_node(builder, twin, VALUES(build_int32(builder, -1)), vertex->attrs);
+  case OP_TensorArrayPack: {
+    Value all = build_range_to(builder, build(builder, OP_TensorArraySizeV3, inputs, NO_ATTRS));
+    return build_node(builder, twin, VALUES(in[0], all, in[1]), vertex->attrs);
+  }
+  case OP_TensorArrayUnpack: {
+    Value all = build_range_to(builder, build_dim(builder, in[1], 0));
+    return build_node(builder, twin, VALUES(in[0], all, in[1], in[2]), vertex->attrs);
+  }
+  case OP_DestroyTemporaryVariable:
+    return build_node(builder, twin, inputs,
+                      ATTRS(attr_type("dtype", attrs_type(vertex->attrs, "T"))));
+  default:
+    return build_node(builder, twin, inputs, vertex->attrs);
+  }
+}
+
+Node *emit_old_op(Builder *builder, const Vertex *vertex, Values inputs) {
+  if (vertex->op == OP_RefSelect) {
+    return emit_selection(builder, inputs);
+  }
+  const OpDefinition *twin = modern_twin(vertex->op);
+  if (!twin) {
+    Status status = status_error(CODE_UNIMPLEMENTED, "Whorl lacks this op");
+    builder_check(builder, vertex_blame(status, vertex));
+    return NULL;
+  }
+  Node *node = emit_twin(builder, vertex, twin->op, inputs);
+  if (!node || node->output_count >= vertex->outputs.count) {
+    return node;
+  }
+  builder->controls = (Nodes){0};
+  add_control(builder, node);
+  return build_node(builder, OP_Identity, VALUES(inputs.items[0]), NO_ATTRS);
+}

@@ -1,0 +1,95 @@
+/* Refuses a program that needs ops that Whorl lacks or placeholders that nobody fed, all at once. */
+#include "compat/import.h"
+#include "functions/support/table.h"
+
+enum { MOST_PLACEHOLDERS_SHOWN = 20 };
+
+typedef struct {
+  Arena arena;
+  Table seen; /* The names of ops, and the addresses of placeholders' origins. */
+  ARRAY_OF(const Node *) lacking;
+  ARRAY_OF(const Node *) unfed;
+} Findings;
+
+static const char *lacking_op(const Node *node) {
+  return node->origin->source ? node->origin->source->op : op_name(node->op);
+}
+
+static Status inspect_node(Findings *findings, const Node *node) {
+  if (node->op != OP_Unknown && node->op != OP_Placeholder) {
+    return STATUS_OK;
+  }
+  Bytes key = node->op == OP_Unknown ? bytes_of_string(lacking_op(node)) : KEY_OF(node->origin);
+  if (table_get(&findings->seen, key)) {
+    return STATUS_OK;
+  }
+  TRY(table_set(&findings->arena, &findings->seen, key, node));
+  if (node->op == OP_Unknown) {
+    return ARRAY_PUSH(&findings->arena, &findings->lacking, node);
+  }
+  return ARRAY_PUSH(&findings->arena, &findings->unfed, node);
+}
+
+static Status inspect_program(Findings *findings, Function *root) {
+  FunctionArray functions = {0};
+  TRY(function_closure(&findings->arena, root, &functions));
+  for (int position = 0; position < functions.count; position++) {
+    const Function *function = functions.items[position];
+    for (int id = 0; id < function->nodes.count; id++) {
+      TRY(inspect_node(findings, function->nodes.items[id]));
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status note_lacking(Status status, const Node *node) {
+  const Origin *origin = node->origin;
+  if (origin->function) {
+    return status_note(status, "%s, for node '%s' in function '%s'", lacking_op(node), origin->name,
+                       origin->function);
+  }
+  return status_note(status, "%s, for node '%s'", lacking_op(node), origin->name);
+}
+
+static Status note_unfed(Status status, const Findings *findings) {
+  int count = findings->unfed.count;
+  for (int position = 0; position < count && position < MOST_PLACEHOLDERS_SHOWN; position++) {
+    const Node *node = findings->unfed.items[position];
+    status = status_note(status, "feed '%s' with %s%s", node->origin->name,
+                         dtype_name(node->types[0].dtype), shape_text(&node->types[0].shape).text);
+  }
+  if (count > MOST_PLACEHOLDERS_SHOWN) {
+    status = status_note(status, "and %d more", count - MOST_PLACEHOLDERS_SHOWN);
+  }
+  return status;
+}
+
+static Status report(const Findings *findings) {
+  int count = findings->lacking.count;
+  if (count > 0) {
+    Status status = status_error(CODE_UNIMPLEMENTED, "this needs %d op%s that Whorl lacks", count,
+                                 count == 1 ? "" : "s");
+    for (int position = 0; position < count; position++) {
+      status = note_lacking(status, findings->lacking.items[position]);
+    }
+    status = status_note(status, "to do without an op, feed its output");
+    return note_unfed(status, findings);
+  }
+  count = findings->unfed.count;
+  if (count > 0) {
+    Status status = status_invalid("this needs %d placeholder%s not fed", count,
+                                   count == 1 ? " that is" : "s that are");
+    return note_unfed(status, findings);
+  }
+  return STATUS_OK;
+}
+
+Status import_check_runnable(Function *root) {
+  Findings findings = {0};
+  Status status = inspect_program(&findings, root);
+  if (!status) {
+    status = report(&findings);
+  }
+  arena_free(&findings.arena);
+  return status;
+}
