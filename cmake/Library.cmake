@@ -26,7 +26,10 @@ whorl_add_objects(whorl_core ${core_sources})
 
 if(vector_sources)
   # The vector types never cross a file's border, so a change of their calling convention is no risk.
-  set(vector_options $<IF:$<BOOL:${WHORL_SANITIZE}>,-O1,-O3> -fno-trapping-math -Wno-psabi)
+  set(vector_options -O3 -fno-trapping-math -Wno-psabi)
+  if(WHORL_SANITIZE)
+    list(APPEND vector_options -O1)
+  endif()
   whorl_add_objects(whorl_baseline ${vector_sources})
   target_compile_options(whorl_baseline PRIVATE ${vector_options})
   if(WHORL_HAS_AVX2)
