@@ -76,10 +76,7 @@ static int frame_carry_counter(Frame *frame, Value initial, int step) {
 
 /* Adds a list that gains `item`, a value of the body, in each iteration. */
 static int frame_save(Frame *frame, Value item, const Type *item_type) {
-  Type type = type_scalar(DTYPE_VARIANT);
-  Contents contents = {CONTENTS_LIST, .count = 1, .items = item_type};
-  builder_check(frame->outer,
-                type_holding(&frame->outer->library->arena, DTYPE_VARIANT, contents, &type));
+  Type type = list_type(frame->outer, item_type);
   int at = frame_carry(frame, build_empty_list(frame->outer, item_type), &type);
   frame->next[at] = build_binary(&frame->body, OP_TensorListPushBack, frame->state[at], item);
   return at;

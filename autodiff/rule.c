@@ -127,17 +127,6 @@ Value build_reshape_like(Builder *builder, Value x, Value like) {
   return build_reshape(builder, x, build_shape(builder, like));
 }
 
-Value build_empty_list(Builder *builder, const Type *element) {
-  Value element_shape = build_partial_shape(builder, &element->shape);
-  return build(builder, OP_EmptyTensorList, VALUES(element_shape, build_int32(builder, -1)),
-               ATTRS(attr_type("element_dtype", element->dtype)));
-}
-
-Value build_list_item(Builder *builder, Value list, Value index, Value shape, DType dtype) {
-  return build(builder, OP_TensorListGetItem, VALUES(list, index, shape),
-               ATTRS(attr_type("element_dtype", dtype)));
-}
-
 Node *build_optional_value(Builder *builder, Value optional, const DType *dtypes,
                            const Shape *shapes, int count) {
   Attr output_shapes = {"output_shapes", ATTR_SHAPE, true, count, .shapes = shapes};

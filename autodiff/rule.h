@@ -9,7 +9,7 @@
 #ifndef WHORL_AUTODIFF_RULE_H
 #define WHORL_AUTODIFF_RULE_H
 
-#include "functions/formulas.h"
+#include "functions/list_formulas.h"
 
 /* One node's turn in a reverse sweep. At least one of its outputs has a gradient. */
 typedef struct {
@@ -128,12 +128,6 @@ Value build_conjugate(Builder *builder, Value x);
 
 /* `x` in the shape of `like`; `x` itself if it is known to have that. */
 Value build_reshape_like(Builder *builder, Value x, Value like);
-
-/* An empty list for elements of this type. */
-Value build_empty_list(Builder *builder, const Type *element);
-
-/* list[index], where an unset element gives zeros of `shape`, which is in the lists' convention. */
-Value build_list_item(Builder *builder, Value list, Value index, Value shape, DType dtype);
 
 /* The components of an optional. */
 Node *build_optional_value(Builder *builder, Value optional, const DType *dtypes,

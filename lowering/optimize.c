@@ -44,7 +44,9 @@ static Status run_passes(Pipeline *pipeline) {
   TRY(inline_calls(&pipeline->scratch, pipeline->root, &pipeline->root));
   TRY(simplify(pipeline));
   TRY(repeat(pipeline, forward_saved_constants));
-  return repeat(pipeline, hoist_invariants);
+  TRY(repeat(pipeline, narrow_products));
+  TRY(repeat(pipeline, hoist_invariants));
+  return repeat(pipeline, move_loop_products);
 }
 
 Status optimize(Function *root, Evaluator *evaluate, Function **out_root) {

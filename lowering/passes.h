@@ -28,4 +28,10 @@ MUST_CHECK Status forward_saved_constants(Arena *scratch, Function *root, bool *
 /* Moves work that each iteration would repeat to before its loop. */
 MUST_CHECK Status hoist_invariants(Arena *scratch, Function *root, bool *out_changed);
 
+/* Computes only those columns of a product that are used. */
+MUST_CHECK Status narrow_products(Arena *scratch, Function *root, bool *out_changed);
+
+/* Makes many thin products in a loop one large product before it or after it. */
+MUST_CHECK Status move_loop_products(Arena *scratch, Function *root, bool *out_changed);
+
 #endif

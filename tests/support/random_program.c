@@ -3,6 +3,8 @@
  * statement of its own, so that a seed gives the same program under any compiler. */
 #include "tests/support/random_program.h"
 
+#include "functions/list_formulas.h"
+
 enum { WIDTH = 3, SCOPE_SIZE = 6 };
 
 typedef struct {
@@ -158,14 +160,6 @@ static Value build_plain_loop(const Scope *scope) {
   return node_output(node, 1 + dice_below(scope->dice, 2));
 }
 
-static Type list_type(const Scope *scope) {
-  Type item = vector_type(scope);
-  Type type;
-  assert_ok(type_holding(&scope->builder->library->arena, DTYPE_VARIANT,
-                         (Contents){CONTENTS_LIST, .count = 1, .items = &item}, &type));
-  return type;
-}
-
 /* Reads one list and fills another, whose rows are then summed. */
 static Value build_scan(const Scope *scope) {
   Builder *builder = scope->builder;
@@ -177,9 +171,11 @@ static Value build_scan(const Scope *scope) {
   Value empty =
       build(builder, OP_TensorListReserve, VALUES(shape, build_int32(builder, 3)), elements);
   Value trips = pick_integer(scope, 4);
+  Type vector = vector_type(scope);
   RandomLoop loop;
   begin_loop(&loop, scope);
-  Value list = carry(&loop, dice_below(scope->dice, 3) == 0 ? source : empty, list_type(scope));
+  Value list =
+      carry(&loop, dice_below(scope->dice, 3) == 0 ? source : empty, list_type(builder, &vector));
   Value read = dice_below(scope->dice, 3) == 0 ? list : source;
   Value index = pick_integer(&loop.scope, 3);
   remember(&loop.scope,

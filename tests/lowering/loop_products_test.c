@@ -1,0 +1,105 @@
+/* Products leave a loop where that pays, and the results stay the same. */
+#include "autodiff/autodiff.h"
+#include "autodiff/rule.h"
+#include "executor/kernel.h"
+#include "lowering/optimize.h"
+#include "tests/support/gradients.h"
+#include "tests/support/sketch.h"
+
+enum { STEPS = 6, INPUTS = 16, UNITS = 24 };
+
+typedef enum { FROM_LIST, BY_GATHER, BY_SLICE } Reading;
+
+typedef struct {
+  int trips;
+  int batch;
+  Reading reading;
+  bool input_last; /* [h, x] rather than [x, h]. */
+  bool transposes;
+} Cell;
+
+static Value build_read(Builder *body, Value sequence, Value index, Reading reading) {
+  if (reading == FROM_LIST) {
+    return build_list_item(body, sequence, index, build_int32(body, -1), DTYPE_FLOAT64);
+  }
+  if (reading == BY_GATHER) {
+    return build_rows(body, sequence, index);
+  }
+  Value begin = build_pack(body, VALUES(index));
+  return build(body, OP_StridedSlice,
+               VALUES(sequence, begin, build_shifted(body, begin, 1), INT32_VECTOR(body, 1)),
+               ATTRS(attr_int("shrink_axis_mask", 1)));
+}
+
+/* h = tanh([x[t], h] w + b); gives the last h, and its gradient with respect to w if asked. */
+static Function *recurrence(Sketch *sketch, Cell cell, bool differentiates) {
+  CountedLoop loop;
+  Builder *builder = sketch_begin(sketch);
+  Value xs = sketch_random_input(sketch, SHAPE(STEPS, cell.batch, INPUTS));
+  Value w = sketch_random_input(sketch, cell.transposes ? SHAPE(UNITS, INPUTS + UNITS)
+                                                        : SHAPE(INPUTS + UNITS, UNITS));
+  Value b = sketch_random_input(sketch, SHAPE(UNITS));
+  Value h = sketch_random_input(sketch, SHAPE(cell.batch, UNITS));
+  if (cell.reading == FROM_LIST) {
+    xs = build_binary(builder, OP_TensorListFromTensor, xs, build_int32(builder, -1));
+  }
+  Builder *body = counted_loop_begin(&loop, builder, cell.trips, VALUES(h));
+  Value x = build_read(body, xs, loop.counter, cell.reading);
+  Value joined =
+      build_concat(body, cell.input_last ? VALUES(loop.state[0], x) : VALUES(x, loop.state[0]), 1);
+  Value sum = build_add(body, build_matmul(body, joined, w, false, cell.transposes), b);
+  h = node_output(counted_loop_end(&loop, VALUES(build_unary(body, OP_Tanh, sum))), 0);
+  if (differentiates) {
+    h = node_output(build_gradient(builder, VALUES(h), VALUES(w), 0), 0);
+  }
+  Function *function;
+  assert_ok(expand_gradients(sketch_finish(sketch, VALUES(h)), &function));
+  return function;
+}
+
+/* Checks the result, and how many products remain in loops and stand outside them. */
+static void check(Cell cell, bool differentiates, int inside, int outside) {
+  Sketch sketch;
+  Function *plain = recurrence(&sketch, cell, differentiates);
+  Function *fast;
+  assert_ok(optimize(plain, kernel_evaluate, &fast));
+  assert_close(sketch_run(&sketch, fast)[0], sketch_run(&sketch, plain)[0]);
+  assert_int_equal(count_in_loops(fast, OP_MatMul), inside);
+  assert_int_equal(count_in_program(fast, OP_MatMul) - inside, outside);
+  assert_int_equal(count_in_loops(fast, OP_SplitV), 0);
+  library_free(sketch.library);
+}
+
+TEST(a_product_on_the_input_sequence_moves_before_the_loop) {
+  check((Cell){STEPS, 1, FROM_LIST}, false, 1, 1);
+  check((Cell){STEPS - 1, 2, BY_GATHER, .input_last = true}, false, 1, 1);
+  check((Cell){STEPS, 3, BY_SLICE, .transposes = true}, false, 1, 1);
+}
+
+TEST(a_weight_gradient_moves_after_the_loop) {
+  check((Cell){STEPS, 2, FROM_LIST}, true, 2, 2);
+  check((Cell){3, 2, BY_GATHER, .input_last = true}, true, 2, 1);
+}
+
+TEST(products_of_many_rows_stay) {
+  check((Cell){STEPS, 40, FROM_LIST}, true, 3, 0);
+}
+
+TEST(a_read_past_the_end_still_fails) {
+  Sketch sketch;
+  Function *function = recurrence(&sketch, (Cell){STEPS + 1, 1, FROM_LIST}, false);
+  assert_ok(optimize(function, kernel_evaluate, &function));
+  Tensor *result;
+  assert_fails(run_function(function, sketch.inputs, &result), "6");
+  library_free(sketch.library);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_product_on_the_input_sequence_moves_before_the_loop),
+      cmocka_unit_test(a_weight_gradient_moves_after_the_loop),
+      cmocka_unit_test(products_of_many_rows_stay),
+      cmocka_unit_test(a_read_past_the_end_still_fails),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
