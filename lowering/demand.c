@@ -19,6 +19,7 @@ typedef struct {
   const CallGraph *graph;
   Demand **first_demands; /* By function id. */
   int64_t budget;         /* Nodes left for second and later demands on a function. */
+  bool keeps_sources;
   ARRAY_OF(Task) tasks;
 } Search;
 
@@ -52,7 +53,6 @@ static Status need_operand(Search *search, DemandSite site, int index) {
   return STATUS_OK;
 }
 
-/* A registered gradient is written for the whole signature. */
 static Status need_signature(Search *search, Demand *demand) {
   for (int i = 0; i < demand->function->parameter_count; i++) {
     TRY(need_value(search, demand, function_parameter(demand->function, i)));
@@ -87,7 +87,9 @@ static Status create_demand(Search *search, Function *function, Demand **out_dem
     }
   }
   *out_demand = demand;
-  return function->gradient ? need_signature(search, demand) : STATUS_OK;
+  /* A registered gradient is written for the whole signature. */
+  demand->is_whole = function->gradient || (search->keeps_sources && function->source);
+  return demand->is_whole ? need_signature(search, demand) : STATUS_OK;
 }
 
 static Status obtain_demand(Search *search, Function *function, Demand **out_demand) {
@@ -158,8 +160,9 @@ static Status visit_output(Search *search, Demand *demand, const Node *node, int
   return STATUS_OK;
 }
 
-Status find_demand(Arena *arena, const CallGraph *graph, Function *root, Demand **out_demand) {
-  Search search = {.arena = arena, .graph = graph, .budget = SPARE_NODES + graph->node_count};
+Status find_demand(Arena *arena, const CallGraph *graph, Function *root, bool keeps_sources,
+                   Demand **out_demand) {
+  Search search = {arena, graph, NULL, SPARE_NODES + graph->node_count, keeps_sources};
   TRY(ARENA_NEW(arena, &search.first_demands, graph->id_limit));
   TRY(create_demand(&search, root, out_demand));
   TRY(need_signature(&search, *out_demand));

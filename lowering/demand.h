@@ -19,12 +19,14 @@ struct Demand {
   bool *values;            /* By value number, so the parameters come first. */
   Demand ***callees;       /* By the id of a needed control flow node: one for each callee. */
   ARRAY_OF(DemandSite) sites;
+  bool is_whole;     /* All its parameters and results count as needed. */
   bool has_siblings; /* Other nodes have another demand on the same function. */
 };
 
-/* Starts from the results and the pinned nodes of `root`, the root of `graph`. */
+/* Starts from the results and the pinned nodes of `root`, the root of `graph`. With
+ * `keeps_sources`, a function that has a source is needed whole. */
 MUST_CHECK Status find_demand(Arena *arena, const CallGraph *graph, Function *root,
-                              Demand **out_demand);
+                              bool keeps_sources, Demand **out_demand);
 
 static inline bool demand_has_value(const Demand *demand, Value value) {
   return demand->values[demand->first_output[value.node->id] + value.index];

@@ -200,27 +200,14 @@ static void rebuild_loop(Rewriter *rewriter, const Node *old, Motion motions[2])
   rewriter_set_node(rewriter, old, loop);
 }
 
-static Status rebuild_function(Arena *scratch, Function *function, Motion **motions) {
-  Builder builder;
-  Rewriter rewriter;
-  builder_begin(&builder, function->library, function->name);
-  builder.pins_effects = false;
-  if (!rewriter_begin(&rewriter, &builder, function, scratch)) {
-    return builder_take_status(&builder);
+static bool replace_node(Rewriter *rewriter, const Node *node, void *context) {
+  Motion *const *motions = context;
+  if (motions[node->id] && !builder_failed(rewriter->builder)) {
+    rebuild_loop(rewriter, node, motions[node->id]);
+  } else {
+    move_node(rewriter, node);
   }
-  rewriter_copy_parameters(&rewriter);
-  for (int id = function->parameter_count; id < function->nodes.count; id++) {
-    if (motions[id] && !builder_failed(&builder)) {
-      rebuild_loop(&rewriter, function->nodes.items[id], motions[id]);
-    } else {
-      move_node(&rewriter, function->nodes.items[id]);
-    }
-  }
-  const Value *results = rewriter_results(&rewriter);
-  Function *rebuilt;
-  TRY(builder_finish(&builder, (Values){results, results ? function->result_count : 0}, &rebuilt));
-  function_transplant(function, rebuilt);
-  return STATUS_OK;
+  return true;
 }
 
 static Status hoist_in_function(Arena *scratch, Function *function, bool *out_changed) {
@@ -242,7 +229,8 @@ static Status hoist_in_function(Arena *scratch, Function *function, bool *out_ch
     }
   }
   *out_changed |= moves_any;
-  return moves_any ? rebuild_function(scratch, function, motions) : STATUS_OK;
+  return moves_any ? function_rebuild_in_place(scratch, function, replace_node, motions)
+                   : STATUS_OK;
 }
 
 Status hoist_invariants(Arena *scratch, Function *root, bool *out_changed) {

@@ -16,6 +16,10 @@ MUST_CHECK Status specialize_types(Function *root, Function **out_root);
  * Controls stay, and so does the signature of `root`. */
 MUST_CHECK Status remove_unneeded(Function *root, Function **out_root);
 
+/* The same, but a function that has a source keeps its signature, so that its source can be written
+ * in its place. */
+MUST_CHECK Status remove_unneeded_for_writing(Function *root, Function **out_root);
+
 /* Settles a program that has no gradient nodes left, and makes it fast: expands every formula, then
  * inlines, specialises, folds, merges and hoists. The signature of `root` stays. */
 MUST_CHECK Status optimize(Function *root, Evaluator *evaluate, Function **out_root);

@@ -36,6 +36,7 @@ typedef struct {
   Table copies;   /* By function, signature and all that stays of it. */
   Buffer key;
   int depth;
+  bool keeps_sources;
 } Pruner;
 
 static Status prune_function(Pruner *pruner, const Demand *demand, Signature signature,
@@ -50,14 +51,13 @@ static Status choose_signature(Arena *arena, const Demand *demand, const Node *n
   TRY(ARENA_NEW(arena, &trim->operands, operand_count));
   TRY(ARENA_NEW(arena, &trim->outputs, node->output_count));
   TRY(ARENA_NEW(arena, &trim->positions, node->output_count));
-  bool has_gradient = false;
+  bool keeps_all = true;
   for (int k = 0; k < node->callee_count; k++) {
-    has_gradient |= node->callees[k]->gradient != NULL;
+    keeps_all &= demand->callees[node->id][k]->is_whole;
     for (int i = 0; i < operand_count; i++) {
       trim->operands[i] |= demand->callees[node->id][k]->values[i];
     }
   }
-  bool keeps_all = has_gradient && node->callee_count == 1;
   int kept = 0;
   for (int i = 0; i < node->output_count; i++) {
     trim->outputs[i] = keeps_all || demand_has_value(demand, node_output(node, i));
@@ -247,18 +247,26 @@ static Status prune_program(Pruner *pruner, Function *root, Function **out_root)
   bool *everything;
   size_t count = (size_t)root->parameter_count + (size_t)root->result_count;
   TRY(call_graph_build(pruner->scratch, root, &graph));
-  TRY(find_demand(pruner->scratch, &graph, root, &demand));
+  TRY(find_demand(pruner->scratch, &graph, root, pruner->keeps_sources, &demand));
   TRY(ARENA_NEW(pruner->scratch, &everything, count));
   memset(everything, true, count);
   TRY(prune_function(pruner, demand, (Signature){everything, everything}, out_root));
   return graph.has_recursion ? library_update_effects(*out_root) : STATUS_OK;
 }
 
-Status remove_unneeded(Function *root, Function **out_root) {
+static Status prune(Function *root, bool keeps_sources, Function **out_root) {
   Arena scratch = {0};
-  Pruner pruner = {.scratch = &scratch};
+  Pruner pruner = {.scratch = &scratch, .keeps_sources = keeps_sources};
   Status status = prune_program(&pruner, root, out_root);
   buffer_free(&pruner.key);
   arena_free(&scratch);
   return status;
+}
+
+Status remove_unneeded(Function *root, Function **out_root) {
+  return prune(root, false, out_root);
+}
+
+Status remove_unneeded_for_writing(Function *root, Function **out_root) {
+  return prune(root, true, out_root);
 }

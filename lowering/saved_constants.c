@@ -5,7 +5,7 @@
  *
  * Each list handle is united with those that it flows into, across all functions. A class is
  * uniform if its lists all start empty, and nothing is done to them but to push one constant, to
- * pop, and to ask about their size. */
+ * read, and to ask about their size. The stacks of TensorFlow 1 count as lists. */
 #include "lowering/call_graph.h"
 #include "lowering/copy.h"
 #include "lowering/passes.h"
@@ -18,6 +18,7 @@ typedef struct ListClass {
 } ListClass;
 
 typedef struct {
+  const Function *root;
   int **first_outputs; /* By function id; see number_values. */
   ListClass **classes; /* By function id, then by value number. */
 } Lists;
@@ -47,8 +48,12 @@ static void add_constant(ListClass *class, const Node *constant, const Function 
   class->pusher = pusher;
 }
 
+static bool is_handle(Value value) {
+  return value_dtype(value) == DTYPE_VARIANT || value_dtype(value) == DTYPE_RESOURCE;
+}
+
 static void unite(const Lists *lists, Value a, Value b) {
-  if (value_dtype(a) != DTYPE_VARIANT) {
+  if (!is_handle(a)) {
     return;
   }
   ListClass *kept = class_of(lists, a);
@@ -61,7 +66,7 @@ static void unite(const Lists *lists, Value a, Value b) {
 }
 
 static void mark_mixed(const Lists *lists, Value value) {
-  if (value_dtype(value) == DTYPE_VARIANT) {
+  if (is_handle(value)) {
     class_of(lists, value)->is_mixed = true;
   }
 }
@@ -83,29 +88,53 @@ static void follow_control_flow(const Lists *lists, const Node *node) {
   }
 }
 
+/* The output at which a node gives an element of its list, or UNKNOWN if it is no reader. */
+static int element_output(const Node *node) {
+  switch (node->op) {
+  case OP_TensorListGetItem:
+  case OP_StackPopV2:
+    return 0;
+  case OP_TensorListPopBack:
+    return 1;
+  default:
+    return UNKNOWN;
+  }
+}
+
+static void follow_push(const Lists *lists, const Node *node) {
+  if (node->inputs[1].node->op == OP_Const) {
+    add_constant(class_of(lists, node->inputs[0]), node->inputs[1].node, node->function);
+  } else {
+    mark_mixed(lists, node->inputs[0]);
+    mark_mixed(lists, node->inputs[1]);
+  }
+}
+
 static void follow_node(const Lists *lists, const Node *node) {
+  if (node->op == OP_TensorListPushBack || node->op == OP_TensorListPopBack) {
+    unite(lists, node->inputs[0], node_output(node, 0));
+  }
   switch (node->op) {
   case OP_Parameter:
   case OP_Absent:
   case OP_EmptyTensorList:
+  case OP_StackV2:
   case OP_TensorListLength:
   case OP_TensorListElementShape:
     return;
   case OP_TensorListPushBack:
-    unite(lists, node->inputs[0], node_output(node, 0));
-    mark_mixed(lists, node->inputs[1]);
-    if (node->inputs[1].node->op == OP_Const) {
-      add_constant(class_of(lists, node->inputs[0]), node->inputs[1].node, node->function);
-    } else {
-      mark_mixed(lists, node->inputs[0]);
-    }
+    follow_push(lists, node);
     return;
-  case OP_TensorListPopBack:
-    unite(lists, node->inputs[0], node_output(node, 0));
-    mark_mixed(lists, node_output(node, 1));
+  case OP_StackPushV2:
+    follow_push(lists, node);
+    mark_mixed(lists, node_output(node, 0));
     return;
   default:
     break;
+  }
+  if (element_output(node) != UNKNOWN) {
+    mark_mixed(lists, node_output(node, element_output(node)));
+    return;
   }
   if (node_is_control_flow(node)) {
     follow_control_flow(lists, node);
@@ -119,29 +148,30 @@ static void follow_node(const Lists *lists, const Node *node) {
   }
 }
 
-/* The constant that a node is sure to pop, or NULL. A pop beside its push is left to fail as it
- * would on an empty list. */
-static const Node *popped_constant(const Lists *lists, const Node *node) {
-  if (node->op != OP_TensorListPopBack) {
+/* The constant that a node is sure to read, or NULL. Outside a backward loop a read is left as it
+ * is, to fail if the element is not there. */
+static const Node *read_constant(const Lists *lists, const Node *node) {
+  int output = element_output(node);
+  if (output == UNKNOWN || node->function == lists->root) {
     return NULL;
   }
   const ListClass *class = class_of(lists, node->inputs[0]);
   bool is_saved = class->constant && !class->is_mixed && class->pusher != node->function;
-  return is_saved && type_covers(&node->types[1], class->constant->types) ? class->constant : NULL;
+  return is_saved && type_covers(&node->types[output], class->constant->types) ? class->constant
+                                                                               : NULL;
 }
 
 static void redirect(Value *values, int count, Node *const *constants) {
   for (int i = 0; i < count; i++) {
-    if (values[i].node->op == OP_TensorListPopBack && values[i].index == 1 &&
-        constants[values[i].node->id]) {
+    if (values[i].index == element_output(values[i].node) && constants[values[i].node->id]) {
       values[i] = node_output(constants[values[i].node->id], 0);
     }
   }
 }
 
 /* Leaves the ids as they are, since they index the classes. */
-static Status replace_pops(Arena *scratch, const Lists *lists, Function *function,
-                           bool *out_changed) {
+static Status replace_reads(Arena *scratch, const Lists *lists, Function *function,
+                            bool *out_changed) {
   Node **old_nodes;
   Node **constants;
   int count = function->nodes.count;
@@ -152,7 +182,7 @@ static Status replace_pops(Arena *scratch, const Lists *lists, Function *functio
     Node *node = old_nodes[id];
     redirect(node->inputs, node->input_count, constants);
     TRY(ARRAY_PUSH(&function->library->arena, &function->nodes, node));
-    const Node *constant = popped_constant(lists, node);
+    const Node *constant = read_constant(lists, node);
     if (constant) {
       TRY(copy_node(function, constant, &constants[id]));
       *out_changed = true;
@@ -162,11 +192,12 @@ static Status replace_pops(Arena *scratch, const Lists *lists, Function *functio
   return STATUS_OK;
 }
 
-static bool has_pop(const CallGraph *graph) {
+static bool has_push(const CallGraph *graph) {
   for (int i = 0; i < graph->functions.count; i++) {
     const Function *function = graph->functions.items[i];
     for (int id = 0; id < function->nodes.count; id++) {
-      if (function->nodes.items[id]->op == OP_TensorListPopBack) {
+      Op op = function->nodes.items[id]->op;
+      if (op == OP_TensorListPushBack || op == OP_StackPushV2) {
         return true;
       }
     }
@@ -174,8 +205,8 @@ static bool has_pop(const CallGraph *graph) {
   return false;
 }
 
-static Status find_classes(Arena *scratch, const CallGraph *graph, const Function *root,
-                           Lists *lists) {
+static Status find_classes(Arena *scratch, const CallGraph *graph, Lists *lists) {
+  const Function *root = lists->root;
   TRY(ARENA_NEW(scratch, &lists->first_outputs, graph->id_limit));
   TRY(ARENA_NEW(scratch, &lists->classes, graph->id_limit));
   for (int i = 0; i < graph->functions.count; i++) {
@@ -217,17 +248,17 @@ static Status separate_empty_lists(Arena *scratch, Function *function) {
 
 Status forward_saved_constants(Arena *scratch, Function *root, bool *out_changed) {
   CallGraph graph;
-  Lists lists;
+  Lists lists = {root};
   TRY(call_graph_build(scratch, root, &graph));
-  if (!has_pop(&graph)) {
+  if (!has_push(&graph)) {
     return STATUS_OK;
   }
   for (int i = 0; i < graph.functions.count; i++) {
     TRY(separate_empty_lists(scratch, graph.functions.items[i]));
   }
-  TRY(find_classes(scratch, &graph, root, &lists));
+  TRY(find_classes(scratch, &graph, &lists));
   for (int i = 0; i < graph.functions.count; i++) {
-    TRY(replace_pops(scratch, &lists, graph.functions.items[i], out_changed));
+    TRY(replace_reads(scratch, &lists, graph.functions.items[i], out_changed));
   }
   for (int i = 0; i < graph.functions.count; i++) {
     function_renumber(graph.functions.items[i]);

@@ -51,7 +51,7 @@ static void expand_formula(Workbench *bench, const Node *old, Values inputs, Val
   bench->simplifier.write_count++;
   bench->builder.expands = bench->builder.pins_effects = true;
   const Node *node = build_node(&bench->builder, old->op, inputs, old->attrs);
-  bench->builder.expands = bench->builder.pins_effects = false;
+  builder_keep_as_is(&bench->builder);
   for (int i = 0; i < old->output_count; i++) {
     outputs[i] = node_output(node, i);
   }
@@ -168,7 +168,7 @@ static Status build_version(Specializer *specializer, const Function *source, co
   Builder *builder = &bench.builder;
   bench.simplifier = (Simplifier){builder, &bench.scratch, specializer->evaluate};
   builder_begin(builder, source->library, source->name);
-  builder->expands = builder->pins_effects = false;
+  builder_keep_as_is(builder);
   const Value *operands = declare_parameters(&bench, source, facts);
   const Value *results = NULL;
   if (!builder_failed(builder)) {

@@ -3,7 +3,7 @@
 #ifndef WHORL_LOWERING_SPECIALIZE_H
 #define WHORL_LOWERING_SPECIALIZE_H
 
-#include "functions/rewriter.h"
+#include "functions/rebuild.h"
 #include "lowering/facts.h"
 #include "lowering/simplify.h"
 

@@ -31,7 +31,7 @@ static Status refit(const Function *function, const Type *types, Arena *scratch,
   Builder builder;
   Rewriter rewriter;
   builder_begin(&builder, function->library, function->name);
-  builder.expands = builder.pins_effects = false;
+  builder_keep_as_is(&builder);
   if (!rewriter_begin(&rewriter, &builder, function, scratch)) {
     return builder_take_status(&builder);
   }

@@ -1,9 +1,51 @@
 #include "lowering/survey.h"
 
-#include "functions/op.h"
+Op op_stateful_form(Op op) {
+  switch (op) {
+  case OP_StatelessWhile:
+    return OP_While;
+  case OP_StatelessIf:
+    return OP_If;
+  case OP_StatelessCase:
+    return OP_Case;
+  case OP_PartitionedCall:
+    return OP_StatefulPartitionedCall;
+  default:
+    return op;
+  }
+}
+
+static bool any_reference(Arguments arguments) {
+  for (int i = 0; i < arguments.count; i++) {
+    if (arguments.items[i].is_reference) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool op_has_references(const OpDefinition *definition) {
+  return any_reference(definition->inputs) || any_reference(definition->outputs);
+}
+
+static bool has_prefix(const char *name, const char *prefix) {
+  return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+static Traits traits_of_effects(const OpDefinition *definition) {
+  Effects effects = definition->effects;
+  if (has_prefix(definition->name, "TensorArray") || has_prefix(definition->name, "Stack")) {
+    return TRAIT_ARRAY | TRAIT_LASTING;
+  }
+  if (definition->form == FORM_BORDER && any_reference(definition->inputs)) {
+    effects = WRITES_VARIABLE;
+  }
+  return (effects & LASTING_EFFECTS ? TRAIT_LASTING : 0) |
+         (effects & WRITES_VARIABLE ? TRAIT_ASSIGNS : 0);
+}
 
 static Traits traits_of_op(const OpDefinition *definition) {
-  switch (definition->op) {
+  switch (op_stateful_form(definition->op)) {
   case OP_Enter:
   case OP_RefEnter:
   case OP_Exit:
@@ -18,30 +60,22 @@ static Traits traits_of_op(const OpDefinition *definition) {
   case OP_LoopCond:
     return TRAIT_PRIMITIVE;
   case OP_While:
-  case OP_StatelessWhile:
   case OP_For:
   case OP_If:
-  case OP_StatelessIf:
   case OP_Case:
-  case OP_StatelessCase:
-  case OP_PartitionedCall:
   case OP_StatefulPartitionedCall:
     return TRAIT_FUNCTIONAL;
   case OP_Gradient:
   case OP_SymbolicGradient:
     return TRAIT_GRADIENT;
-  case OP_ControlTrigger:
-  case OP_PlaceholderV2:
   case OP_RefIdentity:
+  case OP_RefSelect:
+  case OP_IsVariableInitialized:
+  case OP_DestroyTemporaryVariable:
     return 0;
   default:
-    break;
+    return traits_of_effects(definition);
   }
-  /* The other border ops work on references, on old TensorArrays and on old stacks. */
-  if (definition->form == FORM_BORDER || (definition->effects & LASTING_EFFECTS)) {
-    return TRAIT_LASTING | TRAIT_STATEFUL;
-  }
-  return definition->effects == PURE ? 0 : TRAIT_STATEFUL;
 }
 
 Traits node_own_traits(const Graph *graph, const GraphNode *node) {
@@ -49,7 +83,7 @@ Traits node_own_traits(const Graph *graph, const GraphNode *node) {
   if (definition) {
     return traits_of_op(definition);
   }
-  return graph_find_function(graph, node->op) ? TRAIT_FUNCTIONAL : TRAIT_LASTING | TRAIT_STATEFUL;
+  return graph_find_function(graph, node->op) ? TRAIT_FUNCTIONAL : TRAIT_LASTING;
 }
 
 static Status visit_attrs(const Graph *graph, Attrs attrs, CalleeVisitor *visit, void *context) {

@@ -3,6 +3,7 @@
 #define WHORL_LOWERING_SURVEY_H
 
 #include "functions/graph.h"
+#include "functions/op.h"
 
 /* A set of these describes a node, or all the nodes that a function can reach. */
 enum {
@@ -10,7 +11,8 @@ enum {
   TRAIT_FUNCTIONAL = 1 << 1, /* While, For, If, Case or a call. */
   TRAIT_GRADIENT = 1 << 2,   /* A gradient that is yet to be expanded. */
   TRAIT_LASTING = 1 << 3,    /* It may have a lasting effect. */
-  TRAIT_STATEFUL = 1 << 4,   /* It may have any effect. */
+  TRAIT_ASSIGNS = 1 << 4,    /* It writes a variable. */
+  TRAIT_ARRAY = 1 << 5,      /* It works on a TensorArray or a stack. */
 };
 typedef unsigned Traits;
 
@@ -44,6 +46,12 @@ Traits survey_node(const Survey *survey, const GraphNode *node);
 typedef Status CalleeVisitor(void *context, const char *name);
 MUST_CHECK Status visit_callees(const Graph *graph, const GraphNode *node, CalleeVisitor *visit,
                                 void *context);
+
+/* The IR's op for any spelling of a loop, a branch or a call; else `op` itself. */
+Op op_stateful_form(Op op);
+
+/* Whether one of the op's inputs or outputs is a reference. */
+bool op_has_references(const OpDefinition *definition);
 
 /* Conversion marks the nodes that it makes up, so that the next one need not keep their names. */
 Attr generated_mark(void);

@@ -1,0 +1,222 @@
+/* Rebuilds each function with values in place of the handles of variables: a VarHandleOp becomes a
+ * Const, a read an Identity, and each parameter that took such a handle takes the value. */
+#include "lowering/freeze.h"
+
+#include "functions/formulas.h"
+#include "functions/rebuild.h"
+#include "functions/stand_in.h"
+#include "lowering/call_graph.h"
+
+typedef struct {
+  Arena scratch;
+  VariableReader *read;
+  void *context;
+  CallGraph graph;
+  Builder
+      *builders; /* By function id. All are begun first, so that a recursion finds its callee. */
+} Freezer;
+
+static bool is_variable(const Type *type) {
+  return type->dtype == DTYPE_RESOURCE && type->contents &&
+         type->contents->kind == CONTENTS_VARIABLE && type_item(type);
+}
+
+static const Type *frozen_type(const Type *type) {
+  return is_variable(type) ? type_item(type) : type;
+}
+
+/* An operand that `parameter` gets from some caller, or "none". */
+static Value find_operand(const CallGraph *graph, const Node *parameter) {
+  for (int i = 0; i < graph->functions.count; i++) {
+    const Function *caller = graph->functions.items[i];
+    for (int id = 0; id < caller->nodes.count; id++) {
+      const Node *node = caller->nodes.items[id];
+      for (int k = 0; k < node->callee_count; k++) {
+        if (node->callees[k] == parameter->function) {
+          return node->inputs[node_first_operand(node) + parameter->id];
+        }
+      }
+    }
+  }
+  return NO_VALUE;
+}
+
+/* The name of a variable that `handle` may stand for, or failing that the name of its node. */
+static const char *variable_name(const CallGraph *graph, Value handle) {
+  for (int step = 0; step < MAX_NESTING; step++) {
+    const Node *node = handle.node;
+    Value earlier = NO_VALUE;
+    if (node->op == OP_Parameter) {
+      earlier = find_operand(graph, node);
+    } else if (node->op == OP_Identity || node->op == OP_IdentityN || node->op == OP_While) {
+      earlier = node->inputs[handle.index];
+    } else if (node_is_control_flow(node)) {
+      earlier = node->callees[0]->results[handle.index];
+    }
+    if (!earlier.node) {
+      break;
+    }
+    handle = earlier;
+  }
+  return handle.node->origin->name;
+}
+
+static Status check_node(const CallGraph *graph, const Node *node) {
+  bool assigns = op_definition(node->op)->effects & WRITES_VARIABLE;
+  if (node_is_control_flow(node) || node->op == OP_Identity || node->op == OP_IdentityN) {
+    return STATUS_OK;
+  }
+  for (int i = 0; assigns && i < node->input_count; i++) {
+    if (is_variable(value_type(node->inputs[i]))) {
+      const char *how =
+          node->op == OP_Unknown ? "is given to an op that Whorl lacks" : "is written";
+      return node_blame(status_invalid("variable '%s' %s here, so it cannot be frozen",
+                                       variable_name(graph, node->inputs[i]), how),
+                        node);
+    }
+  }
+  bool reads = op_definition(node->op)->effects & READS_VARIABLE;
+  if (reads && node->op != OP_Unknown && !is_variable(value_type(node->inputs[0]))) {
+    return node_blame(status_error(CODE_UNIMPLEMENTED,
+                                   "cannot tell which variable '%s' stands for, to freeze it",
+                                   variable_name(graph, node->inputs[0])),
+                      node);
+  }
+  return STATUS_OK;
+}
+
+static Node *freeze_handle(Freezer *freezer, Builder *builder, const Node *old) {
+  Tensor *tensor = NULL;
+  if (!builder_check(builder, node_blame(freezer->read(freezer->context, old, &tensor), old))) {
+    return NULL;
+  }
+  Type type = type_of_tensor(tensor);
+  if (!type_covers(frozen_type(&old->types[0]), &type)) {
+    Status status = status_invalid("its value is %s%s, which is not what it declares",
+                                   dtype_name(type.dtype), shape_text(&type.shape).text);
+    builder_check(builder, node_blame(status, old));
+  }
+  Node *node = build_constant(builder, tensor).node;
+  tensor_release(tensor);
+  return node;
+}
+
+static Node *freeze_control_flow(Freezer *freezer, Builder *builder, const Node *old,
+                                 Values inputs) {
+  Function **callees;
+  if (!builder_check(builder, ARENA_NEW(&freezer->scratch, &callees, old->callee_count))) {
+    return NULL;
+  }
+  for (int k = 0; k < old->callee_count; k++) {
+    callees[k] = freezer->builders[old->callees[k]->id].function;
+    if (!callees[k]->source) {
+      builder->function->source = NULL;
+    }
+  }
+  return build_control(builder, old->op, inputs, callees, old->callee_count);
+}
+
+static Node *freeze_node(Freezer *freezer, Builder *builder, const Node *old, Values inputs) {
+  switch (old->op) {
+  case OP_VarHandleOp:
+    return freeze_handle(freezer, builder, old);
+  case OP_Absent:
+    return build_stand_in(builder, frozen_type(&old->types[0])).node;
+  case OP_ReadVariableOp:
+    return build_node(builder, OP_Identity, inputs, NO_ATTRS);
+  case OP_Identity:
+  case OP_IdentityN:
+    return build_node(builder, old->op, inputs, NO_ATTRS);
+  case OP_VarIsInitializedOp:
+    return build_scalar(builder, DTYPE_BOOL, true).node;
+  case OP_VariableShape:
+    return build_node(builder, OP_Shape, inputs, old->attrs);
+  case OP_DisableCopyOnRead:
+    return build_node(builder, OP_NoOp, NO_VALUES, NO_ATTRS);
+  case OP_ResourceGather:
+    return build_node(builder, OP_GatherV2,
+                      VALUES(inputs.items[0], inputs.items[1],
+                             build_int32(builder, attrs_int(old->attrs, "batch_dims"))),
+                      old->attrs);
+  case OP_ResourceGatherNd:
+    return build_node(builder, OP_GatherNd, inputs, NO_ATTRS);
+  default:
+    return node_is_control_flow(old) ? freeze_control_flow(freezer, builder, old, inputs)
+                                     : build_like(builder, old, inputs);
+  }
+}
+
+static bool holds_variable(const Function *function) {
+  for (int id = 0; id < function->nodes.count; id++) {
+    const Node *node = function->nodes.items[id];
+    for (int i = 0; i < node->output_count; i++) {
+      if (is_variable(&node->types[i])) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+static Status begin_function(Freezer *freezer, const Function *source) {
+  Builder *builder = &freezer->builders[source->id];
+  builder_begin(builder, source->library, source->name);
+  TRY(builder_take_status(builder));
+  builder_keep_as_is(builder);
+  Type *results;
+  TRY(ARENA_NEW(&source->library->arena, &results, source->result_count));
+  for (int i = 0; i < source->result_count; i++) {
+    results[i] = *frozen_type(function_result_type(source, i));
+  }
+  builder->function->declared_results = results;
+  builder->function->result_count = source->result_count;
+  if (!holds_variable(source)) {
+    builder->function->source = source->source;
+    builder->function->gradient = source->gradient;
+  }
+  return STATUS_OK;
+}
+
+static Status freeze_function(Freezer *freezer, const Function *source) {
+  Builder *builder = &freezer->builders[source->id];
+  Rewriter rewriter;
+  if (!rewriter_begin(&rewriter, builder, source, &freezer->scratch)) {
+    return builder_take_status(builder);
+  }
+  for (int id = 0; id < source->nodes.count; id++) {
+    const Node *old = source->nodes.items[id];
+    Values inputs = {rewriter_inputs(&rewriter, old), old->input_count};
+    rewriter_enter(&rewriter, old);
+    TRY(builder_take_status(builder));
+    TRY(check_node(&freezer->graph, old));
+    Node *node = old->op == OP_Parameter ? builder_parameter(builder, frozen_type(old->types)).node
+                                         : freeze_node(freezer, builder, old, inputs);
+    if (node) {
+      node->pinned = old->pinned;
+    }
+    rewriter_set_node(&rewriter, old, node);
+  }
+  Function *frozen;
+  return rewriter_finish(&rewriter, &frozen);
+}
+
+static Status freeze_program(Freezer *freezer, Function *root, Function **out_root) {
+  CallGraph *graph = &freezer->graph;
+  TRY(call_graph_build(&freezer->scratch, root, graph));
+  TRY(ARENA_NEW(&freezer->scratch, &freezer->builders, graph->id_limit));
+  for (int i = 0; i < graph->functions.count; i++) {
+    TRY(begin_function(freezer, graph->functions.items[i]));
+  }
+  for (int i = 0; i < graph->functions.count; i++) {
+    TRY(freeze_function(freezer, graph->functions.items[i]));
+  }
+  *out_root = freezer->builders[root->id].function;
+  return library_update_effects(*out_root);
+}
+
+Status freeze_variables(Function *root, VariableReader *read, void *context, Function **out_root) {
+  Freezer freezer = {.read = read, .context = context};
+  Status status = freeze_program(&freezer, root, out_root);
+  arena_free(&freezer.scratch);
+  return status;
+}
