@@ -39,7 +39,7 @@ typedef struct {
 } KeptName;
 
 typedef struct {
-  Function *root; /* Has no parameters and pins nothing: placeholders stay as nodes. */
+  Function *root;        /* Has no parameters and pins nothing: placeholders stay as nodes. */
   const KeptName *names; /* In the graph's order, each node once. They live in the library. */
   int name_count;
 } ImportedGraph;
@@ -47,7 +47,8 @@ typedef struct {
 /* Imports for writing rather than running. `kept` names tensors or nodes; if there are none, every
  * node outside loops and branches is kept. Names are tied to results, so they outlast any pass that
  * keeps the root's signature. Write the read of a reference variable under the variable's name and
- * leave its handle's shared_name alone: a gradient with respect to such a read means the variable. */
+ * leave its handle's shared_name alone: a gradient with respect to such a read means the variable.
+ */
 MUST_CHECK Status import_for_writing(const Graph *graph, const char *const *kept, int kept_count,
                                      Library *library, ImportedGraph *out_imported);
 
@@ -58,5 +59,15 @@ MUST_CHECK Status import_check_runnable(Function *root);
 /* What the graph itself declares of the tensor `name`: for parsing a literal or checking a feed.
  * The dtype is invalid if its op is unknown. Fails if there is no such tensor. */
 MUST_CHECK Status import_declared_type(const Graph *graph, const char *name, Type *out_type);
+
+/* The node that a name from outside the graph means. `role` says what it is, for the message. */
+MUST_CHECK Status find_named_node(const GraphBody *source, const char *name, const char *role,
+                                  const GraphNode **out_node);
+
+/* The op on resources that does what a border op does, or NULL. */
+const OpDefinition *modern_twin(Op op);
+
+/* A node with this attribute was written for an _Absent, and is read as one again. */
+#define ABSENT_MARK "_absent"
 
 #endif

@@ -97,8 +97,9 @@ Status function_arguments(Arena *arena, const GraphFunction *function, Attrs giv
     const char *name = function->declared_attrs.items[position].name;
     const Attr *attr = given_or_default(function, given, name);
     if (attr) {
-      items[count] = *attr;
-      items[count++].name = name;
+      Attr named = *attr;
+      named.name = name;
+      TRY(attr_copy(arena, &named, &items[count++]));
     }
   }
   *out_arguments = (Attrs){items, count};

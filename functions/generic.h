@@ -5,7 +5,7 @@
 #include "functions/graph.h"
 
 /* Each attribute that `function` declares, from `given` or else by default; one that has neither is
- * left out. They borrow from both. */
+ * left out. They live in `arena`. */
 MUST_CHECK Status function_arguments(Arena *arena, const GraphFunction *function, Attrs given,
                                      Attrs *out_arguments);
 

@@ -14,6 +14,7 @@
 
 #include "compat/import.h"
 #include "functions/builder.h"
+#include "functions/generic.h"
 
 typedef struct Vertex Vertex;
 typedef struct Scope Scope;
@@ -200,10 +201,6 @@ static inline Vertex *vertex_need(const Vertex *vertex, int position) {
 /* Sets up an empty body. Free its arena afterwards, also on failure. */
 MUST_CHECK Status body_begin(Body *body, Importer *importer, const GraphFunction *function);
 
-/* The node that a name from outside the graph means. `role` says what it is, for the message. */
-MUST_CHECK Status find_named_node(const GraphBody *source, const char *name, const char *role,
-                                  const GraphNode **out_node);
-
 /* Adds a parameter that takes the place of a graph's tensor, or one with no outputs yet. */
 MUST_CHECK Status gather_feed(Body *body, const char *name, DType dtype);
 MUST_CHECK Status gather_parameter(Body *body, const char *name, Vertex **out_parameter);
@@ -260,14 +257,6 @@ MUST_CHECK Status instantiate(Importer *importer, const FunctionReference *refer
 /* Imports the registered gradient of each instance. */
 MUST_CHECK Status instantiate_gradients(Importer *importer);
 
-/* The type of each tensor that an argument of a function stands for, given its attributes. */
-typedef ARRAY_OF(DType) DTypeArray;
-MUST_CHECK Status argument_dtypes(Arena *arena, const GraphFunction *function,
-                                  const GraphArgument *argument, Attrs attrs, DTypeArray *dtypes);
-
-/* A copy of `attrs` in which placeholders have their values from `arguments`. */
-MUST_CHECK Status attrs_substitute(Arena *arena, Attrs attrs, Attrs arguments, Attrs *out_attrs);
-
 /* calls.c */
 
 /* Sets the callees of a bound vertex that names functions, and checks them against it. */
@@ -298,9 +287,6 @@ const char *variable_shared_name(const Vertex *vertex);
  * The first outputs of the node that it gives are those of the vertex. */
 Node *emit_handle(Builder *builder, const Body *body, const Vertex *vertex);
 Node *emit_old_op(Builder *builder, const Vertex *vertex, Values inputs);
-
-/* The op on resources that does what a border op does, or NULL. */
-const OpDefinition *modern_twin(Op op);
 
 /* emit.c */
 

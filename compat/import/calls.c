@@ -2,6 +2,7 @@
  * four, and SymbolicGradient gets its callee. */
 #include "compat/import/body.h"
 #include "functions/formulas.h"
+#include "lowering/survey.h"
 
 /* The inputs from `first` on are the arguments, after `skipped` that the op supplies itself. */
 static Status check_operands(const Function *callee, const Vertex *vertex, int first, int skipped) {
@@ -229,8 +230,8 @@ static Node *emit_for(Builder *builder, Function *step, Values inputs) {
   }
   builder_return(&condition, VALUES(build_before_limit(&condition, tested[0], limit, delta)));
   body.pins_effects = true;
-  Node *call = build_control(&body, OP_StatefulPartitionedCall, (Values){operands, count + 1},
-                             &step, 1);
+  Node *call =
+      build_control(&body, OP_StatefulPartitionedCall, (Values){operands, count + 1}, &step, 1);
   for (int index = 0; index < count; index++) {
     initial[index] = variables.items[index];
     next[index] = node_output(call, index);
@@ -242,23 +243,8 @@ static Node *emit_for(Builder *builder, Function *step, Values inputs) {
   return build_loop(builder, (Values){initial, count + 1}, &condition, &body);
 }
 
-static Op control_op(Op op) {
-  switch (op) {
-  case OP_StatelessWhile:
-    return OP_While;
-  case OP_StatelessIf:
-    return OP_If;
-  case OP_StatelessCase:
-    return OP_Case;
-  case OP_PartitionedCall:
-    return OP_StatefulPartitionedCall;
-  default:
-    return op;
-  }
-}
-
 Node *emit_call(Builder *builder, const Vertex *vertex, Value *inputs) {
-  Op op = control_op(vertex->op);
+  Op op = op_stateful_form(vertex->op);
   Values operands = {inputs, vertex->inputs.count};
   if (op == OP_For) {
     return emit_for(builder, vertex->callees.items[0], operands);

@@ -27,7 +27,8 @@ Shape placeholder_shape(const Graph *graph, Op op, Attrs attrs) {
 void add_control(Builder *builder, Node *control) {
   Nodes old = builder->controls;
   Node **items;
-  if (control && builder_check(builder, ARENA_NEW(&builder->library->arena, &items, old.count + 1))) {
+  if (control &&
+      builder_check(builder, ARENA_NEW(&builder->library->arena, &items, old.count + 1))) {
     for (int position = 0; position < old.count; position++) {
       items[position] = old.items[position];
     }
@@ -114,6 +115,11 @@ static Node *emit_op(Body *body, Builder *builder, const Vertex *vertex, Value *
   Values inputs = {values, vertex->inputs.count};
   if (vertex->callees.count > 0) {
     return emit_call(builder, vertex, values);
+  }
+  if (vertex->source && attrs_find(vertex->source->attrs, ABSENT_MARK) && inputs.count == 0 &&
+      vertex->outputs.count == 1) {
+    DType dtype = vertex->outputs.items[0].dtype;
+    return build_node(builder, OP_Absent, NO_VALUES, ATTRS(attr_type("dtype", dtype)));
   }
   switch (vertex->op) {
   case OP_Unknown:

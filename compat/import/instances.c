@@ -12,94 +12,6 @@ struct Instance {
   Instance *next; /* Another with the same key. */
 };
 
-static Status substitute_references(Arena *arena, Attr *attr, Attrs arguments) {
-  int count = attr->is_list ? attr->count : 1;
-  FunctionReference *references;
-  TRY(ARENA_COPY(arena, &references, attr->functions, count));
-  for (int index = 0; index < count; index++) {
-    TRY(attrs_substitute(arena, references[index].attrs, arguments, &references[index].attrs));
-  }
-  attr->functions = references;
-  return STATUS_OK;
-}
-
-Status attrs_substitute(Arena *arena, Attrs attrs, Attrs arguments, Attrs *out_attrs) {
-  Attr *items = NULL;
-  for (int position = 0; position < attrs.count; position++) {
-    const Attr *attr = &attrs.items[position];
-    if (attr->kind != ATTR_PLACEHOLDER && attr->kind != ATTR_FUNCTION) {
-      continue;
-    }
-    if (!items) {
-      TRY(ARENA_COPY(arena, &items, attrs.items, attrs.count));
-    }
-    if (attr->kind == ATTR_FUNCTION) {
-      TRY(substitute_references(arena, &items[position], arguments));
-      continue;
-    }
-    const Attr *value = attrs_find(arguments, attr->string.data);
-    if (!value) {
-      return status_invalid("its attribute '%s' stands for the caller's '%s', which is not given",
-                            attr->name, attr->string.data);
-    }
-    items[position] = *value;
-    items[position].name = attr->name;
-  }
-  *out_attrs = items ? (Attrs){items, attrs.count} : attrs;
-  return STATUS_OK;
-}
-
-static const Attr *given_or_default(const GraphFunction *function, Attrs given, const char *name) {
-  const Attr *attr = attrs_find(given, name);
-  for (int position = 0; !attr && position < function->declared_attrs.count; position++) {
-    const GraphAttrDeclaration *declaration = &function->declared_attrs.items[position];
-    attr = strcmp(declaration->name, name) == 0 ? declaration->fallback : NULL;
-  }
-  return attr;
-}
-
-static Status require_attr(const GraphFunction *function, Attrs given, const char *name,
-                           AttrKind kind, bool is_list, const Attr **out_attr) {
-  const Attr *attr = given_or_default(function, given, name);
-  bool is_empty_list = attr && attr->is_list && attr->count == 0;
-  if (!attr || attr->is_list != is_list || (attr->kind != kind && !is_empty_list)) {
-    return status_invalid("function '%s' needs the attribute '%s' (%s)", function->name, name,
-                          attr_kind_name(kind, is_list));
-  }
-  *out_attr = attr;
-  return STATUS_OK;
-}
-
-Status argument_dtypes(Arena *arena, const GraphFunction *function, const GraphArgument *argument,
-                       Attrs attrs, DTypeArray *dtypes) {
-  const Attr *attr;
-  if (argument->type_list_attr) {
-    TRY(require_attr(function, attrs, argument->type_list_attr, ATTR_TYPE, true, &attr));
-    for (int index = 0; index < attr->count; index++) {
-      TRY(ARRAY_PUSH(arena, dtypes, attr->dtypes[index]));
-    }
-    return STATUS_OK;
-  }
-  DType dtype = argument->dtype;
-  if (argument->type_attr) {
-    TRY(require_attr(function, attrs, argument->type_attr, ATTR_TYPE, false, &attr));
-    dtype = attr->dtype;
-  }
-  int64_t count = 1;
-  if (argument->number_attr) {
-    TRY(require_attr(function, attrs, argument->number_attr, ATTR_INT, false, &attr));
-    count = attr->integer;
-  }
-  if (count < 0 || count > MAX_ARITY - dtypes->count) {
-    return status_invalid("function '%s' cannot have %lld tensors for '%s'", function->name,
-                          (long long)count, argument->name);
-  }
-  for (int64_t index = 0; index < count; index++) {
-    TRY(ARRAY_PUSH(arena, dtypes, dtype));
-  }
-  return STATUS_OK;
-}
-
 static Status declare_parameters(Body *body, Builder *builder) {
   const GraphFunction *source = body->function;
   for (int position = 0; position < source->parameters.count; position++) {
@@ -222,24 +134,6 @@ static Status import_instance(Importer *importer, Instance *instance) {
   return status;
 }
 
-static Status bind_arguments(Importer *importer, Instance *instance, Attrs given) {
-  const GraphFunction *source = instance->source;
-  Attr *items;
-  TRY(ARENA_NEW(&importer->arena, &items, source->declared_attrs.count));
-  int count = 0;
-  for (int position = 0; position < source->declared_attrs.count; position++) {
-    const char *name = source->declared_attrs.items[position].name;
-    const Attr *attr = given_or_default(source, given, name);
-    if (attr) {
-      Attr named = *attr;
-      named.name = name;
-      TRY(attr_copy(&importer->arena, &named, &items[count++]));
-    }
-  }
-  instance->arguments = (Attrs){items, count};
-  return STATUS_OK;
-}
-
 static bool same_instance(const Instance *a, const Instance *b) {
   if (a->source != b->source || a->use != b->use || a->arguments.count != b->arguments.count) {
     return false;
@@ -274,7 +168,7 @@ Status instantiate(Importer *importer, const FunctionReference *reference, Funct
   Instance *instance;
   TRY(ARENA_NEW(&importer->arena, &instance, 1));
   *instance = (Instance){.source = source, .use = use};
-  TRY(bind_arguments(importer, instance, reference->attrs));
+  TRY(function_arguments(&importer->arena, source, reference->attrs, &instance->arguments));
   uint64_t key = instance_hash(instance);
   instance->next = table_get(&importer->instances_by_key, KEY_OF(key));
   for (const Instance *known = instance->next; known; known = known->next) {
