@@ -59,7 +59,7 @@ TEST(division_by_a_power_of_two_rounds_down) {
   Value four = build_int32(top, 4);
   Function *root = optimized_with(
       VALUES(build_binary(top, OP_FloorDiv, n, four), build_binary(top, OP_FloorMod, n, four)));
-  assert_int_equal(count_ops(root, OP_FloorDiv) + count_ops(root, OP_FloorMod), 0);
+  assert_int_equal(count_in_program(root, OP_FloorDiv) + count_in_program(root, OP_FloorMod), 0);
   assert_runs(root, TEXTS("int32 [-5,7,-8]"), TEXTS("int32 [-2,1,-2]", "int32 [3,3,0]"));
 }
 
@@ -67,7 +67,7 @@ TEST(a_transpose_moves_into_its_product) {
   Value a = parameter_like(top, "float32 [[1,2],[3,4]]");
   Value flipped = build_binary(top, OP_Transpose, a, INT32_VECTOR(top, 1, 0));
   Function *root = optimized_with(VALUES(build_matmul(top, flipped, flipped, false, true)));
-  assert_int_equal(count_ops(root, OP_Transpose), 0);
+  assert_int_equal(count_in_program(root, OP_Transpose), 0);
   assert_runs(root, TEXTS("float32 [[1,2],[3,4]]"), TEXTS("float32 [[10,14],[14,20]]"));
 }
 
@@ -88,18 +88,18 @@ TEST(a_large_result_is_not_folded) {
   Value one = build_scalar(top, DTYPE_FLOAT32, 1);
   Function *root =
       optimized_with(VALUES(build_binary(top, OP_Fill, INT32_VECTOR(top, 1 << 15, 1 << 15), one)));
-  assert_int_equal(count_ops(root, OP_Fill), 1);
+  assert_int_equal(count_in_program(root, OP_Fill), 1);
 }
 
 TEST(twin_variables_become_one) {
-  CountedLoop loop;
+  VagueLoop loop;
   Value zero = build_int32(top, 0);
-  counted_loop_begin(&loop, top, parameter_like(top, "int32 0"), VALUES(zero, zero));
+  vague_loop_begin(&loop, top, parameter_like(top, "int32 0"), VALUES(zero, zero));
   loop.state[0] = build_add(&loop.body, build_int32(&loop.body, 1), loop.state[0]);
   loop.state[1] = build_add(&loop.body, loop.state[1], loop.counter);
-  Node *node = counted_loop_end(&loop);
+  Node *node = vague_loop_end(&loop);
   Function *root = optimized_with(VALUES(node_output(node, 1), node_output(node, 2)));
-  assert_int_equal(count_ops(root, OP_AddV2), 2);
+  assert_int_equal(count_in_program(root, OP_AddV2), 2);
   assert_runs(root, TEXTS("int32 4"), TEXTS("int32 4", "int32 6"));
 }
 
@@ -107,54 +107,54 @@ TEST(twin_variables_become_one) {
  * constant for as long. */
 TEST(a_long_shift_register_stays_right) {
   enum { LENGTH = 40 };
-  CountedLoop loop;
+  VagueLoop loop;
   Value initial[LENGTH];
   for (int i = 0; i < LENGTH; i++) {
     initial[i] = build_scalar(top, DTYPE_FLOAT32, 0);
   }
   Value x = parameter_like(top, "float32 [1,2]");
-  counted_loop_begin(&loop, top, parameter_like(top, "int32 0"), (Values){initial, LENGTH});
+  vague_loop_begin(&loop, top, parameter_like(top, "int32 0"), (Values){initial, LENGTH});
   memmove(loop.state + 1, loop.state, (LENGTH - 1) * sizeof *loop.state);
   loop.state[0] = x;
-  Function *root = optimized_with(VALUES(node_output(counted_loop_end(&loop), LENGTH)));
+  Function *root = optimized_with(VALUES(node_output(vague_loop_end(&loop), LENGTH)));
   assert_runs(root, TEXTS("float32 [1,2]", "int32 39"), TEXTS("float32 0"));
   assert_runs(root, TEXTS("float32 [1,2]", "int32 40"), TEXTS("float32 [1,2]"));
 }
 
 TEST(invariant_work_moves_behind_the_first_test) {
-  CountedLoop loop;
+  VagueLoop loop;
   Value divisor = parameter_like(top, "int32 0");
-  counted_loop_begin(&loop, top, parameter_like(top, "int32 0"), VALUES(build_int32(top, 7)));
+  vague_loop_begin(&loop, top, parameter_like(top, "int32 0"), VALUES(build_int32(top, 7)));
   Value step = build_binary(&loop.body, OP_Div, build_int32(&loop.body, 12), divisor);
   loop.state[0] = build_add(&loop.body, loop.state[0], step);
-  Function *root = optimized_with(VALUES(node_output(counted_loop_end(&loop), 1)));
-  assert_int_equal(count_ops(find_op(root, OP_While)->callees[1], OP_Div), 0);
+  Function *root = optimized_with(VALUES(node_output(vague_loop_end(&loop), 1)));
+  assert_int_equal(count_in_program(find_op(root, OP_While)->callees[1], OP_Div), 0);
   assert_runs(root, TEXTS("int32 3", "int32 2"), TEXTS("int32 15"));
   assert_runs(root, TEXTS("int32 0", "int32 0"), TEXTS("int32 7"));
   assert_run_fails(root, TEXTS("int32 0", "int32 1"), "zero");
 }
 
 static Function *sum_of_reads(bool also_writes) {
-  CountedLoop loop;
+  VagueLoop loop;
   Attrs dtype = ATTRS(attr_type("dtype", DTYPE_INT32));
   Value handle = build(
       top, OP_VarHandleOp, NO_VALUES,
       ATTRS(attr_string("shared_name", "v"), dtype.items[0], attr_shape("shape", &SHAPE_SCALAR)));
   build_node(top, OP_AssignVariableOp, VALUES(handle, parameter_like(top, "int32 0")), NO_ATTRS);
-  counted_loop_begin(&loop, top, build_int32(top, 3), VALUES(build_int32(top, 0)));
+  vague_loop_begin(&loop, top, build_int32(top, 3), VALUES(build_int32(top, 0)));
   Value before = build(&loop.body, OP_ReadVariableOp, VALUES(handle), dtype);
   if (also_writes) {
     build_node(&loop.body, OP_AssignAddVariableOp, VALUES(handle, before), NO_ATTRS);
   }
   Value after = build(&loop.body, OP_ReadVariableOp, VALUES(handle), dtype);
   loop.state[0] = build_add(&loop.body, loop.state[0], build_add(&loop.body, before, after));
-  return optimized_with(VALUES(node_output(counted_loop_end(&loop), 1)));
+  return optimized_with(VALUES(node_output(vague_loop_end(&loop), 1)));
 }
 
 TEST(reads_of_a_variable_that_the_loop_leaves_alone_become_one_before_it) {
   Function *root = sum_of_reads(false);
   assert_int_equal(count_own_ops(root, OP_ReadVariableOp), 1);
-  assert_int_equal(count_ops(root, OP_ReadVariableOp), 1);
+  assert_int_equal(count_in_program(root, OP_ReadVariableOp), 1);
   assert_runs(root, TEXTS("int32 1"), TEXTS("int32 6"));
 }
 
@@ -165,27 +165,27 @@ TEST(reads_around_a_write_stay) {
 /* Built while the shapes are unknown, the gradient saves them at each iteration. */
 TEST(saved_shapes_go_once_they_are_known) {
   Builder inner;
-  CountedLoop loop;
+  VagueLoop loop;
   builder_begin(&inner, library, "gradient");
   Value x = vague_parameter(&inner, DTYPE_FLOAT32);
   Value b = vague_parameter(&inner, DTYPE_FLOAT32);
-  counted_loop_begin(&loop, &inner, vague_parameter(&inner, DTYPE_INT32), VALUES(x));
+  vague_loop_begin(&loop, &inner, vague_parameter(&inner, DTYPE_INT32), VALUES(x));
   loop.state[0] = build_add(&loop.body, loop.state[0], b);
-  Value y = node_output(counted_loop_end(&loop), 1);
+  Value y = node_output(vague_loop_end(&loop), 1);
   DType dtype = DTYPE_FLOAT32;
   Attrs attrs = ATTRS(attr_types("Tof", &dtype, 1), attr_types("Twrt", &dtype, 1),
                       attr_types("Tseeds", NULL, 0), attr_types("Tout", &dtype, 1));
   Function *gradient =
       finish_program(&inner, VALUES(build(&inner, OP_Gradient, VALUES(y, b), attrs)));
   assert_ok(expand_gradients(gradient, &gradient));
-  assert_true(count_ops(gradient, OP_TensorListPushBack) > 0);
+  assert_true(count_in_program(gradient, OP_TensorListPushBack) > 0);
 
   Value operands[3] = {parameter_like(top, "float32 [1,2]")};
   operands[1] = parameter_like(top, "float32 1");
   operands[2] = parameter_like(top, "int32 0");
   Node *call = build_control(top, OP_StatefulPartitionedCall, (Values){operands, 3}, &gradient, 1);
   Function *root = optimized_with(VALUES(node_output(call, 0)));
-  assert_int_equal(count_ops(root, OP_TensorListPushBack), 0);
+  assert_int_equal(count_in_program(root, OP_TensorListPushBack), 0);
   assert_runs(root, TEXTS("float32 [1,2]", "float32 1", "int32 3"), TEXTS("float32 6"));
 }
 
@@ -208,21 +208,21 @@ static Function *doubling_calls(int depth) {
 }
 
 TEST(inlining_stays_within_its_budget) {
-  assert_int_equal(count_ops(optimized(doubling_calls(5)), OP_StatefulPartitionedCall), 0);
-  assert_true(count_ops(optimized(doubling_calls(60)), OP_Sin) < 100000);
+  assert_int_equal(count_in_program(optimized(doubling_calls(5)), OP_StatefulPartitionedCall), 0);
+  assert_true(count_in_program(optimized(doubling_calls(60)), OP_Sin) < 100000);
 }
 
 TEST(each_call_of_a_draw_has_a_path_of_its_own) {
   static const Origin sites[] = {{.name = "first"}, {.name = "second"}};
   Builder callee;
-  CountedLoop loop;
+  VagueLoop loop;
   builder_begin(&callee, library, "draws");
-  counted_loop_begin(&loop, &callee, build_int32(&callee, 1),
-                     VALUES(build_scalar(&callee, DTYPE_FLOAT32, 0)));
+  vague_loop_begin(&loop, &callee, build_int32(&callee, 1),
+                   VALUES(build_scalar(&callee, DTYPE_FLOAT32, 0)));
   loop.state[0] =
       build(&loop.body, OP_RandomUniform, VALUES(build_vector(&loop.body, DTYPE_INT32, NULL, 0)),
             ATTRS(attr_type("dtype", DTYPE_FLOAT32), attr_int("seed", 1), attr_int("seed2", 2)));
-  Function *draws = finish_program(&callee, VALUES(node_output(counted_loop_end(&loop), 1)));
+  Function *draws = finish_program(&callee, VALUES(node_output(vague_loop_end(&loop), 1)));
   Value results[2];
   for (int i = 0; i < 2; i++) {
     top->origin = &sites[i];
@@ -244,7 +244,7 @@ TEST(random_programs_give_the_same_results) {
     assert_ok(run_function(optimized(program), inputs, actual));
     assert_ok(run_function(program, inputs, expected));
     for (int i = 0; i < RANDOM_PROGRAM_OUTPUTS; i++) {
-      assert_tensors_close(actual[i], expected[i]);
+      assert_close(actual[i], expected[i]);
       tensor_release(actual[i]);
       tensor_release(expected[i]);
     }

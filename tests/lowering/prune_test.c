@@ -28,18 +28,18 @@ static Value build_empty_list(Builder *builder) {
 
 TEST(a_list_that_is_only_pushed_goes) {
   Builder builder;
-  CountedLoop loop;
+  VagueLoop loop;
   builder_begin(&builder, library, "main");
   Value x = parameter_like(&builder, "float32 1");
-  counted_loop_begin(&loop, &builder, build_int32(&builder, 3),
-                     VALUES(x, build_empty_list(&builder)));
+  vague_loop_begin(&loop, &builder, build_int32(&builder, 3),
+                   VALUES(x, build_empty_list(&builder)));
   loop.state[1] = build_binary(&loop.body, OP_TensorListPushBack, loop.state[1], loop.state[0]);
   loop.state[0] = build_add(&loop.body, loop.state[0], loop.state[0]);
-  Function *root = finish_program(&builder, VALUES(node_output(counted_loop_end(&loop), 1)));
+  Function *root = finish_program(&builder, VALUES(node_output(vague_loop_end(&loop), 1)));
   Function *pruned = after(remove_unneeded, root);
-  assert_int_equal(count_ops(pruned, OP_TensorListPushBack), 0);
-  assert_int_equal(count_ops(pruned, OP_EmptyTensorList), 0);
-  assert_int_equal(count_ops(root, OP_TensorListPushBack), 1);
+  assert_int_equal(count_in_program(pruned, OP_TensorListPushBack), 0);
+  assert_int_equal(count_in_program(pruned, OP_EmptyTensorList), 0);
+  assert_int_equal(count_in_program(root, OP_TensorListPushBack), 1);
   assert_runs(pruned, TEXTS("float32 1"), TEXTS("float32 8"));
   assert_ptr_equal(after(remove_unneeded, pruned), pruned);
 }
@@ -98,7 +98,7 @@ TEST(an_operand_that_only_goes_round_a_recursion_goes) {
       VALUES(parameter_like(&builder, "int32 0"), build_scalar(&builder, DTYPE_FLOAT32, 1));
   Node *call = build_control(&builder, OP_StatefulPartitionedCall, operands, &recursive, 1);
   Function *pruned = after(remove_unneeded, finish_program(&builder, VALUES(node_output(call, 0))));
-  assert_int_equal(count_ops(pruned, OP_Exp), 0);
+  assert_int_equal(count_in_program(pruned, OP_Exp), 0);
   assert_int_equal(pruned->effects, PURE);
   assert_runs(pruned, TEXTS("int32 5"), TEXTS("int32 10"));
   assert_runs(after(specialize_types, pruned), TEXTS("int32 5"), TEXTS("int32 10"));
@@ -106,15 +106,15 @@ TEST(an_operand_that_only_goes_round_a_recursion_goes) {
 
 TEST(a_loop_keeps_what_is_steady_of_its_shapes) {
   Builder builder;
-  CountedLoop loop;
+  VagueLoop loop;
   builder_begin(&builder, library, "main");
   Value row = parameter_like(&builder, "float32 [[1,2]]");
-  counted_loop_begin(&loop, &builder, parameter_like(&builder, "int32 0"),
-                     VALUES(row, row, build_empty_list(&builder)));
+  vague_loop_begin(&loop, &builder, parameter_like(&builder, "int32 0"),
+                   VALUES(row, row, build_empty_list(&builder)));
   loop.state[1] = build_concat(&loop.body, VALUES(loop.state[1], row), 0);
   loop.state[2] = build_binary(&loop.body, OP_TensorListPushBack, loop.state[2], loop.state[0]);
   loop.state[0] = build_unary(&loop.body, OP_Tanh, loop.state[0]);
-  counted_loop_end(&loop);
+  vague_loop_end(&loop);
   const Node *node =
       find_op(after(specialize_types, finish_program(&builder, NO_VALUES)), OP_While);
   assert_string_equal(shape_text(&node->types[0].shape).text, "[]");
@@ -126,19 +126,19 @@ TEST(a_loop_keeps_what_is_steady_of_its_shapes) {
 TEST(a_stand_in_takes_the_shape_of_what_it_meets) {
   Builder builder;
   Builder arms[2];
-  CountedLoop loop;
+  VagueLoop loop;
   builder_begin(&builder, library, "main");
   Value x = parameter_like(&builder, "float32 [1,2,3]");
   Attrs attrs = ATTRS(attr_type("dtype", DTYPE_FLOAT32));
-  counted_loop_begin(&loop, &builder, build_int32(&builder, 2),
-                     VALUES(build(&builder, OP_Absent, NO_VALUES, attrs)));
+  vague_loop_begin(&loop, &builder, build_int32(&builder, 2),
+                   VALUES(build(&builder, OP_Absent, NO_VALUES, attrs)));
   builder_begin_inside(&arms[0], &loop.body, "sets");
   builder_begin_inside(&arms[1], &loop.body, "leaves");
   builder_return(&arms[0], VALUES(build_unary(&arms[0], OP_Neg, x)));
   builder_return(&arms[1], VALUES(loop.state[0]));
   Value is_last = build_binary(&loop.body, OP_Greater, loop.counter, build_int32(&loop.body, 0));
   loop.state[0] = node_output(build_branch(&loop.body, OP_If, is_last, arms, 2), 0);
-  Function *root = finish_program(&builder, VALUES(node_output(counted_loop_end(&loop), 1)));
+  Function *root = finish_program(&builder, VALUES(node_output(vague_loop_end(&loop), 1)));
   root = after(specialize_types, root);
   assert_string_equal(shape_text(value_shape(root->results[0])).text, "[3]");
   assert_runs(root, TEXTS("float32 [1,2,3]"), TEXTS("float32 [-1,-2,-3]"));
@@ -149,12 +149,12 @@ static Value build_growing_nest(Builder *builder, Value outer, int depth) {
   if (depth == 0) {
     return outer;
   }
-  CountedLoop loop;
-  counted_loop_begin(&loop, builder, build_int32(builder, 1),
-                     VALUES(build_from_text(builder, "float32 [1]")));
+  VagueLoop loop;
+  vague_loop_begin(&loop, builder, build_int32(builder, 1),
+                   VALUES(build_from_text(builder, "float32 [1]")));
   Value longer = build_concat(&loop.body, VALUES(loop.state[0], outer), 0);
   loop.state[0] = build_growing_nest(&loop.body, longer, depth - 1);
-  return node_output(counted_loop_end(&loop), 1);
+  return node_output(vague_loop_end(&loop), 1);
 }
 
 TEST(deep_nests_cost_a_bounded_number_of_versions) {

@@ -1,7 +1,5 @@
 #include "tests/support/programs.h"
 
-#include <math.h>
-
 #include "functions/verify.h"
 
 enum { MOST_TENSORS = 8 };
@@ -18,8 +16,8 @@ Value vague_parameter(Builder *builder, DType dtype) {
   return builder_parameter(builder, &type);
 }
 
-void counted_loop_begin(CountedLoop *loop, Builder *outer, Value trips, Values initial) {
-  *loop = (CountedLoop){outer, .count = initial.count + 1};
+void vague_loop_begin(VagueLoop *loop, Builder *outer, Value trips, Values initial) {
+  *loop = (VagueLoop){outer, .count = initial.count + 1};
   loop->initial = builder_new_values(outer, loop->count);
   Value *state = builder_new_values(outer, loop->count);
   assert_non_null(state);
@@ -37,7 +35,7 @@ void counted_loop_begin(CountedLoop *loop, Builder *outer, Value trips, Values i
   builder_return(&loop->condition, VALUES(build_binary(&loop->condition, OP_Less, tested, trips)));
 }
 
-Node *counted_loop_end(CountedLoop *loop) {
+Node *vague_loop_end(VagueLoop *loop) {
   Value *next = loop->state - 1;
   next[0] = build_add(&loop->body, loop->counter, build_int32(&loop->body, 1));
   builder_return(&loop->body, (Values){next, loop->count});
@@ -57,16 +55,6 @@ int count_own_ops(const Function *function, Op op) {
   int count = 0;
   for (int id = 0; id < function->nodes.count; id++) {
     count += function->nodes.items[id]->op == op;
-  }
-  return count;
-}
-
-int count_ops(Function *root, Op op) {
-  FunctionArray functions;
-  assert_ok(function_closure(&root->library->arena, root, &functions));
-  int count = 0;
-  for (int i = 0; i < functions.count; i++) {
-    count += count_own_ops(functions.items[i], op);
   }
   return count;
 }
@@ -105,16 +93,5 @@ void check_run(Function *function, const char *const *inputs, const char *const 
   for (int i = 0; i < MOST_TENSORS; i++) {
     tensor_release(given[i]);
     tensor_release(results[i]);
-  }
-}
-
-void assert_tensors_close(const Tensor *actual, const Tensor *expected) {
-  assert_true(shape_equal(&actual->shape, &expected->shape));
-  for (int64_t i = 0; i < expected->count; i++) {
-    double got = tensor_get_real(actual, i);
-    double wanted = tensor_get_real(expected, i);
-    if (!(fabs(got - wanted) <= 1e-9 * (1 + fabs(wanted)))) {
-      fail_msg("element %d is %.17g, not %.17g", (int)i, got, wanted);
-    }
   }
 }

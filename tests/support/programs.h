@@ -2,7 +2,7 @@
 #ifndef WHORL_TESTS_SUPPORT_PROGRAMS_H
 #define WHORL_TESTS_SUPPORT_PROGRAMS_H
 
-#include "tests/support/testing.h"
+#include "tests/support/sketch.h"
 
 /* A parameter with the type of a tensor given as text, or of unknown shape. */
 Value parameter_like(Builder *builder, const char *text);
@@ -17,20 +17,19 @@ typedef struct {
   Value *state; /* The body's view of the variables after the counter. Overwrite with the next. */
   Value counter;
   int count;
-} CountedLoop;
+} VagueLoop;
 
 /* The variables are declared with unknown shapes. */
-void counted_loop_begin(CountedLoop *loop, Builder *outer, Value trips, Values initial);
+void vague_loop_begin(VagueLoop *loop, Builder *outer, Value trips, Values initial);
 
 /* Output i + 1 of the loop is the final value of `initial` i. */
-Node *counted_loop_end(CountedLoop *loop);
+Node *vague_loop_end(VagueLoop *loop);
 
 /* Finishes an outermost builder, which must not have failed, and verifies the program. */
 Function *finish_program(Builder *builder, Values results);
 
-/* The nodes of an op in one function, and in it and all that it calls. */
+/* The nodes of an op in one function. */
 int count_own_ops(const Function *function, Op op);
-int count_ops(Function *root, Op op);
 
 /* The first node of an op in the program, looking in callees first. Fails the test if there is
  * none. */
@@ -43,8 +42,5 @@ const Node *find_op(Function *root, Op op);
   check_run((function), (inputs), NULL, (words), __FILE__, __LINE__)
 void check_run(Function *function, const char *const *inputs, const char *const *outputs,
                const char *words, const char *file, int line);
-
-/* Checks that two floating tensors have one shape and nearly the same elements. */
-void assert_tensors_close(const Tensor *actual, const Tensor *expected);
 
 #endif
