@@ -29,7 +29,7 @@ extern const ObjectClass list_class;
 
 /* The rows of the list in `handle`, if all its elements are scalars of `dtype` in one buffer; else
  * NULL. They stay valid until the handle is released or given to a kernel. A slot below `length`
- * may be read, and is zero if it is unset.
+ * may be read if it is set; an unset one holds anything, and stands for zero.
  *
  * With `for_writing`, the handle, the list and its buffer must also be unique. The caller may then
  * lower `length`, store into a slot below it, or store at it and raise it up to `capacity`. After a

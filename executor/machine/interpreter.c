@@ -141,7 +141,10 @@ static inline __attribute__((always_inline)) bool use_rows(Register *r, const In
     return false;
   }
   if (opcode != DO_SET) {
-    copy_scalar(&r[at->a], (char *)rows->data + index * at->size, at->size);
+    static const Register ZERO;
+    bool is_set = !rows->written || rows->written[index];
+    const void *slot = (char *)rows->data + index * at->size;
+    copy_scalar(&r[at->a], is_set ? slot : &ZERO, at->size);
     rows->length -= opcode == DO_POP;
     return true;
   }

@@ -1,0 +1,42 @@
+# What `cmake --install` and CPack deliver. All of it still works after the prefix is moved.
+
+include(CMakePackageConfigHelpers)
+
+# Installing drops the run path, without which the loader would pick OpenBLAS's pthread build.
+set_target_properties(whorl whorl_cli PROPERTIES INSTALL_RPATH "${WHORL_OPENBLAS_LIBRARY_DIR}")
+
+install(TARGETS whorl_cli)
+install(TARGETS whorl whorl_static EXPORT whorl_targets)
+install(DIRECTORY include/whorl TYPE INCLUDE)
+install(FILES docs/whorl.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+install(DIRECTORY docs/ DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/whorl"
+        FILES_MATCHING PATTERN "*.md")
+install(DIRECTORY examples DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/whorl")
+
+set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/Whorl")
+install(EXPORT whorl_targets NAMESPACE Whorl:: FILE WhorlConfig.cmake
+        DESTINATION "${package_folder}")
+write_basic_package_version_file(WhorlConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES "${PROJECT_BINARY_DIR}/WhorlConfigVersion.cmake" DESTINATION "${package_folder}")
+
+file(RELATIVE_PATH include_from_pkgconfig "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig"
+     "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+set(static_flags ${WHORL_STATIC_NEEDS})
+list(TRANSFORM static_flags PREPEND -l REGEX "^[^/]")
+list(JOIN static_flags " " static_flags)
+configure_file(cmake/whorl.pc.in whorl.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/whorl.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+if(WHORL_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_NAME whorl)
+  set(CPACK_PACKAGE_CONTACT "The Whorl project")
+  set(CPACK_PACKAGE_DESCRIPTION
+      "Runs, differentiates and converts TensorFlow graphs, from C or the command line.")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION science)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, libgomp1, libopenblas0-openmp, libprotobuf-c1")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gcc | c-compiler, libopenblas-openmp-dev, libprotobuf-c-dev")
+  include(CPack)
+endif()
