@@ -20,6 +20,10 @@ add_compile_options(
   -ffp-contract=off               # A product is fused with a sum only where the code says so.
   -fno-math-errno -fno-semantic-interposition
   -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+  # Inner loops join conditions with & and |, which need no branch.
+  add_compile_options(-Wno-bitwise-conditional-parentheses -Wno-bitwise-instead-of-logical)
+endif()
 if(WHORL_WERROR)
   add_compile_options(-Werror)
 endif()
