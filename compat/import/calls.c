@@ -4,15 +4,24 @@
 #include "functions/formulas.h"
 #include "lowering/survey.h"
 
-/* The inputs from `first` on are the arguments, after `skipped` that the op supplies itself. */
-static Status check_operands(const Function *callee, const Vertex *vertex, int first, int skipped) {
+/* The inputs from `first` on are the arguments, after `skipped` that the op supplies itself. The
+ * graph's function says what they must be, since in a recursion the IR's is not finished yet. */
+static Status check_operands(Body *body, const Vertex *vertex, const FunctionReference *reference,
+                             int first, int skipped) {
+  const GraphFunction *callee = graph_find_function(body->importer->graph, reference->name);
+  Attrs arguments;
+  DTypeArray dtypes = {0};
+  TRY(function_arguments(&body->arena, callee, reference->attrs, &arguments));
+  for (int i = 0; i < callee->parameters.count; i++) {
+    TRY(argument_dtypes(&body->arena, callee, &callee->parameters.items[i], arguments, &dtypes));
+  }
   int count = vertex->inputs.count - first + skipped;
-  if (callee->parameter_count != count) {
+  if (dtypes.count != count) {
     return status_invalid("function '%s' takes %d arguments but is given %d", callee->name,
-                          callee->parameter_count, count);
+                          dtypes.count, count);
   }
   for (int position = skipped; position < count; position++) {
-    DType wanted = value_dtype(function_parameter(callee, position));
+    DType wanted = dtypes.items[position];
     Edge operand = vertex->inputs.items[first + position - skipped];
     Port *port = edge_port(operand);
     if (port->dtype == DTYPE_INVALID) {
@@ -54,7 +63,7 @@ static Status add_worker(Body *body, Vertex *vertex, const FunctionReference *re
                          int skipped) {
   Function *callee;
   TRY(add_callee(body, vertex, reference, USE_PLAIN, &callee));
-  TRY(check_operands(callee, vertex, first, skipped));
+  TRY(check_operands(body, vertex, reference, first, skipped));
   return check_outputs(callee, vertex);
 }
 
@@ -65,7 +74,7 @@ static const FunctionReference *named(const Vertex *vertex, const char *attr) {
 static Status bind_while(Body *body, Vertex *vertex) {
   Function *condition;
   TRY(add_callee(body, vertex, named(vertex, "cond"), USE_AS_CONDITION, &condition));
-  TRY(check_operands(condition, vertex, 0, 0));
+  TRY(check_operands(body, vertex, named(vertex, "cond"), 0, 0));
   if (condition->result_count != 1) {
     return status_invalid("the condition '%s' must give 1 result but gives %d", condition->name,
                           condition->result_count);
@@ -159,8 +168,9 @@ Status bind_callees(Body *body, Vertex *vertex) {
 
 Status bind_named_call(Body *body, Vertex *vertex, const GraphFunction *function, Attrs given) {
   Function *callee;
-  TRY(add_callee(body, vertex, &(FunctionReference){function->name, given}, USE_AS_OP, &callee));
-  TRY(check_operands(callee, vertex, 0, 0));
+  FunctionReference reference = {function->name, given};
+  TRY(add_callee(body, vertex, &reference, USE_AS_OP, &callee));
+  TRY(check_operands(body, vertex, &reference, 0, 0));
   vertex->op = OP_StatefulPartitionedCall;
   vertex->attrs = given;
   for (int index = 0; index < callee->result_count; index++) {
