@@ -1,5 +1,6 @@
 /* Compiles a program: the passes that serve running alone, then one procedure at a time. */
 #include "executor/compiler/compiler.h"
+#include "executor/kernels/fused.h"
 #include "executor/parallel.h"
 #include "lowering/dense.h"
 
@@ -55,6 +56,7 @@ static Status compile_all(Compiler *compiler, Function *root) {
 
 static Status build_program(Program *program, Function *root, const CompileOptions *options) {
   TRY(form_dense_products(root, kernel_evaluate, &root));
+  TRY(fuse_elementwise(root, &fusion_target, &root));
   Compiler compiler = {program, .is_observed = options->observed, .spare_nodes = SPARE_NODES};
   Status status = compile_all(&compiler, root);
   arena_free(&compiler.scratch);
