@@ -14,7 +14,8 @@ static whorl_value weights(whorl_graph *graph, const char *name, int32_t rank,
 static void build(whorl_graph *graph) {
   whorl_value images = whorl_placeholder(graph, "images", WHORL_FLOAT32, 4,
                                          (int64_t[]){WHORL_UNKNOWN, SIDE, SIDE, 1});
-  whorl_value labels = whorl_placeholder(graph, "labels", WHORL_INT32, 1, (int64_t[]){WHORL_UNKNOWN});
+  whorl_value labels =
+      whorl_placeholder(graph, "labels", WHORL_INT32, 1, (int64_t[]){WHORL_UNKNOWN});
   whorl_value filter = weights(graph, "filter", 4, (int64_t[]){3, 3, 1, FILTERS});
   whorl_value dense = weights(graph, "dense", 2, (int64_t[]){CODE, 2});
   whorl_value steps = whorl_variable(graph, "global_step", whorl_integer(graph, 0));
@@ -53,7 +54,8 @@ static void draw_batch(uint32_t *seed, float images[BATCH][SIDE][SIDE], int32_t 
     uint32_t bar = next_random(seed) % SIDE;
     for (uint32_t y = 0; y < SIDE; y++) {
       for (uint32_t x = 0; x < SIDE; x++) {
-        images[i][y][x] = (float)((labels[i] ? x : y) == bar) + (float)(next_random(seed) % 100) / 400;
+        images[i][y][x] =
+            (float)((labels[i] ? x : y) == bar) + (float)(next_random(seed) % 100) / 400;
       }
     }
   }

@@ -19,12 +19,22 @@ if(WHORL_HAS_AVX2)
   target_compile_definitions(whorl_testing PUBLIC WHORL_HAS_AVX2)
 endif()
 
+# The tests in tensorflow/ are clients of the drop-in, and see only its exports.
+add_library(whorl_tensorflow_client STATIC tensorflow/client.c)
+target_include_directories(whorl_tensorflow_client PUBLIC "${PROJECT_SOURCE_DIR}"
+                           "${PROJECT_SOURCE_DIR}/api/tensorflow/include")
+target_link_libraries(whorl_tensorflow_client PUBLIC whorl_tensorflow "${WHORL_CMOCKA_LIBRARY}")
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.c)
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "\\.c$" "" name "${source}")
   string(REPLACE "/" "_" name "${name}")
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE whorl_testing)
+  if(source MATCHES "^tensorflow/")
+    target_link_libraries(${name} PRIVATE whorl_tensorflow_client)
+  else()
+    target_link_libraries(${name} PRIVATE whorl_testing)
+  endif()
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   # Idle OpenMP threads would otherwise spin against the other tests.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive" TIMEOUT 300)

@@ -84,8 +84,12 @@ static void *make_room(TF_OperationDescription *description, int count, size_t s
   return is_sound(description) ? room : NULL;
 }
 
+static Status check_sound(const TF_OperationDescription *description) {
+  return description ? status_copy(description->status) : status_out_of_memory();
+}
+
 bool description_report(const TF_OperationDescription *description, TF_Status *status) {
-  return report(status, description ? status_copy(description->status) : status_out_of_memory());
+  return report(status, check_sound(description));
 }
 
 void TF_SetAttrString(TF_OperationDescription *description, const char *name, const void *value,
@@ -173,61 +177,69 @@ void TF_SetAttrShapeList(TF_OperationDescription *description, const char *name,
   set_attr(description, (Attr){name, ATTR_SHAPE, true, count, .shapes = shapes});
 }
 
-static Shape *decode_shapes(TF_OperationDescription *description, const void *const *protos,
-                            const size_t *lengths, int count) {
+/* The setters from here on report a failure in their own arguments, which therefore does not stick.
+ */
+
+static Status set_encoded_shapes(TF_OperationDescription *description, Attr attr,
+                                 const void *const *protos, const size_t *lengths, int count) {
   Shape *shapes = make_room(description, count, sizeof *shapes);
-  for (int index = 0; is_sound(description) && index < count; index++) {
-    description->status = shape_decode((Bytes){protos[index], lengths[index]}, &shapes[index]);
+  TRY(check_sound(description));
+  for (int index = 0; index < count; index++) {
+    TRY(shape_decode((Bytes){protos[index], lengths[index]}, &shapes[index]));
   }
-  return shapes;
+  set_attr(description, attr.is_list ? (Attr){attr.name, ATTR_SHAPE, true, count, .shapes = shapes}
+                                     : attr_shape(attr.name, shapes));
+  return check_sound(description);
 }
 
 void TF_SetAttrTensorShapeProto(TF_OperationDescription *description, const char *name,
                                 const void *proto, size_t length, TF_Status *status) {
-  set_attr(description, attr_shape(name, decode_shapes(description, &proto, &length, 1)));
-  description_report(description, status);
+  report(status, set_encoded_shapes(description, (Attr){name}, &proto, &length, 1));
 }
 
 void TF_SetAttrTensorShapeProtoList(TF_OperationDescription *description, const char *name,
                                     const void *const *protos, const size_t *lengths, int count,
                                     TF_Status *status) {
-  Shape *shapes = decode_shapes(description, protos, lengths, count);
-  set_attr(description, (Attr){name, ATTR_SHAPE, true, count, .shapes = shapes});
-  description_report(description, status);
+  report(status,
+         set_encoded_shapes(description, (Attr){name, .is_list = true}, protos, lengths, count));
 }
 
-static Tensor **keep_tensors(TF_OperationDescription *description, TF_Tensor *const *values,
-                             int count) {
+static Status set_tensors(TF_OperationDescription *description, Attr attr, TF_Tensor *const *values,
+                          int count) {
   Tensor **tensors = make_room(description, count, sizeof *tensors);
-  for (int index = 0; is_sound(description) && index < count; index++) {
-    Status status = tensor_keep(values[index], &tensors[index]);
-    description->status = status ? status : arena_adopt_tensor(&description->arena, tensors[index]);
+  TRY(check_sound(description));
+  for (int index = 0; index < count; index++) {
+    TRY(tensor_keep(values[index], &tensors[index]));
+    TRY(arena_adopt_tensor(&description->arena, tensors[index]));
   }
-  return tensors;
+  set_attr(description, attr.is_list
+                            ? (Attr){attr.name, ATTR_TENSOR, true, count, .tensors = tensors}
+                            : attr_tensor(attr.name, tensors[0]));
+  return check_sound(description);
 }
 
 void TF_SetAttrTensor(TF_OperationDescription *description, const char *name, TF_Tensor *value,
                       TF_Status *status) {
-  Tensor **tensors = keep_tensors(description, &value, 1);
-  set_attr(description, attr_tensor(name, tensors ? tensors[0] : NULL));
-  description_report(description, status);
+  report(status, set_tensors(description, (Attr){name}, &value, 1));
 }
 
 void TF_SetAttrTensorList(TF_OperationDescription *description, const char *name,
                           TF_Tensor *const *values, int count, TF_Status *status) {
-  Tensor **tensors = keep_tensors(description, values, count);
-  set_attr(description, (Attr){name, ATTR_TENSOR, true, count, .tensors = tensors});
-  description_report(description, status);
+  report(status, set_tensors(description, (Attr){name, .is_list = true}, values, count));
+}
+
+static Status set_encoded_value(TF_OperationDescription *description, const char *name,
+                                Bytes proto) {
+  Attr attr = {0};
+  TRY(check_sound(description));
+  TRY(attr_decode(proto, &description->arena, name, &attr));
+  set_attr(description, attr);
+  return check_sound(description);
 }
 
 void TF_SetAttrValueProto(TF_OperationDescription *description, const char *name, const void *proto,
                           size_t length, TF_Status *status) {
-  Attr attr = {0};
-  if (is_sound(description)) {
-    description->status = attr_decode((Bytes){proto, length}, &description->arena, name, &attr);
-  }
-  set_attr(description, attr);
-  description_report(description, status);
+  report(status, set_encoded_value(description, name, (Bytes){proto, length}));
 }
 
 static Status name_inputs(TF_OperationDescription *description, GraphNode *node) {

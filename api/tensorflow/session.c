@@ -5,6 +5,7 @@
 #include "api/session.h"
 #include "api/tensorflow/handles.h"
 #include "functions/inference.h"
+#include "functions/support/wire.h"
 
 struct TF_Session {
   TF_Graph *graph; /* A reference. */
@@ -24,57 +25,24 @@ void TF_SetTarget(TF_SessionOptions *options, const char *target) {
   options->is_remote = target && *target;
 }
 
-static bool take_varint(Bytes *bytes, uint64_t *out_value) {
-  *out_value = 0;
-  for (int shift = 0; shift < 64 && bytes->size > 0; shift += 7) {
-    uint8_t byte = (uint8_t)*bytes->data++;
-    bytes->size--;
-    *out_value |= (uint64_t)(byte & 0x7f) << shift;
-    if (byte < 0x80) {
-      return true;
-    }
-  }
-  return false;
-}
-
-/* Takes one field of a protocol buffer. Its value means something only if it is a varint. */
-static bool take_field(Bytes *bytes, uint64_t *out_tag, uint64_t *out_value) {
-  enum { VARINT = 0, FIXED_64 = 1, SIZED = 2, FIXED_32 = 5 };
-  if (!take_varint(bytes, out_tag) || *out_tag < 8) {
-    return false;
-  }
-  int form = *out_tag % 8;
-  if (form == FIXED_64 || form == FIXED_32) {
-    *out_value = form == FIXED_64 ? 8 : 4;
-  } else if ((form != VARINT && form != SIZED) || !take_varint(bytes, out_value)) {
-    return false;
-  }
-  uint64_t skipped = form == VARINT ? 0 : *out_value;
-  if (skipped > bytes->size) {
-    return false;
-  }
-  *bytes = (Bytes){bytes->data + skipped, bytes->size - skipped};
-  return true;
-}
-
 void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t length, TF_Status *status) {
-  enum { THREADS_TAG = 2 * 8, TIMEOUT_TAG = 11 * 8, MOST_THREADS = 1024 };
+  enum { THREADS_FIELD = 2, TIMEOUT_FIELD = 11 };
   TF_SessionOptions read = {options->is_remote};
-  for (Bytes rest = {proto, length}; rest.size > 0;) {
-    uint64_t tag;
-    uint64_t value;
-    if (!take_field(&rest, &tag, &value)) {
-      report(status, status_invalid("the bytes are no ConfigProto"));
-      return;
+  Bytes rest = {proto, length};
+  for (WireField field; wire_take_field(&rest, &field);) {
+    uint64_t value = 0;
+    if (field.type != WIRE_VARINT || !wire_take_varint(&field.bytes, &value)) {
+      continue;
     }
-    if (tag == THREADS_TAG && value <= MOST_THREADS) {
+    if (field.number == THREADS_FIELD && value <= INT32_MAX) {
       read.threads = (int)value;
-    } else if (tag == TIMEOUT_TAG && value <= INT64_MAX) {
+    } else if (field.number == TIMEOUT_FIELD && value <= INT64_MAX) {
       read.time_limit = (double)value / 1000;
     }
   }
-  *options = read;
-  report(status, STATUS_OK);
+  if (report(status, rest.size == 0 ? STATUS_OK : status_invalid("the bytes are no ConfigProto"))) {
+    *options = read;
+  }
 }
 
 /* This API has no other way out for what Print ops say, and TensorFlow sends it there too. */

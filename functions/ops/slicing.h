@@ -40,7 +40,8 @@ MUST_CHECK Status slice_resolve_plain(const Shape *input, const Integers *begin,
 /* Whether `node` is a Slice or a StridedSlice that cannot fail and is known before it runs. */
 bool slice_of_node(const Node *node, ResolvedSlice *out_slice);
 
-/* Whether a known slice of a tensor of shape `input` is one run of elements, and where it starts. */
+/* Whether a known slice of a tensor of shape `input` is one run of elements, and where it starts.
+ */
 bool slice_is_contiguous(const ResolvedSlice *slice, const Shape *input, int64_t *out_offset);
 
 #endif

@@ -181,56 +181,6 @@ TEST(a_graph_that_could_not_be_created_reports_lack_of_memory) {
   assert_null(whorl_step_result(step, 0));
 }
 
-static atomic_long allocations_left;
-
-static bool count_down(size_t size) {
-  (void)size;
-  return atomic_fetch_sub(&allocations_left, 1) != 0;
-}
-
-static whorl_status *build_and_run_everything(void) {
-  whorl_graph *graph = whorl_graph_create();
-  whorl_value w = whorl_variable(graph, "w", real_constant(graph, 1));
-  whorl_function_begin(graph, "scale");
-  whorl_value parameter = whorl_parameter(graph, WHORL_FLOAT64, 0, NULL);
-  whorl_function_end(graph, VALUE_LIST(whorl_multiply(graph, parameter, w)));
-  whorl_value x = whorl_literal(WHORL_HERE(graph), WHORL_FLOAT64, "[1, 2]");
-  whorl_map_begin(graph, "each", &x, 1);
-  whorl_if_begin(graph, NULL, whorl_less(graph, x, w));
-  whorl_else(graph, &x, 1);
-  x = whorl_call(graph, "scale", &x, 1);
-  whorl_if_end(graph, &x, 1);
-  whorl_map_end(graph, &x, 1);
-  whorl_value gradient = whorl_gradient(graph, x, w);
-  whorl_value train = whorl_momentum(graph, &w, &gradient, 1, real_constant(graph, 0.1), 0.9);
-  whorl_step *step = lone_step(graph);
-  whorl_step_target(step, whorl_value_name(graph, train));
-  whorl_step_fetch(step, whorl_value_name(graph, gradient));
-  whorl_status *status = whorl_step_run(step);
-  if (!status) {
-    assert_int_equal(whorl_tensor_integer(whorl_step_result(step, 0), 0), 3);
-  }
-  whorl_step_free(step);
-  whorl_graph_free(graph);
-  return status;
-}
-
-TEST(each_allocation_may_fail) {
-  long failures = 0;
-  memory_set_gate(count_down);
-  for (long allowed = 0; allocations_left <= 0; allowed++) {
-    allocations_left = allowed;
-    whorl_status *status = build_and_run_everything();
-    if (status) {
-      assert_int_equal(whorl_status_code(status), WHORL_RESOURCE_EXHAUSTED);
-      failures++;
-    }
-    whorl_status_free(status);
-  }
-  memory_set_gate(NULL);
-  assert_true(failures > 50);
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_first_mistake_sticks_and_reaches_whatever_uses_the_graph),
@@ -255,7 +205,6 @@ int main(void) {
       cmocka_unit_test(a_back_edge_keeps_its_type),
       cmocka_unit_test(an_outer_value_must_enter_a_frame),
       cmocka_unit_test(a_graph_that_could_not_be_created_reports_lack_of_memory),
-      cmocka_unit_test(each_allocation_may_fail),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -32,14 +32,22 @@ GRAPH_TEST(unary_functions) {
     const char *input;
     const char *expected;
   } CASES[] = {
-      {whorl_negate, "2", "float32 -2"},         {whorl_abs, "-2", "float32 2"},
-      {whorl_floor, "-1.5", "float32 -2"},       {whorl_square, "3", "float32 9"},
-      {whorl_sqrt, "9", "float32 3"},            {whorl_exp, "1", "float32 2.7182818"},
-      {whorl_log, "2", "float32 0.6931472"},     {whorl_sin, "1", "float32 0.841471"},
-      {whorl_cos, "1", "float32 0.5403023"},     {whorl_tanh, "1", "float32 0.7615942"},
-      {whorl_sigmoid, "1", "float32 0.7310586"}, {whorl_relu, "[-1,1]", "float32 [0,1]"},
-      {whorl_shape, "[[1,2]]", "int32 [1,2]"},   {whorl_size, "[[1,2]]", "int32 2"},
-      {whorl_zeros_like, "[4]", "float32 [0]"},  {whorl_softmax, "[3,3]", "float32 [0.5,0.5]"},
+      {whorl_negate, "2", "float32 -2"},
+      {whorl_abs, "-2", "float32 2"},
+      {whorl_floor, "-1.5", "float32 -2"},
+      {whorl_square, "3", "float32 9"},
+      {whorl_sqrt, "9", "float32 3"},
+      {whorl_exp, "1", "float32 2.7182818"},
+      {whorl_log, "2", "float32 0.6931472"},
+      {whorl_sin, "1", "float32 0.841471"},
+      {whorl_cos, "1", "float32 0.5403023"},
+      {whorl_tanh, "1", "float32 0.7615942"},
+      {whorl_sigmoid, "1", "float32 0.7310586"},
+      {whorl_relu, "[-1,1]", "float32 [0,1]"},
+      {whorl_shape, "[[1,2]]", "int32 [1,2]"},
+      {whorl_size, "[[1,2]]", "int32 2"},
+      {whorl_zeros_like, "[4]", "float32 [0]"},
+      {whorl_softmax, "[3,3]", "float32 [0.5,0.5]"},
   };
   for (int i = 0; i < COUNT_OF(CASES); i++) {
     assert_value(graph, CASES[i].build(graph, floats(graph, CASES[i].input)), CASES[i].expected);

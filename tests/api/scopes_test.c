@@ -101,7 +101,8 @@ GRAPH_TEST(a_recursive_call_passes_on_what_is_captured_after_it) {
   whorl_if_end(graph, &result, 1);
   whorl_function_end(graph, VALUE_LIST(whorl_multiply(graph, result, base)));
 
-  whorl_value y = whorl_multiply(graph, scale, whorl_call(graph, "power", VALUE_LIST(whorl_integer(graph, 4))));
+  whorl_value y =
+      whorl_multiply(graph, scale, whorl_call(graph, "power", VALUE_LIST(whorl_integer(graph, 4))));
   assert_value(graph, y, "float64 96");
   assert_value(graph, whorl_gradient(graph, y, base), "float64 240");
 }
@@ -178,8 +179,8 @@ GRAPH_TEST(a_hand_wired_loop_runs_and_has_a_gradient) {
 
 GRAPH_TEST(a_hand_wired_branch_merges_its_live_side) {
   whorl_value sides[2];
-  whorl_switch(graph, real_constant(graph, 3), whorl_literal(graph, WHORL_BOOL, "[true]"), &sides[0],
-               &sides[1]);
+  whorl_switch(graph, real_constant(graph, 3), whorl_literal(graph, WHORL_BOOL, "[true]"),
+               &sides[0], &sides[1]);
   whorl_value merge =
       whorl_merge(graph, VALUE_LIST(whorl_negate(graph, sides[0]), whorl_square(graph, sides[1])));
   assert_value(graph, merge, "float64 9");
@@ -240,7 +241,8 @@ GRAPH_TEST(seeds_weight_a_gradient) {
   whorl_value gradient;
   whorl_gradients(graph, &y, &seed, 1, &x, 1, 0, &gradient);
   assert_value(graph, gradient, "float64 [20,400]");
-  assert_done(whorl_graph_add_gradients(graph, "by_name", TEXTS("y"), TEXTS("seed"), 1, TEXTS("x"), 1, 0));
+  assert_done(
+      whorl_graph_add_gradients(graph, "by_name", TEXTS("y"), TEXTS("seed"), 1, TEXTS("x"), 1, 0));
   assert_value(graph, whorl_find(graph, "by_name/0"), "float64 [20,400]");
   assert_refused(whorl_graph_add_gradients(graph, "by_name", TEXTS("y"), NULL, 1, TEXTS("x"), 1, 0),
                  "already has a node 'by_name/0'");

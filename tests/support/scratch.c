@@ -40,11 +40,12 @@ const char *scratch_path(const char *name) {
 
 const char *scratch_write(const char *name, Bytes content) {
   char *path = (char *)scratch_path(name);
-  for (char *slash = strchr(path + strlen(folder) + 1, '/'); slash;
-       slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    mkdir(path, S_IRWXU);
-    *slash = '/';
+  for (size_t at = strlen(folder) + 1; path[at]; at++) {
+    if (path[at] == '/') {
+      path[at] = '\0';
+      mkdir(path, S_IRWXU);
+      path[at] = '/';
+    }
   }
   assert_ok(file_write(path, content));
   return path;
