@@ -13,6 +13,7 @@
 #include "executor/vector/isa.h"
 
 static bool has_avx2;
+static bool has_avx512;
 
 /* At load time, since kernels ask on every call. */
 __attribute__((constructor)) static void detect_vectors(void) {
@@ -21,11 +22,19 @@ __attribute__((constructor)) static void detect_vectors(void) {
   __builtin_cpu_init();
   has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
              !(baseline && strcmp(baseline, "1") == 0);
+  const char *widest = getenv("WHORL_AVX512");
+  has_avx512 = has_avx2 && __builtin_cpu_supports("avx512vl") &&
+               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+               !(widest && strcmp(widest, "0") == 0);
 #endif
 }
 
 bool cpu_has_avx2(void) {
   return has_avx2;
+}
+
+bool cpu_has_avx512(void) {
+  return has_avx512;
 }
 
 #ifdef __x86_64__

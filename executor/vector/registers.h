@@ -3,8 +3,12 @@
 #define WHORL_EXECUTOR_VECTOR_REGISTERS_H
 
 #include <stdint.h>
+#include <string.h>
 
-#ifdef WHORL_BUILDING_AVX2
+#if defined(WHORL_BUILDING_AVX512)
+#include <immintrin.h>
+enum { REGISTER_FLOATS = 16 };
+#elif defined(WHORL_BUILDING_AVX2)
 #include <immintrin.h>
 enum { REGISTER_FLOATS = 8 };
 #else
@@ -17,7 +21,7 @@ typedef float Register
 
 /* For a function whose loops have constant counts once it is inlined, and for those loops. */
 #define SPECIALIZED static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 8")
+#define UNROLLED _Pragma("GCC unroll 16")
 
 SPECIALIZED Register register_load(const float *source) {
   return *(const Register *)source;
@@ -38,7 +42,51 @@ SPECIALIZED RegisterMask register_is_nan(Register value) {
   return value != value; /* NOLINT(misc-redundant-expression) */
 }
 
-#ifdef WHORL_BUILDING_AVX2
+#if defined(WHORL_BUILDING_AVX512)
+
+/* The contracts are with the same functions for AVX2, below. */
+
+SPECIALIZED Register register_splat(float value) {
+  return _mm512_set1_ps(value);
+}
+
+SPECIALIZED Register register_multiply_add(Register a, Register b, Register c) {
+  return _mm512_fmadd_ps(a, b, c);
+}
+
+SPECIALIZED __mmask16 register_first_lanes(int count) {
+  __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+  return _mm512_cmpgt_epi32_mask(_mm512_set1_epi32(count), lanes);
+}
+
+SPECIALIZED Register register_load_part(const float *source, int count) {
+  return _mm512_maskz_loadu_ps(register_first_lanes(count), source);
+}
+
+SPECIALIZED void register_store_part(float *target, Register value, int count) {
+  _mm512_mask_storeu_ps(target, register_first_lanes(count), value);
+}
+
+SPECIALIZED Register register_splat_pair(const float *source) {
+  double pair;
+  memcpy(&pair, source, sizeof pair);
+  return _mm512_castpd_ps(_mm512_set1_pd(pair));
+}
+
+SPECIALIZED void register_interleave(float *target, Register a, Register b) {
+  __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+  register_store(target, _mm512_permutex2var_ps(a, low, b));
+  register_store(target + REGISTER_FLOATS, _mm512_permutex2var_ps(a, high, b));
+}
+
+SPECIALIZED Register register_add_pairs(Register first, Register second) {
+  __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+  __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+  return _mm512_permutex2var_ps(first, even, second) + _mm512_permutex2var_ps(first, odd, second);
+}
+
+#elif defined(WHORL_BUILDING_AVX2)
 
 SPECIALIZED Register register_splat(float value) {
   return _mm256_set1_ps(value);
@@ -87,39 +135,23 @@ SPECIALIZED Register register_totals(const Register values[REGISTER_FLOATS]) {
 
 /* Two adjacent floats, again and again. */
 SPECIALIZED Register register_splat_pair(const float *source) {
-  return _mm256_castsi256_ps(_mm256_broadcastq_epi64(_mm_loadu_si64(source)));
+  double pair;
+  memcpy(&pair, source, sizeof pair);
+  return _mm256_castpd_ps(_mm256_set1_pd(pair));
 }
 
-/* Pairs each lane of `a` with the same lane of `b`, in two registers. */
+/* Pairs each lane of `a` with the same lane of `b`, in order, in two registers. */
 SPECIALIZED void register_interleave(float *target, Register a, Register b) {
-  register_store(target, _mm256_unpacklo_ps(a, b));
-  register_store(target + REGISTER_FLOATS, _mm256_unpackhi_ps(a, b));
+  __m256 low = _mm256_unpacklo_ps(a, b);
+  __m256 high = _mm256_unpackhi_ps(a, b);
+  register_store(target, _mm256_permute2f128_ps(low, high, 0x20));
+  register_store(target + REGISTER_FLOATS, _mm256_permute2f128_ps(low, high, 0x31));
 }
 
 /* Adds up each pair that register_interleave made, in the lane that it came from. */
 SPECIALIZED Register register_add_pairs(Register first, Register second) {
-  return _mm256_hadd_ps(first, second);
-}
-
-/* Transposes a square of floats, one register wide. */
-SPECIALIZED void register_transpose(float *target, int64_t target_stride, const float *source,
-                                    int64_t source_stride) {
-  UNROLLED for (int half = 0; half < 8; half += 4) {
-    __m256 rows[4];
-    UNROLLED for (int i = 0; i < 4; i++) {
-      rows[i] = _mm256_loadu2_m128(source + (i + 4) * source_stride + half,
-                                   source + i * source_stride + half);
-    }
-    UNROLLED for (int pair = 0; pair < 4; pair += 2) {
-      __m256 upper =
-          pair ? _mm256_unpackhi_ps(rows[0], rows[1]) : _mm256_unpacklo_ps(rows[0], rows[1]);
-      __m256 lower =
-          pair ? _mm256_unpackhi_ps(rows[2], rows[3]) : _mm256_unpacklo_ps(rows[2], rows[3]);
-      float *row = target + (half + pair) * target_stride;
-      register_store(row, _mm256_shuffle_ps(upper, lower, 0x44));
-      register_store(row + target_stride, _mm256_shuffle_ps(upper, lower, 0xee));
-    }
-  }
+  __m256d halves = _mm256_castps_pd(_mm256_hadd_ps(first, second));
+  return _mm256_castpd_ps(_mm256_permute4x64_pd(halves, 0xd8));
 }
 
 #else
@@ -168,7 +200,38 @@ SPECIALIZED Register register_add_pairs(Register first, Register second) {
          (Register){first[1], first[3], second[1], second[3]};
 }
 
-SPECIALIZED void register_transpose(float *target, int64_t target_stride, const float *source,
+#endif
+
+#if defined(WHORL_BUILDING_AVX512) || defined(WHORL_BUILDING_AVX2)
+
+enum { SQUARE_FLOATS = 8 };
+
+/* Transposes a square of floats, SQUARE_FLOATS wide. */
+SPECIALIZED void transpose_square(float *target, int64_t target_stride, const float *source,
+                                    int64_t source_stride) {
+  UNROLLED for (int half = 0; half < 8; half += 4) {
+    __m256 rows[4];
+    UNROLLED for (int i = 0; i < 4; i++) {
+      rows[i] = _mm256_loadu2_m128(source + (i + 4) * source_stride + half,
+                                   source + i * source_stride + half);
+    }
+    UNROLLED for (int pair = 0; pair < 4; pair += 2) {
+      __m256 upper =
+          pair ? _mm256_unpackhi_ps(rows[0], rows[1]) : _mm256_unpacklo_ps(rows[0], rows[1]);
+      __m256 lower =
+          pair ? _mm256_unpackhi_ps(rows[2], rows[3]) : _mm256_unpacklo_ps(rows[2], rows[3]);
+      float *row = target + (half + pair) * target_stride;
+      _mm256_storeu_ps(row, _mm256_shuffle_ps(upper, lower, 0x44));
+      _mm256_storeu_ps(row + target_stride, _mm256_shuffle_ps(upper, lower, 0xee));
+    }
+  }
+}
+
+#else
+
+enum { SQUARE_FLOATS = 4 };
+
+SPECIALIZED void transpose_square(float *target, int64_t target_stride, const float *source,
                                     int64_t source_stride) {
   UNROLLED for (int i = 0; i < REGISTER_FLOATS; i++) {
     register_store(target + i * target_stride,

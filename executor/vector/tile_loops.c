@@ -1,6 +1,6 @@
 /* The general float32 product, as a sum of outer products held in registers.
  *
- * A tile of c, six rows by two registers, stays in registers while the depth is walked: each step
+ * A tile of c, six rows by one panel, stays in registers while the depth is walked: each step
  * loads a row of a panel of b and broadcasts six elements of a. A panel stays in the first cache
  * while a block of a's rows, which fits the second, goes past it. With fewer than four rows the
  * tile is wider instead, so that enough sums are in flight.
@@ -11,13 +11,21 @@
 #include "executor/vector/product_loops.h"
 #include "executor/vector/registers.h"
 
+#ifdef WHORL_BUILDING_AVX512
+/* With twice the registers a panel is wider, and a tile that lacks its last register is taller. */
+enum { PANEL_REGISTERS = 4, TALL_ROWS = 8, ROW_BLOCK = ROWB, PANEL_DEPTH = DEPB };
+#else
+enum { PANEL_REGISTERS = 2, TALL_ROWS = 6, ROW_BLOCK = 192, PANEL_DEPTH = 320 };
+#endif
+
 enum {
-  PANEL = 2 * REGISTER_FLOATS, /* Columns. */
+  PANEL = PANEL_REGISTERS * REGISTER_FLOATS, /* Columns. */
+  PANEL_FLOATS = PANEL_DEPTH * PANEL,
+  MOST_DEPTH = PANEL_DEPTH * PANEL_REGISTERS, /* A narrow panel is deeper. */
   TILE_ROWS = 6,
   TILE_REGISTERS = 8, /* The most along a row. */
   FEW_ROWS = 3,
-  ROW_BLOCK = 32 * TILE_ROWS,
-  DEPTH_BLOCK = 320,
+  LINE_FLOATS = 16, /* In a line of the cache. */
   /* The rows of b to read side by side, if it comes from far away and is used once. */
   STREAMED_DEPTH = 16,
   NEAR_FLOATS = 4096,      /* So many stay in the first cache, however they are spaced. */
@@ -43,17 +51,19 @@ typedef struct {
   int64_t panel_stride;
   const float *bias;
   float *c;
+  const float *next_b; /* Where the following strip lies, to fetch it meanwhile. */
+  int64_t next_row_stride;
 } Strip;
 
 static inline int64_t smaller(int64_t a, int64_t b) {
   return a < b ? a : b;
 }
 
-typedef Register TileSums[TILE_ROWS][TILE_REGISTERS];
+typedef Register TileSums[TALL_ROWS][TILE_REGISTERS];
 
 SPECIALIZED void store_tile(const Block *block, const Strip *strip, TileSums sums, int first_row,
                             int rows, int registers) {
-  float *c[TILE_ROWS];
+  float *c[TALL_ROWS];
   UNROLLED for (int i = 0; i < rows; i++) {
     c[i] = strip->c + block->c_rows[first_row + i];
   }
@@ -89,7 +99,7 @@ SPECIALIZED void store_tile(const Block *block, const Strip *strip, TileSums sum
 /* If `in_pairs`, each step takes two adjacent elements of a, and b's rows are interleaved. */
 SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums, int first_row,
                           int rows, int registers, bool in_pairs) {
-  const float *a[TILE_ROWS];
+  const float *a[TALL_ROWS];
   UNROLLED for (int i = 0; i < rows; i++) {
     a[i] = block->a + block->a_rows[first_row + i];
     UNROLLED for (int j = 0; j < registers; j++) {
@@ -99,12 +109,21 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
   const float *b = strip->b;
   const int64_t *offset = block->a_depth;
   const int64_t *end = offset + block->depth;
+  /* The first tiles of a strip each fetch one line of every row of the next. */
+  bool fetches = rows > FEW_ROWS && registers * REGISTER_FLOATS > 3 * LINE_FLOATS;
+  const float *next = strip->next_b + first_row / TILE_ROWS % PANEL_REGISTERS * LINE_FLOATS;
+  const float *next_a = block->a + block->a_rows[smaller(first_row + 20, block->rows - 1)];
   do {
+    if (fetches) {
+      if (PA) __builtin_prefetch(next_a + *offset, 0, 2);
+      __builtin_prefetch(next, 0, 2);
+      next += strip->next_row_stride;
+    }
     UNROLLED for (int i = 0; i < rows; i++) {
       Register factor =
           in_pairs ? register_splat_pair(a[i] + *offset) : register_splat(a[i][*offset]);
       UNROLLED for (int j = 0; j < registers; j++) {
-        Register term = register_load(b + j / 2 * strip->panel_stride + j % 2 * REGISTER_FLOATS);
+        Register term = register_load(b + j / PANEL_REGISTERS * strip->panel_stride + j % PANEL_REGISTERS * REGISTER_FLOATS);
         sums[i][j] = register_multiply_add(factor, term, sums[i][j]);
       }
     }
@@ -120,38 +139,38 @@ SPECIALIZED void multiply_tile(const Block *block, const Strip *strip, int first
   store_tile(block, strip, sums, first_row, rows, registers);
 }
 
-/* All the block's rows, by one panel. Two middling tiles beat a full one and a thin one. */
-SPECIALIZED void multiply_down(const Block *block, const Strip *strip, int registers) {
-  int row = 0;
-  for (; block->rows - row > TILE_ROWS + 2 || block->rows - row == TILE_ROWS; row += TILE_ROWS) {
-    multiply_tile(block, strip, row, TILE_ROWS, registers);
-  }
-  for (; block->rows - row >= 4 && block->rows - row != 5; row += 4) {
-    multiply_tile(block, strip, row, 4, registers);
-  }
-  switch (block->rows - row) {
-  case 5:
-    multiply_tile(block, strip, row, 5, registers);
-    break;
-  case 3:
-    multiply_tile(block, strip, row, 3, registers);
-    break;
-  case 2:
-    multiply_tile(block, strip, row, 2, registers);
-    break;
-  case 1:
-    multiply_tile(block, strip, row, 1, registers);
-    break;
-  default:
-    break;
+/* Turns `rows`, which is at most `most_rows`, into a constant. */
+SPECIALIZED void multiply_rows(const Block *block, const Strip *strip, int first_row, int rows,
+                               int registers, int most_rows) {
+  UNROLLED for (int count = most_rows; count > 0; count--) {
+    if (rows == count) {
+      multiply_tile(block, strip, first_row, count, registers);
+    }
   }
 }
 
+SPECIALIZED int tallest_tile(int registers) {
+  return registers < PANEL_REGISTERS ? TALL_ROWS : TILE_ROWS;
+}
+
+/* One tile of any size. Inlined into its caller's loop, it would run short of address registers. */
+static __attribute__((noinline)) void multiply_any_tile(const Block *block, const Strip *strip,
+                                                        int first_row, int rows, int registers) {
+  UNROLLED for (int count = PANEL_REGISTERS; count > 0; count--) {
+    if (registers == count) {
+      multiply_rows(block, strip, first_row, rows, count, tallest_tile(count));
+    }
+  }
+}
+
+/* All the block's rows, by one panel. Two middling tiles beat a full one and a thin one. */
 static void multiply_panel(const Block *block, const Strip *strip) {
-  if (strip->columns > REGISTER_FLOATS) {
-    multiply_down(block, strip, 2);
-  } else {
-    multiply_down(block, strip, 1);
+  int registers = (strip->columns + REGISTER_FLOATS - 1) / REGISTER_FLOATS;
+  int most = tallest_tile(registers);
+  for (int row = 0, rows; row < block->rows; row += rows) {
+    int rest = block->rows - row;
+    rows = rest <= most ? rest : rest <= most + FEW_ROWS ? rest / 2 : most;
+    multiply_any_tile(block, strip, row, rows, registers);
   }
 }
 
@@ -159,66 +178,79 @@ static void multiply_panel(const Block *block, const Strip *strip) {
 static int multiply_across(const Block *block, Strip *strip, int64_t columns) {
   int64_t registers = (columns + REGISTER_FLOATS - 1) / REGISTER_FLOATS;
   if (block->rows == 1 && registers >= 8) {
-    strip->columns = smaller(columns, 4 * PANEL);
+    strip->columns = smaller(columns, 8 * REGISTER_FLOATS);
     multiply_tile(block, strip, 0, 1, 8);
-  } else if (block->rows == 1 && registers >= 6) {
-    strip->columns = smaller(columns, 3 * PANEL);
+  } else if (block->rows == 1 && (registers == 6 || (registers == 7 && PANEL_REGISTERS == 2))) {
+    strip->columns = smaller(columns, 6 * REGISTER_FLOATS);
     multiply_tile(block, strip, 0, 1, 6);
-  } else if (registers >= 4) {
-    strip->columns = smaller(columns, 2 * PANEL);
-    if (block->rows == 1) {
-      multiply_tile(block, strip, 0, 1, 4);
-    } else if (block->rows == 2) {
-      multiply_tile(block, strip, 0, 2, 4);
-    } else {
-      multiply_tile(block, strip, 0, 3, 4);
-    }
+  } else if (registers >= 4 && PANEL_REGISTERS < 4) {
+    strip->columns = smaller(columns, 4 * REGISTER_FLOATS);
+    multiply_rows(block, strip, 0, block->rows, 4, FEW_ROWS);
   } else {
     multiply_panel(block, strip);
   }
   return strip->columns;
 }
 
-static void pack_rows(float *panel, const float *b, int64_t stride, int64_t depth, int columns) {
-  for (int64_t k = 0; k < depth; k++, panel += PANEL, b += stride) {
-    register_store(panel, register_load_some(b, columns));
-    register_store(panel + REGISTER_FLOATS,
-                   register_load_some(b + REGISTER_FLOATS, columns - REGISTER_FLOATS));
-  }
-}
+/* Room for part of a panel, whose rows are `width` apart. */
+typedef struct {
+  float *floats;
+  int64_t width;
+  int64_t depth;
+  int columns;
+} Panel;
 
-static void pack_columns(float *panel, const float *b, int64_t stride, int64_t depth, int columns) {
-  for (int first = 0; first < PANEL; first += REGISTER_FLOATS) {
-    int64_t k = 0;
-    for (; first + REGISTER_FLOATS <= columns && k + REGISTER_FLOATS <= depth;
-         k += REGISTER_FLOATS) {
-      register_transpose(panel + k * PANEL + first, PANEL, b + first * stride + k, stride);
-    }
-    for (; k < depth; k++) {
-      register_store(panel + k * PANEL + first, register_splat(0));
-      for (int j = first; j < columns && j < first + REGISTER_FLOATS; j++) {
-        panel[k * PANEL + j] = b[j * stride + k];
+static void pack_rows(Panel panel, const float *b, int64_t stride) {
+  for (int64_t k = 0; k < panel.depth; k++, panel.floats += panel.width, b += stride) {
+    UNROLLED for (int j = 0; j < PANEL; j += REGISTER_FLOATS) {
+      if (j < panel.columns) {
+        register_store(panel.floats + j, register_load_some(b + j, panel.columns - j));
       }
     }
   }
 }
 
-/* Copies part of the panel that starts at `column`, with zeros past the last column. */
-static void pack_panel(float *panel, const Product *product, int64_t first, int64_t depth,
-                       int64_t column) {
+static void pack_columns(Panel panel, const float *b, int64_t stride) {
+  int whole = panel.columns / REGISTER_FLOATS * REGISTER_FLOATS;
+  for (int64_t k = 0; whole < panel.columns && k < panel.depth; k++) {
+    register_store(panel.floats + k * panel.width + whole, register_splat(0));
+  }
+  for (int first = 0; first < panel.columns; first += SQUARE_FLOATS) {
+    int end = smaller(first + SQUARE_FLOATS, panel.columns);
+    int64_t k = 0;
+    for (; end - first == SQUARE_FLOATS && k + SQUARE_FLOATS <= panel.depth; k += SQUARE_FLOATS) {
+      transpose_square(panel.floats + k * panel.width + first, panel.width, b + first * stride + k,
+                       stride);
+    }
+    for (; k < panel.depth; k++) {
+      for (int j = first; j < end; j++) {
+        panel.floats[k * panel.width + j] = b[j * stride + k];
+      }
+    }
+  }
+}
+
+/* Copies b from row `first` and from `column` on, and fills the last register with zeros. */
+static void pack_panel(Panel panel, const Product *product, int64_t first, int64_t column) {
   const float *b = (const float *)product->b + first * product->b_depth;
   b += column * product->b_columns;
-  int columns = smaller(PANEL, product->columns - column);
+  panel.columns = smaller(PANEL, product->columns - column);
   if (product->b_columns == 1) {
-    pack_rows(panel, b, product->b_depth, depth, columns);
+    pack_rows(panel, b, product->b_depth);
   } else {
-    pack_columns(panel, b, product->b_columns, depth, columns);
+    pack_columns(panel, b, product->b_columns);
   }
+}
+
+/* The floats in a row of the product's widest panel. */
+static int panel_width(const Product *product) {
+  int columns = smaller(PANEL, product->columns);
+  return (columns + REGISTER_FLOATS - 1) / REGISTER_FLOATS * REGISTER_FLOATS;
 }
 
 static void pack(const Product *product, float *packed) {
   for (int64_t column = 0; column < product->columns; column += PANEL) {
-    pack_panel(packed + column * product->depth, product, 0, product->depth, column);
+    pack_panel((Panel){packed + column * product->depth, PANEL, product->depth}, product, 0, column);
   }
 }
 
@@ -234,9 +266,26 @@ static int64_t columns_in_place(const Product *product) {
                                                  : product->columns / PANEL * PANEL;
 }
 
+/* Notes where the strip after the one at `column` will be read from, if that is row by row. */
+static void look_ahead(const Product *product, const Block *block, int64_t first, int64_t column,
+                       Strip *strip) {
+  column += PANEL;
+  if (column >= product->columns) {
+    column = 0;
+    first = first + block->depth < product->depth ? first + block->depth : 0;
+  }
+  if (product->b_packed) {
+    strip->next_b = product->b_packed + column * product->depth + first * PANEL;
+    strip->next_row_stride = PANEL;
+  } else if (product->b_columns == 1) {
+    strip->next_b = (const float *)product->b + first * product->b_depth + column;
+    strip->next_row_stride = product->b_depth;
+  }
+}
+
 /* A block that starts at depth `first`, by all the columns. */
 static void multiply_block(const Product *product, const Block *block, int64_t first) {
-  _Alignas(64) float panel[DEPTH_BLOCK * PANEL];
+  _Alignas(64) float panel[PANEL_FLOATS];
   int64_t ready = product->b_packed ? product->columns : columns_in_place(product);
   bool is_last = first + block->depth == product->depth;
   for (int64_t column = 0; column < product->columns;) {
@@ -245,7 +294,8 @@ static void multiply_block(const Product *product, const Block *block, int64_t f
                    .row_stride = PANEL,
                    .panel_stride = PANEL,
                    .bias = product->bias && is_last ? product->bias + column : NULL,
-                   .c = (float *)product->c + column};
+                   .c = (float *)product->c + column,
+                   .next_b = panel};
     if (product->b_packed) {
       strip.b = product->b_packed + column * product->depth + first * PANEL;
       strip.panel_stride = product->depth * PANEL;
@@ -253,11 +303,13 @@ static void multiply_block(const Product *product, const Block *block, int64_t f
       strip.b = (const float *)product->b + first * product->b_depth + column;
       strip.row_stride = product->b_depth;
     } else {
-      pack_panel(panel, product, first, block->depth, column);
+      strip.row_stride = panel_width(product);
+      pack_panel((Panel){panel, strip.row_stride, block->depth}, product, first, column);
     }
     if (block->rows <= FEW_ROWS && column < ready) {
       column += multiply_across(block, &strip, ready - column);
     } else {
+      look_ahead(product, block, first, column, &strip);
       multiply_panel(block, &strip);
       column += PANEL;
     }
@@ -270,9 +322,20 @@ static bool is_better_in_pairs(const Product *product) {
          product->a_run % 2 == 0 && product->b_columns == 1;
 }
 
+SPECIALIZED void multiply_down_in_pairs(const Block *block, const Strip *strip, int registers) {
+  for (int row = 0; row < block->rows; row += TALL_ROWS) {
+    TileSums sums;
+    sum_tile(block, strip, sums, row, TALL_ROWS, registers, true);
+    UNROLLED for (int i = 0; i < TALL_ROWS; i++) {
+      sums[i][0] = register_add_pairs(sums[i][0], sums[i][registers - 1]);
+    }
+    store_tile(block, strip, sums, row, TALL_ROWS, 1);
+  }
+}
+
 /* The same for such a product, and a block of whole tiles. */
 static void multiply_block_in_pairs(const Product *product, const Block *block, int64_t first) {
-  _Alignas(64) float panel[DEPTH_BLOCK * REGISTER_FLOATS];
+  _Alignas(64) float panel[PANEL_FLOATS];
   const float *b = (const float *)product->b + first * product->b_depth;
   for (int k = 0; k < block->depth; k += 2, b += 2 * product->b_depth) {
     register_interleave(panel + k * REGISTER_FLOATS, register_load_some(b, product->columns),
@@ -280,16 +343,14 @@ static void multiply_block_in_pairs(const Product *product, const Block *block, 
   }
   Strip strip = {.columns = product->columns,
                  .b = panel,
-                 .row_stride = PANEL,
+                 .next_b = panel,
+                 .row_stride = 2 * REGISTER_FLOATS,
                  .bias = first + block->depth == product->depth ? product->bias : NULL,
                  .c = product->c};
-  for (int row = 0; row < block->rows; row += TILE_ROWS) {
-    TileSums sums;
-    sum_tile(block, &strip, sums, row, TILE_ROWS, 2, true);
-    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-      sums[i][0] = register_add_pairs(sums[i][0], sums[i][1]);
-    }
-    store_tile(block, &strip, sums, row, TILE_ROWS, 1);
+  if (2 * product->columns <= REGISTER_FLOATS) {
+    multiply_down_in_pairs(block, &strip, 1);
+  } else {
+    multiply_down_in_pairs(block, &strip, 2);
   }
 }
 
@@ -317,18 +378,18 @@ static int block_size(int64_t total, int most, int unit) {
 static void multiply(const Product *product) {
   int64_t a_rows[ROW_BLOCK];
   int64_t c_rows[ROW_BLOCK];
-  int64_t a_depth[DEPTH_BLOCK];
+  int64_t a_depth[MOST_DEPTH];
   bool is_streamed = !product->b_packed && product->rows <= 2 * TILE_ROWS &&
-                     product->b_columns == 1 && product->columns >= 16 * PANEL &&
+                     product->b_columns == 1 && product->columns >= 256 &&
                      product->depth * product->columns > CACHED_FLOATS;
-  int row_step = block_size(product->rows, ROW_BLOCK, TILE_ROWS);
-  int depth_step =
-      is_streamed ? STREAMED_DEPTH : block_size(product->depth, DEPTH_BLOCK, REGISTER_FLOATS);
+  int row_step = block_size(product->rows, ROW_BLOCK, SHARED_ROWS);
+  int deepest = PANEL_FLOATS / SQUARE_FLOATS / panel_width(product) * SQUARE_FLOATS;
+  int depth_step = is_streamed ? STREAMED_DEPTH : block_size(product->depth, deepest, SQUARE_FLOATS);
   Block block = {.a = product->a};
   for (int64_t row = 0; row < product->rows; row += block.rows) {
     block.rows = smaller(row_step, product->rows - row);
-    bool in_pairs = is_better_in_pairs(product) && block.rows >= TILE_ROWS;
-    block.rows -= in_pairs ? block.rows % TILE_ROWS : 0;
+    bool in_pairs = is_better_in_pairs(product) && block.rows >= TALL_ROWS;
+    block.rows -= in_pairs ? block.rows % TALL_ROWS : 0;
     block.a_rows = list_offsets(product->a_rows, row, block.rows, a_rows);
     block.c_rows = list_offsets(product->c_rows, row, block.rows, c_rows);
     for (int64_t first = 0; first < product->depth; first += depth_step) {
