@@ -2,9 +2,6 @@
 
 include(CMakePackageConfigHelpers)
 
-# Installing drops the run path, without which the loader would pick OpenBLAS's pthread build.
-set_target_properties(whorl whorl_cli PROPERTIES INSTALL_RPATH "${WHORL_OPENBLAS_LIBRARY_DIR}")
-
 install(TARGETS whorl_cli)
 install(TARGETS whorl whorl_static EXPORT whorl_targets)
 install(DIRECTORY include/whorl TYPE INCLUDE)

@@ -46,3 +46,5 @@ endif()
 
 set_property(SOURCE api/public/status.c APPEND PROPERTY COMPILE_DEFINITIONS
              WHORL_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE executor/blas.c APPEND PROPERTY COMPILE_DEFINITIONS
+             WHORL_OPENBLAS_PATH="${WHORL_OPENBLAS_LIBRARY}.0")

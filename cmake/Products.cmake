@@ -19,7 +19,7 @@ add_custom_command(
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(whorl_static STATIC "${joined_object}")
 add_dependencies(whorl_static whorl)
-set(WHORL_STATIC_NEEDS "${WHORL_OPENBLAS_LIBRARY}" protobuf-c ${OpenMP_C_LIB_NAMES} m ${CMAKE_DL_LIBS})
+set(WHORL_STATIC_NEEDS protobuf-c ${OpenMP_C_LIB_NAMES} m ${CMAKE_DL_LIBS})
 target_link_libraries(whorl_static INTERFACE ${WHORL_STATIC_NEEDS})
 set_target_properties(whorl_static PROPERTIES OUTPUT_NAME whorl LINKER_LANGUAGE C)
 

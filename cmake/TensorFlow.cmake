@@ -13,8 +13,7 @@ add_library(whorl_tensorflow SHARED ${WHORL_OBJECTS})
 target_link_libraries(whorl_tensorflow PRIVATE whorl_tensorflow_objects whorl_dependencies)
 target_link_options(whorl_tensorflow PRIVATE "LINKER:--version-script=${drop_in_source}/exports.map")
 set_target_properties(whorl_tensorflow PROPERTIES OUTPUT_NAME tensorflow
-                      LINK_DEPENDS "${drop_in_source}/exports.map"
-                      INSTALL_RPATH "${WHORL_OPENBLAS_LIBRARY_DIR}")
+                      LINK_DEPENDS "${drop_in_source}/exports.map")
 
 # Some programs link this too, though they call nothing in it.
 file(CONFIGURE OUTPUT generated/tensorflow_framework.c CONTENT "typedef int nothing;\n")

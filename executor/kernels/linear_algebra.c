@@ -2,22 +2,14 @@
  *
  * Each matrix is copied into double precision, real or complex, and into LAPACK's order, column by
  * column. The copy also takes any adjoint, so every routine is called in one plain way. */
-#include <cblas.h>
 #include <complex.h>
 #include <math.h>
 
+#include "executor/blas.h"
 #include "executor/kernel.h"
 #include "executor/kernels/multiply.h"
 #include "executor/parallel.h"
 #include "functions/ops/matrices.h"
-
-/* Fortran passes all by address, and the length of each character argument last. */
-typedef void LapackFactor(const int *rows, const int *columns, void *matrix, const int *stride,
-                          int *pivots, int *info);
-typedef void LapackCholesky(const char *triangle, const int *size, void *matrix, const int *stride,
-                            int *info, size_t triangle_length);
-LapackFactor dgetrf_, zgetrf_;
-LapackCholesky dpotrf_, zpotrf_;
 
 /* One thread's room. */
 typedef struct {
@@ -116,10 +108,10 @@ static void store_solution(const Workspace *work, Tensor *target, int64_t index)
 static void solve_triangle(const Workspace *work, CBLAS_UPLO triangle, CBLAS_DIAG diagonal) {
   int size = work->size;
   if (work->is_complex) {
-    cblas_ztrsm(CblasColMajor, CblasLeft, triangle, CblasNoTrans, diagonal, size, work->columns,
+    blas()->ztrsm(CblasColMajor, CblasLeft, triangle, CblasNoTrans, diagonal, size, work->columns,
                 (const double[]){1, 0}, work->matrix, size, work->right, size);
   } else {
-    cblas_dtrsm(CblasColMajor, CblasLeft, triangle, CblasNoTrans, diagonal, size, work->columns, 1,
+    blas()->dtrsm(CblasColMajor, CblasLeft, triangle, CblasNoTrans, diagonal, size, work->columns, 1,
                 work->matrix, size, work->right, size);
   }
 }
@@ -128,7 +120,7 @@ static void solve_triangle(const Workspace *work, CBLAS_UPLO triangle, CBLAS_DIA
 static bool factor(const Workspace *work) {
   int info = 0;
   if (work->size > 0) {
-    LapackFactor *routine = work->is_complex ? zgetrf_ : dgetrf_;
+    LapackFactor *routine = work->is_complex ? blas()->zgetrf : blas()->dgetrf;
     routine(&work->size, &work->size, work->matrix, &work->size, work->pivots, &info);
   }
   return info == 0;
@@ -186,7 +178,7 @@ static bool solve_triangular(const Job *job, const Workspace *work, int64_t inde
 static bool decompose(const Job *job, const Workspace *work, int64_t index) {
   load(work, work->matrix, job->call->inputs[0], index, false);
   int info;
-  LapackCholesky *routine = work->is_complex ? zpotrf_ : dpotrf_;
+  LapackCholesky *routine = work->is_complex ? blas()->zpotrf : blas()->dpotrf;
   routine("L", &work->size, work->matrix, &work->size, &info, 1);
   int64_t next = index * work->size * work->size;
   for (int row = 0; row < work->size; row++) {
@@ -248,7 +240,7 @@ static Status run_solver(KernelCall *call, Solver *solver) {
   int64_t size = shape_dim(&call->inputs[0]->shape, -1);
   int64_t columns = solver == find_determinant ? 0 : shape_dim(&output->shape, -1);
   int64_t count = columns == 0 ? output->count : output->count / (size * columns);
-  TRY(multiply_check_size(size | columns));
+  TRY(multiply_prepare(DTYPE_FLOAT64, size | columns));
   Job job = {.call = call,
              .solver = solver,
              .layout = {dtype_is_complex(output->dtype), size, columns},

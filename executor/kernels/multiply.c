@@ -1,38 +1,40 @@
 /* Chooses how to carry out a product, and shares it out among threads.
  *
- * OpenBLAS takes the large float32 products and all those of other inexact types. Whorl's own loops
- * take the float32 ones that are small, skinny or read through offsets, where OpenBLAS would spend
- * much of its time copying. Each thread gets whole rows or whole columns, so no sum is split. */
+ * OpenBLAS takes the products of float64 and complex types, and those of float32 that are large
+ * enough for its copying of both operands to pay. Whorl's own loops take all others.
+ * Each thread gets whole rows or whole columns, so no sum is split. */
 #include "executor/kernels/multiply.h"
 
-#include <cblas.h>
 #include <strings.h>
 
+#include "executor/blas.h"
 #include "executor/parallel.h"
 
 enum {
   DOT_LINES = 4, /* The most rows or columns for which dot products beat tiles. */
   DOT_DEPTH = 8, /* The shortest run that they need. */
   BLAS_SIZE = 128,
-  ROW_UNIT = 6,
+  BLAS_NANOSECONDS = 2000000, /* A shorter product would not repay loading it. */
+  THIN_COLUMNS = 8, /* So few half fill a register of AVX-512. */
+  FEW_SHARED_ROWS = 4,
   SERIAL_NANOSECONDS = 8000,
   /* A thread's share is cut further into parts of about this length, to even out the load. */
   PART_NANOSECONDS = 400000,
   GATHERED_ELEMENTS = 1 << 18,
 };
 
-Status multiply_check_size(int64_t size) {
+Status multiply_prepare(DType dtype, int64_t size) {
   if (size > INT32_MAX) {
     return status_error(CODE_RESOURCE_EXHAUSTED, "a matrix cannot have 2^31 rows or columns");
   }
-  return STATUS_OK;
+  return dtype == DTYPE_FLOAT32 || dtype_is_integer(dtype) ? STATUS_OK : blas_load();
 }
 
 double product_cost(const Product *product, DType dtype) {
   /* A thin product is bound by its loads, and takes as long as one with a few more lines. */
   double rows = product->rows < 4 ? 4 : (double)product->rows;
   double columns = product->columns < 4 ? 4 : (double)product->columns;
-  double each = dtype == DTYPE_FLOAT32 ? 0.022 : dtype_is_integer(dtype) ? 1 : 0.08;
+  double each = dtype == DTYPE_FLOAT32 ? 0.018 : dtype_is_integer(dtype) ? 1 : 0.08;
   return rows * columns * ((double)product->depth + 4) * each;
 }
 
@@ -69,7 +71,7 @@ static bool is_strided(const Product *product) {
 /* OpenBLAS takes a CPU that is newer than itself for a very old one, and is then slow. */
 static bool blas_uses_wide_vectors(void) {
   static const char *const narrow[] = {"Katmai", "Prescott", "Core2", "Nehalem", "Barcelona"};
-  const char *core = openblas_get_corename();
+  const char *core = blas()->core_name();
   for (int i = 0; i < COUNT_OF(narrow); i++) {
     if (strcasecmp(core, narrow[i]) == 0) {
       return false;
@@ -78,10 +80,19 @@ static bool blas_uses_wide_vectors(void) {
   return true;
 }
 
-static bool float_suits_blas(const Product *product) {
-  return product->rows >= BLAS_SIZE && product->columns >= BLAS_SIZE &&
-         product->depth >= BLAS_SIZE && !product->bias && is_strided(product) &&
-         (blas_uses_wide_vectors() || !cpu_has_avx2());
+/* With AVX-512, Whorl's tiles are as quick at any size. */
+static bool float_suits_blas(const Product *product, double cost) {
+  if (cpu_has_avx512() || cost < BLAS_NANOSECONDS || product->rows < BLAS_SIZE ||
+      product->columns < BLAS_SIZE || product->depth < BLAS_SIZE || product->bias ||
+      !is_strided(product)) {
+    return false;
+  }
+  Status status = blas_load();
+  if (status) {
+    status_free(status);
+    return false;
+  }
+  return blas_uses_wide_vectors() || !cpu_has_avx2();
 }
 
 /* An operand as OpenBLAS describes it. */
@@ -106,21 +117,21 @@ static void multiply_by_blas(const Product *product, DType dtype) {
   BlasLayout a = blas_layout(m, product->a_rows.stride, k, product->a_depth.stride);
   BlasLayout b = blas_layout(k, product->b_depth, n, product->b_columns);
   if (dtype == DTYPE_FLOAT32) {
-    cblas_sgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
+    blas()->sgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
                 product->b, b.stride, 0, product->c, c_stride);
   } else if (dtype == DTYPE_FLOAT64 && m == 1) {
     bool is_plain = b.transpose == CblasNoTrans;
-    cblas_dgemv(CblasRowMajor, is_plain ? CblasTrans : CblasNoTrans, is_plain ? k : n,
+    blas()->dgemv(CblasRowMajor, is_plain ? CblasTrans : CblasNoTrans, is_plain ? k : n,
                 is_plain ? n : k, 1, product->b, b.stride, product->a, product->a_depth.stride, 0,
                 product->c, 1);
   } else if (dtype == DTYPE_FLOAT64) {
-    cblas_dgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
+    blas()->dgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
                 product->b, b.stride, 0, product->c, c_stride);
   } else if (dtype == DTYPE_COMPLEX64) {
-    cblas_cgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, (const float[]){1, 0}, product->a,
+    blas()->cgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, (const float[]){1, 0}, product->a,
                 a.stride, product->b, b.stride, (const float[]){0, 0}, product->c, c_stride);
   } else {
-    cblas_zgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, (const double[]){1, 0},
+    blas()->zgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, (const double[]){1, 0},
                 product->a, a.stride, product->b, b.stride, (const double[]){0, 0}, product->c,
                 c_stride);
   }
@@ -179,37 +190,57 @@ static void multiply_floats(const Product *product) {
   } else if (product->rows <= DOT_LINES && has_runs && product->a_run == product->depth &&
              product->b_depth == 1 && !product->b_packed) {
     VECTOR_SELECT(dot_loops)->multiply_flat(product);
-  } else {
+  } else if (product->columns <= THIN_COLUMNS && product->rows < SHARED_ROWS && !product->b_packed) {
     VECTOR_SELECT(tile_loops)->multiply(product);
+  } else {
+    VECTOR_SELECT_WIDEST(tile_loops)->multiply(product);
   }
 }
 
 typedef enum { BY_FLOAT_LOOPS, BY_CHANNELS, BY_BLAS, BY_INTEGER_LOOPS } Means;
 
+/* How the rows or the columns are shared out. */
+typedef struct {
+  int64_t parts;
+  int64_t part_size;
+} Cut;
+
+static int64_t divide_up(int64_t a, int64_t b) {
+  return (a + b - 1) / b;
+}
+
+/* At most `parts` parts, each of whole units. */
+static Cut cut_into(int64_t total, int64_t unit, int64_t parts) {
+  int64_t part_size = divide_up(total, parts * unit) * unit;
+  return (Cut){divide_up(total, part_size), part_size};
+}
+
+static int64_t cut_start(Cut cut, int64_t part, int64_t total) {
+  return part < cut.parts ? part * cut.part_size : total;
+}
+
 typedef struct {
   const Product *product;
   DType dtype;
   Means means;
-  bool by_rows;
-  int64_t part_size; /* In rows or in columns. */
+  Cut rows;
+  Cut columns;
 } Shares;
 
-static void multiply_shares(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const Shares *shares = context;
+static void multiply_share(const Shares *shares, int64_t row_part, int64_t column_part) {
   const Product *whole = shares->product;
   size_t size = dtype_size(shares->dtype);
-  int64_t total = shares->by_rows ? whole->rows : whole->columns;
-  begin *= shares->part_size;
-  end = end * shares->part_size < total ? end * shares->part_size : total;
-  Product part = shares->by_rows ? product_rows(whole, size, begin, end)
-                                 : product_columns(whole, size, begin, end);
+  int64_t column = cut_start(shares->columns, column_part, whole->columns);
+  Product part = product_rows(whole, size, cut_start(shares->rows, row_part, whole->rows),
+                              cut_start(shares->rows, row_part + 1, whole->rows));
+  part = product_columns(&part, size, column,
+                         cut_start(shares->columns, column_part + 1, whole->columns));
   switch (shares->means) {
   case BY_FLOAT_LOOPS:
     multiply_floats(&part);
     break;
   case BY_CHANNELS:
-    part.a = (const float *)part.a + (shares->by_rows ? 0 : begin);
+    part.a = (const float *)part.a + column;
     VECTOR_SELECT(dot_loops)->multiply_channels(&part);
     break;
   case BY_BLAS:
@@ -221,20 +252,35 @@ static void multiply_shares(void *context, int64_t begin, int64_t end, int worke
   }
 }
 
-/* Cuts along the longer side, so that the operand that every thread reads is the smaller one. */
-static void share_out(const Product *product, DType dtype, Means means, double cost) {
-  Shares shares = {product, dtype, means, .by_rows = product->rows >= product->columns};
-  int64_t total = shares.by_rows ? product->rows : product->columns;
-  int64_t unit = shares.by_rows ? ROW_UNIT : PACKED_COLUMNS;
-  int64_t parts = parallel_width();
-  if (parts > 1 && means != BY_BLAS) {
-    /* Each part copies the panels of b again, so it must keep enough rows to be worth that. */
-    while (cost / parts > 2 * PART_NANOSECONDS && total / parts > 32 * unit) {
-      parts *= 2;
-    }
+static void multiply_shares(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const Shares *shares = context;
+  for (int64_t i = begin; i < end; i++) {
+    multiply_share(shares, i / shares->columns.parts, i % shares->columns.parts);
   }
-  shares.part_size = (total + parts * unit - 1) / (parts * unit) * unit;
-  parts = (total + shares.part_size - 1) / shares.part_size;
+}
+
+/* Cuts along the longer side, so that the operand that every thread reads is the smaller one, and
+ * along the other too if that leaves threads idle. */
+static void share_out(const Product *product, DType dtype, Means means, double cost) {
+  int64_t width = parallel_width();
+  int64_t parts = width;
+  int64_t longer = product->rows > product->columns ? product->rows : product->columns;
+  /* Each part copies the panels of b again, so it must keep enough rows to be worth that. */
+  while (width > 1 && means != BY_BLAS && cost / parts > 2 * PART_NANOSECONDS &&
+         longer / parts > 16 * SHARED_ROWS) {
+    parts *= 2;
+  }
+  int64_t row_unit = product->rows >= 4 * SHARED_ROWS * parts ? SHARED_ROWS : FEW_SHARED_ROWS;
+  Shares shares = {product, dtype, means};
+  if (product->rows >= product->columns) {
+    shares.rows = cut_into(product->rows, row_unit, parts);
+    shares.columns = cut_into(product->columns, PACKED_COLUMNS, parts / shares.rows.parts);
+  } else {
+    shares.columns = cut_into(product->columns, PACKED_COLUMNS, parts);
+    shares.rows = cut_into(product->rows, row_unit, parts / shares.columns.parts);
+  }
+  parts = shares.rows.parts * shares.columns.parts;
   parallel_for(parts, cost / parts, multiply_shares, &shares);
 }
 
@@ -290,7 +336,7 @@ void multiply_strided(const Product *product, DType dtype) {
   } else if (cost < SERIAL_NANOSECONDS) {
     multiply_floats(product);
   } else {
-    share_out(product, dtype, float_suits_blas(product) ? BY_BLAS : BY_FLOAT_LOOPS, cost);
+    share_out(product, dtype, float_suits_blas(product, cost) ? BY_BLAS : BY_FLOAT_LOOPS, cost);
   }
 }
 
@@ -316,7 +362,7 @@ static void pack_runs(void *context, int64_t begin, int64_t end, int worker) {
   Product part = *whole;
   part.columns = end - begin;
   part.b = (const float *)whole->b + begin * whole->b_columns;
-  VECTOR_SELECT(tile_loops)->pack(&part, packing->packed + begin * whole->depth);
+  VECTOR_SELECT_WIDEST(tile_loops)->pack(&part, packing->packed + begin * whole->depth);
 }
 
 void multiply_pack(const Product *product, float *packed) {
@@ -349,12 +395,14 @@ static void multiply_gathered(const Product *product, DType dtype, char *room) {
 }
 
 Status multiply(const Product *product, DType dtype) {
+  if (dtype != DTYPE_FLOAT32) {
+    TRY(multiply_prepare(dtype, product->depth | product->b_depth));
+  }
   bool is_empty = product->rows == 0 || product->columns == 0 || product->depth == 0;
   if (dtype == DTYPE_FLOAT32 || is_empty || is_strided(product)) {
     multiply_strided(product, dtype);
     return STATUS_OK;
   }
-  TRY(multiply_check_size(product->depth | product->b_depth));
   int64_t row_size = product->depth + product->columns;
   int64_t step = GATHERED_ELEMENTS / row_size + 1;
   step = step < product->rows ? step : product->rows;

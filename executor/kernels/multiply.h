@@ -6,15 +6,16 @@
 #include "executor/vector/product_loops.h"
 #include "functions/support/tensor.h"
 
-/* Fails unless a size or a stride fits the ints in which OpenBLAS counts. */
-MUST_CHECK Status multiply_check_size(int64_t size);
-
 /* Any size may be zero. `dtype` is a number, but not a 16-bit float; only float32 can have a bias
- * or a packed b. It fails only if `a` has offsets and `dtype` is not float32, which takes memory.
- */
+ * or a packed b. It cannot fail for float32. */
 MUST_CHECK Status multiply(const Product *product, DType dtype);
 
-/* The same for a product that cannot fail, so that parallel work may call it. */
+/* Does what could fail for products of this type with no size or stride above `size`: they must fit
+ * the ints in which OpenBLAS counts, and it must be loaded if the type needs it. */
+MUST_CHECK Status multiply_prepare(DType dtype, int64_t size);
+
+/* `multiply` once that is done, for float32 or a product without offsets. It cannot fail, so
+ * parallel work may call it. */
 void multiply_strided(const Product *product, DType dtype);
 
 /* A depthwise float32 product; see DotLoops. */

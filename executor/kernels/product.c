@@ -50,7 +50,7 @@ static Status run_matmul(KernelCall *call) {
     product.b_packed = floats_unless_empty(call->inputs[2]);
     product.bias = floats_unless_empty(call->inputs[3]);
   }
-  TRY(multiply_check_size(product.rows | product.depth | product.columns));
+  TRY(multiply_prepare(call->outputs[0]->dtype, product.rows | product.depth | product.columns));
   multiply_strided(&product, call->outputs[0]->dtype);
   return STATUS_OK;
 }
@@ -102,7 +102,7 @@ static Status multiply_batch(const Tensor *a, const Tensor *b, Transposes transp
     first->rows *= count;
     count = 1;
   }
-  TRY(multiply_check_size(first->rows | first->depth | first->columns));
+  TRY(multiply_prepare(c->dtype, first->rows | first->depth | first->columns));
   if (count < parallel_width()) {
     multiply_matrices(&batch, 0, count, 0);
   } else {

@@ -13,7 +13,7 @@
 
 #ifdef WHORL_BUILDING_AVX512
 /* With twice the registers a panel is wider, and a tile that lacks its last register is taller. */
-enum { PANEL_REGISTERS = 4, TALL_ROWS = 8, ROW_BLOCK = ROWB, PANEL_DEPTH = DEPB };
+enum { PANEL_REGISTERS = 4, TALL_ROWS = 8, ROW_BLOCK = 384, PANEL_DEPTH = 192 };
 #else
 enum { PANEL_REGISTERS = 2, TALL_ROWS = 6, ROW_BLOCK = 192, PANEL_DEPTH = 320 };
 #endif
@@ -112,10 +112,8 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
   /* The first tiles of a strip each fetch one line of every row of the next. */
   bool fetches = rows > FEW_ROWS && registers * REGISTER_FLOATS > 3 * LINE_FLOATS;
   const float *next = strip->next_b + first_row / TILE_ROWS % PANEL_REGISTERS * LINE_FLOATS;
-  const float *next_a = block->a + block->a_rows[smaller(first_row + 20, block->rows - 1)];
   do {
     if (fetches) {
-      if (PA) __builtin_prefetch(next_a + *offset, 0, 2);
       __builtin_prefetch(next, 0, 2);
       next += strip->next_row_stride;
     }

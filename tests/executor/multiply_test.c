@@ -68,19 +68,24 @@ static void check_tiles(const TileLoops *loops, Dice *dice, int rows, int depth,
   tensor_release(packed);
 }
 
+static void check_all_tiles(Dice *dice, int rows, int depth, int columns) {
+  check_tiles(&tile_loops_baseline, dice, rows, depth, columns);
+  check_tiles(VECTOR_SELECT(tile_loops), dice, rows, depth, columns);
+  check_tiles(VECTOR_SELECT_WIDEST(tile_loops), dice, rows, depth, columns);
+}
+
 TEST(tiles_cover_every_edge) {
-  const TileLoops *variants[] = {&tile_loops_baseline, VECTOR_SELECT(tile_loops)};
   Dice dice = {1};
-  for (int i = 0; i < 600; i++) {
-    check_tiles(variants[i % 2], &dice, 1 + dice_below(&dice, i % 3 ? 15 : 3),
-                1 + dice_below(&dice, 20), 1 + dice_below(&dice, 120));
+  for (int i = 0; i < 400; i++) {
+    check_all_tiles(&dice, 1 + dice_below(&dice, i % 3 ? 21 : 3), 1 + dice_below(&dice, 20),
+                    1 + dice_below(&dice, i % 3 ? 80 : 270));
   }
-  for (int i = 0; i < 64; i++) {
-    check_tiles(variants[i % 2], &dice, 24 + i, i < 48 ? 6 : 340, 1 + i / 2 % 8);
+  for (int i = 0; i < 48; i++) {
+    check_all_tiles(&dice, 24 + i, i < 40 ? 6 : 790, 1 + i * 5 % 17);
   }
-  for (int i = 0; i < 6; i++) {
-    check_tiles(variants[i % 2], &dice, 200, 330, 9 + i);
-    check_tiles(variants[i % 2], &dice, 1, 500, 270 + i);
+  for (int i = 0; i < 3; i++) {
+    check_all_tiles(&dice, 390, 330, 9 + 30 * i);
+    check_all_tiles(&dice, 1, 500, 270 + i);
   }
 }
 
@@ -108,7 +113,7 @@ TEST(each_type_and_size_finds_a_means) {
     int rows = sizes[dice_below(&dice, COUNT_OF(sizes))];
     int depth = sizes[dice_below(&dice, COUNT_OF(sizes))];
     Trial trial = make_trial(&dice, dtype, rows, depth, sizes[dice_below(&dice, COUNT_OF(sizes))]);
-    multiply_strided(&trial.product, dtype);
+    assert_ok(multiply(&trial.product, dtype));
     finish_trial(&trial);
   }
   for (int i = 0; i < 4; i++) {

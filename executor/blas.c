@@ -1,0 +1,79 @@
+/* Finds OpenBLAS where the build did, or else wherever the loader does. It is never unloaded. */
+#include "executor/blas.h"
+
+#include <assert.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "executor/parallel.h"
+
+enum { LIBRARY_MEGABYTES = 180, THREAD_MEGABYTES = 130 };
+
+static Blas routines;
+static atomic_bool is_loaded;
+
+/* OpenBLAS maps a buffer for itself and one for each caller, and tries for ever if it cannot. */
+static Status check_address_space(void) {
+  size_t megabytes = LIBRARY_MEGABYTES + (size_t)THREAD_MEGABYTES * parallel_default_threads();
+  void *room = mmap(NULL, megabytes << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) {
+    return status_error(CODE_RESOURCE_EXHAUSTED,
+                        "this op needs OpenBLAS, which needs %zu MB of address space", megabytes);
+  }
+  munmap(room, megabytes << 20);
+  return STATUS_OK;
+}
+
+static Status find_routines(void *library) {
+  const struct {
+    const char *name;
+    void *slot;
+  } wanted[] = {
+      {"cblas_sgemm", &routines.sgemm}, {"cblas_dgemm", &routines.dgemm},
+      {"cblas_cgemm", &routines.cgemm}, {"cblas_zgemm", &routines.zgemm},
+      {"cblas_dgemv", &routines.dgemv}, {"cblas_dtrsm", &routines.dtrsm},
+      {"cblas_ztrsm", &routines.ztrsm}, {"dgetrf_", &routines.dgetrf},
+      {"zgetrf_", &routines.zgetrf},    {"dpotrf_", &routines.dpotrf},
+      {"zpotrf_", &routines.zpotrf},    {"openblas_get_corename", &routines.core_name},
+  };
+  for (int i = 0; i < COUNT_OF(wanted); i++) {
+    void *address = dlsym(library, wanted[i].name);
+    if (!address) {
+      return status_error(CODE_FAILED_PRECONDITION, "OpenBLAS lacks '%s'", wanted[i].name);
+    }
+    memcpy(wanted[i].slot, &address, sizeof address);
+  }
+  return STATUS_OK;
+}
+
+static Status open_library(void) {
+  TRY(check_address_space());
+  void *library = dlopen(WHORL_OPENBLAS_PATH, RTLD_LAZY);
+  library = library ? library : dlopen("libopenblas.so.0", RTLD_LAZY);
+  if (!library) {
+    return status_error(CODE_FAILED_PRECONDITION, "this op needs OpenBLAS: %s", dlerror());
+  }
+  TRY(find_routines(library));
+  atomic_store(&is_loaded, true);
+  return STATUS_OK;
+}
+
+Status blas_load(void) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  if (atomic_load(&is_loaded)) {
+    return STATUS_OK;
+  }
+  pthread_mutex_lock(&lock);
+  Status status = atomic_load(&is_loaded) ? STATUS_OK : open_library();
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
+const Blas *blas(void) {
+  assert(atomic_load(&is_loaded));
+  return &routines;
+}

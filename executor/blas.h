@@ -1,0 +1,39 @@
+/* OpenBLAS and the LAPACK inside it, loaded when first needed.
+ *
+ * Loading takes as long as a small model does in all, and reserves a great deal of address space.
+ * Most programs never need it. */
+#ifndef WHORL_EXECUTOR_BLAS_H
+#define WHORL_EXECUTOR_BLAS_H
+
+#include <cblas.h>
+
+#include "functions/support/status.h"
+
+/* Fortran passes all by address, and the length of each character argument last. */
+typedef void LapackFactor(const int *rows, const int *columns, void *matrix, const int *stride,
+                          int *pivots, int *info);
+typedef void LapackCholesky(const char *triangle, const int *size, void *matrix, const int *stride,
+                            int *info, size_t triangle_length);
+
+typedef struct {
+  __typeof__(cblas_sgemm) *sgemm;
+  __typeof__(cblas_dgemm) *dgemm;
+  __typeof__(cblas_cgemm) *cgemm;
+  __typeof__(cblas_zgemm) *zgemm;
+  __typeof__(cblas_dgemv) *dgemv;
+  __typeof__(cblas_dtrsm) *dtrsm;
+  __typeof__(cblas_ztrsm) *ztrsm;
+  LapackFactor *dgetrf;
+  LapackFactor *zgetrf;
+  LapackCholesky *dpotrf;
+  LapackCholesky *zpotrf;
+  __typeof__(openblas_get_corename) *core_name;
+} Blas;
+
+/* Loads the library unless it is loaded, or says why it cannot. Any thread may call it. */
+MUST_CHECK Status blas_load(void);
+
+/* The routines. blas_load must have succeeded. */
+const Blas *blas(void);
+
+#endif
