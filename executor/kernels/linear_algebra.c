@@ -109,10 +109,10 @@ static void solve_triangle(const Workspace *work, CBLAS_UPLO triangle, CBLAS_DIA
   int size = work->size;
   if (work->is_complex) {
     blas()->ztrsm(CblasColMajor, CblasLeft, triangle, CblasNoTrans, diagonal, size, work->columns,
-                (const double[]){1, 0}, work->matrix, size, work->right, size);
+                  (const double[]){1, 0}, work->matrix, size, work->right, size);
   } else {
-    blas()->dtrsm(CblasColMajor, CblasLeft, triangle, CblasNoTrans, diagonal, size, work->columns, 1,
-                work->matrix, size, work->right, size);
+    blas()->dtrsm(CblasColMajor, CblasLeft, triangle, CblasNoTrans, diagonal, size, work->columns,
+                  1, work->matrix, size, work->right, size);
   }
 }
 

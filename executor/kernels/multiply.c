@@ -15,7 +15,7 @@ enum {
   DOT_DEPTH = 8, /* The shortest run that they need. */
   BLAS_SIZE = 128,
   BLAS_NANOSECONDS = 2000000, /* A shorter product would not repay loading it. */
-  THIN_COLUMNS = 8, /* So few half fill a register of AVX-512. */
+  THIN_COLUMNS = 8,           /* So few half fill a register of AVX-512. */
   FEW_SHARED_ROWS = 4,
   SERIAL_NANOSECONDS = 8000,
   /* A thread's share is cut further into parts of about this length, to even out the load. */
@@ -118,22 +118,23 @@ static void multiply_by_blas(const Product *product, DType dtype) {
   BlasLayout b = blas_layout(k, product->b_depth, n, product->b_columns);
   if (dtype == DTYPE_FLOAT32) {
     blas()->sgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
-                product->b, b.stride, 0, product->c, c_stride);
+                  product->b, b.stride, 0, product->c, c_stride);
   } else if (dtype == DTYPE_FLOAT64 && m == 1) {
     bool is_plain = b.transpose == CblasNoTrans;
     blas()->dgemv(CblasRowMajor, is_plain ? CblasTrans : CblasNoTrans, is_plain ? k : n,
-                is_plain ? n : k, 1, product->b, b.stride, product->a, product->a_depth.stride, 0,
-                product->c, 1);
+                  is_plain ? n : k, 1, product->b, b.stride, product->a, product->a_depth.stride, 0,
+                  product->c, 1);
   } else if (dtype == DTYPE_FLOAT64) {
     blas()->dgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
-                product->b, b.stride, 0, product->c, c_stride);
+                  product->b, b.stride, 0, product->c, c_stride);
   } else if (dtype == DTYPE_COMPLEX64) {
-    blas()->cgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, (const float[]){1, 0}, product->a,
-                a.stride, product->b, b.stride, (const float[]){0, 0}, product->c, c_stride);
+    blas()->cgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, (const float[]){1, 0},
+                  product->a, a.stride, product->b, b.stride, (const float[]){0, 0}, product->c,
+                  c_stride);
   } else {
     blas()->zgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, (const double[]){1, 0},
-                product->a, a.stride, product->b, b.stride, (const double[]){0, 0}, product->c,
-                c_stride);
+                  product->a, a.stride, product->b, b.stride, (const double[]){0, 0}, product->c,
+                  c_stride);
   }
 }
 
@@ -190,7 +191,8 @@ static void multiply_floats(const Product *product) {
   } else if (product->rows <= DOT_LINES && has_runs && product->a_run == product->depth &&
              product->b_depth == 1 && !product->b_packed) {
     VECTOR_SELECT(dot_loops)->multiply_flat(product);
-  } else if (product->columns <= THIN_COLUMNS && product->rows < SHARED_ROWS && !product->b_packed) {
+  } else if (product->columns <= THIN_COLUMNS && product->rows < SHARED_ROWS &&
+             !product->b_packed) {
     VECTOR_SELECT(tile_loops)->multiply(product);
   } else {
     VECTOR_SELECT_WIDEST(tile_loops)->multiply(product);

@@ -208,7 +208,7 @@ enum { SQUARE_FLOATS = 8 };
 
 /* Transposes a square of floats, SQUARE_FLOATS wide. */
 SPECIALIZED void transpose_square(float *target, int64_t target_stride, const float *source,
-                                    int64_t source_stride) {
+                                  int64_t source_stride) {
   UNROLLED for (int half = 0; half < 8; half += 4) {
     __m256 rows[4];
     UNROLLED for (int i = 0; i < 4; i++) {
@@ -232,7 +232,7 @@ SPECIALIZED void transpose_square(float *target, int64_t target_stride, const fl
 enum { SQUARE_FLOATS = 4 };
 
 SPECIALIZED void transpose_square(float *target, int64_t target_stride, const float *source,
-                                    int64_t source_stride) {
+                                  int64_t source_stride) {
   UNROLLED for (int i = 0; i < REGISTER_FLOATS; i++) {
     register_store(target + i * target_stride,
                    (Register){source[i], source[source_stride + i], source[2 * source_stride + i],

@@ -121,7 +121,8 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
       Register factor =
           in_pairs ? register_splat_pair(a[i] + *offset) : register_splat(a[i][*offset]);
       UNROLLED for (int j = 0; j < registers; j++) {
-        Register term = register_load(b + j / PANEL_REGISTERS * strip->panel_stride + j % PANEL_REGISTERS * REGISTER_FLOATS);
+        Register term = register_load(b + j / PANEL_REGISTERS * strip->panel_stride +
+                                      j % PANEL_REGISTERS * REGISTER_FLOATS);
         sums[i][j] = register_multiply_add(factor, term, sums[i][j]);
       }
     }
@@ -248,7 +249,8 @@ static int panel_width(const Product *product) {
 
 static void pack(const Product *product, float *packed) {
   for (int64_t column = 0; column < product->columns; column += PANEL) {
-    pack_panel((Panel){packed + column * product->depth, PANEL, product->depth}, product, 0, column);
+    pack_panel((Panel){packed + column * product->depth, PANEL, product->depth}, product, 0,
+               column);
   }
 }
 
@@ -382,7 +384,8 @@ static void multiply(const Product *product) {
                      product->depth * product->columns > CACHED_FLOATS;
   int row_step = block_size(product->rows, ROW_BLOCK, SHARED_ROWS);
   int deepest = PANEL_FLOATS / SQUARE_FLOATS / panel_width(product) * SQUARE_FLOATS;
-  int depth_step = is_streamed ? STREAMED_DEPTH : block_size(product->depth, deepest, SQUARE_FLOATS);
+  int depth_step =
+      is_streamed ? STREAMED_DEPTH : block_size(product->depth, deepest, SQUARE_FLOATS);
   Block block = {.a = product->a};
   for (int64_t row = 0; row < product->rows; row += block.rows) {
     block.rows = smaller(row_step, product->rows - row);
