@@ -22,6 +22,7 @@ set(vector_sources ${core_sources})
 list(FILTER vector_sources INCLUDE REGEX "^executor/vector/")
 list(FILTER core_sources EXCLUDE REGEX "^(executor/vector|api/tensorflow)/")
 
+include(cmake/NativeHeaders.cmake)
 whorl_add_objects(whorl_core ${core_sources})
 
 if(vector_sources)

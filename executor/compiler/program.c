@@ -1,6 +1,7 @@
 /* Compiles a program: the passes that serve running alone, then one procedure at a time. */
 #include "executor/compiler/compiler.h"
 #include "executor/kernels/fused.h"
+#include "executor/native/attach.h"
 #include "executor/parallel.h"
 #include "lowering/dense.h"
 
@@ -60,7 +61,8 @@ static Status build_program(Program *program, Function *root, const CompileOptio
   Compiler compiler = {program, .is_observed = options->observed, .spare_nodes = SPARE_NODES};
   Status status = compile_all(&compiler, root);
   arena_free(&compiler.scratch);
-  return status;
+  TRY(status);
+  return options->native ? native_attach(program) : STATUS_OK;
 }
 
 Status program_compile(Function *root, State *state, const CompileOptions *options,

@@ -5,16 +5,8 @@
 #ifndef WHORL_EXECUTOR_KERNELS_LIST_H
 #define WHORL_EXECUTOR_KERNELS_LIST_H
 
+#include "executor/kernels/scalar_rows.h"
 #include "functions/support/tensor.h"
-
-/* The elements that lie in a list's one buffer. */
-typedef struct {
-  void *data;
-  int64_t length;
-  int64_t capacity; /* Never above the list's greatest length. */
-  /* For each slot below `capacity`, whether it is set. NULL if all below `length` are. */
-  uint8_t *written;
-} ScalarRows;
 
 typedef struct {
   Object object;

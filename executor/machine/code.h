@@ -9,18 +9,8 @@
 
 #include "executor/invocation.h"
 #include "executor/kernels/list.h"
+#include "executor/machine/register.h"
 #include "executor/program.h"
-#include "executor/vector/math.h"
-
-typedef union {
-  f32 f32;
-  f64 f64;
-  i32 i32;
-  i64 i64;
-  b8 b8;
-  Tensor *tensor;
-  ScalarRows *rows;
-} Register;
 
 typedef enum {
 #define INSTRUCTION(name) DO_##name,
@@ -59,6 +49,7 @@ typedef struct {
 typedef struct {
   Operands operands;
   Invocation invocation;
+  bool is_heavy; /* It may be worth the threads. */
 } KernelSite;
 
 typedef struct Procedure Procedure;
@@ -110,11 +101,29 @@ struct Program {
   State *state;
   int threads;
   ARRAY_OF(Procedure *) procedures; /* The root is first. */
-  const char *native_refusal;
+  const char *native_refusal; /* Or NULL. */
 };
 
 static inline bool is_tensor_register(int32_t index) {
   return index < 0;
+}
+
+/* The innermost loop at or around a scope, which must have one. */
+static inline const Scope *enclosing_loop(const Scope *scope) {
+  while (scope->node->op != OP_While) {
+    scope = scope->outer;
+  }
+  return scope;
+}
+
+/* Whether the instruction's detail is an Operation on scalars. */
+static inline bool is_operation(Opcode opcode) {
+  return opcode == DO_APPLY || opcode > DO_MARK;
+}
+
+/* Whether machine_steps can do the instruction. */
+static inline bool is_on_tensors(Opcode opcode) {
+  return opcode >= DO_MOVE && opcode <= DO_MARK;
 }
 
 #endif

@@ -99,8 +99,13 @@ static inline __attribute__((always_inline)) Status step(Machine *machine, Regis
   }
 }
 
-Status machine_step(Machine *machine, const Instruction *instruction) {
-  return step(machine, machine->frame->registers, instruction, instruction->opcode);
+Status machine_steps(Machine *machine, const Instruction *first, int count) {
+  Frame *frame = machine->frame;
+  for (const Instruction *at = first; at < first + count; at++) {
+    frame->at = at;
+    TRY(step(machine, frame->registers, at, at->opcode));
+  }
+  return STATUS_OK;
 }
 
 static inline Status apply(Register *r, const Instruction *at) {
@@ -115,44 +120,19 @@ static inline Status apply(Register *r, const Instruction *at) {
   return STATUS_OK;
 }
 
-static inline void store_row(ScalarRows *rows, int64_t index, const Register *value, int size) {
-  copy_scalar((char *)rows->data + index * size, value, size);
-  if (rows->written) {
-    rows->written[index] = 1;
-  }
-}
-
 /* Whether the instruction could do its work on the rows. */
 static inline __attribute__((always_inline)) bool use_rows(Register *r, const Instruction *at,
                                                            Opcode opcode) {
-  ScalarRows *rows = r[at->b].rows;
-  if (!rows) {
-    return false;
+  switch (opcode) {
+  case DO_PUSH:
+    return rows_push(r[at->b].rows, &r[at->c], at->size);
+  case DO_POP:
+    return rows_pop(r[at->b].rows, &r[at->a], at->size);
+  case DO_GET:
+    return rows_get(r[at->b].rows, r[at->c].i32, &r[at->a], at->size);
+  default:
+    return rows_set(r[at->b].rows, r[at->c].i32, &r[at->a], at->size, at->flag);
   }
-  if (opcode == DO_PUSH) {
-    bool has_room = rows->length < rows->capacity;
-    if (has_room) {
-      store_row(rows, rows->length++, &r[at->c], at->size);
-    }
-    return has_room;
-  }
-  int64_t index = opcode == DO_POP ? rows->length - 1 : r[at->c].i32;
-  if (index < 0 || index >= rows->length) {
-    return false;
-  }
-  if (opcode != DO_SET) {
-    static const Register ZERO;
-    bool is_set = !rows->written || rows->written[index];
-    const void *slot = (char *)rows->data + index * at->size;
-    copy_scalar(&r[at->a], is_set ? slot : &ZERO, at->size);
-    rows->length -= opcode == DO_POP;
-    return true;
-  }
-  bool may_write = !at->flag || (rows->written && !rows->written[index]);
-  if (may_write) {
-    store_row(rows, index, &r[at->a], at->size);
-  }
-  return may_write;
 }
 
 static inline bool should_assemble(const Machine *machine) {
@@ -228,7 +208,7 @@ LOOP:
     GO(1);
   }
   machine->frame->at = at;
-  machine->run->leader.wants_team |= machine->is_leading && native_loop_wants_team(at->detail);
+  machine->run->leader.wants_team |= machine->is_leading && ((const NativeLoop *)at->detail)->wants_team;
   if (should_assemble(machine)) {
     return machine_execute_in_team(machine);
   }
@@ -249,7 +229,7 @@ KERNEL:
 
 PRODUCE:
 TASKS:
-  CHECK(machine_step(machine, at))
+  CHECK(machine_steps(machine, at, 1))
 after_heavy_work:
   if (should_assemble(machine)) {
     machine->frame->at = at + 1;

@@ -51,8 +51,8 @@ MUST_CHECK Status machine_execute(Machine *machine);
 /* Goes on with machine_execute, while the run's threads stand by. */
 MUST_CHECK Status machine_execute_in_team(Machine *machine);
 
-/* Does one of the instructions on tensors, in the current frame. */
-MUST_CHECK Status machine_step(Machine *machine, const Instruction *instruction);
+/* Does a row of instructions on tensors in the current frame, which stands at one that fails. */
+MUST_CHECK Status machine_steps(Machine *machine, const Instruction *first, int count);
 
 /* Refuels, and fails if the run was cancelled or is out of time. */
 MUST_CHECK Status machine_poll(Machine *machine);
@@ -75,16 +75,5 @@ MUST_CHECK Status machine_explain(Machine *machine, Status status);
 
 /* Appends, on one line, the loops that the machine is in. */
 void machine_print_position(Buffer *buffer, const Machine *machine);
-
-/* Copies a scalar of 1, 4 or 8 bytes. A wider load after a narrower store would stall. */
-static inline void copy_scalar(void *to, const void *from, int size) {
-  if (size == sizeof(i32)) {
-    memcpy(to, from, sizeof(i32));
-  } else if (size == sizeof(i64)) {
-    memcpy(to, from, sizeof(i64));
-  } else {
-    memcpy(to, from, 1);
-  }
-}
 
 #endif

@@ -4,10 +4,13 @@
 
 #include "executor/machine/machine.h"
 
-typedef struct NativeLoop NativeLoop;
+struct LoopHost;
 
-/* Whether it may share out work. It cannot stop halfway for the threads to assemble. */
-bool native_loop_wants_team(const NativeLoop *loop);
+/* The detail of a LOOP. */
+typedef struct {
+  Status (*code)(Register *registers, const struct LoopHost *host);
+  bool wants_team; /* It may share out work, and cannot stop halfway for the threads to assemble. */
+} NativeLoop;
 
 /* Runs it to its end in the current frame. After a failure the frame stands where that happened. */
 MUST_CHECK Status native_loop_run(const NativeLoop *loop, Machine *machine);

@@ -1,0 +1,18 @@
+/* What a register holds. Generated C shares this definition. */
+#ifndef WHORL_EXECUTOR_MACHINE_REGISTER_H
+#define WHORL_EXECUTOR_MACHINE_REGISTER_H
+
+#include "executor/kernels/scalar_rows.h"
+#include "executor/vector/math.h"
+
+typedef union {
+  f32 f32;
+  f64 f64;
+  i32 i32;
+  i64 i64;
+  b8 b8;
+  struct Tensor *tensor;
+  ScalarRows *rows;
+} Register;
+
+#endif

@@ -1,0 +1,76 @@
+/* Points a program's loops and recipes at their compiled functions. */
+#include "executor/native/attach.h"
+
+#include <dlfcn.h>
+
+#include "executor/native/cache.h"
+#include "executor/native/loop.h"
+#include "executor/native/source.h"
+
+/* A compiler takes some seconds over this many. */
+enum { MOST_LINES = 10000 };
+
+static void unload(void *library) {
+  dlclose(library);
+}
+
+static Status find_function(void *library, const char *kind, int number, void *out_function) {
+  Term name = term_format("%s_%d", kind, number);
+  void *address = dlsym(library, name.text);
+  memcpy(out_function, &address, sizeof address);
+  return address ? STATUS_OK
+                 : status_error(CODE_UNAVAILABLE, "the compiled code lacks %s", name.text);
+}
+
+static Status link_functions(Program *program, Source *source, void *library) {
+  NativeLoop *loops;
+  CompiledSteps **chains;
+  TRY(ARENA_NEW(&program->arena, &loops, source->loops.count));
+  TRY(ARENA_NEW(&source->arena, &chains, source->chains.count));
+  for (int i = 0; i < source->loops.count; i++) {
+    loops[i].wants_team = source->loops.items[i].wants_team;
+    TRY(find_function(library, "loop", i, &loops[i].code));
+  }
+  for (int i = 0; i < source->chains.count; i++) {
+    TRY(find_function(library, "chain", source->chains.items[i].number, &chains[i]));
+  }
+  for (int i = 0; i < source->loops.count; i++) {
+    source->loops.items[i].instruction->detail = &loops[i];
+  }
+  for (int i = 0; i < source->chains.count; i++) {
+    source->chains.items[i].recipe->compiled = chains[i];
+  }
+  return STATUS_OK;
+}
+
+static Status compile_and_link(Program *program, Source *source, Buffer *text) {
+  TRY(source_print(source, program, text));
+  if (source->line_count == 0) {
+    return STATUS_OK;
+  }
+  if (source->line_count > MOST_LINES) {
+    return status_error(CODE_UNAVAILABLE,
+                        "the program is too large to be worth compiling: %d lines of C, where %d "
+                        "is the most",
+                        source->line_count, MOST_LINES);
+  }
+  void *library;
+  TRY(cache_load(buffer_bytes(text), &library));
+  TRY(arena_defer(&program->arena, unload, library));
+  return link_functions(program, source, library);
+}
+
+Status native_attach(Program *program) {
+  Source source = {0};
+  Buffer text = {0};
+  Status trouble = compile_and_link(program, &source, &text);
+  buffer_free(&text);
+  source_free(&source);
+  if (!trouble || status_code(trouble) == CODE_RESOURCE_EXHAUSTED) {
+    return trouble;
+  }
+  Bytes reason = bytes_of_string(status_message(trouble));
+  Status status = arena_string(&program->arena, reason, &program->native_refusal);
+  status_free(trouble);
+  return status;
+}

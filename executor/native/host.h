@@ -1,0 +1,44 @@
+/* What the library and a generated loop know of each other. */
+#ifndef WHORL_EXECUTOR_NATIVE_HOST_H
+#define WHORL_EXECUTOR_NATIVE_HOST_H
+
+#include "executor/machine/register.h"
+
+typedef struct Failure *Status;
+
+/* The interpreter's services. `at` is the position of an instruction, and `iteration` that of the
+ * innermost loop around it, so that a failure can say where it happened. */
+typedef struct LoopHost {
+  /* Does `count` instructions on tensors. */
+  Status (*run)(const struct LoopHost *host, i64 iteration, int at, int count);
+  /* Fails if the run was cancelled or is out of time. */
+  Status (*poll)(const struct LoopHost *host, i64 iteration, int at);
+  /* The failure of an integer division or power whose second operand is not allowed. */
+  Status (*refuse)(const struct LoopHost *host, i64 iteration, int at);
+  void *machine;
+} LoopHost;
+
+/* The iterations between two polls. */
+#define FULL_FUEL 4096
+
+#define UNLIKELY(condition) __builtin_expect((condition), 0)
+
+#define RUN(at, count)                                                                             \
+  if (UNLIKELY((status = host->run(host, iteration, (at), (count))) != 0)) {                       \
+    return status;                                                                                 \
+  }
+
+#define POLL(at)                                                                                   \
+  if (UNLIKELY(--fuel < 0)) {                                                                      \
+    fuel = FULL_FUEL;                                                                              \
+    if ((status = host->poll(host, iteration + 1, (at)))) {                                        \
+      return status;                                                                               \
+    }                                                                                              \
+  }
+
+#define REQUIRE(condition, at)                                                                     \
+  if (UNLIKELY(!(condition))) {                                                                    \
+    return host->refuse(host, iteration, (at));                                                    \
+  }
+
+#endif
