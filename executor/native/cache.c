@@ -74,7 +74,8 @@ static Status append_seal(Arena *arena, int file) {
   Seal seal = 0;
   TRY(hash_start(arena, file, size, &seal));
   if (write(file, &seal, sizeof seal) != sizeof seal || fchmod(file, S_IRWXU) != 0) {
-    return status_error(CODE_UNAVAILABLE, "the compiled code cannot be stored: %s", strerror(errno));
+    return status_error(CODE_UNAVAILABLE, "the compiled code cannot be stored: %s",
+                        strerror(errno));
   }
   return STATUS_OK;
 }

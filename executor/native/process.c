@@ -61,7 +61,8 @@ static int spawn(const char *const *words, int input, int output, pid_t *out_chi
 /* A daemon that the program left behind, or a fork of ours, may hold the pipe open after it. */
 static bool has_ended(pid_t child) {
   siginfo_t ending = {0};
-  return waitid(P_PID, (id_t)child, &ending, WEXITED | WNOHANG | WNOWAIT) != 0 || ending.si_pid != 0;
+  return waitid(P_PID, (id_t)child, &ending, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         ending.si_pid != 0;
 }
 
 /* Whether the program ended before the deadline. */

@@ -4,8 +4,8 @@
 
 #include "functions/support/memory.h"
 
-/* Runs the program at words[0] on `input`, and waits for it for at most `seconds`. `words` ends with
- * NULL. What it prints is hidden, but for one line of it in a failure. */
+/* Runs the program at words[0] on `input`, and waits for it for at most `seconds`. `words` ends
+ * with NULL. What it prints is hidden, but for one line of it in a failure. */
 MUST_CHECK Status process_run(const char *const *words, Bytes input, double seconds);
 
 #endif

@@ -30,7 +30,7 @@ typedef struct {
   int line_count;    /* Of those. */
   ARRAY_OF(PrintedLoop) loops;
   ARRAY_OF(PrintedChain) chains;
-  Table chain_bodies; /* From the text of a function to the first chain that has it. */
+  Table chain_numbers; /* By the text of their functions. */
 } Source;
 
 /* A variable or a literal. */

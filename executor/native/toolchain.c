@@ -76,7 +76,8 @@ static Status find_program(Arena *arena, const char *name, const char **out_path
     folders += length;
   }
   return status_error(CODE_NOT_FOUND,
-                      "there is no C compiler '%s' on the PATH; install one, or set WHORL_CC", name);
+                      "there is no C compiler '%s' on the PATH; install one, or set WHORL_CC",
+                      name);
 }
 
 static void print_identity(Buffer *buffer, const char *path, const struct stat *file) {
