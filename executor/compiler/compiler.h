@@ -69,6 +69,9 @@ void *compiler_keep(Compiler *compiler, int count, size_t size);
 /* Appends an instruction and gives its position. */
 int emit_code(Compiler *compiler, Instruction instruction);
 
+/* Appends an IF or an EXIT_UNLESS on a register, and gives its position. */
+int emit_test(Compiler *compiler, Opcode opcode, int32_t condition);
+
 /* Makes the instruction at `position` jump to the next one that is emitted. */
 void land_jump(Compiler *compiler, int position);
 

@@ -76,6 +76,12 @@ static void enter_scope(Compiler *compiler, const Scope *outer, Scope scope) {
   }
 }
 
+static int emit_arm_test(Compiler *compiler, const Node *node, int32_t selector, int arm) {
+  return node->op == OP_If
+             ? emit_test(compiler, DO_IF, selector)
+             : emit_code(compiler, (Instruction){DO_IF_EQUAL, .b = selector, .c = arm});
+}
+
 /* Tests each arm but the last in turn. A call is one arm with no test. */
 static void compile_arms(Compiler *compiler, const Node *node, int32_t selector,
                          const Place *operands, const Place *targets) {
@@ -83,8 +89,7 @@ static void compile_arms(Compiler *compiler, const Node *node, int32_t selector,
   int *leaving = compiler_scratch(compiler, node->callee_count, sizeof *leaving);
   for (int arm = 0; !compiler->status && arm < node->callee_count; arm++) {
     bool is_last = arm == node->callee_count - 1;
-    Opcode opcode = node->op == OP_If ? DO_IF : DO_IF_EQUAL;
-    int test = is_last ? 0 : emit_code(compiler, (Instruction){opcode, .b = selector, .c = arm});
+    int test = is_last ? 0 : emit_arm_test(compiler, node, selector, arm);
     if (node_first_operand(node) > 0) {
       emit_mark(compiler, MARK_ARM, node, arm);
     }
@@ -203,7 +208,7 @@ static void compile_loop(Compiler *compiler, Block *block, const Node *node) {
   int start = emit_code(compiler, (Instruction){DO_LOOP, .a = counter});
   enter_scope(compiler, outer, (Scope){node, .counter = counter});
   compile_callee(compiler, node->callees[0], borrowed, &again);
-  int test = emit_code(compiler, (Instruction){DO_EXIT_UNLESS, .b = again.index});
+  int test = emit_test(compiler, DO_EXIT_UNLESS, again.index);
   compile_callee(compiler, node->callees[1], state, targets);
   emit_code(compiler, (Instruction){DO_REPEAT, .a = counter,
                                     .jump = start + 1 - compiler->procedure->code.count});

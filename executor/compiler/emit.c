@@ -32,6 +32,24 @@ int emit_code(Compiler *compiler, Instruction instruction) {
   return procedure->code.count - 1;
 }
 
+int emit_test(Compiler *compiler, Opcode opcode, int32_t condition) {
+  static const uint8_t with_test[OPCODE_COUNT] = {
+#define UNARY(op, T, Result)
+#define BINARY UNARY
+#define DIVISION UNARY
+#define COMPARISON(op, T, Result) [DO_##op##_##T] = DO_##op##_##T##_TEST,
+#include "executor/machine/scalar_instructions.def"
+  };
+  int position = emit_code(compiler, (Instruction){opcode, .b = condition});
+  if (!compiler->status && position > 0) {
+    Instruction *previous = &compiler->procedure->code.items[position - 1];
+    if (with_test[previous->opcode] && previous->a == condition) {
+      previous->opcode = with_test[previous->opcode];
+    }
+  }
+  return position;
+}
+
 void land_jump(Compiler *compiler, int position) {
   if (!compiler->status) {
     compiler->procedure->code.items[position].jump = compiler->procedure->code.count - position;

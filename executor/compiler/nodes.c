@@ -19,6 +19,7 @@ static Opcode opcode_for(const Operation *operation) {
 #define UNARY(op, T, Result) {OP_##op, TYPE_##T, DO_##op##_##T},
 #define BINARY UNARY
 #define DIVISION UNARY
+#define COMPARISON UNARY
 #include "executor/machine/scalar_instructions.def"
   };
   for (int i = 0; i < COUNT_OF(rows); i++) {

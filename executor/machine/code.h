@@ -18,6 +18,7 @@ typedef enum {
 #define UNARY(op, T, Result) DO_##op##_##T,
 #define BINARY UNARY
 #define DIVISION UNARY
+#define COMPARISON(op, T, Result) DO_##op##_##T, DO_##op##_##T##_TEST,
 #include "executor/machine/scalar_instructions.def"
   OPCODE_COUNT
 } Opcode;

@@ -174,11 +174,13 @@ Status machine_execute(Machine *machine) {
 #define UNARY(op, T, Result) &&op##_##T,
 #define BINARY UNARY
 #define DIVISION UNARY
+#define COMPARISON(op, T, Result) &&op##_##T, &&op##_##T##_TEST,
 #include "executor/machine/scalar_instructions.def"
   };
   const Instruction *at = machine->frame->at;
   Register *r = machine->frame->registers;
   Status status;
+  b8 holds;
   GO(0);
 
 #define UNARY(op, T, Result)                                                                       \
@@ -188,6 +190,10 @@ Status machine_execute(Machine *machine) {
 #define DIVISION(op, T, Result)                                                                    \
   op##_##T: CHECK(r[at->c].T == 0 ? guard_failure(GUARD_NOT_ZERO) : STATUS_OK)                     \
             r[at->a].Result = op##_##T(r[at->b].T, r[at->c].T); GO(1);
+#define COMPARISON(op, T, Result)                                                                  \
+  BINARY(op, T, Result)                                                                            \
+  op##_##T##_TEST: holds = op##_##T(r[at->b].T, r[at->c].T); r[at->a].b8 = holds; at++;            \
+                   JUMP_UNLESS(holds);
 #include "executor/machine/scalar_instructions.def"
 
 COPY_1:      copy_scalar(&r[at->a], &r[at->b], 1); GO(1);
