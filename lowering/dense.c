@@ -10,7 +10,9 @@
 #include "functions/rewriter.h"
 
 enum {
-  MANY_ROWS = 128,       /* Enough to pay for packing on the way. */
+  MANY_ROWS = 128, /* Enough to pay for packing on the way. */
+  FEW_ROWS = 3,    /* So few read each weight once, which packing makes no quicker. */
+  VECTOR_COLUMNS = 16,
   FEW_COLUMNS = 4,       /* So few are multiplied as they lie. */
   SMALL_WEIGHTS = 4096,  /* So many are as quick to read as they lie, if in whole vectors. */
   HUGE_WEIGHTS = 1 << 23 /* Too many to hold twice. */
@@ -60,12 +62,15 @@ static bool is_worth_packing(const Node *product) {
   const Shape *shape = value_shape(product->inputs[1]);
   int64_t columns = shape_dim(&product->types[0].shape, 1);
   int64_t count = shape_count(shape);
+  int64_t rows = shape_dim(&product->types[0].shape, 0);
+  bool is_read_once = rows != UNKNOWN && rows <= FEW_ROWS;
+  bool lies_well = !attrs_bool(product->attrs, "transpose_b") &&
+                   (columns % VECTOR_COLUMNS == 0 || columns == VECTOR_COLUMNS / 2);
   if (count == UNKNOWN) {
     return shape->rank == 2;
   }
-  bool lies_well =
-      count <= SMALL_WEIGHTS && columns % 8 == 0 && !attrs_bool(product->attrs, "transpose_b");
-  return columns > FEW_COLUMNS && count < HUGE_WEIGHTS && !lies_well;
+  return columns > FEW_COLUMNS && count < HUGE_WEIGHTS &&
+         !(lies_well && (is_read_once || count <= SMALL_WEIGHTS));
 }
 
 static Value build_packing(Builder *builder, Value b, bool is_transposed) {

@@ -186,28 +186,34 @@ Status attr_from_message(Arena *arena, const char *name, const Pb__AttrValue *me
   return status;
 }
 
-/* Orders positions by their entries' keys, and among equal keys by position. */
-static int compare_positions(const void *left, const void *right, void *context) {
-  Pb__AttrEntry *const *entries = context;
-  size_t a = *(const size_t *)left;
-  size_t b = *(const size_t *)right;
-  int order = strcmp(entries[a]->key, entries[b]->key);
+/* Orders the addresses of attributes by name, and among equal names by address. */
+static int compare_attrs(const void *left, const void *right) {
+  const Attr *a = *(const Attr *const *)left;
+  const Attr *b = *(const Attr *const *)right;
+  int order = strcmp(a->name, b->name);
   return order != 0 ? order : (a > b) - (a < b);
 }
 
-static Status read_in_order(Arena *arena, Pb__AttrEntry *const *entries, size_t *order,
-                            size_t count, Attrs *out_attrs) {
-  for (size_t i = 0; i < count; i++) {
-    order[i] = i;
+Status attrs_put_in_order(Arena *arena, Attrs given, Attrs *out_attrs) {
+  const Attr *few[16];
+  const Attr **order = few;
+  if (given.count == 0) {
+    *out_attrs = NO_ATTRS;
+    return STATUS_OK;
   }
-  qsort_r(order, count, sizeof *order, compare_positions, (void *)entries);
+  if (given.count > COUNT_OF(few)) {
+    TRY(ARENA_NEW(arena, &order, given.count));
+  }
+  for (int i = 0; i < given.count; i++) {
+    order[i] = &given.items[i];
+  }
+  qsort(order, given.count, sizeof(const Attr *), compare_attrs);
   Attr *attrs = NULL;
-  TRY(ARENA_NEW(arena, &attrs, count));
+  TRY(ARENA_NEW(arena, &attrs, given.count));
   *out_attrs = (Attrs){attrs, 0};
-  for (size_t i = 0; i < count; i++) {
-    const Pb__AttrEntry *entry = entries[order[i]];
-    if (i + 1 == count || strcmp(entry->key, entries[order[i + 1]]->key) != 0) {
-      TRY(attr_from_message(arena, entry->key, entry->value, &attrs[out_attrs->count++]));
+  for (int i = 0; i < given.count; i++) {
+    if (i + 1 == given.count || strcmp(order[i]->name, order[i + 1]->name) != 0) {
+      attrs[out_attrs->count++] = *order[i];
     }
   }
   return STATUS_OK;
@@ -215,14 +221,10 @@ static Status read_in_order(Arena *arena, Pb__AttrEntry *const *entries, size_t 
 
 Status attrs_from_entries(Arena *arena, Pb__AttrEntry *const *entries, size_t count,
                           Attrs *out_attrs) {
-  size_t few[16];
-  size_t *order = few;
-  if (count == 0) {
-    *out_attrs = NO_ATTRS;
-    return STATUS_OK;
+  Attr *given = NULL;
+  TRY(ARENA_NEW(arena, &given, count));
+  for (size_t i = 0; i < count; i++) {
+    TRY(attr_from_message(arena, entries[i]->key, entries[i]->value, &given[i]));
   }
-  if (count > COUNT_OF(few)) {
-    TRY(ARENA_NEW(arena, &order, count));
-  }
-  return read_in_order(arena, entries, order, count, out_attrs);
+  return attrs_put_in_order(arena, (Attrs){given, (int)count}, out_attrs);
 }

@@ -9,7 +9,11 @@
 MUST_CHECK Status attr_from_message(Arena *arena, const char *name, const Pb__AttrValue *message,
                                     Attr *out_attr);
 
-/* Gives the attributes in the order of their names. Of two with one name, the later wins. */
+/* Lists the attributes in the order of their names. Of two with one name, the later wins. The
+ * values are shared with `given`. */
+MUST_CHECK Status attrs_put_in_order(Arena *arena, Attrs given, Attrs *out_attrs);
+
+/* Reads the attributes, and puts them in that order. */
 MUST_CHECK Status attrs_from_entries(Arena *arena, Pb__AttrEntry *const *entries, size_t count,
                                      Attrs *out_attrs);
 

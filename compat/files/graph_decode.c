@@ -1,10 +1,11 @@
 /* Reads GraphDefs and their parts.
  *
  * Unpacked whole, a graph takes ten times the size of its file. The outer messages are therefore
- * walked field by field, and each node is unpacked, copied into the graph and forgotten. */
+ * walked field by field, and each part is unpacked, copied into the graph and forgotten. */
 #include "compat/files/attr_message.h"
 #include "compat/files/content.h"
 #include "compat/files/graph_file.h"
+#include "compat/files/node_decode.h"
 
 /* Up to this version a scalar and an unknown shape were written alike. */
 enum { LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21 };
@@ -13,6 +14,7 @@ typedef struct {
   Graph *graph;
   Arena scratch;
   Table function_bytes; /* A function's name -> the Bytes that defined it. */
+  NodeReader nodes;
   Unpacker unpacker;
 } Reader;
 
@@ -29,25 +31,8 @@ static Status copy_optional(Graph *graph, const char *string, const char **out_s
   return string[0] ? copy_string(graph, string, out_string) : STATUS_OK;
 }
 
-static Status add_node(Graph *graph, GraphBody *body, const Pb__NodeDef *message) {
-  GraphNode *node = NULL;
-  TRY(ARENA_NEW(&graph->arena, &node, 1));
-  TRY(copy_string(graph, message->name, &node->name));
-  TRY(copy_string(graph, message->op, &node->op));
-  TRY(copy_string(graph, message->device, &node->device));
-  TRY(ARENA_NEW(&graph->arena, &node->inputs, message->n_input));
-  node->input_count = (int)message->n_input;
-  for (size_t i = 0; i < message->n_input; i++) {
-    TRY(copy_string(graph, message->input[i], &node->inputs[i]));
-  }
-  TRY(attrs_from_entries(&graph->arena, message->attr, message->n_attr, &node->attrs));
-  return graph_adopt_node(graph, body, node);
-}
-
 static Status read_node(Reader *reader, GraphBody *body, Bytes bytes) {
-  Pb__NodeDef *message = NULL;
-  TRY(message_unpack(&reader->unpacker, &pb__node_def__descriptor, bytes, &message));
-  return add_node(reader->graph, body, message);
+  return node_decode(&reader->nodes, &reader->unpacker, body, bytes);
 }
 
 static Status read_argument(Graph *graph, const Pb__ArgDef *message, GraphArgument *out_argument) {
@@ -243,11 +228,12 @@ static Status read_graph(Reader *reader, Bytes bytes) {
 
 static void reader_free(Reader *reader) {
   arena_free(&reader->scratch);
+  node_reader_free(&reader->nodes);
   unpacker_free(&reader->unpacker);
 }
 
 Status graph_fill(Graph *graph, Bytes binary) {
-  Reader reader = {.graph = graph};
+  Reader reader = {.graph = graph, .nodes = {graph}};
   Status status = read_graph(&reader, binary);
   reader_free(&reader);
   return status;
@@ -277,7 +263,7 @@ Status graph_decode(Bytes bytes, Graph **out_graph) {
 }
 
 Status function_decode(Bytes bytes, Graph *graph, GraphFunction **out_function) {
-  Reader reader = {.graph = graph};
+  Reader reader = {.graph = graph, .nodes = {graph}};
   Status status = read_function(&reader, bytes, out_function);
   reader_free(&reader);
   return status;

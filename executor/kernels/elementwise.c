@@ -168,14 +168,18 @@ static void apply(const Plan *plan, const Tensor *const *inputs, Tensor *output)
   }
 }
 
-/* The element of `input` that broadcasting puts at `position` of `space`. */
-static Object *object_at(const Tensor *input, const Shape *space, int64_t position,
+/* The element of `input` that broadcasting puts at `position` of `output`. */
+static Object *object_at(const Tensor *input, const Tensor *output, int64_t position,
                          int64_t *out_index) {
-  Access access = access_broadcast(&input->shape, space);
-  *out_index = 0;
-  for (int axis = space->rank - 1; axis >= 0; axis--) {
-    *out_index += position % space->dims[axis] * access.strides[axis];
-    position /= space->dims[axis];
+  *out_index = input->count == 1 ? 0 : position;
+  if (input->count != 1 && input->count != output->count) {
+    const Shape *space = &output->shape;
+    Access access = access_broadcast(&input->shape, space);
+    *out_index = 0;
+    for (int axis = space->rank - 1; axis >= 0; axis--) {
+      *out_index += position % space->dims[axis] * access.strides[axis];
+      position /= space->dims[axis];
+    }
   }
   return dtype_is_boxed(input->dtype) ? tensor_object(input, *out_index) : NULL;
 }
@@ -194,10 +198,10 @@ static Status compute_boxed(KernelCall *call, int64_t position) {
   Op op = call->node->op;
   Tensor *output = call->outputs[0];
   int64_t index;
-  const Object *x = object_at(call->inputs[0], &output->shape, position, &index);
+  const Object *x = object_at(call->inputs[0], output, position, &index);
   if (op == OP_SelectV2) {
     const Tensor *chosen = call->inputs[tensor_get_integer(call->inputs[0], index) ? 1 : 2];
-    object_at(chosen, &output->shape, position, &index);
+    object_at(chosen, output, position, &index);
     tensor_copy_elements(output, position, chosen, index, 1);
     return STATUS_OK;
   }
@@ -205,12 +209,12 @@ static Status compute_boxed(KernelCall *call, int64_t position) {
       (op != OP_AddV2 && op != OP_Equal && op != OP_NotEqual)) {
     return kernel_unsupported(call, call->inputs[0]->dtype);
   }
-  const Object *y = object_at(call->inputs[1], &output->shape, position, &index);
+  const Object *y = object_at(call->inputs[1], output, position, &index);
   if (op == OP_AddV2) {
     return join_strings(output, position, string_bytes(x), string_bytes(y));
   }
-  tensor_set_integer(output, position,
-                     bytes_equal(string_bytes(x), string_bytes(y)) == (op == OP_Equal));
+  ((bool *)output->data)[position] =
+      bytes_equal(string_bytes(x), string_bytes(y)) == (op == OP_Equal);
   return STATUS_OK;
 }
 

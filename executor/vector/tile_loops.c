@@ -106,6 +106,8 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
       sums[i][j] = register_splat(0);
     }
   }
+  /* A tile of few rows can afford to stop at the last column, so b needs no padding for it. */
+  int rest = strip->columns - (registers - 1) * REGISTER_FLOATS;
   const float *b = strip->b;
   const int64_t *offset = block->a_depth;
   const int64_t *end = offset + block->depth;
@@ -121,8 +123,10 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
       Register factor =
           in_pairs ? register_splat_pair(a[i] + *offset) : register_splat(a[i][*offset]);
       UNROLLED for (int j = 0; j < registers; j++) {
-        Register term = register_load(b + j / PANEL_REGISTERS * strip->panel_stride +
-                                      j % PANEL_REGISTERS * REGISTER_FLOATS);
+        const float *terms = b + j / PANEL_REGISTERS * strip->panel_stride;
+        terms += j % PANEL_REGISTERS * REGISTER_FLOATS;
+        bool may_be_cut = rows <= FEW_ROWS && j == registers - 1;
+        Register term = register_load_some(terms, may_be_cut ? rest : REGISTER_FLOATS);
         sums[i][j] = register_multiply_add(factor, term, sums[i][j]);
       }
     }
@@ -262,8 +266,9 @@ static int64_t columns_in_place(const Product *product) {
   if (product->b_columns != 1 || (is_reused && is_scattered)) {
     return 0;
   }
-  return product->columns % REGISTER_FLOATS == 0 ? product->columns
-                                                 : product->columns / PANEL * PANEL;
+  return product->columns % REGISTER_FLOATS == 0 || product->rows <= FEW_ROWS
+             ? product->columns
+             : product->columns / PANEL * PANEL;
 }
 
 /* Notes where the strip after the one at `column` will be read from, if that is row by row. */

@@ -108,8 +108,10 @@ void tensor_set_real(Tensor *tensor, int64_t index, double value) {
 }
 
 Status tensor_set_string(Tensor *tensor, int64_t index, Bytes text) {
-  Object *string;
-  TRY(string_create(text, &string));
+  Object *string = NULL; /* The empty string, which as padding is copied with no counting. */
+  if (text.size > 0) {
+    TRY(string_create(text, &string));
+  }
   Object **element = tensor_at(tensor, index);
   object_release(*element);
   *element = string;

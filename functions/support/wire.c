@@ -54,7 +54,23 @@ static bool take_payload(Bytes *rest, WireField *field) {
   return false;
 }
 
+/* The commonest field by far: a tag of one byte, and a length of one byte. */
+static bool take_short_field(Bytes *rest, WireField *out_field) {
+  const uint8_t *head = (const uint8_t *)rest->data;
+  if (rest->size < 2 || ((head[0] | head[1]) & VARINT_MORE) || (head[0] & 7) != WIRE_BYTES ||
+      head[0] >> 3 == 0 || head[1] > rest->size - 2) {
+    return false;
+  }
+  *out_field = (WireField){head[0] >> 3, WIRE_BYTES, {rest->data + 2, head[1]}};
+  rest->data += 2 + head[1];
+  rest->size -= 2 + head[1];
+  return true;
+}
+
 bool wire_take_field(Bytes *rest, WireField *out_field) {
+  if (take_short_field(rest, out_field)) {
+    return true;
+  }
   Bytes after = *rest;
   uint64_t tag = 0;
   if (!wire_take_varint(&after, &tag) || tag >> 3 == 0 || tag > UINT32_MAX) {
