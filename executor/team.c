@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 
 #include "executor/cpu.h"
+#include "lowering/cost.h"
 
 enum {
   CACHE_LINE = 64,

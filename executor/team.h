@@ -6,9 +6,6 @@
 
 #include "executor/parallel.h"
 
-/* Work that is estimated to take fewer nanoseconds than this stays on one thread. */
-enum { LEAST_PARALLEL_COST = 8000 };
-
 /* The permission of one thread to share out its work. */
 typedef struct {
   int width;

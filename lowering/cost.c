@@ -3,12 +3,15 @@
 
 #include <math.h>
 
+#include "lowering/trips.h"
+
 static const double SCALAR_COST = 1.5;
 static const double KERNEL_COST = 30;
 static const double ELEMENT_COST = 0.2;
 static const double MULTIPLICATION_COST = 0.04;
 static const double GUESSED_SIZE = 32;
 static const double GUESSED_TRIPS = 32;
+static const Cost RECURSION_COST = {1000, .is_guess = true};
 static const double HIGHEST_COST = 1e15;
 
 static double size_along(const Shape *shape, int axis) {
@@ -80,23 +83,80 @@ static double kernel_cost(const Node *node) {
                              MULTIPLICATION_COST * count_multiplications(node);
 }
 
+/* Kernels in which each element waits for another, or may land anywhere. */
+static bool stays_on_one_thread(Op op) {
+  switch (op) {
+  case OP_Cumsum:
+  case OP_Cumprod:
+  case OP_SegmentSum:
+  case OP_UnsortedSegmentSum:
+  case OP_UnsortedSegmentMax:
+  case OP_UnsortedSegmentMin:
+  case OP_ScatterNd:
+  case OP_Unique:
+  case OP_UniqueWithCounts:
+  case OP_Where:
+    return true;
+  default:
+    return false;
+  }
+}
+
+static Cost plain_cost(const Node *node) {
+  double total = is_free(node->op) ? 0 : fmin(kernel_cost(node), HIGHEST_COST);
+  bool is_shared = total >= LEAST_PARALLEL_COST && !stays_on_one_thread(node->op);
+  Cost cost = {total, is_shared ? total - LEAST_PARALLEL_COST / 2.0 : 0};
+  for (int i = 0; i < node->output_count; i++) {
+    cost.is_guess |= !shape_is_known(&node->types[i].shape);
+  }
+  return cost;
+}
+
+static Cost add_costs(Cost a, Cost b) {
+  return (Cost){a.total + b.total, a.shareable + b.shareable, a.is_guess || b.is_guess};
+}
+
+static Cost repeat_cost(Cost cost, double times) {
+  times = fmin(times, HIGHEST_COST / fmax(cost.total, 1));
+  return (Cost){cost.total * times, cost.shareable * times, cost.is_guess};
+}
+
 Cost node_cost(const Cost *costs, const Node *node) {
   if (node->callee_count == 0 || node->op == OP_Fused) {
-    double cost = is_free(node->op) ? 0 : fmin(kernel_cost(node), HIGHEST_COST);
-    return (Cost){cost, cost};
+    return plain_cost(node);
   }
   Cost cost = {0};
   bool picks_one = node_first_operand(node) > 0;
   for (int i = 0; i < node->callee_count; i++) {
     Cost callee = costs[node->callees[i]->id];
-    cost.total = picks_one ? fmax(cost.total, callee.total) : cost.total + callee.total;
-    cost.largest = fmax(cost.largest, callee.largest);
+    if (!picks_one) {
+      cost = add_costs(cost, callee);
+    } else if (callee.total > cost.total) {
+      cost = callee;
+    }
   }
-  cost.total = fmin(cost.total * (node->op == OP_While ? GUESSED_TRIPS : 1), HIGHEST_COST);
   if (node->op == OP_Map || node->op == OP_Tasks) {
-    cost.largest = HIGHEST_COST; /* It takes all the threads. */
+    cost.shareable = cost.total;
   }
-  return cost;
+  double trips = node->op == OP_While ? loop_constant_trips(node) : 1;
+  cost.is_guess |= trips < 0;
+  return repeat_cost(cost, trips < 0 ? GUESSED_TRIPS : trips);
+}
+
+double cost_on_threads(Cost cost, int threads) {
+  return cost.total - cost.shareable + cost.shareable / threads;
+}
+
+bool node_is_trivial(const Node *node) {
+  if (is_free(node->op)) {
+    return true;
+  }
+  bool is_trivial = node->callee_count == 0 && node->output_count == 1;
+  for (int i = 0; is_trivial && i < node->input_count; i++) {
+    const Type *type = value_type(node->inputs[i]);
+    is_trivial = type->shape.rank == 0 && !dtype_is_boxed(type->dtype);
+  }
+  return is_trivial && node->types[0].shape.rank == 0 && node_effects(node) == PURE;
 }
 
 Status costs_estimate(Arena *arena, Function *root, Cost **out_costs) {
@@ -104,11 +164,13 @@ Status costs_estimate(Arena *arena, Function *root, Cost **out_costs) {
   TRY(function_closure(arena, root, &functions));
   TRY(ARENA_NEW(arena, out_costs, root->library->functions.count));
   for (int i = 0; i < functions.count; i++) {
+    (*out_costs)[functions.items[i]->id] = RECURSION_COST;
+  }
+  for (int i = 0; i < functions.count; i++) {
     const Function *function = functions.items[i];
     Cost sum = {SCALAR_COST};
     for (int id = 0; id < function->nodes.count; id++) {
-      Cost cost = node_cost(*out_costs, function->nodes.items[id]);
-      sum = (Cost){sum.total + cost.total, fmax(sum.largest, cost.largest)};
+      sum = add_costs(sum, node_cost(*out_costs, function->nodes.items[id]));
     }
     (*out_costs)[function->id] = sum;
   }

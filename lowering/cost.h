@@ -4,16 +4,26 @@
 
 #include "functions/ir.h"
 
+/* Work that is estimated to take less than this stays on one thread. */
+enum { LEAST_PARALLEL_COST = 8000 };
+
 typedef struct {
-  double total;
-  double largest; /* Of one kernel, which may use the threads by itself. */
+  double total;     /* On one thread. */
+  double shareable; /* The part of it that shares itself out among the threads. */
+  bool is_guess;    /* Some size or trip count is unknown, so it may be far more. */
 } Cost;
 
 /* The costs of `root` and of all that it can call, as a table by function id. */
 MUST_CHECK Status costs_estimate(Arena *arena, Function *root, Cost **out_costs);
 
-/* The cost of a node whose callees are in the table. A loop is taken to go round a few dozen times,
- * and an unknown size to be modest. */
+/* The cost of a node whose callees are in the table. Unless constants say otherwise, a loop is
+ * taken to go round a few dozen times, and a size to be modest. */
 Cost node_cost(const Cost *costs, const Node *node);
+
+/* The time that work takes if it has this many threads to itself. */
+double cost_on_threads(Cost cost, int threads);
+
+/* Whether a node is no more than a constant or an instruction on scalars. */
+bool node_is_trivial(const Node *node);
 
 #endif

@@ -181,7 +181,7 @@ static bool may_be_heavy(const Compiler *compiler, const Node *node) {
   for (int i = 0; i < node->input_count; i++) {
     is_vague |= shape_count(value_shape(node->inputs[i])) < 0;
   }
-  return is_vague || node_cost(compiler->costs, node).largest >= LEAST_PARALLEL_COST / 2.0;
+  return is_vague || node_cost(compiler->costs, node).total >= LEAST_PARALLEL_COST / 2.0;
 }
 
 /* Gives the register of the first output. */
@@ -209,7 +209,7 @@ static void compile_fan(Compiler *compiler, Block *block, const Node *node) {
     procedures[i] = procedure_for(compiler, node->callees[i]);
   }
   *site = (FanSite){prepare_operands(compiler, block, node), procedures, node->callee_count,
-                    compiler->costs[node->callees[0]->id].total};
+                    compiler->costs[node->callees[0]->id]};
   Opcode opcode = node->op == OP_Map ? DO_PRODUCE : DO_TASKS;
   int32_t ahead = new_tensor_registers(compiler, 1);
   emit_observed(compiler, node, (Instruction){opcode, .a = ahead, .detail = site});

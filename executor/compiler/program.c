@@ -4,6 +4,7 @@
 #include "executor/native/attach.h"
 #include "executor/parallel.h"
 #include "lowering/dense.h"
+#include "lowering/parallel/parallelize.h"
 
 enum { SPARE_NODES = 100000 };
 
@@ -58,6 +59,7 @@ static Status compile_all(Compiler *compiler, Function *root) {
 static Status build_program(Program *program, Function *root, const CompileOptions *options) {
   TRY(form_dense_products(root, kernel_evaluate, &root));
   TRY(fuse_elementwise(root, &fusion_target, &root));
+  TRY(parallelize(root, program->threads, options->observed, &root));
   Compiler compiler = {program, .is_observed = options->observed, .spare_nodes = SPARE_NODES};
   Status status = compile_all(&compiler, root);
   arena_free(&compiler.scratch);

@@ -11,6 +11,7 @@
 #include "executor/kernels/list.h"
 #include "executor/machine/register.h"
 #include "executor/program.h"
+#include "lowering/cost.h"
 
 typedef enum {
 #define INSTRUCTION(name) DO_##name,
@@ -60,7 +61,7 @@ typedef struct {
   Operands operands;
   const Procedure **procedures;
   int procedure_count;
-  double cost; /* Of one iteration, in nanoseconds. */
+  Cost cost; /* Of one iteration. */
 } FanSite;
 
 /* Arguments and results are scalars exactly where the callee's registers are. */

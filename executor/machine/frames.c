@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "executor/machine/machine.h"
+#include "executor/machine/observer.h"
 
 static_assert(sizeof(Register) == sizeof(Tensor *), "a row of registers is an array of outputs");
 
@@ -116,6 +117,9 @@ Status machine_call(Machine *machine, const Procedure *procedure, Tensor *const 
   load_inputs(machine->frame, inputs);
   Status status = machine_execute(machine);
   status = status ? machine_explain(machine, status) : store_outputs(machine->frame, outputs);
+  if (status) {
+    observer_abandon(machine);
+  }
   while (machine->frame) {
     pop_frame(machine);
   }

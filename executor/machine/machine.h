@@ -14,6 +14,7 @@ typedef struct Run {
   MemoryBudget budget;
   Leader leader;
   struct Observer *observer; /* Or NULL. */
+  Pool *pools[MOST_THREADS]; /* By worker. All but the first are NULL until work is shared out. */
 } Run;
 
 typedef struct Frame {
@@ -25,19 +26,25 @@ typedef struct Frame {
   uint8_t size_class;
 } Frame;
 
-typedef struct {
+typedef struct Machine {
   Run *run;
   Frame *frame;
   int depth;
   int64_t fuel; /* Spent by back edges, calls and kernels. When it runs out, the machine polls. */
-  bool is_leading; /* It runs on the caller's thread, outside any parallel work. */
-  bool is_inline;  /* The same, but for one item of work that could have been parallel. */
+  bool is_leading;              /* It runs on the caller's thread, outside any parallel work. */
+  int worker;                   /* 0 on the caller's thread. */
+  const struct Machine *parent; /* The one whose PRODUCE or TASKS started this one, or NULL. */
   /* Unless NULL, this machine does item `item` of some parallel work, and gives up as soon as an
    * earlier item has failed. */
   const atomic_llong *first_failure;
   int64_t item;
   const Node *failed_node;
 } Machine;
+
+/* Whether a machine runs at the same time as others that its parent has started. */
+static inline bool machine_is_item(const Machine *machine) {
+  return machine->parent && machine->first_failure != machine->parent->first_failure;
+}
 
 /* Runs a procedure to its end. `inputs` are borrowed and of its types; the caller owns `outputs`.
  */
@@ -72,6 +79,9 @@ MUST_CHECK Status fan_tasks(Machine *machine, const FanSite *site, Tensor **outp
 /* Adds to a failure the node at which the machine stands, and the loops, arms and calls around it.
  */
 MUST_CHECK Status machine_explain(Machine *machine, Status status);
+
+/* Appends "loop 'name'" or "branch 'name'", or "the gradient of" one. */
+void print_construct(Buffer *buffer, const Node *node);
 
 /* Appends, on one line, the loops that the machine is in. */
 void machine_print_position(Buffer *buffer, const Machine *machine);

@@ -7,12 +7,17 @@
 /* Gives the run an observer, if its options ask for a report. */
 MUST_CHECK Status observer_start(Run *run);
 
-/* Ends whatever a failure left open, writes the reports and frees the observer, if there is one. */
+/* Writes the reports and frees the observer, if there is one. */
 void observer_finish(Run *run);
 
-MUST_CHECK Status observer_mark(Machine *machine, const Instruction *mark);
+/* The rest do nothing in a run without an observer. */
 
-/* Tells that the node now running shares out this many items among the threads. */
-void observer_note_sharing(const Machine *machine, int64_t items);
+MUST_CHECK Status observer_mark(const Machine *machine, const Instruction *mark);
+
+/* Ends what a machine that has failed was in the middle of. Its frames are still there. */
+void observer_abandon(const Machine *machine);
+
+/* Tells that the _Map now running shares out this many iterations, or why it shares none. */
+void observer_note_sharing(const Machine *machine, int64_t items, const char *objection);
 
 #endif

@@ -15,20 +15,28 @@ static void print_name(Buffer *buffer, const Node *node) {
   buffer_append_string(buffer, "'");
 }
 
-static void print_scope(Buffer *buffer, const Frame *frame, const Scope *scope) {
-  const Node *node = scope->node;
-  const char *kind = node->origin->is_gradient ? "the gradient of " : "";
+void print_construct(Buffer *buffer, const Node *node) {
+  buffer_append_string(buffer, node->origin->is_gradient ? "the gradient of " : "");
   if (node->op == OP_While) {
-    buffer_format(buffer, "in iteration %" PRId64 " of %sloop ",
-                  frame->registers[scope->counter].i64, kind);
-  } else if (node->op == OP_If) {
-    buffer_format(buffer, "in the %s arm of %sbranch ", scope->arm == 0 ? "true" : "false", kind);
-  } else if (node->op == OP_Case) {
-    buffer_format(buffer, "in arm %d of %sbranch ", scope->arm, kind);
+    buffer_append_string(buffer, "loop ");
   } else {
-    buffer_format(buffer, "called from %snode ", kind);
+    buffer_append_string(buffer, node_first_operand(node) > 0 ? "branch " : "node ");
   }
   print_name(buffer, node);
+}
+
+static void print_scope(Buffer *buffer, const Frame *frame, const Scope *scope) {
+  const Node *node = scope->node;
+  if (node->op == OP_While) {
+    buffer_format(buffer, "in iteration %" PRId64 " of ", frame->registers[scope->counter].i64);
+  } else if (node->op == OP_If) {
+    buffer_format(buffer, "in the %s arm of ", scope->arm == 0 ? "true" : "false");
+  } else if (node->op == OP_Case) {
+    buffer_format(buffer, "in arm %d of ", scope->arm);
+  } else {
+    buffer_append_string(buffer, "called from ");
+  }
+  print_construct(buffer, node);
 }
 
 /* Inlined calls are noted where they begin: at the outermost scope that came through them. */
@@ -76,15 +84,28 @@ Status machine_explain(Machine *machine, Status status) {
   return origin_note_callers(status, inner);
 }
 
+/* Prints a frame's loops after the `count` that came before, and gives the new count. The loop of a
+ * _Map that works ahead is `lead` iterations further than its own counter says. */
+static int print_loops(Buffer *buffer, const Frame *frame, int64_t lead, int count) {
+  for (const Scope *scope = location_of(frame)->scope; scope; scope = scope->outer) {
+    if (scope->node->op == OP_While && count++ < MOST_LOOPS_SHOWN) {
+      buffer_format(buffer, "%sin iteration %" PRId64 " of ", count > 1 ? ", " : "",
+                    frame->registers[scope->counter].i64 + lead);
+      print_construct(buffer, scope->node);
+      lead = 0;
+    }
+  }
+  return count;
+}
+
 void machine_print_position(Buffer *buffer, const Machine *machine) {
   int count = 0;
-  for (const Frame *frame = machine->frame; frame; frame = frame->caller) {
-    for (const Scope *scope = location_of(frame)->scope; scope; scope = scope->outer) {
-      if (scope->node->op == OP_While && count++ < MOST_LOOPS_SHOWN) {
-        buffer_append_string(buffer, count > 1 ? ", " : "");
-        print_scope(buffer, frame, scope);
-      }
+  int64_t item = 0;
+  for (const Machine *level = machine; level; level = level->parent) {
+    for (const Frame *frame = level->frame; frame; frame = frame->caller) {
+      count = print_loops(buffer, frame, frame->at->opcode == DO_PRODUCE ? item : 0, count);
     }
+    item = machine_is_item(level) ? level->item : 0;
   }
   const Node *node = location_of(machine->frame)->node;
   if (count == 0 && node) {

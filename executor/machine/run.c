@@ -43,7 +43,7 @@ Status machine_poll(Machine *machine) {
   if (machine->first_failure && atomic_load(machine->first_failure) < machine->item) {
     return status_error(CODE_CANCELLED, "earlier work has failed");
   }
-  if (machine->is_leading && machine->run->options->progress) {
+  if (machine->worker == 0 && machine->run->options->progress) {
     report_progress(machine);
   }
   return check_stop(machine->run);
@@ -78,10 +78,10 @@ static Status check_inputs(const Function *root, Tensor *const *inputs) {
   return STATUS_OK;
 }
 
-static Status run_on_this_thread(Run *run, Pool *pool, Tensor *const *inputs, Tensor **outputs) {
+static Status run_on_this_thread(Run *run, Tensor *const *inputs, Tensor **outputs) {
   Machine machine = {run, .fuel = FULL_TANK, .is_leading = true};
-  pool->budget = run->budget.limit > 0 ? &run->budget : NULL;
-  Pool *outer_pool = pool_enter(pool);
+  run->pools[0]->budget = run->budget.limit > 0 ? &run->budget : NULL;
+  Pool *outer_pool = pool_enter(run->pools[0]);
   Leader *outer_leader = leader_enter(&run->leader);
   CpuMode mode = cpu_enter();
   Status status = machine_call(&machine, run->program->procedures.items[0], inputs, outputs);
@@ -92,6 +92,15 @@ static Status run_on_this_thread(Run *run, Pool *pool, Tensor *const *inputs, Te
     *run->options->out_failed_node = machine.failed_node;
   }
   return status;
+}
+
+/* The last goes first, so that in the next run each pool serves the same worker. */
+static void return_pools(const Run *run) {
+  for (int worker = run->leader.width - 1; worker >= 0; worker--) {
+    if (run->pools[worker]) {
+      state_return_pool(run->program->state, run->pools[worker]);
+    }
+  }
 }
 
 Status program_run(const Program *program, const RunOptions *options, Tensor *const *inputs,
@@ -106,13 +115,12 @@ Status program_run(const Program *program, const RunOptions *options, Tensor *co
     run.start = clock_seconds();
     run.next_progress = run.start + PROGRESS_INTERVAL;
   }
-  Pool *pool;
-  TRY(state_take_pool(program->state, &pool));
+  TRY(state_take_pool(program->state, &run.pools[0]));
   Status status = observer_start(&run);
   if (!status) {
-    status = run_on_this_thread(&run, pool, inputs, outputs);
+    status = run_on_this_thread(&run, inputs, outputs);
   }
   observer_finish(&run);
-  state_return_pool(program->state, pool);
+  return_pools(&run);
   return status;
 }

@@ -42,6 +42,23 @@ static void *take_spare(Pool *pool, uint8_t size_class) {
   return block;
 }
 
+static void put_spare(Pool *pool, void *block, uint8_t size_class) {
+  *(void **)block = pool->spare[size_class];
+  pool->spare[size_class] = block;
+  pool->spare_bytes += block_size(size_class);
+  ASAN_POISON_MEMORY_REGION(block, block_size(size_class));
+}
+
+void pool_repay(Pool *debtor, Pool *creditor) {
+  for (int size_class = 0; size_class < SIZE_CLASS_COUNT; size_class++) {
+    while (creditor->lent[size_class] > 0 && debtor->spare[size_class]) {
+      put_spare(creditor, take_spare(debtor, (uint8_t)size_class), (uint8_t)size_class);
+      creditor->lent[size_class]--;
+      debtor->lent[size_class]++;
+    }
+  }
+}
+
 void pool_drain(Pool *pool) {
   for (int size_class = 0; size_class < SIZE_CLASS_COUNT && pool->spare_bytes; size_class++) {
     while (pool->spare[size_class]) {
@@ -94,6 +111,9 @@ Status block_allocate(size_t size, void **out_block, uint8_t *out_size_class) {
   if (pool && pool->budget) {
     TRY(charge(pool->budget, (int64_t)block_size(size_class)));
   }
+  if (pool) {
+    pool->lent[size_class]++;
+  }
   if (pool && pool->spare[size_class]) {
     *out_block = take_spare(pool, size_class);
     return STATUS_OK;
@@ -107,12 +127,12 @@ void block_free(void *block, uint8_t size_class) {
   if (pool && pool->budget) {
     refund(pool->budget, (int64_t)size);
   }
-  if (!pool || pool->spare_bytes + size > MOST_SPARE_BYTES) {
-    memory_free(block);
-    return;
+  if (pool) {
+    pool->lent[size_class]--;
   }
-  *(void **)block = pool->spare[size_class];
-  pool->spare[size_class] = block;
-  pool->spare_bytes += size;
-  ASAN_POISON_MEMORY_REGION(block, size);
+  if (pool && pool->spare_bytes + size <= MOST_SPARE_BYTES) {
+    put_spare(pool, block, size_class);
+  } else {
+    memory_free(block);
+  }
 }

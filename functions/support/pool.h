@@ -20,12 +20,18 @@ typedef struct {
 /* Zeroed is empty and ready. */
 typedef struct {
   void *spare[SIZE_CLASS_COUNT];
+  int64_t lent[SIZE_CLASS_COUNT]; /* Blocks given out, less those that came back. */
   size_t spare_bytes;
   MemoryBudget *budget; /* Or NULL. */
 } Pool;
 
 /* Makes `pool`, which may be NULL, this thread's pool. Returns the one to restore. */
 Pool *pool_enter(Pool *pool);
+
+/* Moves spare blocks of `debtor` to `creditor`, as far as that one has lent any. If one thread
+ * keeps freeing what another made, this keeps the first from hoarding and the second from the heap.
+ */
+void pool_repay(Pool *debtor, Pool *creditor);
 
 /* Frees the spare blocks. */
 void pool_drain(Pool *pool);

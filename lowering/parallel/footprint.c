@@ -1,0 +1,107 @@
+/* Refines effects op by op, and follows the handles of arrays with a union-find. */
+#include "lowering/parallel/footprint.h"
+
+static Footprint op_footprint(Op op) {
+  switch (op) {
+  case OP_Assert:
+  case OP_CheckNumerics:
+    return CHECKS;
+  case OP_TensorArrayV3:
+  case OP_TensorArraySizeV3:
+  case OP_TensorArrayGradV3:
+  case OP_TensorArrayGradWithShape:
+  case OP_TensorArrayReadV3:
+  case OP_TensorArrayWriteV3:
+  case OP_TensorArrayGatherV3:
+  case OP_TensorArrayScatterV3:
+  case OP_TensorArrayConcatV3:
+  case OP_TensorArraySplitV3:
+  case OP_TensorArrayCloseV3:
+  case OP_MarkRead:
+  case OP_StackV2:
+  case OP_StackPushV2:
+  case OP_StackPopV2:
+  case OP_StackCloseV2:
+    return USES_ARRAYS;
+  default:
+    return op_definition(op)->effects;
+  }
+}
+
+Footprint node_footprint(const Footprint *footprints, const Node *node) {
+  Footprint footprint = op_footprint(node->op);
+  for (int i = 0; i < node->callee_count; i++) {
+    footprint |= footprints[node->callees[i]->id];
+  }
+  return footprint;
+}
+
+Status footprints_find(Arena *arena, Function *root, Footprint **out_footprints) {
+  FunctionArray functions;
+  Footprint *footprints;
+  TRY(function_closure(arena, root, &functions));
+  TRY(ARENA_NEW(arena, &footprints, root->library->functions.count));
+  /* A recursive call meets this coarse guess. */
+  for (int i = 0; i < functions.count; i++) {
+    Effects effects = functions.items[i]->effects;
+    bool uses_objects = effects & (READS_OBJECT | WRITES_OBJECT | CREATES_OBJECT);
+    footprints[functions.items[i]->id] = effects | (uses_objects ? USES_ARRAYS : PURE);
+  }
+  for (int i = 0; i < functions.count; i++) {
+    const Function *function = functions.items[i];
+    Footprint footprint = PURE;
+    for (int id = 0; id < function->nodes.count; id++) {
+      footprint |= node_footprint(footprints, function->nodes.items[id]);
+    }
+    footprints[function->id] = footprint;
+  }
+  *out_footprints = footprints;
+  return STATUS_OK;
+}
+
+static bool may_hold_array(const Type *type) {
+  const Contents *contents = type->contents;
+  if (type->dtype == DTYPE_RESOURCE) {
+    return !contents || contents->kind != CONTENTS_VARIABLE;
+  }
+  bool may_hold = type->dtype == DTYPE_VARIANT && !contents;
+  for (int i = 0; contents && i < contents->count; i++) {
+    may_hold |= may_hold_array(&contents->items[i]);
+  }
+  return may_hold;
+}
+
+static int find_head(int *links, int member) {
+  while (links[member] != member) {
+    links[member] = links[links[member]];
+    member = links[member];
+  }
+  return member;
+}
+
+/* The lower number heads the union, so OUTSIDE_FAMILY keeps its own. */
+static void unite(int *links, int a, int b) {
+  a = find_head(links, a);
+  b = find_head(links, b);
+  links[a < b ? b : a] = a < b ? a : b;
+}
+
+Status array_families_find(Arena *arena, const Function *function, int **out_families) {
+  int count = function->nodes.count;
+  int *links; /* A node's entry is at its id plus one. */
+  TRY(ARENA_NEW(arena, &links, (size_t)count + 1));
+  for (int id = 0; id < count; id++) {
+    const Node *node = function->nodes.items[id];
+    links[id + 1] = node->op == OP_Parameter ? OUTSIDE_FAMILY : id + 1;
+    for (int i = 0; i < node->input_count; i++) {
+      if (may_hold_array(value_type(node->inputs[i]))) {
+        unite(links, id + 1, node->inputs[i].node->id + 1);
+      }
+    }
+  }
+  for (int member = 1; member <= count; member++) {
+    links[member] = find_head(links, member);
+  }
+  *out_families = links + 1;
+  return STATUS_OK;
+}

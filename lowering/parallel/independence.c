@@ -1,0 +1,186 @@
+/* One sweep over the body gives each node its role.
+ *
+ * A node that runs ahead does so before all else in its iteration, and perhaps for an iteration
+ * that a failure will never let begin. It may therefore check, read what the loop does not write,
+ * and use arrays of its own iteration, but have no other effect. Nor may it come after a lasting
+ * effect, which its failure would wrongly prevent. */
+#include "lowering/parallel/independence.h"
+
+#include "functions/counters.h"
+
+/* Handing an iteration to another thread and fetching its results costs a good part of this. */
+static const double LEAST_AHEAD_COST = 500;
+static const double LEAST_AHEAD_SHARE = 0.25;
+
+typedef struct {
+  const ParallelPass *pass;
+  const Function *body;
+  Independence *found;
+  Footprint harmless; /* What a node that runs ahead may do. */
+  const int *families;
+  const Node **family_ties; /* By family of arrays. */
+  const Node *first_lasting;
+} Sweep;
+
+static bool is_popped(const Function *body, int variable) {
+  Value next = body->results[variable];
+  return next.node->op == OP_TensorListPopBack && next.index == 0 &&
+         value_equal(next.node->inputs[0], function_parameter(body, variable));
+}
+
+static bool is_foreseen_variable(const Function *body, int variable) {
+  return function_forwards(body, variable) || counter_step(body, variable) != 0 ||
+         is_popped(body, variable);
+}
+
+static bool is_foreseen(const Sweep *sweep, const Node *node) {
+  for (int i = 0; i < node->input_count; i++) {
+    if (sweep->found->roles[node->inputs[i].node->id] != ROLE_FORESEEN) {
+      return false;
+    }
+  }
+  return node_is_trivial(node) || node->op == OP_TensorListPopBack;
+}
+
+static const Node *find_tie(const Sweep *sweep, const Node *node, Footprint footprint) {
+  if (node->op == OP_Parameter) {
+    return is_foreseen_variable(sweep->body, node->id) ? NULL : node;
+  }
+  for (int i = 0; i < node->input_count; i++) {
+    const Node *tie = sweep->found->ties[node->inputs[i].node->id];
+    if (tie) {
+      return tie;
+    }
+  }
+  if (footprint & ~sweep->harmless) {
+    return node;
+  }
+  int family = sweep->families[node->id];
+  if (footprint & USES_ARRAYS && family == OUTSIDE_FAMILY) {
+    return node;
+  }
+  if (footprint & USES_ARRAYS && sweep->family_ties[family]) {
+    return sweep->family_ties[family];
+  }
+  return is_foreseen(sweep, node) ? NULL : sweep->first_lasting;
+}
+
+/* An array that is handed to the next iteration arrives there as a tied variable. Within one
+ * iteration, its users keep their order, since all that follow a tied one are tied. */
+static void assign_role(Sweep *sweep, const Node *node) {
+  Footprint footprint = node_footprint(sweep->pass->footprints, node);
+  const Node *tie = find_tie(sweep, node, footprint);
+  sweep->found->ties[node->id] = tie;
+  if (!tie) {
+    sweep->found->roles[node->id] = is_foreseen(sweep, node) ? ROLE_FORESEEN : ROLE_AHEAD;
+    return;
+  }
+  sweep->found->roles[node->id] = ROLE_TIED;
+  if (footprint & USES_ARRAYS) {
+    sweep->family_ties[sweep->families[node->id]] = tie;
+  }
+  if (footprint & LASTING_EFFECTS && !sweep->first_lasting) {
+    sweep->first_lasting = node;
+  }
+}
+
+/* Whether a node does no more than any map must: store a result, or note a read. */
+static bool is_bookkeeping(const Node *node) {
+  return node->op == OP_TensorListSetItem || node->op == OP_TensorListPushBack ||
+         node->op == OP_MarkRead;
+}
+
+static void weigh_roles(const Sweep *sweep) {
+  Independence *found = sweep->found;
+  double heaviest = 0;
+  for (int id = 0; id < sweep->body->nodes.count; id++) {
+    const Node *node = sweep->body->nodes.items[id];
+    double cost = node_cost(sweep->pass->costs, node).total;
+    if (found->roles[id] == ROLE_AHEAD) {
+      found->ahead_cost += cost;
+    } else if (found->roles[id] == ROLE_TIED && !is_bookkeeping(node)) {
+      found->tied_cost += cost;
+      found->heaviest_tied = cost > heaviest ? node : found->heaviest_tied;
+      heaviest = cost > heaviest ? cost : heaviest;
+    }
+  }
+}
+
+static Footprint harmless_effects(Footprint of_loop) {
+  Footprint harmless = CHECKS | USES_ARRAYS;
+  harmless |= of_loop & WRITES_VARIABLE ? PURE : READS_VARIABLE;
+  harmless |= of_loop & WRITES_OBJECT ? PURE : READS_OBJECT;
+  return harmless;
+}
+
+Status independence_find(const ParallelPass *pass, const Node *loop,
+                         Independence *out_independence) {
+  const Function *body = loop->callees[1];
+  int count = body->nodes.count;
+  *out_independence = (Independence){loop, loop_bounds(loop)};
+  if (out_independence->bounds.obstacle) {
+    return STATUS_OK;
+  }
+  int *families;
+  TRY(array_families_find(pass->scratch, body, &families));
+  Sweep sweep = {pass, body, out_independence,
+                 harmless_effects(node_footprint(pass->footprints, loop)), families};
+  TRY(ARENA_NEW(pass->scratch, &sweep.family_ties, (size_t)count + 1));
+  TRY(ARENA_NEW(pass->scratch, &out_independence->roles, count));
+  TRY(ARENA_NEW(pass->scratch, &out_independence->ties, count));
+  for (int id = 0; id < count; id++) {
+    assign_role(&sweep, body->nodes.items[id]);
+  }
+  weigh_roles(&sweep);
+  return STATUS_OK;
+}
+
+bool independence_pays(const Independence *independence) {
+  double ahead = independence->ahead_cost;
+  return ahead >= LEAST_AHEAD_COST &&
+         ahead >= LEAST_AHEAD_SHARE * (ahead + independence->tied_cost);
+}
+
+static const char *describe_effect(Footprint footprint) {
+  static const struct {
+    Footprint effect;
+    const char *words;
+  } rows[] = {
+      {WRITES_VARIABLE, "writes a variable"},
+      {WRITES_OBJECT, "writes a table"},
+      {REPORTS, "prints"},
+      {DRAWS_RANDOM, "draws random numbers"},
+      {CREATES_OBJECT, "makes a new resource"},
+      {READS_VARIABLE, "reads a variable, and the loop writes one"},
+      {READS_OBJECT, "reads a table, and the loop writes one"},
+  };
+  for (int i = 0; i < COUNT_OF(rows); i++) {
+    if (footprint & rows[i].effect) {
+      return rows[i].words;
+    }
+  }
+  return "uses a TensorArray or a stack that all iterations share";
+}
+
+static void explain_tie(Buffer *buffer, const ParallelPass *pass, const Node *tie) {
+  if (tie->op == OP_Parameter) {
+    buffer_append_string(buffer, "each iteration needs the value of ");
+    node_print_name(buffer, tie->function->results[tie->id].node);
+    buffer_append_string(buffer, " from the one before");
+  } else {
+    node_print_name(buffer, tie);
+    buffer_format(buffer, " %s", describe_effect(node_footprint(pass->footprints, tie)));
+  }
+}
+
+void independence_explain(Buffer *buffer, const ParallelPass *pass,
+                          const Independence *independence) {
+  if (independence->bounds.obstacle) {
+    buffer_append_string(buffer, "its iterations cannot be counted beforehand, since it tests ");
+    node_print_name(buffer, independence->bounds.obstacle);
+  } else if (independence->tied_cost > independence->ahead_cost) {
+    explain_tie(buffer, pass, independence->ties[independence->heaviest_tied->id]);
+  } else {
+    buffer_append_string(buffer, "an iteration is too little work for a thread");
+  }
+}

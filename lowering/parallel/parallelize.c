@@ -1,0 +1,113 @@
+/* Copies a program, and lets the steps that find parallel work edit the copy. */
+#include "lowering/parallel/parallelize.h"
+
+#include "lowering/copy.h"
+#include "lowering/parallel/loops.h"
+#include "lowering/parallel/tasks.h"
+
+static const char SERIAL_REASON[] = "_serial_reason";
+
+const char *loop_serial_reason(const Node *loop) {
+  return attrs_string(loop->attrs, SERIAL_REASON);
+}
+
+Status set_serial_reason(Node *loop, const Buffer *reason) {
+  Arena *arena = &loop->function->library->arena;
+  Attr given = attr_string(SERIAL_REASON, buffer_string(reason));
+  Attr *kept;
+  TRY(buffer_status(reason));
+  TRY(ARENA_NEW(arena, &kept, 1));
+  TRY(attr_copy_value(arena, &given, kept));
+  loop->attrs = (Attrs){kept, 1};
+  return STATUS_OK;
+}
+
+void keep_knowledge(Node *copy, const Node *original) {
+  if (copy) {
+    copy->types = original->types;
+    copy->attrs = original->attrs;
+    copy->proven = original->proven;
+    copy->problem = original->problem;
+  }
+}
+
+void copy_exactly(Rewriter *rewriter, const Node *original) {
+  keep_knowledge(rewriter_copy(rewriter, original), original);
+}
+
+/* The steps of a _Fused are no program of their own, so they stay shared. */
+static bool has_running_callees(const Node *node) {
+  return node->callee_count > 0 && node->op != OP_Fused;
+}
+
+static Status copy_program(Arena *scratch, Function *root, Function **out_root) {
+  FunctionArray functions;
+  Function **copies;
+  TRY(function_closure(scratch, root, &functions));
+  TRY(ARENA_NEW(scratch, &copies, root->library->functions.count));
+  for (int i = 0; i < functions.count; i++) {
+    TRY(copy_function(functions.items[i], &copies[functions.items[i]->id]));
+  }
+  for (int i = 0; i < functions.count; i++) {
+    const Function *copy = copies[functions.items[i]->id];
+    for (int id = 0; id < copy->nodes.count; id++) {
+      Node *node = copy->nodes.items[id];
+      for (int k = 0; has_running_callees(node) && k < node->callee_count; k++) {
+        node->callees[k] = copies[node->callees[k]->id];
+      }
+    }
+  }
+  *out_root = copies[root->id];
+  return STATUS_OK;
+}
+
+static void pass_setting_on(ParallelPass *pass, const Function *caller) {
+  Setting *own = &pass->settings[caller->id];
+  if (pass->calls.reentered[caller->id]) {
+    own->depth = DEEPEST_PARALLEL_WORK + 1;
+  }
+  for (int id = 0; id < caller->nodes.count; id++) {
+    const Node *node = caller->nodes.items[id];
+    int depth = has_running_callees(node) ? own->depth + 1 : DEEPEST_PARALLEL_WORK + 1;
+    for (int k = 0; k < node->callee_count; k++) {
+      Setting *callee = &pass->settings[node->callees[k]->id];
+      callee->depth = depth > callee->depth ? depth : callee->depth;
+      callee->is_in_loop |= own->is_in_loop || node->op == OP_While;
+    }
+  }
+}
+
+static Status survey(ParallelPass *pass, Function *root) {
+  arena_free(pass->scratch);
+  TRY(call_graph_build(pass->scratch, root, &pass->calls));
+  TRY(costs_estimate(pass->scratch, root, &pass->costs));
+  TRY(footprints_find(pass->scratch, root, &pass->footprints));
+  TRY(ARENA_NEW(pass->scratch, &pass->settings, pass->calls.id_limit));
+  for (int i = pass->calls.functions.count - 1; i >= 0; i--) {
+    pass_setting_on(pass, pass->calls.functions.items[i]);
+  }
+  return STATUS_OK;
+}
+
+static Status run_steps(ParallelPass *pass, Function *root, Function **out_root) {
+  TRY(copy_program(pass->scratch, root, &root));
+  TRY(survey(pass, root));
+  TRY(form_parallel_loops(pass));
+  if (pass->threads > 1) {
+    TRY(survey(pass, root));
+    TRY(form_tasks(pass));
+  }
+  *out_root = root;
+  return STATUS_OK;
+}
+
+Status parallelize(Function *root, int threads, bool explains, Function **out_root) {
+  if (threads == 1 && !explains) {
+    *out_root = root;
+    return STATUS_OK;
+  }
+  Arena scratch = {0};
+  Status status = run_steps(&(ParallelPass){&scratch, threads, explains}, root, out_root);
+  arena_free(&scratch);
+  return status;
+}

@@ -1,0 +1,15 @@
+/* Marks the work that may run on several threads: with _Map, a loop's iterations; with _Tasks,
+ * nodes that do not depend on each other. */
+#ifndef WHORL_LOWERING_PARALLEL_PARALLELIZE_H
+#define WHORL_LOWERING_PARALLEL_PARALLELIZE_H
+
+#include "functions/ir.h"
+
+/* The last pass before compiling. `root` is settled, and its signature stays. With `explains`, each
+ * loop that stays serial also gets the reason, for loop_serial_reason. */
+MUST_CHECK Status parallelize(Function *root, int threads, bool explains, Function **out_root);
+
+/* Why a While has no _Map, as a clause for people; "" if it has one, or if nobody asked. */
+const char *loop_serial_reason(const Node *loop);
+
+#endif
