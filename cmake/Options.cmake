@@ -23,6 +23,8 @@ add_compile_options(
 if(CMAKE_C_COMPILER_ID MATCHES "Clang")
   # Inner loops join conditions with & and |, which need no branch.
   add_compile_options(-Wno-bitwise-conditional-parentheses -Wno-bitwise-instead-of-logical)
+  # A loop that is marked for vectors may stay scalar, as most do under a sanitizer.
+  add_compile_options(-Wno-pass-failed)
 endif()
 if(WHORL_WERROR)
   add_compile_options(-Werror)

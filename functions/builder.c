@@ -198,6 +198,16 @@ Node *builder_add_node(Builder *builder, Node *node, Status status) {
   return node;
 }
 
+static Status check_constant(const Node *node) {
+  const Attr *value = &node->attrs.items[0];
+  DType dtype = (value->kind == ATTR_TENSOR ? value->tensor : value->short_tensor->elements)->dtype;
+  if (dtype != node->types[0].dtype) {
+    return status_invalid("its dtype is %s, but its value is of %s",
+                          dtype_name(node->types[0].dtype), dtype_name(dtype));
+  }
+  return STATUS_OK;
+}
+
 /* Sets the attributes and the outputs' dtypes. */
 static Status bind_node(Node *node, Attrs attrs) {
   Arena *arena = &node->function->library->arena;
@@ -216,12 +226,7 @@ static Status bind_node(Node *node, Attrs attrs) {
   for (int i = 0; i < node->output_count; i++) {
     node->types[i] = type_unknown_shape(arguments_dtype(definition->outputs, node->attrs, i));
   }
-  if (node->op == OP_Const && node->attrs.items[0].tensor->dtype != node->types[0].dtype) {
-    return status_invalid("its dtype is %s, but its value is of %s",
-                          dtype_name(node->types[0].dtype),
-                          dtype_name(node->attrs.items[0].tensor->dtype));
-  }
-  return STATUS_OK;
+  return node->op == OP_Const ? check_constant(node) : STATUS_OK;
 }
 
 static bool should_expand(const Builder *builder, const Node *node) {
@@ -262,7 +267,14 @@ static Node *add_bound_node(Builder *builder, Node *node) {
 
 static Node *start_bound_node(Builder *builder, Op op, Values inputs, Attrs attrs) {
   Node *node = builder_start_node(builder, op, inputs);
-  return node && builder_check(builder, node_blame(bind_node(node, attrs), node)) ? node : NULL;
+  if (!node || !builder_check(builder, node_blame(bind_node(node, attrs), node))) {
+    return NULL;
+  }
+  if (op == OP_Const && node->attrs.items[0].kind == ATTR_SHORT_TENSOR) {
+    Value whole = build_short_tensor(builder, node->attrs.items[0].short_tensor);
+    return start_bound_node(builder, OP_Identity, VALUES(whole), NO_ATTRS);
+  }
+  return node;
 }
 
 Node *build_node(Builder *builder, Op op, Values inputs, Attrs attrs) {

@@ -1,4 +1,4 @@
-/* What the builder's two files share. Failures stick to the builder, as in builder.h. */
+/* What the builder's files share. Failures stick to the builder, as in builder.h. */
 #ifndef WHORL_FUNCTIONS_BUILDER_INTERNAL_H
 #define WHORL_FUNCTIONS_BUILDER_INTERNAL_H
 
@@ -21,5 +21,8 @@ Node *builder_start_node(Builder *builder, Op op, Values inputs);
 
 /* Appends a started node, unless `status`, which comes from completing it, is a failure. */
 Node *builder_add_node(Builder *builder, Node *node, Status status);
+
+/* Ops that make the whole tensor when they run. */
+Value build_short_tensor(Builder *builder, const ShortTensor *short_tensor);
 
 #endif

@@ -1,6 +1,8 @@
 /* Shorthands over the builder. */
 #include "functions/formulas.h"
 
+#include "functions/builder_internal.h"
+
 Value build_constant(Builder *builder, Tensor *tensor) {
   if (builder_failed(builder)) {
     return NO_VALUE;
@@ -101,6 +103,35 @@ Value build_zeros_like(Builder *builder, Value x) {
   Value zero = build_scalar_like(builder, x, 0);
   return value_shape(x)->rank == 0 ? zero
                                    : build_binary(builder, OP_Fill, build_shape(builder, x), zero);
+}
+
+/* The last of a file's elements, as a scalar; zero if it gives none. */
+static Value build_last_element(Builder *builder, const Tensor *given) {
+  Tensor *last;
+  if (!builder_check(builder, tensor_create_zeroed(given->dtype, &SHAPE_SCALAR, &last))) {
+    return NO_VALUE;
+  }
+  if (given->count > 0) {
+    tensor_copy_elements(last, 0, given, given->count - 1, 1);
+  }
+  Value value = build_constant(builder, last);
+  tensor_release(last);
+  return value;
+}
+
+Value build_short_tensor(Builder *builder, const ShortTensor *short_tensor) {
+  Tensor *given = short_tensor->elements;
+  const Shape *shape = &short_tensor->shape;
+  Value sizes = build_vector(builder, DTYPE_INT64, shape->dims, shape->rank);
+  Value last = build_last_element(builder, given);
+  if (given->count <= 1) {
+    return build_binary(builder, OP_Fill, sizes, last);
+  }
+  int64_t missing = shape_count(shape) - given->count;
+  Value rest =
+      build_binary(builder, OP_Fill, build_vector(builder, DTYPE_INT64, &missing, 1), last);
+  Value flat = build_concat(builder, VALUES(build_constant(builder, given), rest), 0);
+  return build_reshape(builder, flat, sizes);
 }
 
 static Value build_run(Builder *builder, Value vector, int begin, int end, Attr mask) {

@@ -54,11 +54,23 @@ DType arguments_dtype(Arguments arguments, Attrs attrs, int position) {
   return without_reference(attr->is_list ? attr->dtypes[index] : attr->dtype);
 }
 
+/* Whether a few bytes of a file stand for so many elements that only a run should make them. */
+static bool is_mostly_repeats(const ShortTensor *short_tensor) {
+  enum { MOST_EXPANDED = 4096, MOST_GROWTH = 16 };
+  int64_t count = shape_count(&short_tensor->shape);
+  return count > MOST_EXPANDED && count / MOST_GROWTH > short_tensor->elements->count;
+}
+
 static Status bind_given(Arena *arena, const AttrDefinition *wanted, const Attr *given, Attr *out) {
   if (given->kind == ATTR_OPAQUE) {
     return status_invalid("attribute '%s': %s", wanted->name, given->opaque->problem);
   }
   if (given->kind == ATTR_SHORT_TENSOR && wanted->kind == ATTR_TENSOR && !wanted->is_list) {
+    if (is_mostly_repeats(given->short_tensor)) {
+      TRY(attr_copy(arena, given, out));
+      out->name = wanted->name;
+      return STATUS_OK;
+    }
     Tensor *tensor;
     TRY(short_tensor_expand(given->short_tensor, &tensor));
     TRY(arena_adopt_tensor(arena, tensor));

@@ -103,8 +103,8 @@ const OpDefinition *op_find(const char *name);
 /* Makes the full attributes of a node: one for each of the definition's, in its order. Each comes
  * from `given`, else from the inputs (types and counts), else from its default. Checks their kinds
  * and the inputs' number and types; an input of DTYPE_INVALID suits anything. `input_types` may be
- * NULL to bind without inputs. Attributes that the op lacks are dropped and short tensors
- * expanded. The result lives in `arena` and borrows nothing from `given`. */
+ * NULL to bind without inputs. Attributes that the op lacks are dropped, and short tensors
+ * expanded unless mostly repeats. The result lives in `arena` and borrows nothing from `given`. */
 MUST_CHECK Status op_bind(Arena *arena, const OpDefinition *definition, Attrs given,
                           const DType *input_types, int input_count, Attrs *out_attrs);
 

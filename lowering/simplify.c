@@ -6,6 +6,7 @@
 
 #include "functions/formulas.h"
 #include "functions/inference.h"
+#include "functions/support/pool.h"
 
 /* In elements. A larger result is folded only if it is no larger than the inputs. */
 enum { SMALL_CONSTANT = 4096, LARGEST_FOLDED_INPUTS = 1 << 24 };
@@ -112,6 +113,20 @@ static int64_t fold_limit(const Node *node) {
   return input_size <= LARGEST_FOLDED_INPUTS ? limit : UNKNOWN;
 }
 
+/* Runs a node with memory for little more than `limit` elements, since values may decide how large
+ * its outputs are. */
+static Status evaluate_within(const Simplifier *simplifier, const Node *node, int64_t limit,
+                              Tensor **tensors) {
+  enum { BYTES_PER_ELEMENT = 64, LEAST_BYTES = 1 << 20 };
+  MemoryBudget budget = {limit * BYTES_PER_ELEMENT + LEAST_BYTES};
+  Pool pool = {.budget = &budget};
+  Pool *outer = pool_enter(&pool);
+  Status status = simplifier->evaluate(node, tensors, tensors + node->input_count);
+  pool_enter(outer);
+  pool_drain(&pool);
+  return status;
+}
+
 static bool fold(Simplifier *simplifier, const Node *node, Value *outputs) {
   int64_t limit = fold_limit(node);
   Tensor **tensors;
@@ -124,7 +139,7 @@ static bool fold(Simplifier *simplifier, const Node *node, Value *outputs) {
     tensors[i] = value_constant(node->inputs[i]);
   }
   Tensor **results = tensors + node->input_count;
-  Status status = simplifier->evaluate(node, tensors, results);
+  Status status = evaluate_within(simplifier, node, limit, tensors);
   if (status) {
     status_free(status);
     return false;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "functions/support/memory_gate.h"
+#include "functions/support/pool.h"
 
 static bool (*_Atomic gate)(size_t size);
 
@@ -27,7 +28,7 @@ void memory_set_gate(bool (*may_allocate)(size_t size)) {
 
 bool memory_gate_allows(size_t size) {
   bool (*may_allocate)(size_t) = atomic_load_explicit(&gate, memory_order_relaxed);
-  return size <= PTRDIFF_MAX && (!may_allocate || may_allocate(size));
+  return size <= PTRDIFF_MAX && pool_admits(size) && (!may_allocate || may_allocate(size));
 }
 
 void *memory_allocate(size_t size) {

@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "functions/support/limits.h"
+#include "functions/support/pool.h"
+
 typedef struct {
   Object object;
   size_t size;
@@ -44,15 +47,20 @@ void object_release(Object *object) {
 }
 
 static void destroy_string(Object *string) {
+  pool_refund(sizeof(String) + ((String *)string)->size);
   memory_free(string);
 }
 
 static const ObjectClass string_class = {"string", destroy_string};
 
 Status string_create(Bytes bytes, Object **out_string) {
-  String *string =
-      bytes.size < PTRDIFF_MAX ? memory_allocate(sizeof *string + bytes.size + 1) : NULL;
+  if (bytes.size > (size_t)MAX_TENSOR_BYTES) {
+    return status_out_of_memory();
+  }
+  TRY(pool_charge(sizeof(String) + bytes.size));
+  String *string = memory_allocate(sizeof *string + bytes.size + 1);
   if (!string) {
+    pool_refund(sizeof(String) + bytes.size);
     return status_out_of_memory();
   }
   object_init(&string->object, &string_class);

@@ -11,7 +11,7 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
 
-enum { SMALLEST_BLOCK = 128, MOST_SPARE_BYTES = 256 << 20 };
+enum { SMALLEST_BLOCK = 128, MOST_SPARE_BYTES = 256 << 20, FREE_SCRATCH_BYTES = 16 << 20 };
 
 /* This model makes the access one instruction, also from a shared library. */
 static _Thread_local Pool *current __attribute__((tls_model("initial-exec")));
@@ -73,7 +73,7 @@ static void refund(MemoryBudget *budget, int64_t size) {
 
 static Status charge(MemoryBudget *budget, int64_t size) {
   int64_t used = atomic_fetch_add_explicit(&budget->used, size, memory_order_relaxed);
-  if (size <= 0 || used + size <= budget->limit) {
+  if (used + size <= budget->limit) {
     return STATUS_OK;
   }
   refund(budget, size);
@@ -82,8 +82,19 @@ static Status charge(MemoryBudget *budget, int64_t size) {
                       budget->limit);
 }
 
-Status pool_charge(int64_t size) {
-  return current && current->budget ? charge(current->budget, size) : STATUS_OK;
+Status pool_charge(size_t size) {
+  return current && current->budget ? charge(current->budget, (int64_t)size) : STATUS_OK;
+}
+
+void pool_refund(size_t size) {
+  if (current && current->budget) {
+    refund(current->budget, (int64_t)size);
+  }
+}
+
+bool pool_admits(size_t size) {
+  return size <= FREE_SCRATCH_BYTES || !current || !current->budget ||
+         size <= (uint64_t)current->budget->limit;
 }
 
 static Status allocate_fresh(Pool *pool, size_t size, void **out_block) {

@@ -42,8 +42,12 @@ void block_free(void *block, uint8_t size_class);
 /* The usable bytes in a block of this class. */
 size_t block_size(uint8_t size_class);
 
-/* Counts `size` bytes held outside blocks against this thread's budget; negative gives them back.
- */
-MUST_CHECK Status pool_charge(int64_t size);
+/* These count bytes that are held outside blocks against this thread's budget, if it has one. */
+MUST_CHECK Status pool_charge(size_t size);
+void pool_refund(size_t size);
+
+/* False if `size` alone is well over this thread's budget. That bounds the scratch of kernels,
+ * which is not counted. */
+bool pool_admits(size_t size);
 
 #endif
