@@ -24,7 +24,7 @@ static Op without_synonyms(Op op, DType operand) {
 }
 
 const Operation *operation_find(Op op, DType operand, DType result) {
-  const ElementLoops *loops = VECTOR_SELECT(element_loops);
+  const ElementLoops *loops = VECTOR_SELECT_WIDEST(element_loops);
   op = without_synonyms(op, operand);
   for (const Operation *row = loops->operations; row < loops->operations + loops->count; row++) {
     if (row->op == op && row->operand == operand && (op != OP_Cast || row->result == result)) {

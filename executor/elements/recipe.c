@@ -139,11 +139,6 @@ const Recipe *recipe_finish(RecipeDraft *draft) {
   return recipe;
 }
 
-Status recipe_copy(Arena *arena, const Recipe *recipe, Recipe *out_recipe) {
-  *out_recipe = *recipe;
-  return ARENA_COPY(arena, &out_recipe->steps, recipe->steps, recipe->step_count);
-}
-
 bool recipe_may_overwrite(const Recipe *recipe, int input, int output) {
   bool is_written = false;
   for (const Step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {

@@ -4,6 +4,7 @@
 #define WHORL_EXECUTOR_ELEMENTS_RECIPE_H
 
 #include "executor/elements/operation.h"
+#include "executor/vector/chain_loops.h"
 
 enum {
   RECIPE_MOST_INPUTS = 24,
@@ -17,6 +18,8 @@ typedef struct {
   const Operation *operation;
   uint8_t result;
   uint8_t operands[3];
+  uint8_t chained_steps; /* How many steps, from this one on, `chain` does in their place. */
+  const Link *chain;     /* Or NULL. */
 } Step;
 
 /* Does all the steps but the sums in one loop, reading a uniform input's one element only. */
@@ -29,9 +32,11 @@ typedef struct {
   int output_count;
   int slot_count;
   uint32_t sums;  /* Bit i: output i is the sum of all elements of a value. */
+  uint32_t single_inputs; /* Bit i: only the first element of uniform input i is ever read. */
   uint8_t widest; /* The bytes of the largest element. */
   uint8_t sizes[RECIPE_MOST_INPUTS + RECIPE_MOST_OUTPUTS];
   float cost;
+  ChainLoop *run_chain;
   CompiledSteps *compiled; /* From the native tier, or NULL. */
 } Recipe;
 
@@ -56,7 +61,9 @@ void recipe_output(RecipeDraft *draft, int value);
 /* The recipe, which borrows from the draft, or NULL if some operation does not exist. */
 const Recipe *recipe_finish(RecipeDraft *draft);
 
-MUST_CHECK Status recipe_copy(Arena *arena, const Recipe *recipe, Recipe *out_recipe);
+/* Copies a recipe that will run many times, and makes chains of what steps it can. Bit i of
+ * `uniform_inputs` promises that input i will always be one element for all. */
+MUST_CHECK Status recipe_keep(Arena *arena, const Recipe *recipe, uint32_t uniform_inputs, Recipe *out_recipe);
 
 /* Whether no step reads `input` after the one that writes `output`, so that they may share memory.
  */

@@ -1,101 +1,15 @@
-/* Sweeps. A block is part of one long row or a run of short rows. An input whose elements for the
- * block lie together is read where it is; any other is first gathered into scratch memory. */
+/* Sweeps. An input whose elements for a block lie together is read where it is; any other is first
+ * gathered into scratch memory. */
 #include "executor/elements/sweep.h"
 
 #include <stdalign.h>
 
 #include "executor/parallel.h"
 
-enum {
-  SCRATCH_BYTES = 24 << 10,
-  LONGEST_BLOCK = 1024,
-  LONGEST_SHORT_ROW = 96,
-  /* Sums are taken over this many fixed pieces, so that their bits never depend on the threads. */
-  MOST_PIECES = 32,
-};
+/* Sums are taken over this many fixed pieces, so that their bits never depend on the threads. */
+enum { MOST_PIECES = 32 };
 
 static const double TRAFFIC_COST = 0.03; /* Nanoseconds to move an element to or from memory. */
-
-Access access_broadcast(const Shape *shape, const Shape *space) {
-  Access access = {0};
-  int64_t stride = 1;
-  for (int back = 1; back <= shape->rank; back++) {
-    int64_t size = shape->dims[shape->rank - back];
-    access.strides[space->rank - back] = size == 1 ? 0 : stride;
-    stride *= size;
-  }
-  return access;
-}
-
-/* Drops axes of size one, and merges each axis into the one before where all inputs agree. */
-static Shape merge_axes(const Shape *space, Access *accesses, int input_count) {
-  Shape merged = {0};
-  for (int axis = 0; axis < space->rank; axis++) {
-    int64_t size = space->dims[axis];
-    if (size == 1) {
-      continue;
-    }
-    bool merges = merged.rank > 0;
-    for (int i = 0; merges && i < input_count; i++) {
-      merges = accesses[i].strides[merged.rank - 1] == accesses[i].strides[axis] * size;
-    }
-    if (!merges) {
-      merged.dims[merged.rank++] = 1;
-    }
-    merged.dims[merged.rank - 1] *= size;
-    for (int i = 0; i < input_count; i++) {
-      accesses[i].strides[merged.rank - 1] = accesses[i].strides[axis];
-    }
-  }
-  for (int i = 0; merged.rank == 0 && i < input_count; i++) {
-    accesses[i].strides[0] = 1;
-  }
-  return merged.rank > 0 ? merged : SHAPE(1);
-}
-
-static AccessKind classify(const Access *access, const Shape *space) {
-  bool is_dense = true;
-  bool repeats_rows = true;
-  int64_t dense_stride = 1;
-  for (int axis = space->rank - 1; axis >= 0; axis--) {
-    is_dense &= access->strides[axis] == dense_stride;
-    repeats_rows &= axis == space->rank - 1 || access->strides[axis] == 0;
-    dense_stride *= space->dims[axis];
-  }
-  if (is_dense || !repeats_rows) {
-    return is_dense ? ACCESS_DENSE : ACCESS_STRIDED;
-  }
-  return access->strides[space->rank - 1] == 0 ? ACCESS_UNIFORM : ACCESS_ROW;
-}
-
-static int64_t divide_up(int64_t dividend, int64_t divisor) {
-  return (dividend + divisor - 1) / divisor;
-}
-
-Walk walk_plan(const Recipe *recipe, const Shape *space, Access *accesses) {
-  Walk walk = {accesses, merge_axes(space, accesses, recipe->input_count), shape_count(space)};
-  int buffers = recipe->slot_count - recipe->input_count - recipe->output_count;
-  for (int i = 0; i < recipe->input_count; i++) {
-    accesses[i].kind = classify(&accesses[i], &walk.space);
-    buffers += accesses[i].kind != ACCESS_DENSE;
-  }
-  if (walk.count <= 0) {
-    return walk;
-  }
-  int64_t fitting = SCRATCH_BYTES / ((buffers > 0 ? buffers : 1) * recipe->widest);
-  int64_t grain = fitting < 64 ? 8 : 64;
-  walk.block_length = fitting < LONGEST_BLOCK ? fitting / grain * grain : LONGEST_BLOCK;
-  walk.row_length = walk.space.dims[walk.space.rank - 1];
-  int64_t rows = walk.count / walk.row_length;
-  if (rows > 1 && walk.row_length <= LONGEST_SHORT_ROW &&
-      walk.row_length <= walk.block_length / 2) {
-    walk.block_count = divide_up(rows, walk.block_length / walk.row_length);
-  } else {
-    walk.blocks_per_row = divide_up(walk.row_length, walk.block_length);
-    walk.block_count = rows * walk.blocks_per_row;
-  }
-  return walk;
-}
 
 typedef struct {
   const Recipe *recipe;
@@ -112,32 +26,52 @@ typedef struct {
   int64_t indices[MAX_RANK];
 } Block;
 
+/* An input that has to be looked up for each block. */
+typedef struct {
+  const Access *access;
+  char *data;
+  int64_t size; /* Of an element. */
+  char *buffer;
+  int slot;
+} Scattered;
+
+/* One thread's way through some blocks. */
+typedef struct {
+  Block block;
+  char *slots[RECIPE_MOST_SLOTS];
+  uint64_t dense_slots; /* Bit i: slot i moves on by a block's length. */
+  Scattered scattered[RECIPE_MOST_INPUTS];
+  int scattered_count;
+} Cursor;
+
 static int64_t lesser(int64_t a, int64_t b) {
   return a < b ? a : b;
 }
 
-static int64_t full_length(const Walk *walk) {
-  return walk->blocks_per_row ? walk->block_length
-                              : walk->block_length / walk->row_length * walk->row_length;
+static int64_t greater(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
+
+static void measure_block(const Walk *walk, Block *block) {
+  int64_t column = block->indices[walk->space.rank - 1];
+  block->length = lesser(walk->block_length, walk->blocks_per_row ? walk->row_length - column
+                                                                  : walk->count - block->position);
 }
 
 static void locate_block(const Walk *walk, int64_t index, Block *block) {
   int last = walk->space.rank - 1;
-  if (index == 0) {
-    block->position = 0;
-    for (int axis = 0; axis <= last; axis++) {
-      block->indices[axis] = 0;
+  *block = (Block){0};
+  if (index > 0) {
+    int64_t per_row = walk->blocks_per_row;
+    int64_t row = per_row ? index / per_row : index * (walk->block_length / walk->row_length);
+    block->indices[last] = per_row ? index % per_row * walk->block_length : 0;
+    block->position = row * walk->row_length + block->indices[last];
+    for (int axis = last - 1; axis >= 0; axis--) {
+      block->indices[axis] = row % walk->space.dims[axis];
+      row /= walk->space.dims[axis];
     }
-    return;
   }
-  int64_t per_row = walk->blocks_per_row;
-  int64_t row = per_row ? index / per_row : index * (walk->block_length / walk->row_length);
-  block->indices[last] = per_row ? index % per_row * walk->block_length : 0;
-  block->position = row * walk->row_length + block->indices[last];
-  for (int axis = last - 1; axis >= 0; axis--) {
-    block->indices[axis] = row % walk->space.dims[axis];
-    row /= walk->space.dims[axis];
-  }
+  measure_block(walk, block);
 }
 
 static inline void next_row(const Shape *space, int64_t *indices) {
@@ -152,25 +86,28 @@ static void next_block(const Walk *walk, Block *block) {
   for (*column += block->length; *column >= walk->row_length; *column -= walk->row_length) {
     next_row(&walk->space, block->indices);
   }
+  measure_block(walk, block);
 }
 
 static inline int64_t offset_at(const Access *access, int rank, const int64_t *indices) {
   int64_t offset = access->offset;
   for (int axis = 0; axis < rank; axis++) {
-    offset += indices[axis] * access->strides[axis];
+    offset += indices[axis] * access->axes[axis].stride;
   }
   return offset;
 }
 
-static void copy_run(char *to, const char *from, int64_t stride, size_t size, int64_t count) {
-  if (stride == 1) {
-    memcpy(to, from, size * (size_t)count);
-  } else if (stride == 0) {
-    VECTOR_SELECT(element_loops)->fill(to, from, size, count);
-  } else if (size == sizeof(float)) {
+static inline void copy_run(char *to, const char *from, int64_t stride, size_t size,
+                            int64_t count) {
+  enum { FEW = 8 }; /* So few elements are not worth a call. */
+  if (size == sizeof(float) && (count < FEW || stride < 0 || stride > 1)) {
     for (int64_t i = 0; i < count; i++) {
       memcpy(to + i * sizeof(float), from + i * stride * (int64_t)sizeof(float), sizeof(float));
     }
+  } else if (stride == 1) {
+    memcpy(to, from, size * (size_t)count);
+  } else if (stride == 0) {
+    VECTOR_SELECT_WIDEST(element_loops)->fill(to, from, size, count);
   } else {
     for (int64_t i = 0; i < count; i++) {
       memcpy(to + i * size, from + i * stride * (int64_t)size, size);
@@ -178,101 +115,201 @@ static void copy_run(char *to, const char *from, int64_t stride, size_t size, in
   }
 }
 
-/* The block's elements of one input, in `buffer` unless they lie together already. */
-static char *fetch(const Sweep *sweep, int input, const Block *block, char *buffer) {
-  const Walk *walk = sweep->walk;
-  const Access *access = &walk->accesses[input];
-  int rank = walk->space.rank;
-  int64_t size = sweep->recipe->sizes[input];
-  int64_t stride = access->strides[rank - 1];
-  if (walk->blocks_per_row) {
-    char *first = sweep->data[input] + offset_at(access, rank, block->indices) * size;
-    if (stride != 1) {
-      copy_run(buffer, first, stride, (size_t)size, block->length);
+static inline void clear_run(char *to, int64_t size, int64_t count) {
+  if (size * count == sizeof(float)) {
+    memset(to, 0, sizeof(float)); /* A stencil's margin, as one store. */
+  } else if (count > 0) {
+    memset(to, 0, (size_t)(size * count));
+  }
+}
+
+/* Which of the `length` elements from `indices` on lie outside the margins. */
+typedef struct {
+  int64_t begin;
+  int64_t end;
+} Span;
+
+static inline Span span_inside(const Access *access, const Shape *space, const int64_t *indices,
+                               int64_t length) {
+  int last = space->rank - 1;
+  for (int axis = 0; axis < last; axis++) {
+    ViewAxis margins = access->axes[axis];
+    if (indices[axis] < margins.before || indices[axis] >= space->dims[axis] - margins.after) {
+      return (Span){0, 0};
     }
-    return stride == 1 ? first : buffer;
   }
-  Block row = *block;
-  for (int64_t done = 0; done < block->length; done += walk->row_length) {
-    const char *first = sweep->data[input] + offset_at(access, rank, row.indices) * size;
-    copy_run(buffer + done * size, first, stride, (size_t)size, walk->row_length);
-    next_row(&walk->space, row.indices);
+  return (Span){greater(access->axes[last].before - indices[last], 0),
+                lesser(space->dims[last] - access->axes[last].after - indices[last], length)};
+}
+
+/* Gives `length` elements of one row. They are put in `buffer`, unless they `may_stay` and can. */
+static inline char *fetch_run(const Scattered *input, const Shape *space, const int64_t *indices,
+                              int64_t length, char *buffer, bool may_stay) {
+  const Access *access = input->access;
+  int64_t size = input->size;
+  int64_t stride = access->axes[space->rank - 1].stride;
+  Span span = access->kind == ACCESS_PADDED || access->kind == ACCESS_SHIFTED ? span_inside(access, space, indices, length)
+                                            : (Span){0, length};
+  if (span.begin >= span.end) {
+    clear_run(buffer, size, length);
+    return buffer;
   }
+  char *first = input->data + (offset_at(access, space->rank, indices) + span.begin * stride) * size;
+  if (may_stay && stride == 1 && span.end - span.begin == length) {
+    return first;
+  }
+  clear_run(buffer, size, span.begin);
+  copy_run(buffer + span.begin * size, first, stride, (size_t)size, span.end - span.begin);
+  clear_run(buffer + span.end * size, size, length - span.end);
   return buffer;
 }
 
-/* Points the inputs' and outputs' slots at a block. What every block shares is fetched once. */
-static void aim_slots(const Sweep *sweep, const Block *block, bool is_first, char *buffer,
-                      char **slots) {
+static char *fetch_rows(const Scattered *input, const Walk *walk, Block block) {
+  for (int64_t done = 0; done < block.length; done += walk->row_length) {
+    fetch_run(input, &walk->space, block.indices, walk->row_length,
+              input->buffer + done * input->size, false);
+    next_row(&walk->space, block.indices);
+  }
+  return input->buffer;
+}
+
+/* Whole rows of a shifted input lie in one piece, so they are copied at once and their margins
+ * cleared afterwards, if they have any. */
+static char *fetch_shifted_rows(const Scattered *input, const Walk *walk, const Block *block) {
+  const Access *access = input->access;
+  int64_t size = input->size;
+  int64_t begin = greater(access->leading_zeros - block->position, 0);
+  int64_t end = lesser(walk->count - access->trailing_zeros - block->position, block->length);
+  if (begin < end) {
+    char *first = input->data + (access->offset + block->position + begin) * size;
+    if (!access->has_inner_margins && end - begin == block->length) {
+      return first;
+    }
+    memcpy(input->buffer + begin * size, first, (size_t)((end - begin) * size));
+  }
+  Block row = *block;
+  for (char *to = input->buffer; to < input->buffer + block->length * size; to += walk->row_length * size) {
+    Span span = span_inside(access, &walk->space, row.indices, walk->row_length);
+    clear_run(to, size, span.begin);
+    clear_run(to + span.end * size, size, walk->row_length - span.end);
+    next_row(&walk->space, row.indices);
+  }
+  return input->buffer;
+}
+
+static void fetch_scattered(const Walk *walk, Cursor *cursor) {
+  const Block *block = &cursor->block;
+  for (int i = 0; i < cursor->scattered_count; i++) {
+    const Scattered *input = &cursor->scattered[i];
+    char **slot = &cursor->slots[input->slot];
+    if (walk->blocks_per_row) {
+      *slot = fetch_run(input, &walk->space, block->indices, block->length, input->buffer, true);
+    } else if (input->access->kind == ACCESS_SHIFTED) {
+      *slot = fetch_shifted_rows(input, walk, block);
+    } else {
+      *slot = fetch_rows(input, walk, *block);
+    }
+  }
+}
+
+/* Aims an input's slot at the first block. What every block shares is fetched only here. Says
+ * whether the input may need `buffer`. */
+static inline bool start_input(const Sweep *sweep, Cursor *cursor, int slot, char *buffer) {
   const Recipe *recipe = sweep->recipe;
   const Walk *walk = sweep->walk;
-  for (int i = 0; i < recipe->input_count; i++) {
-    const Access *access = &walk->accesses[i];
-    char *first = sweep->data[i] + access->offset * recipe->sizes[i];
-    if (access->kind == ACCESS_DENSE) {
-      slots[i] = first + block->position * recipe->sizes[i];
-      continue;
-    }
-    if (access->kind == ACCESS_UNIFORM) {
-      slots[i] = recipe->compiled ? first : buffer;
-      if (is_first && !recipe->compiled) {
-        int64_t longest = walk->blocks_per_row ? walk->row_length : walk->count;
-        copy_run(buffer, first, 0, recipe->sizes[i], lesser(walk->block_length, longest));
-      }
-    } else if (is_first || access->kind == ACCESS_STRIDED || walk->blocks_per_row) {
-      slots[i] = fetch(sweep, i, block, buffer);
-    }
-    buffer += walk->block_length * recipe->widest;
+  const Access *access = &walk->accesses[slot];
+  Scattered input = {access, sweep->data[slot], recipe->sizes[slot], buffer, slot};
+  if (access->kind == ACCESS_DENSE) {
+    cursor->slots[slot] = input.data + (access->offset + cursor->block.position) * input.size;
+    cursor->dense_slots |= UINT64_C(1) << slot;
+    return false;
   }
-  for (int i = recipe->input_count; i < recipe->input_count + recipe->output_count; i++) {
-    if (!(recipe->sums >> (i - recipe->input_count) & 1)) {
-      slots[i] = sweep->data[i] + block->position * recipe->sizes[i];
+  if (access->kind == ACCESS_UNIFORM) {
+    char *element = input.data + access->offset * input.size;
+    if (recipe->compiled || recipe->single_inputs >> slot & 1) {
+      cursor->slots[slot] = element;
+      return false;
+    }
+    copy_run(buffer, element, 0, (size_t)input.size, lesser(walk->block_length, walk->count));
+    cursor->slots[slot] = buffer;
+  } else if (access->kind == ACCESS_ROW && !walk->blocks_per_row) {
+    cursor->slots[slot] = fetch_rows(&input, walk, cursor->block);
+  } else {
+    cursor->scattered[cursor->scattered_count++] = input;
+  }
+  return true;
+}
+
+static void start_cursor(const Sweep *sweep, Cursor *cursor, char *scratch, double *sums) {
+  const Recipe *recipe = sweep->recipe;
+  cursor->dense_slots = 0;
+  cursor->scattered_count = 0;
+  int slot = 0;
+  for (; slot < recipe->input_count; slot++) {
+    scratch += start_input(sweep, cursor, slot, scratch) ? sweep->walk->buffer_bytes : 0;
+  }
+  for (int output = 0; output < recipe->output_count; output++, slot++) {
+    if (recipe->sums >> output & 1) {
+      double *sum = sums ? &sums[output] : (double *)sweep->data[slot];
+      *sum = 0;
+      cursor->slots[slot] = (char *)sum;
+    } else {
+      cursor->slots[slot] = sweep->data[slot] + cursor->block.position * recipe->sizes[slot];
+      cursor->dense_slots |= UINT64_C(1) << slot;
     }
   }
+  for (; slot < recipe->slot_count; slot++) {
+    cursor->slots[slot] = scratch;
+    scratch += sweep->walk->buffer_bytes;
+  }
+}
+
+static void advance_cursor(const Sweep *sweep, Cursor *cursor) {
+  for (uint64_t left = cursor->dense_slots; left; left &= left - 1) {
+    int slot = __builtin_ctzll(left);
+    cursor->slots[slot] += cursor->block.length * sweep->recipe->sizes[slot];
+  }
+  next_block(sweep->walk, &cursor->block);
+}
+
+static inline void apply_step(const Step *step, char *const *slots, int64_t length) {
+  step->operation->loop(slots[step->result], slots[step->operands[0]], slots[step->operands[1]],
+                        slots[step->operands[2]], length);
 }
 
 static void apply_steps(const Recipe *recipe, char *const *slots, int64_t length) {
+  const Step *end = recipe->steps + recipe->step_count;
   if (recipe->compiled) {
     recipe->compiled(slots, length);
-    if (!recipe->sums) {
-      return;
+    for (const Step *step = recipe->steps; recipe->sums && step < end; step++) {
+      if (step->operation->op == OP_Sum) {
+        apply_step(step, slots, length);
+      }
     }
+    return;
   }
-  for (const Step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
-    const Operation *operation = step->operation;
-    if (!recipe->compiled || operation->op == OP_Sum) {
-      operation->loop(slots[step->result], slots[step->operands[0]], slots[step->operands[1]],
-                      slots[step->operands[2]], length);
+  for (const Step *step = recipe->steps; step < end;) {
+    if (step->chain) {
+      recipe->run_chain(step->chain, slots, length);
+      step += step->chained_steps;
+    } else {
+      apply_step(step++, slots, length);
     }
   }
 }
 
+/* Sums go to `sums`, or if that is NULL, to their outputs. */
 static void sweep_blocks(const Sweep *sweep, int64_t begin, int64_t end, double *sums) {
-  const Recipe *recipe = sweep->recipe;
-  const Walk *walk = sweep->walk;
-  alignas(64) char scratch[SCRATCH_BYTES];
-  char *slots[RECIPE_MOST_SLOTS];
-  char *buffer = scratch;
-  for (int i = recipe->input_count + recipe->output_count; i < recipe->slot_count; i++) {
-    slots[i] = buffer;
-    buffer += walk->block_length * recipe->widest;
-  }
-  for (int i = 0; sums && i < recipe->output_count; i++) {
-    sums[i] = 0;
-    slots[recipe->input_count + i] = (char *)&sums[i];
-  }
-  Block block;
-  int64_t full = full_length(walk);
-  locate_block(walk, begin, &block);
+  alignas(64) char scratch[WALK_SCRATCH_BYTES];
+  Cursor cursor;
+  locate_block(sweep->walk, begin, &cursor.block);
+  start_cursor(sweep, &cursor, scratch, sums);
   for (int64_t index = begin; index < end; index++) {
     if (index > begin) {
-      next_block(walk, &block);
+      advance_cursor(sweep, &cursor);
     }
-    int64_t column = block.indices[walk->space.rank - 1];
-    block.length = lesser(full, walk->blocks_per_row ? walk->row_length - column
-                                                     : walk->count - block.position);
-    aim_slots(sweep, &block, index == begin, buffer, slots);
-    apply_steps(recipe, slots, block.length);
+    fetch_scattered(sweep->walk, &cursor);
+    apply_steps(sweep->recipe, cursor.slots, cursor.block.length);
   }
 }
 
@@ -291,21 +328,19 @@ static void sweep_pieces(void *context, int64_t begin, int64_t end, int worker) 
   }
 }
 
-void sweep(const Recipe *recipe, const Walk *walk, char *const *data) {
+static void sweep_in_parallel(const Recipe *recipe, const Walk *walk, char *const *data) {
   double traffic = TRAFFIC_COST * (recipe->input_count + recipe->output_count);
   double cost = (double)walk->count * (recipe->cost + traffic);
   Sweep job = {recipe, walk, data};
   if (!recipe->sums) {
-    if (walk->block_count == 1) {
-      sweep_blocks(&job, 0, 1, NULL);
-    } else if (walk->block_count > 1) {
+    if (walk->block_count > 0) {
       parallel_for(walk->block_count, cost / (double)walk->block_count, sweep_range, &job);
     }
     return;
   }
   double sums[MOST_PIECES][RECIPE_MOST_OUTPUTS];
   job.sums = sums;
-  job.piece_count = lesser(divide_up(walk->block_count, 4), MOST_PIECES);
+  job.piece_count = lesser((walk->block_count + 3) / 4, MOST_PIECES);
   if (job.piece_count > 0) {
     parallel_for(job.piece_count, cost / (double)job.piece_count, sweep_pieces, &job);
   }
@@ -317,5 +352,13 @@ void sweep(const Recipe *recipe, const Walk *walk, char *const *data) {
         *total += sums[piece][i];
       }
     }
+  }
+}
+
+void sweep(const Recipe *recipe, const Walk *walk, char *const *data) {
+  if (walk->block_count == 1) {
+    sweep_blocks(&(Sweep){recipe, walk, data}, 0, 1, NULL);
+  } else {
+    sweep_in_parallel(recipe, walk, data);
   }
 }

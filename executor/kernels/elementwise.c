@@ -113,6 +113,14 @@ static bool needs_walk(const Node *node) {
   return broadcasts && node->proven && node->types[0].shape.rank > 0 && count > 0;
 }
 
+static uint32_t find_uniform_inputs(const Node *node) {
+  uint32_t inputs = 0;
+  for (int i = 0; i < node->input_count; i++) {
+    inputs |= (uint32_t)(shape_count(value_shape(node->inputs[i])) == 1) << i;
+  }
+  return inputs;
+}
+
 /* There is no plan for boxed elements, nor for a cast that changes nothing. */
 static Status prepare_elementwise(const KernelSetup *setup, const void **out_plan) {
   const Node *node = setup->node;
@@ -135,7 +143,7 @@ static Status prepare_elementwise(const KernelSetup *setup, const void **out_pla
   }
   Plan *plan;
   TRY(ARENA_NEW(setup->arena, &plan, 1));
-  TRY(recipe_copy(setup->arena, recipe, &plan->recipe));
+  TRY(recipe_keep(setup->arena, recipe, is_sum ? 0 : find_uniform_inputs(node), &plan->recipe));
   plan->direct = recipe->step_count == 1 ? recipe->steps[0].operation->loop : NULL;
   plan->most_direct = plan->direct ? (int64_t)(MOST_DIRECT_COST / recipe->cost) : -1;
   plan->guard = operation_guard(node->op, last);
@@ -177,7 +185,7 @@ static Object *object_at(const Tensor *input, const Tensor *output, int64_t posi
     Access access = access_broadcast(&input->shape, space);
     *out_index = 0;
     for (int axis = space->rank - 1; axis >= 0; axis--) {
-      *out_index += position % space->dims[axis] * access.strides[axis];
+      *out_index += position % space->dims[axis] * access.axes[axis].stride;
       position /= space->dims[axis];
     }
   }

@@ -142,7 +142,7 @@ static Walk plan_walk(const Plan *plan, const Shape *space, Access *accesses) {
     }
     accesses[i] = (Access){source->view.offset};
     for (int back = 1; back <= source->shape->rank; back++) {
-      accesses[i].strides[space->rank - back] = source->view.strides[source->shape->rank - back];
+      accesses[i].axes[space->rank - back] = source->view.axes[source->shape->rank - back];
     }
   }
   return walk_plan(&plan->recipe, space, accesses);
@@ -167,7 +167,7 @@ static bool may_inherit(const Plan *plan, int input, const Type *type, int outpu
 static bool is_uniform(const Source *source) {
   bool is_uniform = shape_is_known(source->shape);
   for (int axis = 0; axis < source->shape->rank; axis++) {
-    is_uniform &= source->view.strides[axis] == 0;
+    is_uniform &= source->view.axes[axis].stride == 0 && !view_axis_is_padded(source->view.axes[axis]);
   }
   return is_uniform;
 }
@@ -176,7 +176,6 @@ static void study_sources(Plan *plan, const Node *node) {
   plan->model = NO_OPERAND;
   for (int i = 0; i < plan->recipe.input_count; i++) {
     const Source *source = &plan->sources[i];
-    plan->uniform_inputs |= (uint32_t)is_uniform(source) << i;
     plan->model = shape_is_known(source->shape) ? plan->model : source->operand;
     for (int output = 0; output < node->output_count; output++) {
       if (may_inherit(plan, i, &node->types[output], output)) {
@@ -195,7 +194,10 @@ static Status prepare_fused(const KernelSetup *setup, const void **out_plan) {
   }
   Plan *plan;
   TRY(ARENA_NEW(setup->arena, &plan, 1));
-  TRY(recipe_copy(setup->arena, recipe, &plan->recipe));
+  for (int i = 0; i < recipe->input_count; i++) {
+    plan->uniform_inputs |= (uint32_t)is_uniform(&translation.sources[i]) << i;
+  }
+  TRY(recipe_keep(setup->arena, recipe, plan->uniform_inputs, &plan->recipe));
   TRY(ARENA_COPY(setup->arena, &plan->sources, translation.sources, recipe->input_count));
   study_sources(plan, setup->node);
   for (int i = 0; i < callee->result_count; i++) {
