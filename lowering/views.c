@@ -173,7 +173,8 @@ static bool apply_split(View *view, Value part) {
   for (int i = 0; node->op == OP_SplitV && i < part.index; i++) {
     begin += node->types[i].shape.dims[axis];
   }
-  return narrow_axis(view, (int)axis, whole, begin, 1, sizes.dims[axis]) && renumber_axes(view, &sizes, value_shape(part));
+  return narrow_axis(view, (int)axis, whole, begin, 1, sizes.dims[axis]) &&
+         renumber_axes(view, &sizes, value_shape(part));
 }
 
 static void apply_broadcast(View *view, const Shape *from, const Shape *to) {

@@ -1,5 +1,5 @@
-/* Views: values that only pick, repeat, renumber or pad the elements of another, so that a fused node
- * can read them where they lie. */
+/* Views: values that only pick, repeat, renumber or pad the elements of another, so that a fused
+ * node can read them where they lie. */
 #ifndef WHORL_LOWERING_VIEWS_H
 #define WHORL_LOWERING_VIEWS_H
 
@@ -26,9 +26,9 @@ typedef struct {
   ViewAxis axes[MAX_RANK];
 } View;
 
-/* Looks through a few slices, splits, reshapes, broadcasts and zero paddings that cannot fail, whose shapes are
- * known and whose other inputs are constants. Any other value is its own source, and has strides
- * only if its shape is known. */
+/* Looks through a few slices, splits, reshapes, broadcasts and zero paddings that cannot fail,
+ * whose shapes are known and whose other inputs are constants. Any other value is its own source,
+ * and has strides only if its shape is known. */
 View view_of(Value value);
 
 /* The next value on the way from a view to its source. */

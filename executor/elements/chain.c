@@ -53,8 +53,9 @@ static int write_chain(const Recipe *recipe, const Step *first, uint32_t uniform
   for (const Step *step = first; step < first + first->chained_steps; step++) {
     const uint8_t *operands = step->operands;
     bool continues = step > first && count_reads(step, step[-1].result) > 0;
-    bool is_reversed = continues ? operands[0] != step[-1].result
-                                 : step->operation->arity == 2 && is_uniform(uniform_inputs, operands[0]);
+    bool is_reversed = continues
+                           ? operands[0] != step[-1].result
+                           : step->operation->arity == 2 && is_uniform(uniform_inputs, operands[0]);
     if (!continues) {
       links[count++] = reading(LINK_LOAD, operands[is_reversed], uniform_inputs);
     }

@@ -31,9 +31,9 @@ typedef struct {
   int input_count;
   int output_count;
   int slot_count;
-  uint32_t sums;  /* Bit i: output i is the sum of all elements of a value. */
+  uint32_t sums;          /* Bit i: output i is the sum of all elements of a value. */
   uint32_t single_inputs; /* Bit i: only the first element of uniform input i is ever read. */
-  uint8_t widest; /* The bytes of the largest element. */
+  uint8_t widest;         /* The bytes of the largest element. */
   uint8_t sizes[RECIPE_MOST_INPUTS + RECIPE_MOST_OUTPUTS];
   float cost;
   ChainLoop *run_chain;
@@ -63,7 +63,8 @@ const Recipe *recipe_finish(RecipeDraft *draft);
 
 /* Copies a recipe that will run many times, and makes chains of what steps it can. Bit i of
  * `uniform_inputs` promises that input i will always be one element for all. */
-MUST_CHECK Status recipe_keep(Arena *arena, const Recipe *recipe, uint32_t uniform_inputs, Recipe *out_recipe);
+MUST_CHECK Status recipe_keep(Arena *arena, const Recipe *recipe, uint32_t uniform_inputs,
+                              Recipe *out_recipe);
 
 /* Whether no step reads `input` after the one that writes `output`, so that they may share memory.
  */

@@ -148,13 +148,15 @@ static inline char *fetch_run(const Scattered *input, const Shape *space, const 
   const Access *access = input->access;
   int64_t size = input->size;
   int64_t stride = access->axes[space->rank - 1].stride;
-  Span span = access->kind == ACCESS_PADDED || access->kind == ACCESS_SHIFTED ? span_inside(access, space, indices, length)
-                                            : (Span){0, length};
+  Span span = access->kind == ACCESS_PADDED || access->kind == ACCESS_SHIFTED
+                  ? span_inside(access, space, indices, length)
+                  : (Span){0, length};
   if (span.begin >= span.end) {
     clear_run(buffer, size, length);
     return buffer;
   }
-  char *first = input->data + (offset_at(access, space->rank, indices) + span.begin * stride) * size;
+  char *first =
+      input->data + (offset_at(access, space->rank, indices) + span.begin * stride) * size;
   if (may_stay && stride == 1 && span.end - span.begin == length) {
     return first;
   }
@@ -188,7 +190,8 @@ static char *fetch_shifted_rows(const Scattered *input, const Walk *walk, const 
     memcpy(input->buffer + begin * size, first, (size_t)((end - begin) * size));
   }
   Block row = *block;
-  for (char *to = input->buffer; to < input->buffer + block->length * size; to += walk->row_length * size) {
+  for (char *to = input->buffer; to < input->buffer + block->length * size;
+       to += walk->row_length * size) {
     Span span = span_inside(access, &walk->space, row.indices, walk->row_length);
     clear_run(to, size, span.begin);
     clear_run(to + span.end * size, size, walk->row_length - span.end);

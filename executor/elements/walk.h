@@ -16,7 +16,7 @@ typedef enum {
   ACCESS_ROW,     /* One row for all. */
   ACCESS_STRIDED,
   ACCESS_SHIFTED, /* Dense, but with margins of zeros, like a neighbour in a stencil. */
-  ACCESS_PADDED, /* Strided, and with margins. */
+  ACCESS_PADDED,  /* Strided, and with margins. */
 } AccessKind;
 
 /* Where an input's elements are, counted in elements, along each axis of the outputs; see View. */
@@ -37,8 +37,8 @@ typedef struct {
   Shape space; /* With as many axes merged as the strides allow, but at least one. */
   int64_t count;
   int64_t row_length;
-  int64_t block_length; /* Of a whole block. */
-  int64_t buffer_bytes; /* The scratch memory for one slot. */
+  int64_t block_length;   /* Of a whole block. */
+  int64_t buffer_bytes;   /* The scratch memory for one slot. */
   int64_t blocks_per_row; /* 0 if rows are short, and a block holds several. */
   int64_t block_count;
 } Walk;

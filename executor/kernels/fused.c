@@ -167,7 +167,8 @@ static bool may_inherit(const Plan *plan, int input, const Type *type, int outpu
 static bool is_uniform(const Source *source) {
   bool is_uniform = shape_is_known(source->shape);
   for (int axis = 0; axis < source->shape->rank; axis++) {
-    is_uniform &= source->view.axes[axis].stride == 0 && !view_axis_is_padded(source->view.axes[axis]);
+    is_uniform &=
+        source->view.axes[axis].stride == 0 && !view_axis_is_padded(source->view.axes[axis]);
   }
   return is_uniform;
 }

@@ -1,8 +1,8 @@
 /* Arithmetic on single elements that needs more than an expression.
  *
  * The float32 functions have no branches and no calls, so a loop over them vectorises. Their errors
- * are at most 2 units in the last place for exp, 3 for expm1 and log, and 4 for tanh and sigmoid.
- * Results of exp and sigmoid below 2e-38 are zero.
+ * are at most 2 units in the last place for exp, 3 for expm1 and log, and 4 for log1p, tanh and
+ * sigmoid. Results of exp and sigmoid below 2e-38 are zero.
  *
  * The native tier pastes this file into the C that it generates, so it includes only <stdint.h>. */
 #ifndef WHORL_EXECUTOR_VECTOR_MATH_H
