@@ -5,6 +5,8 @@ add_library(whorl SHARED ${WHORL_OBJECTS})
 target_link_libraries(whorl PRIVATE whorl_dependencies)
 set(version_script "${PROJECT_SOURCE_DIR}/cmake/whorl.map")
 target_link_options(whorl PRIVATE "LINKER:--version-script=${version_script}" LINKER:--gc-sections)
+# Its threads outlive any dlclose.
+target_link_options(whorl PRIVATE LINKER:-z,nodelete)
 set_target_properties(whorl PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                       LINKER_LANGUAGE C LINK_DEPENDS "${version_script}")
 

@@ -11,7 +11,8 @@ target_include_directories(whorl_tensorflow_objects PUBLIC "${PROJECT_SOURCE_DIR
 
 add_library(whorl_tensorflow SHARED ${WHORL_OBJECTS})
 target_link_libraries(whorl_tensorflow PRIVATE whorl_tensorflow_objects whorl_dependencies)
-target_link_options(whorl_tensorflow PRIVATE "LINKER:--version-script=${drop_in_source}/exports.map")
+target_link_options(whorl_tensorflow PRIVATE "LINKER:--version-script=${drop_in_source}/exports.map"
+                    LINKER:-z,nodelete)
 set_target_properties(whorl_tensorflow PROPERTIES OUTPUT_NAME tensorflow
                       LINK_DEPENDS "${drop_in_source}/exports.map")
 

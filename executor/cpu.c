@@ -1,15 +1,11 @@
-/* What this machine offers: vector instructions, cores and a floating-point mode. */
+/* What this machine offers: vector instructions, a clock and a floating-point mode. */
 #include "executor/cpu.h"
 
-#include <limits.h>
 #include <omp.h>
-#include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "executor/parallel.h"
 #include "executor/vector/isa.h"
 
 static bool has_avx2;
@@ -94,69 +90,4 @@ double clock_seconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-static bool read_line(const char *folder, const char *name, char *line, int size) {
-  char path[PATH_MAX + 64];
-  snprintf(path, sizeof path, "%s/%s", folder, name);
-  FILE *file = fopen(path, "re");
-  bool was_read = file && fgets(line, size, file);
-  if (file) {
-    fclose(file);
-  }
-  return was_read;
-}
-
-/* The cores that one control group grants, rounded up, in either version's files. */
-static long quota_in(const char *folder) {
-  char line[64];
-  char *rest = line;
-  long quota = 0;
-  long period = 0;
-  if (read_line(folder, "cpu.max", line, sizeof line)) {
-    quota = strtol(line, &rest, 10);
-    period = strtol(rest, NULL, 10);
-  } else if (read_line(folder, "cpu.cfs_quota_us", line, sizeof line)) {
-    quota = strtol(line, NULL, 10);
-    period = read_line(folder, "cpu.cfs_period_us", line, sizeof line) ? strtol(line, NULL, 10) : 0;
-  }
-  return quota > 0 && period > 0 ? (quota - 1) / period + 1 : LONG_MAX;
-}
-
-static long lesser(long a, long b) {
-  return a < b ? a : b;
-}
-
-/* The tightest quota on this process's group and on those above it. */
-static long container_quota(void) {
-  static const char root[] = "/sys/fs/cgroup";
-  char line[PATH_MAX / 2];
-  char folder[PATH_MAX];
-  bool is_unified =
-      read_line("/proc/self", "cgroup", line, sizeof line) && strstr(line, "0::/") == line;
-  line[is_unified ? strcspn(line, "\n") : 0] = '\0';
-  snprintf(folder, sizeof folder, "%s%s/", root, is_unified ? line + strlen("0::") : "/cpu");
-  long quota = LONG_MAX;
-  while (strlen(folder) > strlen(root)) {
-    *strrchr(folder, '/') = '\0';
-    quota = lesser(quota, quota_in(folder));
-  }
-  return quota;
-}
-
-static int default_threads;
-
-static void find_default_threads(void) {
-  const char *asked = getenv("OMP_NUM_THREADS");
-  long threads = asked ? strtol(asked, NULL, 10) : 0;
-  if (threads < 1) {
-    threads = lesser(omp_get_num_procs(), container_quota()); /* The first follows the affinity. */
-  }
-  default_threads = (int)lesser(lesser(threads, omp_get_thread_limit()), MOST_THREADS);
-}
-
-int parallel_default_threads(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, find_default_threads);
-  return default_threads;
 }

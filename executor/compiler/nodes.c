@@ -176,14 +176,6 @@ static void emit_observed(Compiler *compiler, const Node *node, Instruction inst
   emit_mark(compiler, MARK_END, node, NO_REGISTER);
 }
 
-static bool may_be_heavy(const Compiler *compiler, const Node *node) {
-  bool is_vague = false;
-  for (int i = 0; i < node->input_count; i++) {
-    is_vague |= shape_count(value_shape(node->inputs[i])) < 0;
-  }
-  return is_vague || node_cost(compiler->costs, node).total >= LEAST_PARALLEL_COST / 2.0;
-}
-
 /* Gives the register of the first output. */
 static int32_t emit_kernel(Compiler *compiler, Block *block, const Node *node) {
   Program *program = compiler->program;
@@ -192,7 +184,6 @@ static int32_t emit_kernel(Compiler *compiler, Block *block, const Node *node) {
     return NO_REGISTER;
   }
   site->operands = prepare_operands(compiler, block, node);
-  site->is_heavy = may_be_heavy(compiler, node);
   KernelSetup setup = {node, &program->arena, program->state, identity_of(compiler, node)};
   compiler_check(compiler, invocation_prepare(&setup, &site->invocation));
   emit_observed(compiler, node, (Instruction){DO_KERNEL, .detail = site});

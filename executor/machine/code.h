@@ -51,7 +51,6 @@ typedef struct {
 typedef struct {
   Operands operands;
   Invocation invocation;
-  bool is_heavy; /* It may be worth the threads. */
 } KernelSite;
 
 typedef struct Procedure Procedure;

@@ -135,11 +135,6 @@ static inline __attribute__((always_inline)) bool use_rows(Register *r, const In
   }
 }
 
-static inline bool should_assemble(const Machine *machine) {
-  const Leader *leader = &machine->run->leader;
-  return machine->is_leading && leader->wants_team && !leader->team;
-}
-
 /* Each handler ends in its own indirect jump, which the branch predictor can then tell apart. */
 #define GO(distance)                                                                               \
   at += (distance);                                                                                \
@@ -206,7 +201,8 @@ ELSE:        GO(at->jump);
 EXIT_UNLESS: JUMP_UNLESS(r[at->b].b8);
 
   ROWS(PUSH); ROWS(POP); ROWS(GET); ROWS(SET);
-  STEP(MOVE); STEP(SHARE); STEP(RELEASE); STEP(BOX); STEP(UNBOX); STEP(OPEN_ROWS); STEP(MARK);
+  STEP(MOVE); STEP(SHARE); STEP(RELEASE); STEP(BOX); STEP(UNBOX); STEP(OPEN_ROWS);
+  STEP(KERNEL); STEP(MARK);
 
 LOOP:
   r[at->a].i64 = 0;
@@ -214,10 +210,6 @@ LOOP:
     GO(1);
   }
   machine->frame->at = at;
-  machine->run->leader.wants_team |= machine->is_leading && ((const NativeLoop *)at->detail)->wants_team;
-  if (should_assemble(machine)) {
-    return machine_execute_in_team(machine);
-  }
   TRY(native_loop_run(at->detail, machine));
   GO(at->jump);
 
@@ -229,18 +221,9 @@ REPEAT:
   }
   GO(at->jump);
 
-KERNEL:
-  CHECK(step(machine, r, at, DO_KERNEL))
-  goto after_heavy_work;
-
 PRODUCE:
 TASKS:
   CHECK(machine_steps(machine, at, 1))
-after_heavy_work:
-  if (should_assemble(machine)) {
-    machine->frame->at = at + 1;
-    return machine_execute_in_team(machine);
-  }
   GO(1);
 
 CALL:

@@ -31,8 +31,7 @@ typedef struct Machine {
   Frame *frame;
   int depth;
   int64_t fuel; /* Spent by back edges, calls and kernels. When it runs out, the machine polls. */
-  bool is_leading;              /* It runs on the caller's thread, outside any parallel work. */
-  int worker;                   /* 0 on the caller's thread. */
+  int worker;   /* 0 on the caller's thread. */
   const struct Machine *parent; /* The one whose PRODUCE or TASKS started this one, or NULL. */
   /* Unless NULL, this machine does item `item` of some parallel work, and gives up as soon as an
    * earlier item has failed. */
@@ -54,9 +53,6 @@ MUST_CHECK Status machine_call(Machine *machine, const Procedure *procedure, Ten
 /* Interprets from frame->at until the outermost frame returns. A failure leaves the frames as they
  * were, and does not yet say where it happened. */
 MUST_CHECK Status machine_execute(Machine *machine);
-
-/* Goes on with machine_execute, while the run's threads stand by. */
-MUST_CHECK Status machine_execute_in_team(Machine *machine);
 
 /* Does a row of instructions on tensors in the current frame, which stands at one that fails. */
 MUST_CHECK Status machine_steps(Machine *machine, const Instruction *first, int count);

@@ -49,22 +49,6 @@ Status machine_poll(Machine *machine) {
   return check_stop(machine->run);
 }
 
-typedef struct {
-  Machine *machine;
-  Status status;
-} Resumption;
-
-static void resume(void *context) {
-  Resumption *resumption = context;
-  resumption->status = machine_execute(resumption->machine);
-}
-
-Status machine_execute_in_team(Machine *machine) {
-  Resumption resumption = {machine};
-  leader_assemble(&machine->run->leader, resume, &resumption);
-  return resumption.status;
-}
-
 static Status check_inputs(const Function *root, Tensor *const *inputs) {
   for (int i = 0; i < root->parameter_count; i++) {
     const Node *parameter = root->nodes.items[i];
@@ -79,13 +63,14 @@ static Status check_inputs(const Function *root, Tensor *const *inputs) {
 }
 
 static Status run_on_this_thread(Run *run, Tensor *const *inputs, Tensor **outputs) {
-  Machine machine = {run, .fuel = FULL_TANK, .is_leading = true};
+  Machine machine = {run, .fuel = FULL_TANK};
   run->pools[0]->budget = run->budget.limit > 0 ? &run->budget : NULL;
   Pool *outer_pool = pool_enter(run->pools[0]);
   Leader *outer_leader = leader_enter(&run->leader);
   CpuMode mode = cpu_enter();
   Status status = machine_call(&machine, run->program->procedures.items[0], inputs, outputs);
   cpu_leave(&mode);
+  leader_finish(&run->leader);
   leader_enter(outer_leader);
   pool_enter(outer_pool);
   if (run->options->out_failed_node) {

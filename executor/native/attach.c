@@ -28,14 +28,13 @@ static Status link_functions(Program *program, Source *source, void *library) {
   TRY(ARENA_NEW(&program->arena, &loops, source->loops.count));
   TRY(ARENA_NEW(&source->arena, &chains, source->chains.count));
   for (int i = 0; i < source->loops.count; i++) {
-    loops[i].wants_team = source->loops.items[i].wants_team;
     TRY(find_function(library, "loop", i, &loops[i].code));
   }
   for (int i = 0; i < source->chains.count; i++) {
     TRY(find_function(library, "chain", source->chains.items[i].number, &chains[i]));
   }
   for (int i = 0; i < source->loops.count; i++) {
-    source->loops.items[i].instruction->detail = &loops[i];
+    source->loops.items[i]->detail = &loops[i];
   }
   for (int i = 0; i < source->chains.count; i++) {
     source->chains.items[i].recipe->compiled = chains[i];

@@ -9,7 +9,6 @@ struct LoopHost;
 /* The detail of a LOOP. */
 typedef struct {
   Status (*code)(Register *registers, const struct LoopHost *host);
-  bool wants_team; /* It may share out work, and cannot stop halfway for the threads to assemble. */
 } NativeLoop;
 
 /* Runs it to its end in the current frame. After a failure the frame stands where that happened. */

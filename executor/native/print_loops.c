@@ -314,16 +314,6 @@ static void print_stores(Printer *printer, int begin, int end) {
   }
 }
 
-static bool may_share_work(const Instruction *loop) {
-  for (const Instruction *at = loop; at < loop + loop->jump; at++) {
-    if (at->opcode == DO_PRODUCE || at->opcode == DO_TASKS ||
-        (at->opcode == DO_KERNEL && ((const KernelSite *)at->detail)->is_heavy)) {
-      return true;
-    }
-  }
-  return false;
-}
-
 static void print_function(Printer *printer, int begin) {
   Source *source = printer->source;
   Instruction *loop = &printer->procedure->code.items[begin];
@@ -337,8 +327,7 @@ static void print_function(Printer *printer, int begin) {
   print_line(printer, "return 0;");
   printer->depth--;
   print_line(printer, "}\n");
-  PrintedLoop printed = {loop, may_share_work(loop)};
-  source_check(source, ARRAY_PUSH(&source->arena, &source->loops, printed));
+  source_check(source, ARRAY_PUSH(&source->arena, &source->loops, loop));
 }
 
 /* A call leaves the interpreter's loop for another frame, which C cannot follow. */

@@ -9,12 +9,6 @@
 #include "executor/machine/code.h"
 #include "functions/support/table.h"
 
-/* The function loop_N is for item N of a source's loops. */
-typedef struct {
-  Instruction *instruction;
-  bool wants_team;
-} PrintedLoop;
-
 typedef struct {
   Recipe *recipe;
   int number; /* Of its function, chain_N, which equal chains share. */
@@ -28,7 +22,7 @@ typedef struct {
   Table defined;     /* Those operations. */
   Buffer functions;  /* The loops and the chains. */
   int line_count;    /* Of those. */
-  ARRAY_OF(PrintedLoop) loops;
+  ARRAY_OF(Instruction *) loops; /* The function loop_N is for item N. */
   ARRAY_OF(PrintedChain) chains;
   Table chain_numbers; /* By the text of their functions. */
 } Source;
