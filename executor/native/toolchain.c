@@ -36,8 +36,7 @@ static void add_cpu_options(Command *command) {
     return;
   }
   add_words(command, WORDS("-mavx2", "-mfma"));
-  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq")) {
+  if (cpu_has_avx512()) {
     add_words(command, WORDS("-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"));
   }
 #else

@@ -1,0 +1,229 @@
+/* The compiler's driver, the cache, and going on without either. */
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "executor/native/cache.h"
+#include "executor/native/process.h"
+#include "executor/native/sha256.h"
+#include "tests/support/sketch.h"
+#include "tests/support/tiers.h"
+
+/* Runs a loop that adds `step` to 0 `length` times in each of 10 iterations, and checks the words
+ * of the native tier's refusal, or with NULL that there is none. */
+static void run_long_loop(int step, int length, const char *refusal) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  CountedLoop loop;
+  Builder *body = counted_loop_begin(&loop, builder, 10, VALUES(sketch_input(&sketch, "int32 0")));
+  Value sum = loop.state[0];
+  for (int i = 0; i < length; i++) {
+    sum = build_add(body, sum, build_int32(body, step));
+  }
+  Function *root =
+      sketch_finish(&sketch, VALUES(node_output(counted_loop_end(&loop, VALUES(sum)), 0)));
+  State *state;
+  Program *program;
+  Tensor *output;
+  assert_ok(state_create(&(Host){0}, &state));
+  assert_ok(program_compile(root, state, &(CompileOptions){.native = true}, &program));
+  const char *reason = program_native_refusal(program);
+  if (refusal ? !reason || !strstr(reason, refusal) : reason != NULL) {
+    fail_msg("the refusal is: %s", reason ? reason : "none");
+  }
+  assert_ok(program_run(program, &(RunOptions){0}, sketch.inputs, &output));
+  assert_int_equal(tensor_get_integer(output, 0), 10 * length * step);
+  tensor_release(output);
+  program_free(program);
+  state_free(state);
+  library_free(sketch.library);
+}
+
+static void run_loop(int step, const char *refusal) {
+  run_long_loop(step, 1, refusal);
+}
+
+static void use_compiler(const char *name, const char *script) {
+  const char *path = scratch_write(name, bytes_of_string(script));
+  assert_int_equal(chmod(path, S_IRWXU), 0);
+  setenv("WHORL_CC", path, 1);
+}
+
+/* Adds a byte to the file "calls" each time that it runs. */
+static void use_counted_compiler(const char *name) {
+  use_compiler(name, "#!/bin/sh\necho >> \"$(dirname \"$0\")/calls\"\nexec cc \"$@\"\n");
+}
+
+static off_t size_of(const char *path) {
+  struct stat file;
+  return stat(path, &file) == 0 ? file.st_size : -1;
+}
+
+static int count_calls(void) {
+  return (int)size_of(scratch_path("calls"));
+}
+
+static int count_files(const char *pattern) {
+  glob_t found = {0};
+  glob(scratch_path(pattern), 0, NULL, &found);
+  int count = (int)found.gl_pathc;
+  globfree(&found);
+  return count;
+}
+
+static const char *only_entry(void) {
+  glob_t found = {0};
+  glob(scratch_path("cache/whorl/*"), 0, NULL, &found);
+  assert_int_equal(found.gl_pathc, 1);
+  const char *path = scratch_path(found.gl_pathv[0] + strlen(scratch_path("")));
+  globfree(&found);
+  return path;
+}
+
+TEST(the_hash_is_sha256) {
+  assert_string_equal(sha256(bytes_of_string("")).text, "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
+  char text[200];
+  memset(text, 'a', sizeof text);
+  assert_string_equal(sha256((Bytes){text, 55}).text, "9f4390f8d30c2dd92ec9f095b65e2b9ae9b0a925a5258e241c9f1e910f734318");
+  assert_string_equal(sha256((Bytes){text, 56}).text, "b35439a4ac6f0948b6d6f9e3c6af0f5f590ce20f1bde7090ef7970686ec6738a");
+  assert_string_equal(sha256((Bytes){text, 200}).text, "c2a908d98f5df987ade41b5fce213067efbcc21ef2240212a41e54b5e7c28ae5");
+}
+
+TEST(code_is_compiled_once_for_each_source_and_compiler) {
+  use_counted_compiler("my cc");
+  run_loop(1, NULL);
+  run_loop(1, NULL);
+  assert_int_equal(count_calls(), 1);
+  run_loop(2, NULL);
+  assert_int_equal(count_calls(), 2);
+  use_counted_compiler("another cc");
+  run_loop(1, NULL);
+  assert_int_equal(count_calls(), 3);
+  assert_int_equal(count_files("cache/whorl/*"), 3);
+  struct stat folder;
+  assert_int_equal(stat(scratch_path("cache/whorl"), &folder), 0);
+  assert_int_equal(folder.st_mode & 0777, 0700);
+}
+
+TEST(a_damaged_entry_is_made_again) {
+  use_counted_compiler("cc");
+  run_loop(1, NULL);
+  assert_int_equal(truncate(only_entry(), size_of(only_entry()) / 2), 0);
+  run_loop(1, NULL);
+  assert_int_equal(chmod(only_entry(), 0777), 0);
+  run_loop(1, NULL);
+  run_loop(1, NULL);
+  assert_int_equal(count_calls(), 3);
+}
+
+TEST(a_cache_that_others_can_change_is_not_used) {
+  use_counted_compiler("cc");
+  setenv("TMPDIR", scratch_path(""), 1);
+  run_loop(1, NULL);
+  assert_int_equal(chmod(scratch_path("cache/whorl"), 0770), 0);
+  run_loop(1, NULL);
+  assert_int_equal(chmod(scratch_path("cache/whorl"), 0700), 0);
+  assert_int_equal(chmod(scratch_path("cache"), 0777), 0);
+  run_loop(1, NULL);
+  assert_int_equal(count_calls(), 3);
+  assert_int_equal(count_files("whorl-*"), 0);
+  setenv("TMPDIR", scratch_path("cache"), 1);
+  run_loop(1, "no folder for compiled code");
+  unsetenv("TMPDIR");
+}
+
+/* A file with a name like an entry's. */
+static const char *write_old_file(char digit, const char *suffix, off_t size, int hours) {
+  char name[128] = "cache/whorl/";
+  size_t length = strlen(name);
+  memset(name + length, digit, DIGEST_LENGTH);
+  memcpy(name + length + DIGEST_LENGTH, suffix, strlen(suffix));
+  const char *path = scratch_write(name, bytes_of_string(""));
+  struct timespec then = {time(NULL) - hours * 3600};
+  assert_int_equal(truncate(path, size), 0);
+  assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){then, then}, 0), 0);
+  return path;
+}
+
+TEST(the_oldest_entries_and_abandoned_drafts_are_removed) {
+  use_counted_compiler("cc");
+  const char *older = write_old_file('a', ".so", MOST_CACHE_BYTES / 2, 3);
+  const char *newer = write_old_file('b', ".so", MOST_CACHE_BYTES / 2, 2);
+  const char *abandoned = write_old_file('c', ".so.123456", 1, 2);
+  const char *in_progress = write_old_file('d', ".so.123456", 1, 0);
+  const char *foreign = write_old_file('z', ".so", MOST_CACHE_BYTES, 9);
+  run_loop(1, NULL);
+  assert_true(size_of(older) < 0 && size_of(abandoned) < 0);
+  assert_true(size_of(newer) > 0 && size_of(in_progress) > 0 && size_of(foreign) > 0);
+}
+
+TEST(processes_share_a_cache_without_a_lock) {
+  enum { CHILD_COUNT = 4 };
+  use_counted_compiler("cc");
+  for (int i = 0; i < CHILD_COUNT; i++) {
+    if (fork() == 0) {
+      void *library;
+      _exit(cache_load(bytes_of_string("int answer = 42;\n"), &library) != STATUS_OK);
+    }
+  }
+  for (int i = 0; i < CHILD_COUNT; i++) {
+    int ending = -1;
+    assert_true(wait(&ending) > 0 && ending == 0);
+  }
+  assert_int_equal(count_files("cache/whorl/*"), 1);
+}
+
+TEST(without_a_working_compiler_the_interpreter_runs) {
+  setenv("WHORL_CC", "whorl-no-such-compiler", 1);
+  run_loop(1, "there is no C compiler 'whorl-no-such-compiler'");
+  setenv("WHORL_CC", scratch_path("absent"), 1);
+  run_loop(1, "is not a program");
+  use_compiler("failing", "#!/bin/sh\necho note; echo 'cc: error: no luck' >&2; exit 3\n");
+  run_loop(1, "exit status 3: cc: error: no luck");
+  use_compiler("killed", "#!/bin/sh\nkill -9 $$\n");
+  run_loop(1, "ended by signal 9");
+  use_compiler("idle", "#!/bin/sh\n");
+  run_loop(1, "wrote nothing");
+  use_compiler("garbling", "#!/bin/sh\nwhile [ \"$1\" != -o ]; do shift; done; echo text > \"$2\"\n");
+  run_loop(1, "cannot be loaded");
+  assert_int_equal(count_files("cache/whorl/*"), 0);
+}
+
+TEST(a_huge_program_is_not_compiled) {
+  use_counted_compiler("cc");
+  run_long_loop(1, 12000, "too large");
+  assert_int_equal(count_calls(), -1);
+}
+
+TEST(a_program_that_does_not_end_is_stopped) {
+  assert_fails(process_run(TEXTS("/bin/sh", "-c", "sleep 100"), bytes_of_string(""), 0.05),
+               "did not end");
+}
+
+TEST(a_host_may_ignore_its_children) {
+  use_counted_compiler("cc");
+  signal(SIGCHLD, SIG_IGN);
+  run_loop(1, NULL);
+  signal(SIGCHLD, SIG_DFL);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_hash_is_sha256),
+      native_test(code_is_compiled_once_for_each_source_and_compiler),
+      native_test(a_damaged_entry_is_made_again),
+      native_test(a_cache_that_others_can_change_is_not_used),
+      native_test(the_oldest_entries_and_abandoned_drafts_are_removed),
+      native_test(processes_share_a_cache_without_a_lock),
+      native_test(without_a_working_compiler_the_interpreter_runs),
+      native_test(a_huge_program_is_not_compiled),
+      cmocka_unit_test(a_program_that_does_not_end_is_stopped),
+      native_test(a_host_may_ignore_its_children),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
