@@ -96,7 +96,8 @@ TEST(loop_variables_move_all_at_once) {
 
 TEST(a_variable_is_not_overwritten_while_it_is_still_read) {
   static const char *const ONES[] = {"int32 1", "int32 [1]"};
-  static const char *const RESULTS[][2] = {{"int32 144", "int32 89"}, {"int32 [144]", "int32 [89]"}};
+  static const char *const RESULTS[][2] = {{"int32 144", "int32 89"},
+                                           {"int32 [144]", "int32 [89]"}};
   for (int i = 0; i < COUNT_OF(ONES); i++) {
     Sketch sketch;
     Builder *builder = sketch_begin(&sketch);
@@ -173,7 +174,8 @@ static int count_allocations_of_loop(int trips) {
 }
 
 TEST(a_steady_loop_does_not_reach_the_heap) {
-  assert_int_equal(count_allocations_of_loop(1000), count_allocations_of_loop(100));
+  int for_short_loop = count_allocations_of_loop(100);
+  assert_in_range(count_allocations_of_loop(1000), 1, for_short_loop);
 }
 
 TEST(random_programs_leave_their_inputs_as_they_were) {

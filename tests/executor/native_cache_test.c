@@ -86,12 +86,16 @@ static const char *only_entry(void) {
 }
 
 TEST(the_hash_is_sha256) {
-  assert_string_equal(sha256(bytes_of_string("")).text, "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
+  assert_string_equal(sha256(bytes_of_string("")).text,
+                      "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
   char text[200];
   memset(text, 'a', sizeof text);
-  assert_string_equal(sha256((Bytes){text, 55}).text, "9f4390f8d30c2dd92ec9f095b65e2b9ae9b0a925a5258e241c9f1e910f734318");
-  assert_string_equal(sha256((Bytes){text, 56}).text, "b35439a4ac6f0948b6d6f9e3c6af0f5f590ce20f1bde7090ef7970686ec6738a");
-  assert_string_equal(sha256((Bytes){text, 200}).text, "c2a908d98f5df987ade41b5fce213067efbcc21ef2240212a41e54b5e7c28ae5");
+  assert_string_equal(sha256((Bytes){text, 55}).text,
+                      "9f4390f8d30c2dd92ec9f095b65e2b9ae9b0a925a5258e241c9f1e910f734318");
+  assert_string_equal(sha256((Bytes){text, 56}).text,
+                      "b35439a4ac6f0948b6d6f9e3c6af0f5f590ce20f1bde7090ef7970686ec6738a");
+  assert_string_equal(sha256((Bytes){text, 200}).text,
+                      "c2a908d98f5df987ade41b5fce213067efbcc21ef2240212a41e54b5e7c28ae5");
 }
 
 TEST(code_is_compiled_once_for_each_source_and_compiler) {
@@ -189,7 +193,8 @@ TEST(without_a_working_compiler_the_interpreter_runs) {
   run_loop(1, "ended by signal 9");
   use_compiler("idle", "#!/bin/sh\n");
   run_loop(1, "wrote nothing");
-  use_compiler("garbling", "#!/bin/sh\nwhile [ \"$1\" != -o ]; do shift; done; echo text > \"$2\"\n");
+  use_compiler("garbling",
+               "#!/bin/sh\nwhile [ \"$1\" != -o ]; do shift; done; echo text > \"$2\"\n");
   run_loop(1, "cannot be loaded");
   assert_int_equal(count_files("cache/whorl/*"), 0);
 }

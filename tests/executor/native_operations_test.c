@@ -39,7 +39,8 @@ static Value apply(Builder *builder, const Operation *operation, const Value *op
   }
   static const int second[] = {
       [GUARD_NONE] = Y, [GUARD_NOT_ZERO] = NONZERO, [GUARD_NOT_NEGATIVE] = SAFE};
-  Value inputs[] = {operands[X], operands[second[operation_guard(operation->op, operation->operand)]]};
+  Value inputs[] = {operands[X],
+                    operands[second[operation_guard(operation->op, operation->operand)]]};
   return build(builder, operation->op, (Values){inputs, operation->arity}, NO_ATTRS);
 }
 
@@ -110,7 +111,8 @@ static void compare_operations(DType dtype, Shape shape) {
 }
 
 TEST(scalar_operations_agree) {
-  static const DType DTYPES[] = {DTYPE_BOOL, DTYPE_INT32, DTYPE_INT64, DTYPE_FLOAT32, DTYPE_FLOAT64};
+  static const DType DTYPES[] = {DTYPE_BOOL, DTYPE_INT32, DTYPE_INT64, DTYPE_FLOAT32,
+                                 DTYPE_FLOAT64};
   for (int i = 0; i < COUNT_OF(DTYPES); i++) {
     compare_operations(DTYPES[i], SHAPE_SCALAR);
   }
@@ -122,10 +124,12 @@ TEST(fused_operations_agree) {
 }
 
 TEST(constants_keep_their_bits) {
-  static const char *const CONSTANTS[][2] = {
-      {"float32 0.1", "float32 -3.4028235e38"}, {"float32 -0.0", "float32 1e-40"},
-      {"float64 0.30000000000000004", "float64 -1e22"}, {"float64 inf", "float64 1e-310"},
-      {"int32 -2147483648", "int32 -5"}, {"int64 -9223372036854775808", "int64 4294967296"}};
+  static const char *const CONSTANTS[][2] = {{"float32 0.1", "float32 -3.4028235e38"},
+                                             {"float32 -0.0", "float32 1e-40"},
+                                             {"float64 0.30000000000000004", "float64 -1e22"},
+                                             {"float64 inf", "float64 1e-310"},
+                                             {"int32 -2147483648", "int32 -5"},
+                                             {"int64 -9223372036854775808", "int64 4294967296"}};
   enum { COUNT = COUNT_OF(CONSTANTS) };
   for (int column = 0; column < 2; column++) {
     Sketch sketch;

@@ -152,9 +152,9 @@ static void build_random_loop(Variables *variables) {
 }
 
 static void build_statements(Variables *variables) {
-  static void (*const KINDS[])(Variables *) = {build_arithmetic,    build_arithmetic, build_swap,
-                                               build_list_access,   build_random_branch,
-                                               build_random_loop};
+  static void (*const KINDS[])(Variables *) = {build_arithmetic,    build_arithmetic,
+                                               build_swap,          build_list_access,
+                                               build_random_branch, build_random_loop};
   for (int count = 1 + dice_below(variables->dice, 4); count > 0; count--) {
     KINDS[dice_below(variables->dice, COUNT_OF(KINDS) - (variables->depth > 0 ? 0 : 2))](variables);
   }

@@ -5,7 +5,8 @@
 #include "executor/program.h"
 #include "tests/support/scratch.h"
 
-/* Lists a test that has a scratch folder, with the cache of compiled code in "cache/whorl" there. */
+/* Lists a test that has a scratch folder, with the cache of compiled code in "cache/whorl" there.
+ */
 #define native_test(name)                                                                          \
   cmocka_unit_test_setup_teardown(name, native_scratch_create, scratch_folder_remove)
 int native_scratch_create(void **state);
