@@ -4,8 +4,7 @@
  *
  *   gather   a vertex for each node that the sinks need
  *   bind     ops, attributes, types and callees
- *   arrays   TensorArrays to lists
- *   raise    v1 primitives to branches and loops, which hold their vertices in nested scopes
+ *   raise    v1 primitives to branches and loops in nested scopes; see compat/raise/raise.h
  *   emit     scopes to functions of the IR
  *
  * Until it is raised a body is flat and may have back edges. All of it dies with its arena. */
@@ -20,6 +19,8 @@ typedef struct Vertex Vertex;
 typedef struct Scope Scope;
 typedef struct Frame Frame;
 typedef struct Guard Guard;
+typedef struct Fork Fork;
+typedef struct Iteration Iteration;
 
 /* A use of one output of a vertex. A zeroed Edge is "none". */
 typedef struct {
@@ -42,10 +43,18 @@ typedef enum {
 typedef struct {
   DType dtype; /* As the graph sees it; invalid if nothing tells. */
   Carrier carrier;
+  Value value; /* What it was emitted as. */
+
+  /* For raising a flat vertex. */
+  bool is_used;         /* By more than a loop's Merge, or a sink that only keeps a name. */
+  bool is_watched;      /* A gradient is taken of it or with respect to it. */
+  bool switches_itself; /* It is both inputs of a Switch. */
+  Edge raised;          /* Its guarded copy. */
+
+  /* For a guarded vertex. */
   Guard *guard;  /* When it is live. */
   Edge alias;    /* What it stands for, if its vertex is not emitted. */
   Edge exported; /* The output of the enclosing branch that carries it out. */
-  Value value;   /* What it was emitted as. */
 } Port;
 
 typedef enum {
@@ -56,9 +65,17 @@ typedef enum {
   VERTEX_TARGET, /* Its control is pinned. */
   VERTEX_TOKEN,  /* A result that needs its control and nothing else. */
   /* Made by raising. */
+  VERTEX_CHOICE, /* Gives input k if its fork takes arm k. */
   VERTEX_BRANCH, /* Its input selects among its scopes. */
   VERTEX_LOOP,   /* Its inputs start the variables, and its scopes are condition and body. */
 } VertexKind;
+
+/* Whether a vertex of a loop's condition may be built again in the body. */
+typedef enum {
+  FIXED,
+  REPEATABLE, /* It only hands on a variable. */
+  INVARIANT,
+} Mobility;
 
 struct Vertex {
   VertexKind kind;
@@ -77,17 +94,35 @@ struct Vertex {
   bool is_dropped;
   bool is_pinned_if_lasting; /* A target that matters only if it has a lasting effect. */
 
-  /* For raising. */
   bool follows_effect; /* It has an effect, or needs a vertex that has one. */
-  Frame *frame;        /* Where it runs. */
-  Frame *inner;        /* For a loop: what runs inside. */
-  Vertex *partner;     /* The other half of an Enter, Exit or NextIteration. */
-  Guard *guard;        /* When it runs. */
-  Scope *scope;        /* Where it was placed. */
-  Vertex *stand_in;    /* The latest copy of a constant, or the latest wait for this vertex. */
-  Vertex *token;       /* A value that needs this vertex. */
+  Vertex *partner; /* A kept name's other sink, a border op's half, or an arm of the same branch. */
+
+  /* For an op on a TensorArray that became a list. */
+  const Vertex *array; /* What created that. */
+  bool marks_reads;    /* It must check clear_after_read. */
+
+  /* For raising a flat vertex. */
+  Frame *frame;   /* Where its outputs are. */
+  Frame *inner;   /* For a loop: what runs inside. */
+  bool is_half;   /* It holds the needs of an Enter, an Exit or a NextIteration. */
+  Vertex *raised; /* Its guarded copy. */
+
+  /* For a guarded vertex. */
+  Guard *guard;     /* When it runs. */
+  Fork *fork;       /* Of a choice. */
+  bool is_floating; /* A constant that is built wherever it is used. */
+  Mobility mobility;
+  int position;     /* In the list that is being worked on. */
+  Scope *scope;     /* Where it was placed. */
+  Vertex *stand_in; /* The latest copy of a constant. */
+  Vertex *token;    /* A value that needs this vertex. */
+  Vertex *wait;     /* The latest vertex that needs it from another scope. */
+
+  /* For a branch or a loop. */
   ARRAY_OF(Scope *) scopes;
-  VertexArray variables; /* Of a loop. */
+  Iteration *iteration;
+  VertexArray variables;
+  Effects inner_effects;
 
   Node *node; /* What a control on it becomes. */
 };
@@ -96,8 +131,8 @@ struct Vertex {
 struct Scope {
   Scope *outer;
   Vertex *owner; /* The branch or loop, or NULL. */
-  int arm;       /* Its position among the owner's scopes. */
-  int depth;
+  Guard *guard;
+  bool is_open; /* It is still being filled. */
   VertexArray vertices;
   EdgeArray results; /* "None" where an arm lacks an output that another arm has. */
 };
@@ -129,6 +164,7 @@ typedef struct {
   VertexArray parameters;
   VertexArray sinks;
   VertexArray order; /* Each vertex after what it needs, but for back edges. */
+  Frame *frame;      /* The outermost, if there are primitives or arrays. */
   Scope top;
 } Body;
 
@@ -233,6 +269,9 @@ typedef ARRAY_OF(QueueEntry) Queue;
 
 MUST_CHECK Status queue_push(Arena *arena, Queue *queue, int64_t key, void *item);
 void *queue_pop(Queue *queue);
+
+/* Whether an edge between them goes round a loop. */
+bool is_back_edge(const Vertex *producer, const Vertex *consumer);
 
 /* Sets body->order, or fails on a cycle that is no loop. */
 MUST_CHECK Status body_sort(Body *body);

@@ -2,7 +2,7 @@
  *
  * Each scope becomes a function. A vertex may use the values of any scope around its own, which the
  * builder passes in as parameters, and its controls are all in its own scope. */
-#include "compat/import/body.h"
+#include "compat/raise/raise.h"
 #include "functions/formulas.h"
 
 enum { LAST_VERSION_WITH_VAGUE_SCALARS = 21 };
@@ -115,6 +115,9 @@ static Node *emit_op(Body *body, Builder *builder, const Vertex *vertex, Value *
   Values inputs = {values, vertex->inputs.count};
   if (vertex->callees.count > 0) {
     return emit_call(builder, vertex, values);
+  }
+  if (vertex->array) {
+    return emit_list_op(builder, vertex, inputs);
   }
   if (vertex->source && attrs_find(vertex->source->attrs, ABSENT_MARK) && inputs.count == 0 &&
       vertex->outputs.count == 1) {

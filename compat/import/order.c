@@ -63,7 +63,7 @@ void *queue_pop(Queue *queue) {
   return first;
 }
 
-static bool is_back_edge(const Vertex *producer, const Vertex *consumer) {
+bool is_back_edge(const Vertex *producer, const Vertex *consumer) {
   return producer->op == OP_NextIteration && consumer->op == OP_Merge;
 }
 

@@ -1,35 +1,48 @@
 /* Takes a body from its sinks to the IR; body.h lists the stages. */
-#include "compat/import/body.h"
+#include "compat/raise/raise.h"
 
-/* A Switch does not pass on the effects behind its predicate. Its branch needs those anyway, and
- * the control edges that tie constants into an arm would otherwise all seem to matter. */
-static bool passes_effects(const Vertex *producer, const Vertex *consumer) {
-  if (consumer->op != OP_Switch && consumer->op != OP__SwitchN) {
-    return true;
-  }
-  return producer != consumer->inputs.items[1].vertex;
+static bool is_predicate(const Vertex *producer, const Vertex *consumer) {
+  return (consumer->op == OP_Switch || consumer->op == OP__SwitchN) &&
+         producer == consumer->inputs.items[1].vertex;
 }
 
-static Status mark_effects(Body *body) {
-  Consumers consumers;
-  TRY(body_consumers(body, &consumers));
+/* Marks all that needs a marked vertex, directly or not. */
+static Status spread_effects(Body *body, Consumers consumers, bool through_predicates) {
   VertexArray pending = {0};
   for (int id = 0; id < body->vertices.count; id++) {
     Vertex *vertex = body->vertices.items[id];
-    if (vertex_effects(vertex) != PURE) {
-      vertex->follows_effect = true;
-      TRY(ARRAY_PUSH(&body->arena, &pending, vertex));
-    }
+    TRY(vertex->follows_effect ? ARRAY_PUSH(&body->arena, &pending, vertex) : STATUS_OK);
   }
   while (pending.count > 0) {
     const Vertex *vertex = pending.items[--pending.count];
     for (int use = consumers.first[vertex->id]; use < consumers.first[vertex->id + 1]; use++) {
       Vertex *consumer = consumers.items[use];
-      if (!consumer->follows_effect && passes_effects(vertex, consumer)) {
+      if (!consumer->follows_effect && (through_predicates || !is_predicate(vertex, consumer))) {
         consumer->follows_effect = true;
         TRY(ARRAY_PUSH(&body->arena, &pending, consumer));
       }
     }
+  }
+  return STATUS_OK;
+}
+
+static bool ends_construct(const Vertex *vertex) {
+  return vertex->op == OP_Exit || vertex->op == OP_ControlTrigger ||
+         (vertex->op == OP_Merge && !merge_is_variable(vertex, NULL, NULL));
+}
+
+/* The effects behind a predicate count only after its branch or loop. All inside needs them anyway,
+ * and the control edges that tie constants into an arm would otherwise all seem to matter. */
+static Status mark_effects(Body *body) {
+  Consumers consumers;
+  TRY(body_consumers(body, &consumers));
+  for (int round = 0; round < (body->frame ? 2 : 1); round++) {
+    for (int id = 0; id < body->vertices.count; id++) {
+      Vertex *vertex = body->vertices.items[id];
+      vertex->follows_effect =
+          vertex_effects(vertex) != PURE || (vertex->follows_effect && ends_construct(vertex));
+    }
+    TRY(spread_effects(body, consumers, round == 0));
   }
   return STATUS_OK;
 }
@@ -44,9 +57,9 @@ static void drop_idle_targets(Body *body) {
   }
 }
 
-static bool has_primitives(const Body *body) {
+static bool any_vertex(const Body *body, bool (*test)(const Vertex *)) {
   for (int id = 0; id < body->vertices.count; id++) {
-    if (vertex_is_primitive(body->vertices.items[id])) {
+    if (test(body->vertices.items[id])) {
       return true;
     }
   }
@@ -61,11 +74,16 @@ Status body_prepare(Body *body) {
 
 Status body_build(Body *body, Builder *builder, Values *out_results) {
   drop_idle_targets(body);
+  bool has_primitives = any_vertex(body, vertex_is_primitive);
+  bool has_arrays = any_vertex(body, vertex_creates_array);
+  TRY(has_primitives || has_arrays ? body_find_frames(body) : STATUS_OK);
+  TRY(has_arrays ? body_convert_arrays(body) : STATUS_OK);
   TRY(mark_effects(body));
   TRY(body_sort(body)); /* Again, now that the effects of calls are known. */
-  if (has_primitives(body)) {
-    return status_error(CODE_UNIMPLEMENTED, "the graph holds v1 control flow");
+  if (has_primitives) {
+    TRY(body_raise(body));
+  } else {
+    body->top.vertices = body->order;
   }
-  body->top.vertices = body->order;
   return body_emit(body, builder, out_results);
 }

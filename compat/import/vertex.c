@@ -71,10 +71,13 @@ Status vertex_set_attrs(Body *body, Vertex *vertex, Attrs attrs) {
 
 Effects vertex_effects(const Vertex *vertex) {
   if (vertex->kind != VERTEX_OP) {
-    return PURE;
+    return vertex->inner_effects;
   }
   const OpDefinition *twin = modern_twin(vertex->op);
   Effects effects = (twin ? twin : op_definition(vertex->op))->effects;
+  if (vertex->array) {
+    effects = vertex->marks_reads ? WRITES_OBJECT : PURE;
+  }
   for (int position = 0; position < vertex->callees.count; position++) {
     const Function *callee = vertex->callees.items[position];
     effects |= callee->finished ? callee->effects : ALL_EFFECTS;

@@ -1,0 +1,56 @@
+/* Takes a flat body through the steps that raise.h lists. */
+#include "compat/raise/raise.h"
+
+/* Each loop is first assumed to keep all its variables alive together. One that does not may upset
+ * the loops around and after it, so the attempts are bounded by giving up on all. */
+enum { HOPEFUL_ATTEMPTS = 3 };
+
+static void mark_uses(const Body *body, Vertex *vertex) {
+  bool is_variable = merge_is_variable(vertex, NULL, NULL);
+  bool only_names = vertex_is_sink(vertex) && vertex->partner;
+  for (int position = 0; position < vertex->inputs.count && !only_names; position++) {
+    Edge input = vertex->inputs.items[position];
+    edge_port(input)->is_used |= !is_variable;
+    edge_port(input)->is_watched |= vertex->op == OP_Gradient && !body->function;
+  }
+  for (int position = 0; position < vertex->controls.count; position++) {
+    Vertex *control = vertex->controls.items[position];
+    if (control->op == OP_Enter || control->op == OP_NextIteration) {
+      control->outputs.items[0].is_used = true;
+    }
+  }
+  if (vertex->op == OP_Switch) {
+    const Edge *inputs = vertex->inputs.items;
+    edge_port(inputs[1])->switches_itself |= edge_port(inputs[0]) == edge_port(inputs[1]);
+  }
+}
+
+static void give_up_hope(const Body *body) {
+  for (int id = 0; id < body->vertices.count; id++) {
+    Frame *frame = body->vertices.items[id]->frame;
+    if (frame) {
+      frame->is_ragged = true;
+    }
+  }
+}
+
+Status body_raise(Body *body) {
+  TRY(body_cut_frames(body));
+  int flat_count = body->vertices.count;
+  for (int id = 0; id < flat_count; id++) {
+    mark_uses(body, body->vertices.items[id]);
+  }
+  Raiser raiser = {.must_restart = true};
+  Iteration top;
+  for (int attempt = 0; raiser.must_restart; attempt++) {
+    if (attempt == HOPEFUL_ATTEMPTS) {
+      give_up_hope(body);
+    }
+    raiser = (Raiser){body};
+    TRY(ARENA_NEW(&body->arena, &raiser.marks, flat_count));
+    iteration_begin(&top);
+    TRY(raise_members(&raiser, body->frame, &top, NULL));
+  }
+  TRY(raise_sinks(&raiser, &top));
+  return place_body(&raiser, &top);
+}
