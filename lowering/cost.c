@@ -7,6 +7,7 @@
 
 static const double SCALAR_COST = 1.5;
 static const double KERNEL_COST = 30;
+static const double STEP_COST = 5;
 static const double ELEMENT_COST = 0.2;
 static const double MULTIPLICATION_COST = 0.04;
 static const double GUESSED_SIZE = 32;
@@ -63,6 +64,39 @@ static bool moves_no_elements(Op op) {
          op == OP_TensorListGetItem || op == OP_TensorListPopBack || op == OP_TensorListFromTensor;
 }
 
+/* How many times as long as an addition an op takes for each element. */
+static double element_weight(Op op) {
+  switch (op) {
+  case OP_Exp:
+  case OP_Log:
+  case OP_Log1p:
+  case OP_Tanh:
+  case OP_Sigmoid:
+  case OP_Softmax:
+  case OP_LogSoftmax:
+    return 4;
+  case OP_Sin:
+  case OP_Cos:
+  case OP_Pow:
+  case OP_Erf:
+  case OP_TopKV2:
+  case OP_Cumsum:
+    return 10;
+  default:
+    return 1;
+  }
+}
+
+/* The steps of a _Fused pass their elements on in the cache, at about half the price. */
+static double chain_cost(const Function *steps, double elements) {
+  double cost = 0;
+  for (int id = steps->parameter_count; id < steps->nodes.count; id++) {
+    Op op = steps->nodes.items[id]->op;
+    cost += is_free(op) ? 0 : STEP_COST + ELEMENT_COST * elements * (element_weight(op) - 0.5);
+  }
+  return cost;
+}
+
 static double kernel_cost(const Node *node) {
   double elements = 1;
   for (int i = ignores_input_size(node->op) ? 1 : 0; i < node->input_count; i++) {
@@ -74,13 +108,12 @@ static double kernel_cost(const Node *node) {
   if (moves_no_elements(node->op)) {
     return KERNEL_COST;
   }
-  if (node->op == OP_Fused) {
-    const Function *steps = node->callees[0];
-    elements *= (steps->nodes.count - steps->parameter_count) / 2.0;
+  if (node->op != OP_Fused && elements <= 1) {
+    return SCALAR_COST;
   }
-  return elements <= 1 ? SCALAR_COST
-                       : KERNEL_COST + ELEMENT_COST * elements +
-                             MULTIPLICATION_COST * count_multiplications(node);
+  double work = node->op == OP_Fused ? chain_cost(node->callees[0], elements)
+                                     : ELEMENT_COST * elements * element_weight(node->op);
+  return KERNEL_COST + work + MULTIPLICATION_COST * count_multiplications(node);
 }
 
 /* Kernels in which each element waits for another, or may land anywhere. */

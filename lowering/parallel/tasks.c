@@ -13,6 +13,7 @@
 
 enum {
   LEAST_TASK_COST = LEAST_PARALLEL_COST,
+  OPTIMISM = 16,
   MOST_TASKS = 32, /* In one node, each of whose callees takes all its inputs. */
 };
 
@@ -36,6 +37,18 @@ typedef struct {
   int earliest_draw;
   int latest; /* A stage that follows all nodes so far. */
 } Schedule;
+
+/* Outside loops, a task that turns out short wastes little, and one that is missed may waste half
+ * the run. So there, a cost that rests on guesses is taken to be higher. */
+static Cost task_cost(const ParallelPass *pass, const Node *node) {
+  Cost cost = node_cost(pass->costs, node);
+  if (cost.is_guess && node_is_control_flow(node) &&
+      !pass->settings[node->function->id].is_in_loop) {
+    cost.total *= OPTIMISM;
+    cost.shareable *= OPTIMISM;
+  }
+  return cost;
+}
 
 static int greater(int a, int b) {
   return a > b ? a : b;
@@ -61,7 +74,7 @@ static bool changes_list(const Node *node) {
 
 static bool is_task(const Schedule *schedule, const Node *node, Footprint footprint) {
   const ParallelPass *pass = schedule->pass;
-  Cost cost = node_cost(pass->costs, node);
+  Cost cost = task_cost(pass, node);
   bool shares_itself = !node_is_control_flow(node) && cost.shareable > 0;
   return cost.total >= LEAST_TASK_COST && !shares_itself && node->op != OP_Map &&
          !(footprint & (LASTING_EFFECTS | DRAWS_RANDOM)) &&
@@ -112,7 +125,7 @@ static bool group_pays(const ParallelPass *pass, const Slot *slots, int count) {
   double sum = 0;
   double longest = 0;
   for (int i = 0; i < count; i++) {
-    Cost cost = node_cost(pass->costs, slots[i].node);
+    Cost cost = task_cost(pass, slots[i].node);
     one_by_one += cost_on_threads(cost, pass->threads);
     sum += cost.total;
     longest = fmax(longest, cost.total);
@@ -241,7 +254,7 @@ Status form_tasks(const ParallelPass *pass) {
   for (int i = 0; i < pass->calls.functions.count; i++) {
     Function *function = pass->calls.functions.items[i];
     if (pass->settings[function->id].depth <= DEEPEST_PARALLEL_WORK &&
-        pass->costs[function->id].total >= 2 * LEAST_TASK_COST) {
+        OPTIMISM * pass->costs[function->id].total >= 2 * LEAST_TASK_COST) {
       TRY(form_tasks_in(pass, function));
     }
   }

@@ -1,0 +1,225 @@
+/* The threads themselves: sharing work out, many callers at once, stopping, and memory. */
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include "executor/cpu.h"
+#include "executor/team.h"
+#include "tests/support/threaded.h"
+
+enum { MOST_ITEMS = 600, CALLERS = 5, PATIENCE_SECONDS = 60 };
+
+typedef struct {
+  int width;
+  int visits[MOST_ITEMS];
+  atomic_int occupants[MOST_THREADS];
+  atomic_int faults;
+} Tally;
+
+static void tally_items(void *context, int64_t begin, int64_t end, int worker) {
+  Tally *tally = context;
+  bool is_alone = atomic_fetch_add(&tally->occupants[worker], 1) == 0;
+  atomic_fetch_add(&tally->faults, !is_alone || worker >= tally->width);
+  for (int64_t item = begin; item < end; item++) {
+    tally->visits[item]++;
+  }
+  atomic_fetch_sub(&tally->occupants[worker], 1);
+}
+
+TEST(each_item_is_done_once_while_the_width_keeps_changing) {
+  Dice dice = {1};
+  for (int round = 0; round < 1500; round++) {
+    Tally tally = {1 + dice_below(&dice, 7)};
+    int count = dice_below(&dice, MOST_ITEMS);
+    Leader leader = {tally.width};
+    leader_enter(&leader);
+    parallel_for(count, dice_between(&dice, 1, 1000), tally_items, &tally);
+    parallel_each(count / 50, tally_items, &tally);
+    leader_finish(&leader);
+    leader_enter(NULL);
+    assert_int_equal(tally.faults, 0);
+    for (int item = 0; item < MOST_ITEMS; item++) {
+      assert_int_equal(tally.visits[item], (item < count) + (item < count / 50));
+    }
+  }
+}
+
+typedef struct {
+  atomic_int arrived;
+  atomic_int met;
+  atomic_int widest_inside;
+} Meeting;
+
+static void meet(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  Meeting *meeting = context;
+  atomic_fetch_add(&meeting->arrived, (int)(end - begin));
+  double deadline = clock_seconds() + PATIENCE_SECONDS;
+  while (atomic_load(&meeting->arrived) < 4 && clock_seconds() < deadline) {
+    sched_yield();
+  }
+  atomic_fetch_add(&meeting->met, atomic_load(&meeting->arrived) == 4);
+  atomic_fetch_or(&meeting->widest_inside, parallel_width());
+}
+
+TEST(items_really_run_at_once_and_share_no_further) {
+  Meeting meeting = {0};
+  Leader leader = {4};
+  leader_enter(&leader);
+  parallel_each(4, meet, &meeting);
+  leader_finish(&leader);
+  leader_enter(NULL);
+  assert_int_equal(meeting.met, 4);
+  assert_int_equal(meeting.widest_inside, 1);
+}
+
+/* A compiled sum of `trips` terms, each of which is a loop of `inner_trips`. */
+typedef struct {
+  Sketch sketch;
+  Function *function;
+  State *state;
+  Program *program;
+} Mapping;
+
+static void mapping_begin(Mapping *mapping, int trips, const char *inner_trips) {
+  Builder *builder = sketch_begin(&mapping->sketch);
+  Value x = sketch_random_input(&mapping->sketch, SHAPE(4));
+  Value length = sketch_input(&mapping->sketch, inner_trips);
+  name_next_nodes(builder, "map");
+  CountedLoop loop;
+  Builder *body = counted_loop_begin(&loop, builder, trips, VALUES(x));
+  Value term = build_churn(body, build_scaled_by(body, x, loop.counter), length);
+  Node *node = counted_loop_end(&loop, VALUES(build_add(body, loop.state[0], term)));
+  mapping->function = sketch_finish(&mapping->sketch, VALUES(node_output(node, 0)));
+  assert_int_equal(count_fans(mapping->function, DO_PRODUCE), 1);
+  assert_ok(state_create(NULL, &mapping->state));
+  assert_ok(program_compile(mapping->function, mapping->state, &(CompileOptions){.threads = 3},
+                            &mapping->program));
+}
+
+static void mapping_end(Mapping *mapping) {
+  program_free(mapping->program);
+  state_free(mapping->state);
+  library_free(mapping->sketch.library);
+}
+
+static Status mapping_run(const Mapping *mapping, RunOptions options) {
+  Tensor *output;
+  TRY(program_run(mapping->program, &options, mapping->sketch.inputs, &output));
+  tensor_release(output);
+  return STATUS_OK;
+}
+
+typedef struct {
+  const Mapping *mapping;
+  const Tensor *expected;
+  int right_answers;
+} Caller;
+
+static void *call_repeatedly(void *context) {
+  Caller *caller = context;
+  for (int run = 0; run < 20; run++) {
+    Tensor *output;
+    Status status = program_run(caller->mapping->program, &(RunOptions){0},
+                                caller->mapping->sketch.inputs, &output);
+    caller->right_answers += !status && tensor_equal(output, caller->expected);
+    tensor_release(output);
+    status_free(status);
+  }
+  return NULL;
+}
+
+TEST(many_callers_run_one_program_at_once) {
+  Mapping mapping;
+  mapping_begin(&mapping, 40, "int32 3");
+  Tensor *expected = witness_run(&mapping.sketch, mapping.function, 1, NO_REPORT).outputs[0];
+  Caller callers[CALLERS];
+  pthread_t threads[CALLERS];
+  for (int i = 0; i < CALLERS; i++) {
+    callers[i] = (Caller){&mapping, expected};
+    assert_int_equal(pthread_create(&threads[i], NULL, call_repeatedly, &callers[i]), 0);
+  }
+  for (int i = 0; i < CALLERS; i++) {
+    pthread_join(threads[i], NULL);
+    assert_int_equal(callers[i].right_answers, 20);
+  }
+  mapping_end(&mapping);
+}
+
+typedef struct {
+  pthread_t caller;
+  atomic_uint cancel;
+  bool was_on_another_thread;
+  Buffer where;
+} Onlooker;
+
+static void cancel_on_progress(void *context, const char *where) {
+  Onlooker *onlooker = context;
+  onlooker->was_on_another_thread |= !pthread_equal(pthread_self(), onlooker->caller);
+  buffer_append_string(&onlooker->where, where);
+  atomic_fetch_add(&onlooker->cancel, 1);
+}
+
+TEST(long_iterations_show_progress_and_can_be_stopped) {
+  Mapping mapping;
+  mapping_begin(&mapping, 10, "int32 2147483647");
+  Onlooker onlooker = {pthread_self()};
+  RunOptions options = {&onlooker.cancel, .progress = cancel_on_progress,
+                        .progress_context = &onlooker};
+  assert_fails(mapping_run(&mapping, options), "in iteration 0 of loop 'map'");
+  assert_false(onlooker.was_on_another_thread);
+  assert_contains(buffer_string(&onlooker.where), "of loop 'churn', in iteration ");
+  assert_fails(mapping_run(&mapping, (RunOptions){.time_limit = 0.01}), "time limit");
+  buffer_free(&onlooker.where);
+  mapping_end(&mapping);
+}
+
+static atomic_long allocations;
+static atomic_long first_refused;
+
+static bool count_allocation(size_t size) {
+  (void)size;
+  return atomic_fetch_add(&allocations, 1) < atomic_load(&first_refused);
+}
+
+static Status run_counted(const Mapping *mapping, RunOptions options, long allowed) {
+  allocations = 0;
+  first_refused = allowed;
+  memory_set_gate(count_allocation);
+  Status status = mapping_run(mapping, options);
+  memory_set_gate(NULL);
+  return status;
+}
+
+/* At worst each of the three pools comes to hold the results of the longest batch. */
+TEST(memory_does_not_grow_with_the_trip_count) {
+  Mapping mapping;
+  mapping_begin(&mapping, 50000, "int32 0");
+  assert_ok(run_counted(&mapping, (RunOptions){0}, LONG_MAX));
+  assert_in_range(allocations, 1, 10000);
+  mapping_end(&mapping);
+}
+
+TEST(any_allocation_may_fail) {
+  Status status = status_out_of_memory();
+  for (long allowed = 0; status; allowed++) {
+    Mapping mapping;
+    mapping_begin(&mapping, 20, "int32 1");
+    assert_int_equal(status_code(status), CODE_RESOURCE_EXHAUSTED);
+    status_free(status);
+    status = run_counted(&mapping, (RunOptions){0}, allowed);
+    mapping_end(&mapping);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(each_item_is_done_once_while_the_width_keeps_changing),
+      cmocka_unit_test(items_really_run_at_once_and_share_no_further),
+      cmocka_unit_test(many_callers_run_one_program_at_once),
+      cmocka_unit_test(long_iterations_show_progress_and_can_be_stopped),
+      cmocka_unit_test(memory_does_not_grow_with_the_trip_count),
+      cmocka_unit_test(any_allocation_may_fail),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
