@@ -25,6 +25,10 @@ typedef struct {
 /* Does all the steps but the sums in one loop, reading a uniform input's one element only. */
 typedef void CompiledSteps(char *const *slots, int64_t count);
 
+/* Does all the steps for rows [begin, end) of one particular walk, reading each input where it
+ * lies. `data` is the sweep's. Only for a recipe without sums, and blocks that hold whole rows. */
+typedef void CompiledRows(char *const *data, int64_t begin, int64_t end);
+
 typedef struct {
   const Step *steps; /* No step's result is ever an input. */
   int step_count;
@@ -37,7 +41,9 @@ typedef struct {
   uint8_t sizes[RECIPE_MOST_INPUTS + RECIPE_MOST_OUTPUTS];
   float cost;
   ChainLoop *run_chain;
-  CompiledSteps *compiled; /* From the native tier, or NULL. */
+  /* The native tier may set one of these. */
+  CompiledSteps *compiled;
+  CompiledRows *compiled_rows;
 } Recipe;
 
 /* A recipe being written. Zeroed is empty. Its values are small numbers; -1 stands for one that

@@ -318,7 +318,14 @@ static void sweep_blocks(const Sweep *sweep, int64_t begin, int64_t end, double 
 
 static void sweep_range(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  sweep_blocks(context, begin, end, NULL);
+  const Sweep *sweep = context;
+  const Walk *walk = sweep->walk;
+  if (sweep->recipe->compiled_rows) {
+    int64_t rows = walk->blocks_per_row ? 1 : walk->block_length / walk->row_length;
+    sweep->recipe->compiled_rows(sweep->data, begin * rows, lesser(end * rows, walk->row_count));
+  } else {
+    sweep_blocks(sweep, begin, end, NULL);
+  }
 }
 
 static void sweep_pieces(void *context, int64_t begin, int64_t end, int worker) {
@@ -359,7 +366,9 @@ static void sweep_in_parallel(const Recipe *recipe, const Walk *walk, char *cons
 }
 
 void sweep(const Recipe *recipe, const Walk *walk, char *const *data) {
-  if (walk->block_count == 1) {
+  if (walk->block_count == 1 && recipe->compiled_rows) {
+    recipe->compiled_rows(data, 0, walk->row_count);
+  } else if (walk->block_count == 1) {
     sweep_blocks(&(Sweep){recipe, walk, data}, 0, 1, NULL);
   } else {
     sweep_in_parallel(recipe, walk, data);

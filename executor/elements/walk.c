@@ -107,6 +107,7 @@ Walk walk_plan(const Recipe *recipe, const Shape *space, Access *accesses) {
   walk.buffer_bytes = walk.block_length * recipe->widest;
   walk.row_length = walk.space.dims[walk.space.rank - 1];
   int64_t rows = walk.count / walk.row_length;
+  walk.row_count = rows;
   if (rows > 1 && (walk.row_length <= LONGEST_GATHERED_ROW || !has_gaps) &&
       walk.row_length <= walk.block_length / 2) {
     walk.block_length -= walk.block_length % walk.row_length;

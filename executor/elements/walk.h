@@ -37,6 +37,7 @@ typedef struct {
   Shape space; /* With as many axes merged as the strides allow, but at least one. */
   int64_t count;
   int64_t row_length;
+  int64_t row_count;
   int64_t block_length;   /* Of a whole block. */
   int64_t buffer_bytes;   /* The scratch memory for one slot. */
   int64_t blocks_per_row; /* 0 if rows are short, and a block holds several. */

@@ -264,6 +264,11 @@ Recipe *fused_recipe(const void *plan) {
   return &((Plan *)plan)->recipe;
 }
 
+const Walk *fused_walk(const void *plan) {
+  const Plan *own = plan;
+  return own->model == NO_OPERAND ? &own->walk : NULL;
+}
+
 uint32_t fused_uniform_inputs(const void *plan) {
   return ((const Plan *)plan)->uniform_inputs;
 }

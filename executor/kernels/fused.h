@@ -2,7 +2,7 @@
 #ifndef WHORL_EXECUTOR_KERNELS_FUSED_H
 #define WHORL_EXECUTOR_KERNELS_FUSED_H
 
-#include "executor/elements/recipe.h"
+#include "executor/elements/walk.h"
 #include "lowering/fuse.h"
 
 /* What fits in one recipe. */
@@ -11,6 +11,9 @@ extern const FusionTarget fusion_target;
 /* The recipe within the plan of a _Fused node. `compiled` may be set until the program first runs.
  */
 Recipe *fused_recipe(const void *plan);
+
+/* The walk that the recipe always takes, or NULL if that depends on the shapes at run time. */
+const Walk *fused_walk(const void *plan);
 
 /* Bit i: input i of that recipe is one element for all, whatever the shapes at run time. */
 uint32_t fused_uniform_inputs(const void *plan);

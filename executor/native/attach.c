@@ -10,25 +10,28 @@
 /* A compiler takes some seconds over this many. */
 enum { MOST_LINES = 10000 };
 
+typedef void Code(void);
+
 static void unload(void *library) {
   dlclose(library);
 }
 
-static Status find_function(void *library, const char *kind, int number, void *out_function) {
+static Status find_function(void *library, const char *kind, int number, Code **out_code) {
   Term name = term_format("%s_%d", kind, number);
-  void *address = dlsym(library, name.text);
-  memcpy(out_function, &address, sizeof address);
-  return address ? STATUS_OK
-                 : status_error(CODE_UNAVAILABLE, "the compiled code lacks %s", name.text);
+  *out_code = (Code *)dlsym(library, name.text);
+  return *out_code ? STATUS_OK
+                   : status_error(CODE_UNAVAILABLE, "the compiled code lacks %s", name.text);
 }
 
 static Status link_functions(Program *program, Source *source, void *library) {
   NativeLoop *loops;
-  CompiledSteps **chains;
+  Code **chains;
   TRY(ARENA_NEW(&program->arena, &loops, source->loops.count));
   TRY(ARENA_NEW(&source->arena, &chains, source->chains.count));
   for (int i = 0; i < source->loops.count; i++) {
-    TRY(find_function(library, "loop", i, &loops[i].code));
+    Code *code;
+    TRY(find_function(library, "loop", i, &code));
+    loops[i].code = (CompiledLoop *)code;
   }
   for (int i = 0; i < source->chains.count; i++) {
     TRY(find_function(library, "chain", source->chains.items[i].number, &chains[i]));
@@ -37,7 +40,12 @@ static Status link_functions(Program *program, Source *source, void *library) {
     source->loops.items[i]->detail = &loops[i];
   }
   for (int i = 0; i < source->chains.count; i++) {
-    source->chains.items[i].recipe->compiled = chains[i];
+    const PrintedChain *chain = &source->chains.items[i];
+    if (chain->does_rows) {
+      chain->recipe->compiled_rows = (CompiledRows *)chains[i];
+    } else {
+      chain->recipe->compiled = (CompiledSteps *)chains[i];
+    }
   }
   return STATUS_OK;
 }

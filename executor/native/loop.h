@@ -6,9 +6,11 @@
 
 struct LoopHost;
 
+typedef Status CompiledLoop(Register *registers, const struct LoopHost *host);
+
 /* The detail of a LOOP. */
 typedef struct {
-  Status (*code)(Register *registers, const struct LoopHost *host);
+  CompiledLoop *code;
 } NativeLoop;
 
 /* Runs it to its end in the current frame. After a failure the frame stands where that happened. */

@@ -1,13 +1,22 @@
 /* Prints each fused chain of element-wise ops as one loop, whose values stay in vector registers.
  *
+ * Where the shapes are known, the loop is over whole rows, with their lengths, strides and margins
+ * as constants. Otherwise it is over one block, whose inputs the sweep has laid out.
+ *
  * Input N is inN and the result of step N is tN. An element is stored only after all its inputs
  * have been read, so an output may share its memory with an input. */
+#include <inttypes.h>
+
 #include "executor/kernels/fused.h"
 #include "executor/native/source.h"
+
+/* Shorter rows must fill their vectors, or they are better gathered into blocks. */
+enum { VECTOR_LENGTH = 8, LONG_ROW = 128 };
 
 typedef struct {
   const Recipe *recipe;
   uint32_t uniform_inputs;
+  const Walk *walk; /* NULL for a loop over one block. */
   DType
       dtypes[RECIPE_MOST_SLOTS]; /* Of the inputs, and of what each other slot holds at the end. */
   bool is_stored[RECIPE_MOST_SLOTS];
@@ -38,35 +47,146 @@ static bool study_steps(Chain *chain) {
   return true;
 }
 
-static bool is_uniform(const Chain *chain, int input) {
-  return chain->uniform_inputs >> input & 1;
+/* Only a masked load, which came with AVX, lets a loop with margins use vectors. */
+static bool suits_rows(const Recipe *recipe, const Walk *walk) {
+  if (!walk || walk->count == 0 || walk->count > INT32_MAX || walk->blocks_per_row > 1 ||
+      recipe->sums) {
+    return false;
+  }
+  for (int input = 0; input < recipe->input_count; input++) {
+    const Access *access = &walk->accesses[input];
+    int64_t stride = access->axes[walk->space.rank - 1].stride;
+    bool can_mask = cpu_has_avx2() && stride == 1 && recipe->sizes[input] >= sizeof(float);
+    bool is_padded = access->kind == ACCESS_SHIFTED || access->kind == ACCESS_PADDED;
+    if (stride < 0 || stride > 1 || (is_padded && !can_mask)) {
+      return false;
+    }
+  }
+  return walk->row_count == 1 || walk->row_length % VECTOR_LENGTH == 0 ||
+         walk->row_length >= LONG_ROW;
 }
 
-static void print_slots(Buffer *buffer, const Chain *chain) {
+static ViewAxis last_axis(const Chain *chain, int input) {
+  if (chain->walk) {
+    return chain->walk->accesses[input].axes[chain->walk->space.rank - 1];
+  }
+  return (ViewAxis){.stride = chain->uniform_inputs >> input & 1 ? 0 : 1};
+}
+
+static void print_indices(Buffer *buffer, const Walk *walk) {
+  int64_t inner_rows = walk->row_count;
+  for (int axis = 0; axis < walk->space.rank - 1; axis++) {
+    inner_rows /= walk->space.dims[axis];
+    buffer_format(buffer, "    i64 i%d = row", axis);
+    if (inner_rows > 1) {
+      buffer_format(buffer, " / %" PRId64, inner_rows);
+    }
+    if (axis > 0) {
+      buffer_format(buffer, " %% %" PRId64, walk->space.dims[axis]);
+    }
+    buffer_append_string(buffer, ";\n");
+  }
+}
+
+/* Prints the tests that `index` is outside the margins, each followed by " && ". */
+static void print_margin_tests(Buffer *buffer, const char *index, ViewAxis axis, int64_t size) {
+  if (axis.before > 0) {
+    buffer_format(buffer, "%s >= %d && ", index, axis.before);
+  }
+  if (axis.after > 0) {
+    buffer_format(buffer, "%s < %" PRId64 " && ", index, size - axis.after);
+  }
+}
+
+/* Turns the tests, if there are any after `start`, into the beginning of a conditional. */
+static bool end_margin_tests(Buffer *buffer, size_t start) {
+  bool has_tests = buffer->size > start && !buffer->failed;
+  if (has_tests) {
+    buffer->size -= strlen("&& ");
+    buffer_append_string(buffer, "? ");
+  }
+  return has_tests;
+}
+
+/* A row that lies in a margin is read from `zeros`. */
+static void print_row_address(Buffer *buffer, const Chain *chain, int input) {
+  const Shape *space = &chain->walk->space;
+  const Access *access = &chain->walk->accesses[input];
+  const char *type = c_type(chain->dtypes[input]);
+  size_t start = buffer->size;
+  for (int axis = 0; axis < space->rank - 1; axis++) {
+    print_margin_tests(buffer, term_format("i%d", axis).text, access->axes[axis],
+                       space->dims[axis]);
+  }
+  bool has_margins = end_margin_tests(buffer, start);
+  buffer_format(buffer, "(%s *)slots[%d]", type, input);
+  for (int axis = 0; axis < space->rank - 1; axis++) {
+    if (access->axes[axis].stride != 0) {
+      buffer_format(buffer, " + i%d * %" PRId64, axis, access->axes[axis].stride);
+    }
+  }
+  if (access->offset != 0) {
+    buffer_format(buffer, " %c %" PRId64, access->offset > 0 ? '+' : '-', imaxabs(access->offset));
+  }
+  if (has_margins) {
+    buffer_format(buffer, " : (%s *)zeros", type);
+  }
+}
+
+/* An input that is the same along the loop is read before it. */
+static void print_input(Buffer *buffer, const Chain *chain, int input) {
+  const char *type = c_type(chain->dtypes[input]);
+  bool is_single = last_axis(chain, input).stride == 0;
+  buffer_format(buffer, is_single ? "const %s in%d = *(" : "const %s *in%d = ", type, input);
+  if (chain->walk) {
+    print_row_address(buffer, chain, input);
+  } else {
+    buffer_format(buffer, "(%s *)slots[%d]", type, input);
+  }
+  buffer_append_string(buffer, is_single ? ");\n" : ";\n");
+}
+
+static void print_slots(Buffer *buffer, const Chain *chain, const char *indent) {
   for (int slot = 0; slot < chain->recipe->slot_count; slot++) {
     const char *type = c_type(chain->dtypes[slot]);
-    bool is_input = slot < chain->recipe->input_count;
-    if (type && is_input && is_uniform(chain, slot)) {
-      buffer_format(buffer, "  const %s in%d = *(%s *)slots[%d];\n", type, slot, type, slot);
-    } else if (type && is_input) {
-      buffer_format(buffer, "  const %s *in%d = (%s *)slots[%d];\n", type, slot, type, slot);
+    if (type && slot < chain->recipe->input_count) {
+      buffer_append_string(buffer, indent);
+      print_input(buffer, chain, slot);
     } else if (chain->is_stored[slot]) {
-      buffer_format(buffer, "  %s *out%d = (%s *)slots[%d];\n", type, slot, type, slot);
+      buffer_format(buffer, "%s%s *out%d = (%s *)slots[%d]", indent, type, slot, type, slot);
+      if (chain->walk && chain->walk->row_count > 1) {
+        buffer_format(buffer, " + row * %" PRId64, chain->walk->row_length);
+      }
+      buffer_append_string(buffer, ";\n");
     }
   }
 }
 
-static void print_steps(Source *source, Buffer *buffer, const Chain *chain) {
+/* Gives an input's element. One with margins needs a statement. */
+static Term print_load(Buffer *buffer, const Chain *chain, int input, const char *indent) {
+  ViewAxis axis = last_axis(chain, input);
+  if (!view_axis_is_padded(axis)) {
+    return term_format("in%d%s", input, axis.stride == 0 ? "" : "[i]");
+  }
+  buffer_format(buffer, "%s  %s padded%d = ", indent, c_type(chain->dtypes[input]), input);
+  size_t start = buffer->size;
+  print_margin_tests(buffer, "i", axis, chain->walk->row_length);
+  end_margin_tests(buffer, start);
+  buffer_format(buffer, "in%d[i] : 0;\n", input);
+  return term_format("padded%d", input);
+}
+
+static void print_steps(Source *source, Buffer *buffer, const Chain *chain, const char *indent) {
   const Recipe *recipe = chain->recipe;
   Term values[RECIPE_MOST_SLOTS];
   for (int input = 0; input < recipe->input_count; input++) {
-    values[input] = term_format("in%d%s", input, is_uniform(chain, input) ? "" : "[i]");
+    values[input] = print_load(buffer, chain, input, indent);
   }
   for (int k = 0; k < recipe->step_count; k++) {
     const Step *step = &recipe->steps[k];
     if (step->operation->op != OP_Sum) {
       const uint8_t *slots = step->operands;
-      buffer_format(buffer, "    %s t%d = ", c_type(step->operation->result), k);
+      buffer_format(buffer, "%s  %s t%d = ", indent, c_type(step->operation->result), k);
       print_operation(source, buffer, step->operation,
                       (Term[]){values[slots[0]], values[slots[1]], values[slots[2]]});
       buffer_append_string(buffer, ";\n");
@@ -75,17 +195,48 @@ static void print_steps(Source *source, Buffer *buffer, const Chain *chain) {
   }
   for (int slot = 0; slot < recipe->slot_count; slot++) {
     if (chain->is_stored[slot]) {
-      buffer_format(buffer, "    out%d[i] = %s;\n", slot, values[slot].text);
+      buffer_format(buffer, "%s  out%d[i] = %s;\n", indent, slot, values[slot].text);
     }
   }
 }
 
+static void print_inner_loop(Source *source, Buffer *buffer, const Chain *chain,
+                             const char *indent) {
+  Term count =
+      chain->walk ? term_format("%" PRId64, chain->walk->row_length) : term_format("count");
+  print_slots(buffer, chain, indent);
+  buffer_format(buffer, "#pragma omp simd\n%sfor (%s i = 0; i < %s; i++) {\n", indent,
+                chain->walk ? "i32" : "i64", count.text);
+  print_steps(source, buffer, chain, indent);
+  buffer_format(buffer, "%s}\n", indent);
+}
+
+static bool has_zero_rows(const Chain *chain) {
+  bool is_padded = false;
+  for (int input = 0; input < chain->recipe->input_count; input++) {
+    for (int axis = 0; axis < chain->walk->space.rank - 1; axis++) {
+      is_padded |= view_axis_is_padded(chain->walk->accesses[input].axes[axis]);
+    }
+  }
+  return is_padded;
+}
+
 static void print_body(Source *source, Buffer *buffer, const Chain *chain) {
-  buffer_append_string(buffer, "(char *const *slots, i64 count) {\n");
-  print_slots(buffer, chain);
-  buffer_append_string(buffer, "#pragma omp simd\n  for (i64 i = 0; i < count; i++) {\n");
-  print_steps(source, buffer, chain);
-  buffer_append_string(buffer, "  }\n}\n\n");
+  const Walk *walk = chain->walk;
+  buffer_format(buffer, "(char *const *slots, %s) {\n", walk ? "i64 begin, i64 end" : "i64 count");
+  if (walk && walk->space.rank > 1) {
+    if (has_zero_rows(chain)) {
+      buffer_format(buffer, "  static _Alignas(64) char zeros[%" PRId64 "];\n",
+                    walk->row_length * chain->recipe->widest);
+    }
+    buffer_append_string(buffer, "  for (i64 row = begin; row < end; row++) {\n");
+    print_indices(buffer, walk);
+    print_inner_loop(source, buffer, chain, "    ");
+    buffer_append_string(buffer, "  }\n");
+  } else {
+    print_inner_loop(source, buffer, chain, "  ");
+  }
+  buffer_append_string(buffer, "}\n\n");
 }
 
 /* Gives the number of the function with this body, which is printed if it is new. */
@@ -105,10 +256,11 @@ static void print_chain(Source *source, const void *plan) {
   if (!study_steps(&chain)) {
     return;
   }
+  chain.walk = suits_rows(chain.recipe, fused_walk(plan)) ? fused_walk(plan) : NULL;
   Buffer body = {0};
   print_body(source, &body, &chain);
   if (source_check(source, buffer_status(&body))) {
-    PrintedChain printed = {fused_recipe(plan), function_for(source, &body)};
+    PrintedChain printed = {fused_recipe(plan), function_for(source, &body), chain.walk != NULL};
     source_check(source, ARRAY_PUSH(&source->arena, &source->chains, printed));
   }
   buffer_free(&body);

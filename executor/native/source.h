@@ -11,7 +11,8 @@
 
 typedef struct {
   Recipe *recipe;
-  int number; /* Of its function, chain_N, which equal chains share. */
+  int number;     /* Of its function, chain_N, which equal chains share. */
+  bool does_rows; /* It is a CompiledRows, and not a CompiledSteps. */
 } PrintedChain;
 
 /* Zeroed is empty and ready. */

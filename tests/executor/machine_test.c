@@ -165,10 +165,18 @@ static int count_allocations_of_loop(int trips) {
   Value next = build_add(body, build_matmul(body, loop.state[0], x, false, false), step);
   Node *node = counted_loop_end(&loop, VALUES(build_unary(body, OP_Tanh, next)));
   Function *root = sketch_finish(&sketch, VALUES(node_output(node, 0)));
+  State *state;
+  Program *program;
+  Tensor *output;
+  assert_ok(state_create(&(Host){0}, &state));
+  assert_ok(program_compile(root, state, &(CompileOptions){.threads = 1}, &program));
   allocation_count = 0;
   memory_set_gate(count_allocation);
-  sketch_run(&sketch, root);
+  assert_ok(program_run(program, &(RunOptions){0}, sketch.inputs, &output));
   memory_set_gate(NULL);
+  tensor_release(output);
+  program_free(program);
+  state_free(state);
   library_free(sketch.library);
   return allocation_count;
 }

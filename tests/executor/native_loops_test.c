@@ -1,4 +1,5 @@
 /* Compiled loops fail, stop and report as interpreted ones do. */
+#include "executor/vector/isa.h"
 #include "functions/list_formulas.h"
 #include "tests/support/sketch.h"
 #include "tests/support/tiers.h"
@@ -149,6 +150,67 @@ TEST(a_chain_takes_broadcasts_and_sums_and_may_work_in_place) {
   finish(&sketch, &tiers);
 }
 
+/* A float32 value that broadcasts to `space`: a new input, perhaps sliced and padded. */
+static Value random_view(Builder *builder, Dice *dice, const Shape *space, Tensor **out_input) {
+  Shape shape = *space;
+  int64_t begins[MAX_RANK];
+  int64_t sizes[MAX_RANK];
+  int64_t margins[MAX_RANK][2] = {{0}};
+  for (int axis = 0; axis < space->rank; axis++) {
+    int kind = dice_below(dice, 4);
+    sizes[axis] = kind == 0 ? 1 : space->dims[axis];
+    for (int end = 0; kind == 1 && sizes[axis] > 2 && end < 2; end++) {
+      margins[axis][end] = dice_below(dice, 3);
+      sizes[axis] -= margins[axis][end];
+    }
+    begins[axis] = dice_below(dice, 2);
+    shape.dims[axis] = begins[axis] + sizes[axis] + dice_below(dice, 2);
+  }
+  assert_ok(tensor_create(DTYPE_FLOAT32, &shape, out_input));
+  assert_ok(arena_adopt_tensor(&builder->library->arena, *out_input));
+  for (int64_t i = 0; i < (*out_input)->count; i++) {
+    tensor_set_real(*out_input, i, dice_between(dice, -1, 1));
+  }
+  Type type = type_of_tensor(*out_input);
+  Value slice = build(builder, OP_Slice,
+                      VALUES(builder_parameter(builder, &type),
+                             build_vector(builder, DTYPE_INT32, begins, space->rank),
+                             build_vector(builder, DTYPE_INT32, sizes, space->rank)),
+                      NO_ATTRS);
+  Tensor *paddings;
+  assert_ok(tensor_create_from(DTYPE_INT64, &SHAPE(space->rank, 2), margins, &paddings));
+  assert_ok(arena_adopt_tensor(&builder->library->arena, paddings));
+  return build_binary(builder, OP_Pad, slice, build_constant(builder, paddings));
+}
+
+TEST(chains_read_slices_broadcasts_and_margins_where_they_lie) {
+  enum { CHAIN_COUNT = 24, VIEW_COUNT = 3 };
+  static const int64_t ROW_LENGTHS[] = {5, 8, 24, 131, 1500};
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Dice dice = {1};
+  Tensor *inputs[CHAIN_COUNT][VIEW_COUNT];
+  Value results[CHAIN_COUNT];
+  for (int chain = 0; chain < CHAIN_COUNT; chain++) {
+    Shape space = {.rank = 1 + dice_below(&dice, 4)};
+    for (int axis = 0; axis < space.rank - 1; axis++) {
+      space.dims[axis] = 2 + dice_below(&dice, 5);
+    }
+    space.dims[space.rank - 1] = ROW_LENGTHS[dice_below(&dice, COUNT_OF(ROW_LENGTHS))];
+    Value views[VIEW_COUNT];
+    for (int i = 0; i < VIEW_COUNT; i++) {
+      views[i] = random_view(builder, &dice, &space, &inputs[chain][i]);
+    }
+    results[chain] = build_subtract(builder, build_multiply(builder, views[0], views[1]), views[2]);
+  }
+  Tiers tiers = tiers_compile(sketch_finish(&sketch, (Values){results, CHAIN_COUNT}));
+  assert_true(count_in_source(tiers.native, "row++") > 4);
+  assert_true(count_in_source(tiers.native, "zeros") > 0 || !cpu_has_avx2());
+  Tensor **outputs;
+  assert_ok(tiers_run(&tiers, (Tensor *const *)inputs, &outputs));
+  finish(&sketch, &tiers);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       native_test(division_by_zero_names_the_node_and_each_iteration),
@@ -158,6 +220,7 @@ int main(void) {
       native_test(a_nest_of_short_loops_can_be_stopped),
       native_test(a_list_of_scalars_grows_and_is_read_back),
       native_test(a_chain_takes_broadcasts_and_sums_and_may_work_in_place),
+      native_test(chains_read_slices_broadcasts_and_margins_where_they_lie),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
