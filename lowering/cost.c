@@ -36,6 +36,7 @@ static double count_multiplications(const Node *node) {
     /* The left operand's elements for each row of the result, however it is transposed. */
     return element_count(value_shape(node->inputs[0])) * size_along(&node->types[0].shape, -1);
   case OP_Conv2D:
+  case OP_ConvolutionLayer:
   case OP_Conv3D:
   case OP_Conv2DBackpropInput:
   case OP_DepthwiseConv2dNative:

@@ -45,6 +45,7 @@ static Status run_passes(Pipeline *pipeline) {
   TRY(simplify(pipeline));
   TRY(repeat(pipeline, forward_saved_constants));
   TRY(repeat(pipeline, narrow_products));
+  TRY(repeat(pipeline, form_convolution_layers));
   TRY(repeat(pipeline, hoist_invariants));
   return repeat(pipeline, move_loop_products);
 }

@@ -31,6 +31,9 @@ MUST_CHECK Status hoist_invariants(Arena *scratch, Function *root, bool *out_cha
 /* Computes only those columns of a product that are used. */
 MUST_CHECK Status narrow_products(Arena *scratch, Function *root, bool *out_changed);
 
+/* Gives a convolution the padding before it, and the bias, normalisation and rectifier after it. */
+MUST_CHECK Status form_convolution_layers(Arena *scratch, Function *root, bool *out_changed);
+
 /* Makes many thin products in a loop one large product before it or after it. */
 MUST_CHECK Status move_loop_products(Arena *scratch, Function *root, bool *out_changed);
 

@@ -9,6 +9,7 @@
  *                      with those taps that reach the pixels of that phase
  */
 #include "executor/kernels/channels.h"
+#include "executor/kernels/depthwise.h"
 #include "executor/kernels/multiply.h"
 #include "executor/kernels/strided.h"
 #include "executor/parallel.h"
@@ -150,6 +151,7 @@ typedef struct {
   DType dtype;
   int64_t group_inputs; /* Channels. */
   int64_t group_outputs;
+  Finish finish; /* Of the forward pass. */
   Scratch scratch;
 } Job;
 
@@ -168,6 +170,7 @@ static Status multiply_groups(const Job *job, Product product, int64_t a_channel
     product.a = (const char *)product.a + a_channels * size;
     product.b = (const char *)product.b + product.columns * size;
     product.c = (char *)product.c + product.columns * size;
+    product.finish = finish_from(product.finish, product.columns);
   }
   return STATUS_OK;
 }
@@ -211,14 +214,26 @@ static Status describe_patches(Job *job, Tensor *input, Product *out_product) {
   return STATUS_OK;
 }
 
+static bool keeps_channels_apart(const Job *job) {
+  return job->dtype == DTYPE_FLOAT32 && job->convolution.window.rank == 4 &&
+         job->convolution.groups > 1 && job->group_inputs == 1 && job->group_outputs == 1;
+}
+
 static Status convolve(Job *job, Tensor *input, Tensor *filter, Tensor *output) {
-  Product product;
+  const Window *window = &job->convolution.window;
   Tensor *working;
-  TRY(describe_patches(job, input, &product));
-  TRY(channels_begin_write(&job->scratch, &job->convolution.window, output, &working));
-  product.b = filter->data;
-  product.c = working->data;
-  TRY(multiply_groups(job, product, job->group_inputs));
+  TRY(channels_begin_write(&job->scratch, window, output, &working));
+  if (keeps_channels_apart(job)) {
+    TRY(channels_read(&job->scratch, window, input, &input));
+    convolve_depthwise(window, input->data, filter->data, job->finish, working->data);
+  } else {
+    Product product;
+    TRY(describe_patches(job, input, &product));
+    product.b = filter->data;
+    product.finish = job->finish;
+    product.c = working->data;
+    TRY(multiply_groups(job, product, job->group_inputs));
+  }
   channels_end_write(output, working);
   return STATUS_OK;
 }
@@ -393,6 +408,14 @@ static Status prepare_convolution(const KernelSetup *setup, const void **out_pla
   return convolution_begin(setup->node, convolution);
 }
 
+static Finish finish_of(const KernelCall *call) {
+  if (call->node->op != OP_ConvolutionLayer) {
+    return (Finish){0};
+  }
+  return (Finish){floats_unless_empty(call->inputs[2]), floats_unless_empty(call->inputs[3]),
+                  attrs_float(call->node->attrs, "ceiling")};
+}
+
 typedef Status Pass(Job *job, Tensor *first, Tensor *second, Tensor *output);
 
 /* Runs a pass on two tensors, given the shapes of the forward op's inputs. */
@@ -400,11 +423,14 @@ static Status run_pass(KernelCall *call, Pass *pass, Tensor *first, Tensor *seco
                        const Shape *images, const Shape *filter) {
   TRY(kernel_output(call, 0));
   Tensor *output = call->outputs[0];
-  if (output->count == 0 || first->count == 0 || second->count == 0) {
+  Finish finish = finish_of(call);
+  bool sums_nothing = first->count == 0 || second->count == 0;
+  if (output->count == 0 || (sums_nothing && finish_does_nothing(finish))) {
     memset(output->data, 0, tensor_byte_size(output));
     return STATUS_OK;
   }
-  Job job = {.convolution = *(const Convolution *)call->plan, .dtype = output->dtype};
+  Job job = {
+      .convolution = *(const Convolution *)call->plan, .dtype = output->dtype, .finish = finish};
   TRY(convolution_fit(&job.convolution, images, filter));
   job.group_inputs = job.convolution.window.channels / job.convolution.groups;
   job.group_outputs = job.convolution.output_channels / job.convolution.groups;
@@ -432,6 +458,7 @@ static Status run_filter_gradient(KernelCall *call) {
 
 const Kernel convolution_kernels[] = {
     {OP_Conv2D, run_forward, prepare_convolution, KERNEL_WIDENS_HALVES},
+    {OP_ConvolutionLayer, run_forward, prepare_convolution},
     {OP_Conv3D, run_forward, prepare_convolution, KERNEL_WIDENS_HALVES},
     {OP_DepthwiseConv2dNative, run_forward, prepare_convolution, KERNEL_WIDENS_HALVES},
     {OP_Conv2DBackpropInput, run_input_gradient, prepare_convolution, KERNEL_WIDENS_HALVES},

@@ -59,7 +59,7 @@ static Product product_columns(const Product *whole, size_t size, int64_t begin,
   part.columns = end - begin;
   part.b = (const char *)part.b + begin * part.b_columns * size;
   part.b_packed = part.b_packed ? part.b_packed + begin * part.depth : NULL;
-  part.bias = part.bias ? part.bias + begin : NULL;
+  part.finish = finish_from(part.finish, begin);
   part.c = (char *)part.c + begin * size;
   return part;
 }
@@ -83,8 +83,8 @@ static bool blas_uses_wide_vectors(void) {
 /* With AVX-512, Whorl's tiles are as quick at any size. */
 static bool float_suits_blas(const Product *product, double cost) {
   if (cpu_has_avx512() || cost < BLAS_NANOSECONDS || product->rows < BLAS_SIZE ||
-      product->columns < BLAS_SIZE || product->depth < BLAS_SIZE || product->bias ||
-      !is_strided(product)) {
+      product->columns < BLAS_SIZE || product->depth < BLAS_SIZE ||
+      !finish_does_nothing(product->finish) || !is_strided(product)) {
     return false;
   }
   Status status = blas_load();
@@ -290,8 +290,8 @@ static void share_out(const Product *product, DType dtype, Means means, double c
 static void fill_with_bias(const Product *product, size_t size) {
   for (int64_t i = 0; i < product->rows; i++) {
     char *row = (char *)product->c + spacing_offset(product->c_rows, i) * size;
-    if (product->bias) {
-      memcpy(row, product->bias, product->columns * size);
+    if (product->finish.bias) {
+      memcpy(row, product->finish.bias, product->columns * size);
     } else {
       memset(row, 0, product->columns * size);
     }
@@ -301,7 +301,7 @@ static void fill_with_bias(const Product *product, size_t size) {
 /* A transposed matrix times a column is a row times that matrix, which reads it in order. */
 static bool is_transposed_row(const Product *product) {
   return product->columns == 1 && product->rows > 1 && product->a_rows.stride == 1 &&
-         product->c_rows.stride == 1 && !product->bias && is_strided(product);
+         product->c_rows.stride == 1 && finish_does_nothing(product->finish) && is_strided(product);
 }
 
 static Product transposed_row(const Product *product) {

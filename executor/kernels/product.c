@@ -38,17 +38,13 @@ static inline Product describe(const Tensor *a, const Tensor *b, Transposes tran
                    .c_rows = {columns}};
 }
 
-static const float *floats_unless_empty(const Tensor *tensor) {
-  return tensor->count > 0 ? tensor->data : NULL;
-}
-
 static Status run_matmul(KernelCall *call) {
   TRY(kernel_output(call, 0));
   const Transposes *transposes = call->plan;
   Product product = describe(call->inputs[0], call->inputs[1], *transposes, call->outputs[0]);
   if (call->node->op == OP_Dense) {
     product.b_packed = floats_unless_empty(call->inputs[2]);
-    product.bias = floats_unless_empty(call->inputs[3]);
+    product.finish.bias = floats_unless_empty(call->inputs[3]);
   }
   TRY(multiply_prepare(call->outputs[0]->dtype, product.rows | product.depth | product.columns));
   multiply_strided(&product, call->outputs[0]->dtype);

@@ -3,10 +3,7 @@
  * With few columns, or few rows and a transposed b, they lie along the depth: one vector is dotted
  * with as many others as a register has lanes, and the sums are folded into one register. In a
  * depthwise convolution they lie along the channels of both operands. */
-#include <stddef.h>
-
-#include "executor/vector/product_loops.h"
-#include "executor/vector/registers.h"
+#include "executor/vector/finish.h"
 
 enum { ROW_BLOCK = 256, CHANNEL_ROWS = 4, CHANNEL_DEPTH = 64 };
 
@@ -58,11 +55,16 @@ static void multiply_column(const Product *product, int64_t column, int64_t firs
     vector = gathered;
   }
   float *c = (float *)product->c + column;
-  Register bias = register_splat(product->bias ? product->bias[column] : 0);
+  Finish finish = finish_from(product->finish, column);
+  Register scale = register_splat(finish.scale ? *finish.scale : 1);
+  Register bias = register_splat(finish.bias ? *finish.bias : 0);
   for (int64_t row = first; row < end; row += REGISTER_FLOATS) {
     const float *lines[REGISTER_FLOATS];
     locate_lines(lines, REGISTER_FLOATS, product->a, product->a_rows, row, end);
-    Register sums = dot_lines(product, lines, vector) + bias;
+    Register sums = dot_lines(product, lines, vector) * scale + bias;
+    if (finish.ceiling > 0) {
+      sums = register_clamp(sums, register_splat(0), register_splat(finish.ceiling));
+    }
     for (int i = 0; i < REGISTER_FLOATS && row + i < end; i++) {
       c[spacing_offset(product->c_rows, row + i)] = sums[i];
     }
@@ -88,9 +90,7 @@ static void multiply_flat(const Product *product) {
     for (int64_t row = 0; row < product->rows; row++) {
       const float *vector = (const float *)product->a + spacing_offset(product->a_rows, row);
       Register sums = dot_lines(&flat, lines, vector + spacing_offset(product->a_depth, 0));
-      if (product->bias) {
-        sums += register_load_some(product->bias + column, count);
-      }
+      finish_registers(&product->finish, &sums, 1, column, count);
       float *c = (float *)product->c + spacing_offset(product->c_rows, row);
       register_store_some(c + column, sums, count);
     }

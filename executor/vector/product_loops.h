@@ -5,6 +5,7 @@
 #ifndef WHORL_EXECUTOR_VECTOR_PRODUCT_LOOPS_H
 #define WHORL_EXECUTOR_VECTOR_PRODUCT_LOOPS_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "executor/vector/isa.h"
@@ -19,7 +20,25 @@ static inline int64_t spacing_offset(Spacing spacing, int64_t position) {
   return spacing.offsets ? spacing.offsets[position] : position * spacing.stride;
 }
 
-/* c[c_rows(i) + j] = bias[j] + the sum over k of
+/* What becomes of a float32 sum in column j as it is stored: sum * scale[j] + bias[j], kept between
+ * zero and the ceiling. Each step is left out if its member is zero. */
+typedef struct {
+  const float *scale;
+  const float *bias;
+  float ceiling;
+} Finish;
+
+/* The same for the columns from `column` on. */
+static inline Finish finish_from(Finish finish, int64_t column) {
+  return (Finish){finish.scale ? finish.scale + column : NULL,
+                  finish.bias ? finish.bias + column : NULL, finish.ceiling};
+}
+
+static inline bool finish_does_nothing(Finish finish) {
+  return !finish.scale && !finish.bias && finish.ceiling == 0;
+}
+
+/* c[c_rows(i) + j] = the finished sum over k of
  *                    a[a_rows(i) + a_depth(k)] * b[k * b_depth + j * b_columns].
  * One of b's strides is 1, and so is one of a's unless it has offsets. */
 typedef struct {
@@ -34,7 +53,7 @@ typedef struct {
   int64_t b_depth;
   int64_t b_columns;
   const float *b_packed; /* What `pack` made of b, or NULL. */
-  const float *bias;     /* Or NULL. */
+  Finish finish;
   void *c;
   Spacing c_rows;
 } Product;
@@ -62,7 +81,8 @@ typedef struct {
   void (*multiply_narrow)(const Product *product);
   /* For a few rows, if both operands are contiguous along the depth. */
   void (*multiply_flat)(const Product *product);
-  /* Column j reads a[a_rows(i) + a_depth(k) + j]: a depthwise convolution. b_columns is 1. */
+  /* Column j reads a[a_rows(i) + a_depth(k) + j]: the gradients of a depthwise convolution.
+   * b_columns is 1, and there is no finish. */
   void (*multiply_channels)(const Product *product);
 } DotLoops;
 VECTOR_DECLARE(DotLoops, dot_loops);

@@ -54,6 +54,10 @@ SPECIALIZED Register register_multiply_add(Register a, Register b, Register c) {
   return _mm512_fmadd_ps(a, b, c);
 }
 
+SPECIALIZED Register register_clamp(Register value, Register low, Register high) {
+  return _mm512_min_ps(high, _mm512_max_ps(low, value));
+}
+
 SPECIALIZED __mmask16 register_first_lanes(int count) {
   __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
   return _mm512_cmpgt_epi32_mask(_mm512_set1_epi32(count), lanes);
@@ -95,6 +99,11 @@ SPECIALIZED Register register_splat(float value) {
 /* a * b + c. */
 SPECIALIZED Register register_multiply_add(Register a, Register b, Register c) {
   return _mm256_fmadd_ps(a, b, c);
+}
+
+/* A NaN stays. */
+SPECIALIZED Register register_clamp(Register value, Register low, Register high) {
+  return _mm256_min_ps(high, _mm256_max_ps(low, value));
 }
 
 SPECIALIZED __m256i register_first_lanes(int count) {
@@ -162,6 +171,10 @@ SPECIALIZED Register register_splat(float value) {
 
 SPECIALIZED Register register_multiply_add(Register a, Register b, Register c) {
   return a * b + c;
+}
+
+SPECIALIZED Register register_clamp(Register value, Register low, Register high) {
+  return register_select(value < low, low, register_select(value > high, high, value));
 }
 
 static inline Register register_load_part(const float *source, int count) {

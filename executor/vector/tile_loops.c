@@ -6,10 +6,7 @@
  * tile is wider instead, so that enough sums are in flight.
  *
  * Only b is ever copied, a panel at a time and onto the stack, and only where that pays. */
-#include <stddef.h>
-
-#include "executor/vector/product_loops.h"
-#include "executor/vector/registers.h"
+#include "executor/vector/finish.h"
 
 #ifdef WHORL_BUILDING_AVX512
 /* With twice the registers a panel is wider, and a tile that lacks its last register is taller. */
@@ -49,7 +46,7 @@ typedef struct {
   const float *b;
   int64_t row_stride;
   int64_t panel_stride;
-  const float *bias;
+  Finish finish;
   float *c;
   const float *next_b; /* Where the following strip lies, to fetch it meanwhile. */
   int64_t next_row_stride;
@@ -59,7 +56,7 @@ static inline int64_t smaller(int64_t a, int64_t b) {
   return a < b ? a : b;
 }
 
-typedef Register TileSums[TALL_ROWS][TILE_REGISTERS];
+typedef Register TileSums[TILE_REGISTERS][TALL_ROWS];
 
 SPECIALIZED void store_tile(const Block *block, const Strip *strip, TileSums sums, int first_row,
                             int rows, int registers) {
@@ -72,27 +69,24 @@ SPECIALIZED void store_tile(const Block *block, const Strip *strip, TileSums sum
   if (block->accumulates) {
     UNROLLED for (int i = 0; i < rows; i++) {
       UNROLLED for (int j = 0; j < registers; j++) {
-        sums[i][j] +=
+        sums[j][i] +=
             register_load_some(c[i] + j * REGISTER_FLOATS, j < last ? REGISTER_FLOATS : rest);
       }
     }
   }
-  if (strip->bias) {
+  if (!finish_does_nothing(strip->finish)) {
     UNROLLED for (int j = 0; j < registers; j++) {
-      Register bias =
-          register_load_some(strip->bias + j * REGISTER_FLOATS, j < last ? REGISTER_FLOATS : rest);
-      UNROLLED for (int i = 0; i < rows; i++) {
-        sums[i][j] += bias;
-      }
+      finish_registers(&strip->finish, sums[j], rows, j * REGISTER_FLOATS,
+                       j < last ? REGISTER_FLOATS : rest);
     }
   }
   UNROLLED for (int i = 0; i < rows; i++) {
     UNROLLED for (int j = 0; j < last; j++) {
-      register_store(c[i] + j * REGISTER_FLOATS, sums[i][j]);
+      register_store(c[i] + j * REGISTER_FLOATS, sums[j][i]);
     }
   }
   UNROLLED for (int i = 0; i < rows; i++) {
-    register_store_some(c[i] + last * REGISTER_FLOATS, sums[i][last], rest);
+    register_store_some(c[i] + last * REGISTER_FLOATS, sums[last][i], rest);
   }
 }
 
@@ -103,7 +97,7 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
   UNROLLED for (int i = 0; i < rows; i++) {
     a[i] = block->a + block->a_rows[first_row + i];
     UNROLLED for (int j = 0; j < registers; j++) {
-      sums[i][j] = register_splat(0);
+      sums[j][i] = register_splat(0);
     }
   }
   /* A tile of few rows can afford to stop at the last column, so b needs no padding for it. */
@@ -127,7 +121,7 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
         terms += j % PANEL_REGISTERS * REGISTER_FLOATS;
         bool may_be_cut = rows <= FEW_ROWS && j == registers - 1;
         Register term = register_load_some(terms, may_be_cut ? rest : REGISTER_FLOATS);
-        sums[i][j] = register_multiply_add(factor, term, sums[i][j]);
+        sums[j][i] = register_multiply_add(factor, term, sums[j][i]);
       }
     }
     offset += in_pairs ? 2 : 1;
@@ -298,7 +292,7 @@ static void multiply_block(const Product *product, const Block *block, int64_t f
                    .b = panel,
                    .row_stride = PANEL,
                    .panel_stride = PANEL,
-                   .bias = product->bias && is_last ? product->bias + column : NULL,
+                   .finish = is_last ? finish_from(product->finish, column) : (Finish){0},
                    .c = (float *)product->c + column,
                    .next_b = panel};
     if (product->b_packed) {
@@ -332,7 +326,7 @@ SPECIALIZED void multiply_down_in_pairs(const Block *block, const Strip *strip, 
     TileSums sums;
     sum_tile(block, strip, sums, row, TALL_ROWS, registers, true);
     UNROLLED for (int i = 0; i < TALL_ROWS; i++) {
-      sums[i][0] = register_add_pairs(sums[i][0], sums[i][registers - 1]);
+      sums[0][i] = register_add_pairs(sums[0][i], sums[registers - 1][i]);
     }
     store_tile(block, strip, sums, row, TALL_ROWS, 1);
   }
@@ -350,7 +344,7 @@ static void multiply_block_in_pairs(const Product *product, const Block *block, 
                  .b = panel,
                  .next_b = panel,
                  .row_stride = 2 * REGISTER_FLOATS,
-                 .bias = first + block->depth == product->depth ? product->bias : NULL,
+                 .finish = first + block->depth == product->depth ? product->finish : (Finish){0},
                  .c = product->c};
   if (2 * product->columns <= REGISTER_FLOATS) {
     multiply_down_in_pairs(block, &strip, 1);

@@ -12,6 +12,8 @@ Status convolution_begin(const Node *node, Convolution *out_convolution) {
   *out_convolution = (Convolution){.is_depthwise = op == OP_DepthwiseConv2dNative ||
                                                    op == OP_DepthwiseConv2dNativeBackpropInput ||
                                                    op == OP_DepthwiseConv2dNativeBackpropFilter};
+  out_convolution->is_depthwise |=
+      op == OP_ConvolutionLayer && attrs_bool(node->attrs, "depthwise");
   Window *window = &out_convolution->window;
   TRY(window_begin(node, is_solid ? 5 : 4, window));
   const Attr *list = attrs_find(node->attrs, "strides");

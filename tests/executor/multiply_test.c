@@ -29,7 +29,7 @@ static Trial make_trial(Dice *dice, DType dtype, int64_t rows, int64_t depth, in
                             .b = trial.b->data,
                             .b_depth = transpose_b ? 1 : columns,
                             .b_columns = transpose_b ? depth : 1,
-                            .bias = has_bias ? trial.bias->data : NULL,
+                            .finish.bias = has_bias ? trial.bias->data : NULL,
                             .c = trial.c->data,
                             .c_rows = {columns}};
   return trial;
@@ -40,7 +40,7 @@ static void finish_trial(Trial *trial) {
   const Product *product = &trial->product;
   for (int64_t i = product->rows - 1; i >= 0; i -= 1 + product->rows / 30) {
     for (int64_t j = 0; j < product->columns; j++) {
-      int64_t sum = product->bias ? tensor_get_integer(trial->bias, j) : 0;
+      int64_t sum = product->finish.bias ? tensor_get_integer(trial->bias, j) : 0;
       for (int64_t k = 0; k < product->depth; k++) {
         sum +=
             tensor_get_integer(trial->a, i * product->a_rows.stride + k * product->a_depth.stride) *
