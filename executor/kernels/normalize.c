@@ -34,14 +34,16 @@ static void normalize_doubles(const double *logits, double *out, int64_t classes
 static void normalize_rows(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const Job *job = context;
+  int64_t classes = job->classes;
+  if (job->output->dtype == DTYPE_FLOAT32) {
+    VECTOR_SELECT_WIDEST(softmax_loops)
+        ->normalize(tensor_at(job->logits, begin * classes),
+                    tensor_at(job->output, begin * classes), end - begin, classes, job->takes_log);
+    return;
+  }
   for (int64_t row = begin; row < end; row++) {
-    const void *logits = tensor_at(job->logits, row * job->classes);
-    void *out = tensor_at(job->output, row * job->classes);
-    if (job->output->dtype == DTYPE_FLOAT32) {
-      VECTOR_SELECT(softmax_loops)->normalize(logits, out, job->classes, job->takes_log);
-    } else {
-      normalize_doubles(logits, out, job->classes, job->takes_log);
-    }
+    normalize_doubles(tensor_at(job->logits, row * classes), tensor_at(job->output, row * classes),
+                      classes, job->takes_log);
   }
 }
 

@@ -1,11 +1,14 @@
 /* A float32 softmax in three passes over a row: its maximum, the exponentials and their sum, and
- * the scaling. Lanes past the row's end read as minus infinity, and so add nothing. */
+ * the scaling. Lanes past the row's end read as minus infinity, and so add nothing.
+ * Rows that are too short for that go side by side, one in each lane. */
 #include "executor/vector/softmax_loops.h"
 
 #include <math.h>
 
 #include "executor/vector/math.h"
 #include "executor/vector/registers.h"
+
+enum { FEW_CLASSES = 6 };
 
 SPECIALIZED Register load_logits(const float *logits, int64_t count) {
   if (count >= REGISTER_FLOATS) {
@@ -26,11 +29,25 @@ static float row_maximum(const float *logits, int64_t classes) {
     Register value = load_logits(logits + i, classes - i);
     best = register_select(value > best, value, best);
   }
-  float largest = best[0];
-  UNROLLED for (int i = 1; i < REGISTER_FLOATS; i++) {
-    largest = best[i] > largest ? best[i] : largest;
+  float lanes[REGISTER_FLOATS];
+  register_store(lanes, best);
+  UNROLLED for (int half = REGISTER_FLOATS / 2; half > 0; half /= 2) {
+    for (int i = 0; i < half; i++) {
+      lanes[i] = lanes[i + half] > lanes[i] ? lanes[i + half] : lanes[i];
+    }
   }
-  return largest;
+  return lanes[0];
+}
+
+SPECIALIZED float sum_of_lanes(Register sums) {
+  float lanes[REGISTER_FLOATS];
+  register_store(lanes, sums);
+  UNROLLED for (int half = REGISTER_FLOATS / 2; half > 0; half /= 2) {
+    for (int i = 0; i < half; i++) {
+      lanes[i] += lanes[i + half];
+    }
+  }
+  return lanes[0];
 }
 
 SPECIALIZED Register register_exp(Register x) {
@@ -43,7 +60,7 @@ SPECIALIZED Register register_exp(Register x) {
   return register_load(lanes);
 }
 
-static void normalize(const float *logits, float *out, int64_t classes, bool takes_log) {
+static void normalize_row(const float *logits, float *out, int64_t classes, bool takes_log) {
   float largest = row_maximum(logits, classes);
   Register sums = {0};
   for (int64_t i = 0; i < classes; i += REGISTER_FLOATS) {
@@ -52,15 +69,52 @@ static void normalize(const float *logits, float *out, int64_t classes, bool tak
     sums += power;
     register_store_some(out + i, takes_log ? shifted : power, classes - i);
   }
-  float total = 0;
-  UNROLLED for (int i = 0; i < REGISTER_FLOATS; i++) {
-    total += sums[i];
-  }
+  float total = sum_of_lanes(sums);
   float scale = takes_log ? 1 : 1 / total;
   float shift = takes_log ? logf(total) : 0;
   for (int64_t i = 0; i < classes; i += REGISTER_FLOATS) {
     Register value = register_load_some(out + i, classes - i);
     register_store_some(out + i, value * scale - shift, classes - i);
+  }
+}
+
+/* At most a register's worth of rows, of at most FEW_CLASSES. */
+static void normalize_side_by_side(const float *logits, float *out, int rows, int classes) {
+  float lanes[FEW_CLASSES][REGISTER_FLOATS] = {{0}};
+  Register largest = register_splat(-INFINITY);
+  for (int j = 0; j < classes; j++) {
+    for (int i = 0; i < rows; i++) {
+      lanes[j][i] = logits[i * classes + j];
+    }
+    Register value = register_load(lanes[j]);
+    largest = register_select(value > largest, value, largest);
+  }
+  Register total = {0};
+  for (int j = 0; j < classes; j++) {
+    Register power = register_exp(register_load(lanes[j]) - largest);
+    total += power;
+    register_store(lanes[j], power);
+  }
+  Register scale = 1 / total;
+  for (int j = 0; j < classes; j++) {
+    register_store(lanes[j], register_load(lanes[j]) * scale);
+    for (int i = 0; i < rows; i++) {
+      out[i * classes + j] = lanes[j][i];
+    }
+  }
+}
+
+static void normalize(const float *logits, float *out, int64_t rows, int64_t classes,
+                      bool takes_log) {
+  if (classes > FEW_CLASSES || takes_log) {
+    for (int64_t row = 0; row < rows; row++) {
+      normalize_row(logits + row * classes, out + row * classes, classes, takes_log);
+    }
+    return;
+  }
+  for (int64_t row = 0; row < rows; row += REGISTER_FLOATS) {
+    int count = rows - row < REGISTER_FLOATS ? (int)(rows - row) : REGISTER_FLOATS;
+    normalize_side_by_side(logits + row * classes, out + row * classes, count, (int)classes);
   }
 }
 

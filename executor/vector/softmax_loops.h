@@ -7,8 +7,8 @@
 #include "executor/vector/isa.h"
 
 typedef struct {
-  /* One row of at least one class. `out` may be `logits`. */
-  void (*normalize)(const float *logits, float *out, int64_t classes, bool takes_log);
+  /* Rows of at least one class. `out` may be `logits`. */
+  void (*normalize)(const float *logits, float *out, int64_t rows, int64_t classes, bool takes_log);
 } SoftmaxLoops;
 VECTOR_DECLARE(SoftmaxLoops, softmax_loops);
 

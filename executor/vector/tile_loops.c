@@ -321,14 +321,22 @@ static bool is_better_in_pairs(const Product *product) {
          product->a_run % 2 == 0 && product->b_columns == 1;
 }
 
-SPECIALIZED void multiply_down_in_pairs(const Block *block, const Strip *strip, int registers) {
-  for (int row = 0; row < block->rows; row += TALL_ROWS) {
-    TileSums sums;
-    sum_tile(block, strip, sums, row, TALL_ROWS, registers, true);
-    UNROLLED for (int i = 0; i < TALL_ROWS; i++) {
-      sums[0][i] = register_add_pairs(sums[0][i], sums[registers - 1][i]);
-    }
-    store_tile(block, strip, sums, row, TALL_ROWS, 1);
+SPECIALIZED void multiply_paired_tile(const Block *block, const Strip *strip, int first_row,
+                                      int registers) {
+  TileSums sums;
+  sum_tile(block, strip, sums, first_row, TALL_ROWS, registers, true);
+  UNROLLED for (int i = 0; i < TALL_ROWS; i++) {
+    sums[0][i] = register_add_pairs(sums[0][i], sums[registers - 1][i]);
+  }
+  store_tile(block, strip, sums, first_row, TALL_ROWS, 1);
+}
+
+static __attribute__((noinline)) void multiply_any_paired_tile(const Block *block,
+                                                               const Strip *strip, int first_row) {
+  if (2 * strip->columns <= REGISTER_FLOATS) {
+    multiply_paired_tile(block, strip, first_row, 1);
+  } else {
+    multiply_paired_tile(block, strip, first_row, 2);
   }
 }
 
@@ -346,10 +354,8 @@ static void multiply_block_in_pairs(const Product *product, const Block *block, 
                  .row_stride = 2 * REGISTER_FLOATS,
                  .finish = first + block->depth == product->depth ? product->finish : (Finish){0},
                  .c = product->c};
-  if (2 * product->columns <= REGISTER_FLOATS) {
-    multiply_down_in_pairs(block, &strip, 1);
-  } else {
-    multiply_down_in_pairs(block, &strip, 2);
+  for (int row = 0; row < block->rows; row += TALL_ROWS) {
+    multiply_any_paired_tile(block, &strip, row);
   }
 }
 

@@ -1,4 +1,7 @@
 /* Normalisations, losses and fused cells. The expected values are TensorFlow 2.19's. */
+#include <math.h>
+
+#include "executor/vector/softmax_loops.h"
 #include "tests/support/testing.h"
 
 TEST(softmax_survives_large_logits) {
@@ -8,6 +11,34 @@ TEST(softmax_survives_large_logits) {
             TEXTS("float32[2,2] [-1.241154,-0.341154,-1.783901,-0.183901]"));
   assert_op(OP_Softmax, TEXTS("float64 [1000,1001]"), NO_ATTRS,
             TEXTS("float64 [0.268941,0.731059]"));
+}
+
+static void check_softmax(const SoftmaxLoops *loops, Dice *dice, int rows, int classes) {
+  float logits[40 * 40];
+  float out[COUNT_OF(logits)];
+  for (int i = 0; i < rows * classes; i++) {
+    logits[i] = (float)dice_below(dice, 100) / 10;
+  }
+  loops->normalize(logits, out, rows, classes, false);
+  for (int first = 0; first < rows * classes; first += classes) {
+    double total = 0;
+    for (int i = first; i < first + classes; i++) {
+      total += expf(logits[i]);
+    }
+    for (int i = first; i < first + classes; i++) {
+      assert_true(fabs(out[i] - expf(logits[i]) / total) < 1e-6);
+    }
+  }
+}
+
+TEST(softmax_covers_every_edge) {
+  const SoftmaxLoops *variants[] = {&softmax_loops_baseline, VECTOR_SELECT(softmax_loops),
+                                    VECTOR_SELECT_WIDEST(softmax_loops)};
+  Dice dice = {1};
+  for (int i = 0; i < 300; i++) {
+    check_softmax(variants[i % 3], &dice, 1 + dice_below(&dice, 40),
+                  1 + dice_below(&dice, i % 2 ? 8 : 40));
+  }
 }
 
 TEST(cross_entropies_give_loss_and_gradient) {
@@ -134,6 +165,7 @@ TEST(gru_cell_has_a_gradient) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(softmax_survives_large_logits),
+      cmocka_unit_test(softmax_covers_every_edge),
       cmocka_unit_test(cross_entropies_give_loss_and_gradient),
       cmocka_unit_test(batch_norm_trains_and_differentiates),
       cmocka_unit_test(response_norm_sums_neighbours),
