@@ -10,7 +10,7 @@
 #include "functions/rewriter.h"
 
 enum {
-  MANY_ROWS = 128, /* Enough to pay for packing on the way. */
+  MANY_ROWS = 384, /* Enough to pay for packing on the way. */
   FEW_ROWS = 3,    /* So few read each weight once, which packing makes no quicker. */
   VECTOR_COLUMNS = 16,
   FEW_COLUMNS = 4,       /* So few are multiplied as they lie. */
@@ -52,10 +52,7 @@ typedef struct {
 } Rebuild;
 
 static bool is_candidate(const Node *node) {
-  if (node->op != OP_MatMul || node->problem || node->types[0].dtype != DTYPE_FLOAT32) {
-    return false;
-  }
-  return shape_dim(&node->types[0].shape, 0) < MANY_ROWS;
+  return node->op == OP_MatMul && !node->problem && node->types[0].dtype == DTYPE_FLOAT32;
 }
 
 static bool is_worth_packing(const Node *product) {
@@ -66,6 +63,9 @@ static bool is_worth_packing(const Node *product) {
   bool is_read_once = rows != UNKNOWN && rows <= FEW_ROWS;
   bool lies_well = !attrs_bool(product->attrs, "transpose_b") &&
                    (columns % VECTOR_COLUMNS == 0 || columns == VECTOR_COLUMNS / 2);
+  if (rows >= MANY_ROWS) {
+    return false;
+  }
   if (count == UNKNOWN) {
     return shape->rank == 2;
   }

@@ -14,7 +14,7 @@ TEST(softmax_survives_large_logits) {
 }
 
 static void check_softmax(const SoftmaxLoops *loops, Dice *dice, int rows, int classes) {
-  float logits[40 * 40];
+  float logits[40 * 40] = {0};
   float out[COUNT_OF(logits)];
   for (int i = 0; i < rows * classes; i++) {
     logits[i] = (float)dice_below(dice, 100) / 10;
