@@ -29,7 +29,7 @@ typedef struct LoopHost {
   }
 
 #define POLL(at)                                                                                   \
-  if (UNLIKELY(--fuel < 0)) {                                                                      \
+  if (UNLIKELY(--fuel == 0)) {                                                                     \
     fuel = FULL_FUEL;                                                                              \
     if ((status = host->poll(host, iteration + 1, (at)))) {                                        \
       return status;                                                                               \

@@ -125,9 +125,11 @@ static void print_run(Printer *printer, int begin, int end) {
 
 static int print_row(Printer *printer, int begin, int block_end) {
   int end = end_of_row(printer, begin, block_end);
+  int32_t last_stored = 0;
   for (int position = begin; position < end; position++) {
     int32_t index = scalar_operands(&printer->code[position]).read[0];
-    if (index != 0 && printer->uses[index].write_count > 0) {
+    if (index != last_stored && printer->uses[index].write_count > 0) {
+      last_stored = index;
       print_line(printer, "r[%d].%s = v%d;", index, member_of(printer, index), index);
     }
   }
