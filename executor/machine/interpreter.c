@@ -164,7 +164,7 @@ static inline __attribute__((always_inline)) bool use_rows(Register *r, const In
 /* NOLINTNEXTLINE(readability-function-size): the handlers must share one function. */
 Status machine_execute(Machine *machine) {
   static const void *const handlers[OPCODE_COUNT] = {
-#define INSTRUCTION(name) &&name,
+#define INSTRUCTION(name) &&name, /* NOLINT(bugprone-macro-parentheses): a label */
 #include "executor/machine/instructions.def"
 #define UNARY(op, T, Result) &&op##_##T,
 #define BINARY UNARY

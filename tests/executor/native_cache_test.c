@@ -146,7 +146,7 @@ static const char *write_old_file(char digit, const char *suffix, off_t size, in
   char name[128] = "cache/whorl/";
   size_t length = strlen(name);
   memset(name + length, digit, DIGEST_LENGTH);
-  memcpy(name + length + DIGEST_LENGTH, suffix, strlen(suffix));
+  memcpy(name + length + DIGEST_LENGTH, suffix, strlen(suffix) + 1);
   const char *path = scratch_write(name, bytes_of_string(""));
   struct timespec then = {time(NULL) - hours * 3600};
   assert_int_equal(truncate(path, size), 0);

@@ -183,8 +183,8 @@ static Function *integer_program(Library *library, uint64_t seed, Type type) {
 static bool compare_integer_run(const Tiers *tiers, Function *boxed, Dice *dice) {
   Tensor *inputs[WIDTH];
   for (int i = 0; i < WIDTH; i++) {
-    int range = dice_below(dice, 2) ? 20 : 1 << 30;
-    assert_ok(tensor_create_scalar(DTYPE_INT32, dice_below(dice, range) - range / 2, &inputs[i]));
+    int most = dice_below(dice, 2) ? 10 : 1 << 29;
+    assert_ok(tensor_create_scalar(DTYPE_INT32, dice_below(dice, 2 * most) - most, &inputs[i]));
     assert_ok(arena_adopt_tensor(&boxed->library->arena, inputs[i]));
   }
   Tensor **outputs;
