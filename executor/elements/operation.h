@@ -34,7 +34,7 @@ VECTOR_DECLARE(ElementLoops, element_loops);
 DType dtype_computed(DType dtype);
 
 /* The operation for `op` on a computing type, or NULL. `result` matters only to Cast, which also
- * exists between each narrow type and its computing type. */
+ * exists between each narrow type and its computing type. Shifts exist for every integer type. */
 const Operation *operation_find(Op op, DType operand, DType result);
 
 /* What an operation demands of its second operand. */

@@ -52,6 +52,9 @@ int recipe_apply(RecipeDraft *draft, Op op, DType result, const int *operands) {
   if (op == OP_Cast && draft->dtypes[operands[0]] != result) {
     return convert(draft, operands[0], result);
   }
+  if (op == OP_LeftShift || op == OP_RightShift) {
+    return add_step(draft, operation_find(op, result, result), operands);
+  }
   DType dtype = dtype_computed(draft->dtypes[operands[op == OP_SelectV2 ? 1 : 0]]);
   const Operation *operation = operation_find(op, dtype, dtype);
   int wide[3] = {0};

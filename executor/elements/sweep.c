@@ -5,6 +5,7 @@
 #include <stdalign.h>
 
 #include "executor/parallel.h"
+#include "executor/vector/gather_loops.h"
 
 /* Sums are taken over this many fixed pieces, so that their bits never depend on the threads. */
 enum { MOST_PIECES = 32 };
@@ -166,10 +167,33 @@ static inline char *fetch_run(const Scattered *input, const Shape *space, const 
   return buffer;
 }
 
-static char *fetch_rows(const Scattered *input, const Walk *walk, Block block) {
+static char *fetch_row_by_row(const Scattered *input, const Walk *walk, Block block) {
   for (int64_t done = 0; done < block.length; done += walk->row_length) {
     fetch_run(input, &walk->space, block.indices, walk->row_length,
               input->buffer + done * input->size, false);
+    next_row(&walk->space, block.indices);
+  }
+  return input->buffer;
+}
+
+/* Gathers as many rows at a time as lie along one axis. */
+static char *fetch_rows(const Scattered *input, const Walk *walk, const Block *start) {
+  const Access *access = input->access;
+  if (access->kind == ACCESS_PADDED || input->size % sizeof(float) != 0) {
+    return fetch_row_by_row(input, walk, *start);
+  }
+  Block block = *start;
+  int axis = walk->space.rank - 2;
+  SpreadRows rows = {.element_size = input->size, .row_stride = access->axes[axis].stride,
+                     .columns = walk->row_length, .column_stride = access->axes[axis + 1].stride};
+  for (int64_t done = 0; done < block.length; done += rows.rows * rows.columns) {
+    rows.first = input->data + offset_at(access, walk->space.rank, block.indices) * input->size;
+    rows.rows = walk->space.dims[axis] - block.indices[axis];
+    if (rows.rows * rows.columns > block.length - done) {
+      rows.rows = (block.length - done) / rows.columns;
+    }
+    VECTOR_SELECT(gather_loops)->gather(input->buffer + done * input->size, &rows);
+    block.indices[axis] += rows.rows - 1;
     next_row(&walk->space, block.indices);
   }
   return input->buffer;
@@ -210,7 +234,7 @@ static void fetch_scattered(const Walk *walk, Cursor *cursor) {
     } else if (input->access->kind == ACCESS_SHIFTED) {
       *slot = fetch_shifted_rows(input, walk, block);
     } else {
-      *slot = fetch_rows(input, walk, *block);
+      *slot = fetch_rows(input, walk, block);
     }
   }
 }
@@ -236,7 +260,7 @@ static inline bool start_input(const Sweep *sweep, Cursor *cursor, int slot, cha
     copy_run(buffer, element, 0, (size_t)input.size, lesser(walk->block_length, walk->count));
     cursor->slots[slot] = buffer;
   } else if (access->kind == ACCESS_ROW && !walk->blocks_per_row) {
-    cursor->slots[slot] = fetch_rows(&input, walk, cursor->block);
+    cursor->slots[slot] = fetch_rows(&input, walk, &cursor->block);
   } else {
     cursor->scattered[cursor->scattered_count++] = input;
   }
@@ -249,7 +273,7 @@ static void start_cursor(const Sweep *sweep, Cursor *cursor, char *scratch, doub
   cursor->scattered_count = 0;
   int slot = 0;
   for (; slot < recipe->input_count; slot++) {
-    scratch += start_input(sweep, cursor, slot, scratch) ? sweep->walk->buffer_bytes : 0;
+    scratch += start_input(sweep, cursor, slot, scratch) ? sweep->walk->buffer_bytes + GATHER_OVERRUN : 0;
   }
   for (int output = 0; output < recipe->output_count; output++, slot++) {
     if (recipe->sums >> output & 1) {
@@ -303,7 +327,7 @@ static void apply_steps(const Recipe *recipe, char *const *slots, int64_t length
 
 /* Sums go to `sums`, or if that is NULL, to their outputs. */
 static void sweep_blocks(const Sweep *sweep, int64_t begin, int64_t end, double *sums) {
-  alignas(64) char scratch[WALK_SCRATCH_BYTES];
+  alignas(64) char scratch[WALK_SCRATCH_BYTES + RECIPE_MOST_INPUTS * GATHER_OVERRUN];
   Cursor cursor;
   locate_block(sweep->walk, begin, &cursor.block);
   start_cursor(sweep, &cursor, scratch, sums);

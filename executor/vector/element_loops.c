@@ -43,6 +43,18 @@ CONVERSIONS(FLOAT16, uint16_t, f32, float16_to_float, float16_from_float)
 CONVERSIONS(BFLOAT16, uint16_t, f32, bfloat16_to_float, bfloat16_from_float)
 CONVERSIONS(COMPLEX64, c64, c128, (c128), (c64))
 
+/* A shift's distance is limited by the type's own width, so narrow types cannot be widened for it. */
+#define DISTANCE(Narrow) (y[i] <= 0 ? 0 : y[i] < 8 * (i64)sizeof(Narrow) ? (i64)y[i] : 8 * (i64)sizeof(Narrow) - 1)
+#define SHIFTS(name, Narrow) \
+  LOOP(left_shift_##name, Narrow, Narrow, Narrow, (Narrow)((u32)x[i] << DISTANCE(Narrow))) \
+  LOOP(right_shift_##name, Narrow, Narrow, Narrow, (Narrow)(x[i] >> DISTANCE(Narrow)))
+/* NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number. */
+SHIFTS(INT8, int8_t)
+SHIFTS(INT16, int16_t)
+SHIFTS(UINT8, uint8_t)
+SHIFTS(UINT16, uint16_t)
+SHIFTS(UINT32, uint32_t)
+
 /* Four vectors of partial sums hide the adder's latency, and keep the rounding error small. */
 #define SUM_LOOP(T)                                                                                \
   static void sum_##T(void *total, const void *xs, const void *ys, const void *zs,                 \
@@ -116,6 +128,8 @@ static void fill(void *out, const void *element, size_t size, int64_t count) {
   {OP_Cast, DTYPE_##narrow, DTYPE_##wide, 1, FAIR, widen_##narrow}, {                              \
     OP_Cast, DTYPE_##wide, DTYPE_##narrow, 1, FAIR, narrow_##narrow                                \
   }
+#define SHIFT_ROW(op, dtype, loop) {op, dtype, dtype, 2, FAIR, loop}
+#define SHIFT_ROWS(narrow) SHIFT_ROW(OP_LeftShift, DTYPE_##narrow, left_shift_##narrow), SHIFT_ROW(OP_RightShift, DTYPE_##narrow, right_shift_##narrow)
 
 static const Operation operations[] = {
 #define UNARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 1, cost, __VA_ARGS__)
@@ -137,6 +151,11 @@ static const Operation operations[] = {
     CONVERSION_ROWS(FLOAT16, FLOAT32),
     CONVERSION_ROWS(BFLOAT16, FLOAT32),
     CONVERSION_ROWS(COMPLEX64, COMPLEX128),
+    SHIFT_ROWS(INT8),
+    SHIFT_ROWS(INT16),
+    SHIFT_ROWS(UINT8),
+    SHIFT_ROWS(UINT16),
+    SHIFT_ROWS(UINT32),
     {OP_Sum, DTYPE_FLOAT32, DTYPE_FLOAT64, 1, CHEAP, sum_f32},
     {OP_Sum, DTYPE_FLOAT64, DTYPE_FLOAT64, 1, CHEAP, sum_f64},
 };

@@ -1,8 +1,9 @@
 /* Arithmetic on single elements that needs more than an expression.
  *
- * The float32 functions have no branches and no calls, so a loop over them vectorises. Their errors
- * are at most 2 units in the last place for exp, 3 for expm1 and log, and 4 for log1p, tanh and
- * sigmoid. Results of exp and sigmoid below 2e-38 are zero.
+ * The exponentials, logarithms and error functions have no branches and no calls, so a loop over
+ * them vectorises. Their errors are at most 2 units in the last place for exp, 3 for expm1, log and
+ * erf, 4 for log1p, tanh and sigmoid, and 8 for erfc. A result below twice the least normal number
+ * may be zero. In float64, erf and erfc are the C library's.
  *
  * The native tier pastes this file into the C that it generates, so it includes only <stdint.h>. */
 #ifndef WHORL_EXECUTOR_VECTOR_MATH_H
@@ -120,28 +121,155 @@ ALWAYS_INLINE f32 log1p_f32(f32 x) {
   return (sum == 1.0F) | (x == __builtin_inff()) ? x : corrected;
 }
 
+/* For x >= 0. It is exp(-x^2) times a slow function, and x is split so that its square is exact. */
+ALWAYS_INLINE f32 positive_erfc(f32 x) {
+  x = limit_magnitude(x, 10.0F);
+  f32 t = 2.0F / (2.0F + x);
+  f32 u = t - 0.5F;
+  f32 series = multiply_add(u, 1.25177326e-2F, -6.78303763e-2F);
+  series = multiply_add(u, series, 4.62593473e-2F);
+  series = multiply_add(u, series, 9.73897576e-2F);
+  series = multiply_add(u, series, -1.02927364e-1F);
+  series = multiply_add(u, series, -1.72021762e-1F);
+  series = multiply_add(u, series, 1.45741299e-1F);
+  series = multiply_add(u, series, 5.58942854e-1F);
+  series = multiply_add(u, series, 6.87160969e-1F);
+  series = multiply_add(u, series, 5.10791361e-1F) * t;
+  f32 high = f32_of_bits(bits_of_f32(x) & 0xfffff000);
+  f32 rest = (high - x) * (high + x);
+  f32 growth = multiply_add(rest, multiply_add(rest, 1.0F / 24, 1.0F / 6), 0.5F);
+  growth = multiply_add(rest * rest, growth, rest);
+  return multiply_add(series, growth, series) * exp_f32(-high * high);
+}
+
+ALWAYS_INLINE f32 erfc_f32(f32 x) {
+  f32 tail = positive_erfc(__builtin_fabsf(x));
+  return x == 0 ? 1.0F : x < 0 ? 2.0F - tail : tail;
+}
+
+ALWAYS_INLINE f32 erf_f32(f32 x) {
+  f32 square = x * x;
+  f32 series = multiply_add(square, 6.18492777e-5F, -7.46214646e-4F);
+  series = multiply_add(square, series, 5.11896564e-3F);
+  series = multiply_add(square, series, -2.68115588e-2F);
+  series = multiply_add(square, series, 1.12823293e-1F);
+  series = multiply_add(square, series, -3.76124650e-1F);
+  f32 small = x * multiply_add(square, series, 1.12837911F);
+  f32 large = __builtin_copysignf(1.0F - positive_erfc(__builtin_fabsf(x)), x);
+  return square < 1.0F ? small : large;
+}
+
+/* The float64 functions follow the float32 ones step for step. */
+ALWAYS_INLINE f64 multiply_add_f64(f64 a, f64 b, f64 c) {
+#ifdef __FMA__
+  return __builtin_fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+ALWAYS_INLINE u64 bits_of_f64(f64 value) {
+  u64 bits;
+  __builtin_memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+ALWAYS_INLINE f64 f64_of_bits(u64 bits) {
+  f64 value;
+  __builtin_memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+ALWAYS_INLINE f64 limit_magnitude_f64(f64 x, f64 limit) {
+  return __builtin_fabs(x) > limit ? __builtin_copysign(limit, x) : x;
+}
+
+/* Taylor's series, with its odd and even terms apart so that they are computed side by side. */
+ALWAYS_INLINE f64 reduced_expm1_f64(f64 x, f64 *shifted) {
+  *shifted = multiply_add_f64(x, 1.4426950408889634, 0x1.8p52);
+  f64 n = *shifted - 0x1.8p52;
+  f64 r = multiply_add_f64(n, -0x1.a39ef35793c76p-33, multiply_add_f64(n, -0x1.62e42feep-1, x));
+  f64 square = r * r;
+  f64 even = multiply_add_f64(square, 1.0 / 479001600, 1.0 / 3628800);
+  f64 odd = multiply_add_f64(square, 1.0 / 6227020800, 1.0 / 39916800);
+  even = multiply_add_f64(square, even, 1.0 / 40320);
+  odd = multiply_add_f64(square, odd, 1.0 / 362880);
+  even = multiply_add_f64(square, even, 1.0 / 720);
+  odd = multiply_add_f64(square, odd, 1.0 / 5040);
+  even = multiply_add_f64(square, even, 1.0 / 24);
+  odd = multiply_add_f64(square, odd, 1.0 / 120);
+  even = multiply_add_f64(square, even, 1.0 / 2);
+  odd = multiply_add_f64(square, odd, 1.0 / 6);
+  return multiply_add_f64(square, multiply_add_f64(r, odd, even), r);
+}
+
 ALWAYS_INLINE f64 exp_f64(f64 x) {
-  return __builtin_exp(x);
+  f64 shifted;
+  f64 fraction = reduced_expm1_f64(limit_magnitude_f64(x, 710), &shifted);
+  f64 half_scale = f64_of_bits((bits_of_f64(shifted) + 1022) << 52);
+  return multiply_add_f64(fraction, 2, 2) * (half_scale > 0 ? half_scale : 0);
+}
+
+/* For a magnitude of at most 708. */
+ALWAYS_INLINE f64 moderate_expm1_f64(f64 x) {
+  f64 shifted;
+  f64 fraction = reduced_expm1_f64(x, &shifted);
+  f64 scale = f64_of_bits((bits_of_f64(shifted) + 1023) << 52);
+  return multiply_add_f64(scale, fraction, scale - 1);
 }
 
 ALWAYS_INLINE f64 expm1_f64(f64 x) {
-  return __builtin_expm1(x);
+  f64 moderate = moderate_expm1_f64(limit_magnitude_f64(x, 700));
+  f64 large = exp_f64(x);
+  return x > 700 ? large : moderate;
 }
 
 ALWAYS_INLINE f64 tanh_f64(f64 x) {
-  return __builtin_tanh(x);
+  f64 grown = moderate_expm1_f64(limit_magnitude_f64(x + x, 40));
+  return grown / (grown + 2);
 }
 
 ALWAYS_INLINE f64 sigmoid_f64(f64 x) {
-  return 1 / (1 + __builtin_exp(-x));
+  return 1 / (1 + exp_f64(-x));
 }
 
+/* Only AVX-512 converts 64-bit integers, so n is read from the lowest bits of a large number. */
 ALWAYS_INLINE f64 log_f64(f64 x) {
-  return __builtin_log(x);
+  const u64 root_of_half = 0x3fe6a09e667f3bcd;
+  u64 offset = bits_of_f64(x) - root_of_half + bits_of_f64(1);
+  f64 n = f64_of_bits(bits_of_f64(0x1p52) + (offset >> 52)) - (0x1p52 + 1023);
+  f64 above_one = f64_of_bits((offset & 0xfffffffffffff) + root_of_half) - 1;
+  f64 s = above_one / (above_one + 2);
+  f64 square = s * s;
+  f64 fourth = square * square;
+  f64 even = multiply_add_f64(fourth, 2.0 / 19, 2.0 / 15);
+  f64 odd = multiply_add_f64(fourth, 2.0 / 21, 2.0 / 17);
+  even = multiply_add_f64(fourth, even, 2.0 / 11);
+  odd = multiply_add_f64(fourth, odd, 2.0 / 13);
+  even = multiply_add_f64(fourth, even, 2.0 / 7);
+  odd = multiply_add_f64(fourth, odd, 2.0 / 9);
+  even = multiply_add_f64(fourth, even, 2.0 / 3);
+  odd = multiply_add_f64(fourth, odd, 2.0 / 5);
+  f64 series = multiply_add_f64(square, odd, even);
+  f64 log_m = multiply_add_f64(s, multiply_add_f64(square, series, -above_one), above_one);
+  f64 finite = multiply_add_f64(n, 0x1.62e42feep-1, multiply_add_f64(n, 0x1.a39ef35793c76p-33, log_m));
+  f64 not_positive = x == 0 ? -__builtin_inf() : __builtin_nan("");
+  f64 positive = x < __builtin_inf() ? finite : x;
+  return x > 0 ? positive : not_positive;
 }
 
 ALWAYS_INLINE f64 log1p_f64(f64 x) {
-  return __builtin_log1p(x);
+  f64 sum = 1 + x;
+  f64 corrected = log_f64(sum) * (x / (sum - 1));
+  return (sum == 1) | (x == __builtin_inf()) ? x : corrected;
+}
+
+ALWAYS_INLINE f64 erf_f64(f64 x) {
+  return __builtin_erf(x);
+}
+
+ALWAYS_INLINE f64 erfc_f64(f64 x) {
+  return __builtin_erfc(x);
 }
 
 /* A remainder with the sign of the divisor, from one with the sign of the dividend. */

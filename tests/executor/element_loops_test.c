@@ -9,9 +9,9 @@
 #include "tests/support/testing.h"
 
 enum {
-  BATCH = 1021, /* Leaves a tail for every width of vector. */
+  SAMPLES = 50015, /* Leaves a tail for every width of vector. */
+  LONGEST_RUN = 400,
   MOST_BUILDS = 3,
-  BIT_STRIDE = 8191, /* Between the floats that are tried. */
 };
 
 typedef struct {
@@ -33,80 +33,117 @@ static int find_builds(Build builds[MOST_BUILDS]) {
   return count;
 }
 
-static const Operation *float_operation(const Build *build, Op op) {
+static const Operation *find_operation(const Build *build, Op op, DType dtype) {
   const Operation *row = build->elements->operations;
-  while (row->op != op || row->operand != DTYPE_FLOAT32) {
+  while (row->op != op || row->operand != dtype) {
     row++;
   }
   return row;
 }
 
-static const float SPECIAL[] = {0.0F,      -0.0F, 1.0F,    -1.0F,   INFINITY,
-                                -INFINITY, NAN,   FLT_MAX, FLT_MIN, 88.72F};
+static const float SPECIAL[] = {0.0F, -0.0F, 1.0F, -1.0F, INFINITY, -INFINITY, NAN, FLT_MAX, FLT_MIN, 88.72F, 709.78F, -707.5F};
 
-/* In units in the last place. A result below 2e-38 may be zero. */
-static double error_of(float actual, double exact) {
-  if (actual == (float)exact || (isnan(actual) && isnan(exact)) ||
-      (actual == 0 && fabs(exact) < 2e-38)) {
+typedef long double Exact(long double x);
+
+/* In units in the last place. */
+static long double error_of(double actual, long double exact, DType dtype) {
+  bool is_single = dtype == DTYPE_FLOAT32;
+  long double least = is_single ? FLT_MIN : DBL_MIN;
+  if (actual == (is_single ? (float)exact : (double)exact) || (isnan(actual) && isnan(exact)) ||
+      (actual == 0 && fabsl(exact) < 2 * least)) {
     return 0;
   }
-  double error = fabs(actual - exact) / ldexp(1, ilogb(fmax(fabs(exact), FLT_MIN)) - 23);
+  long double unit = ldexpl(is_single ? FLT_EPSILON : DBL_EPSILON, ilogbl(fmaxl(fabsl(exact), least)));
+  long double error = fabsl(actual - exact) / unit;
   return isnan(error) ? INFINITY : error;
 }
 
-static void check_batch(const Operation *operation, const float *x, int count,
-                        double (*exact)(double), double bound) {
-  float y[BATCH];
-  CpuMode mode = cpu_enter();
-  operation->loop(y, x, x, x, count);
-  cpu_leave(&mode);
-  for (int i = 0; i < count; i++) {
-    if (error_of(y[i], exact(x[i])) > bound) {
-      fail_msg("%s(%a) is %a, not %a", op_name(operation->op), x[i], y[i], exact(x[i]));
+/* Special values first. Then any bits, and as many values of the sizes that models use. A run takes
+ * a subnormal input for zero, so there is none. */
+static void fill_samples(Tensor *samples, Dice *dice) {
+  for (int i = 0; i < samples->count; i++) {
+    for (int byte = 0; byte < samples->element_size; byte++) {
+      ((uint8_t *)tensor_at(samples, i))[byte] = (uint8_t)dice_below(dice, UINT8_MAX + 1);
+    }
+    double least = samples->dtype == DTYPE_FLOAT32 ? FLT_MIN : DBL_MIN;
+    if (i < COUNT_OF(SPECIAL)) {
+      tensor_set_real(samples, i, SPECIAL[i]);
+    } else if (i % 2 || fabs(tensor_get_real(samples, i)) < least) {
+      tensor_set_real(samples, i, ldexp(dice_between(dice, -1, 1), dice_below(dice, 16) - 5));
     }
   }
 }
 
-/* A run takes a subnormal input for zero, so none is tried. */
-static void check_bound(Op op, double (*exact)(double), double bound) {
+static void check_type(Op op, DType dtype, Exact *exact, double bound) {
+  Tensor *x;
+  Tensor *y;
+  assert_ok(tensor_create(dtype, &SHAPE(SAMPLES), &x));
+  assert_ok(tensor_create(dtype, &SHAPE(SAMPLES), &y));
+  fill_samples(x, &(Dice){op});
   Build builds[MOST_BUILDS];
   for (int b = find_builds(builds) - 1; b >= 0; b--) {
-    const Operation *operation = float_operation(&builds[b], op);
-    check_batch(operation, SPECIAL, COUNT_OF(SPECIAL), exact, bound);
-    for (uint64_t bits = 0; bits <= UINT32_MAX;) {
-      float x[BATCH];
-      for (int i = 0; i < BATCH; i++, bits += BIT_STRIDE) {
-        x[i] = f32_of_bits((uint32_t)bits);
-        x[i] = fpclassify(x[i]) == FP_SUBNORMAL ? 0 : x[i];
+    CpuMode mode = cpu_enter();
+    find_operation(&builds[b], op, dtype)->loop(y->data, x->data, NULL, NULL, SAMPLES);
+    cpu_leave(&mode);
+    for (int i = 0; i < SAMPLES; i++) {
+      double argument = tensor_get_real(x, i);
+      long double error = error_of(tensor_get_real(y, i), exact(argument), dtype);
+      if (error > bound) {
+        fail_msg("%s(%a) in %s, build %d, is off by %Lg", op_name(op), argument, dtype_name(dtype), b, error);
       }
-      check_batch(operation, x, BATCH, exact, bound);
     }
   }
+  tensor_release(x);
+  tensor_release(y);
+}
+
+static void check_bound(Op op, Exact *exact, double bound) {
+  check_type(op, DTYPE_FLOAT32, exact, bound);
+  check_type(op, DTYPE_FLOAT64, exact, bound);
 }
 
 TEST(exponentials_keep_their_bounds) {
-  check_bound(OP_Exp, exp, 2);
-  check_bound(OP_Expm1, expm1, 3);
+  check_bound(OP_Exp, expl, 2);
+  check_bound(OP_Expm1, expm1l, 3);
 }
 
 TEST(logarithms_keep_their_bounds) {
-  check_bound(OP_Log, log, 3);
-  check_bound(OP_Log1p, log1p, 4);
+  check_bound(OP_Log, logl, 3);
+  check_bound(OP_Log1p, log1pl, 4);
 }
 
-static double sigmoid(double x) {
-  return 1 / (1 + exp(-x));
+TEST(error_functions_keep_their_bounds) {
+  check_type(OP_Erf, DTYPE_FLOAT32, erfl, 3);
+  check_type(OP_Erfc, DTYPE_FLOAT32, erfcl, 8);
+}
+
+TEST(a_shift_is_limited_by_its_own_type) {
+  assert_op(OP_LeftShift, TEXTS("int8 [1,1,3]", "int8 [9,-1,2]"), NO_ATTRS, TEXTS("int8 [-128,1,12]"));
+  assert_op(OP_RightShift, TEXTS("uint8 [255,8]", "uint8 [200,2]"), NO_ATTRS, TEXTS("uint8 [1,2]"));
+  assert_op(OP_LeftShift, TEXTS("uint32 1", "uint32 40"), NO_ATTRS, TEXTS("uint32 2147483648"));
+}
+
+TEST(gradients_of_complex_roots_conjugate) {
+  const char *const *inputs = TEXTS("complex128 1+2j", "complex128 3+1j");
+  assert_op(OP_SqrtGrad, inputs, NO_ATTRS, TEXTS("complex128 0.1+0.7j"));
+  assert_op(OP_RsqrtGrad, inputs, NO_ATTRS, TEXTS("complex128 17.5+2.5j"));
+  assert_op(OP_ReciprocalGrad, inputs, NO_ATTRS, TEXTS("complex128 5+15j"));
+  assert_op(OP_TanhGrad, inputs, NO_ATTRS, TEXTS("complex128 16-8j"));
+}
+
+static long double sigmoid(long double x) {
+  return 1 / (1 + expl(-x));
 }
 
 TEST(activations_keep_their_bounds) {
-  check_bound(OP_Tanh, tanh, 4);
+  check_bound(OP_Tanh, tanhl, 4);
   check_bound(OP_Sigmoid, sigmoid, 4);
 }
 
 /* Applies one link to slot 0, with slot 1 as its operand. */
 static void check_link(const Build *build, Op op, int code, int count, Dice *dice) {
-  float slots[3][BATCH] = {{0}};
-  float expected[BATCH];
+  float slots[3][LONGEST_RUN] = {{0}};
+  float expected[LONGEST_RUN];
   for (int i = 0; i < count; i++) {
     for (int slot = 0; slot < 2; slot++) {
       slots[slot][i] = dice_below(dice, 3) ? (float)dice_between(dice, -2, 2)
@@ -121,7 +158,7 @@ static void check_link(const Build *build, Op op, int code, int count, Dice *dic
     slots[1][i] = slots[1][0];
   }
   bool is_reversed = code & LINK_REVERSED;
-  float_operation(build, op)->loop(expected, slots[is_reversed], slots[!is_reversed], NULL, count);
+  find_operation(build, op, DTYPE_FLOAT32)->loop(expected, slots[is_reversed], slots[!is_reversed], NULL, count);
   for (int i = 0; i < count; i++) {
     assert_true(bits_of_f32(slots[2][i]) == bits_of_f32(expected[i]) ||
                 (isnan(slots[2][i]) && isnan(expected[i])));
@@ -158,6 +195,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(exponentials_keep_their_bounds),
       cmocka_unit_test(logarithms_keep_their_bounds),
+      cmocka_unit_test(error_functions_keep_their_bounds),
+      cmocka_unit_test(a_shift_is_limited_by_its_own_type),
+      cmocka_unit_test(gradients_of_complex_roots_conjugate),
       cmocka_unit_test(activations_keep_their_bounds),
       cmocka_unit_test(links_give_the_bits_of_their_loops),
   };

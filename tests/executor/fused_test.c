@@ -181,6 +181,10 @@ static Value next_value(Chain *chain) {
   if (kind == 5) { /* It cannot be fused, and its output may be overwritten. */
     return build_binary(builder, OP_ReverseV2, x, INT32_VECTOR(builder, -1));
   }
+  if (kind == 7) {
+    Value wide = build_cast(builder, broadcast_operand(chain), DTYPE_FLOAT64);
+    return build_cast(builder, build_add(builder, build_cast(builder, x, DTYPE_FLOAT64), wide), DTYPE_FLOAT32);
+  }
   Value y = operand(chain);
   if (kind == 6) {
     return build_select(builder, build_binary(builder, OP_Less, x, y), earlier(chain), y);

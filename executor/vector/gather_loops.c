@@ -1,0 +1,58 @@
+/* Rows are moved as floats, whatever they hold. Each is stored in whole registers, and the next one
+ * overwrites the excess. */
+#include "executor/vector/gather_loops.h"
+
+#include "executor/vector/registers.h"
+
+static void copy_rows(float *target, const float *source, int64_t rows, int64_t step,
+                      int64_t width) {
+  for (int64_t row = 0; row < rows; row++) {
+    for (int64_t done = 0; done < width; done += REGISTER_FLOATS) {
+      register_store(target + row * width + done,
+                     register_load_some(source + row * step + done, width - done));
+    }
+  }
+}
+
+/* Each row is one element, of one float or of two, again and again. */
+SPECIALIZED void repeat_elements(float *target, const float *source, int64_t rows, int64_t step,
+                                 int64_t width, bool is_pair) {
+  for (int64_t row = 0; row < rows; row++) {
+    float element[2];
+    memcpy(element, source + row * step, is_pair ? sizeof element : sizeof *element);
+    Register repeated = is_pair ? register_splat_pair(element) : register_splat(element[0]);
+    for (int64_t done = 0; done < width; done += REGISTER_FLOATS) {
+      register_store(target + row * width + done, repeated);
+    }
+  }
+}
+
+SPECIALIZED void pick_elements(char *target, SpreadRows source, int64_t size) {
+  for (int64_t row = 0; row < source.rows; row++) {
+    const char *from = (const char *)source.first + row * source.row_stride * size;
+    for (int64_t column = 0; column < source.columns; column++, target += size) {
+      memcpy(target, from + column * source.column_stride * size, (size_t)size);
+    }
+  }
+}
+
+static void gather(void *target, const SpreadRows *source) {
+  int64_t floats = source->element_size / (int64_t)sizeof(float);
+  int64_t step = source->row_stride * floats;
+  int64_t width = source->columns * floats;
+  if (source->column_stride == 1) {
+    copy_rows(target, source->first, source->rows, step, width);
+  } else if (source->column_stride == 0 && floats == 1) {
+    repeat_elements(target, source->first, source->rows, step, width, false);
+  } else if (source->column_stride == 0 && floats == 2) {
+    repeat_elements(target, source->first, source->rows, step, width, true);
+  } else if (floats == 1) {
+    pick_elements(target, *source, sizeof(float));
+  } else if (floats == 2) {
+    pick_elements(target, *source, sizeof(double));
+  } else {
+    pick_elements(target, *source, source->element_size);
+  }
+}
+
+const GatherLoops VECTOR_NAME(gather_loops) = {gather};

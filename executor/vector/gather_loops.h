@@ -1,0 +1,28 @@
+/* Brings short rows that lie apart together, where a call to memcpy for each would cost too much. */
+#ifndef WHORL_EXECUTOR_VECTOR_GATHER_LOOPS_H
+#define WHORL_EXECUTOR_VECTOR_GATHER_LOOPS_H
+
+#include <stdint.h>
+
+#include "executor/vector/isa.h"
+
+/* The loops may write this many bytes past the end of their target. */
+enum { GATHER_OVERRUN = 64 };
+
+/* Elements of any type whose size is a multiple of 4 bytes. Strides are counted in elements. */
+typedef struct {
+  const void *first;
+  int64_t element_size;
+  int64_t rows;
+  int64_t row_stride;
+  int64_t columns;
+  int64_t column_stride;
+} SpreadRows;
+
+typedef struct {
+  void (*gather)(void *target, const SpreadRows *source);
+} GatherLoops;
+
+VECTOR_DECLARE(GatherLoops, gather_loops);
+
+#endif
