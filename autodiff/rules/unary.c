@@ -99,7 +99,8 @@ static Value quotient_gradient(const Step *step) {
   return build_divide(step->builder, step->gradient, inverse_derivative(step));
 }
 
-/* For the ops whose gradient TensorFlow has an op for. Those conjugate by themselves. */
+/* For the ops whose gradient TensorFlow has an op for. All but the first two conjugate by
+ * themselves. */
 static Value fused_gradient(const Step *step) {
   Builder *builder = step->builder;
   Value x = step_input(step, 0);
@@ -107,9 +108,9 @@ static Value fused_gradient(const Step *step) {
   Value gradient = step->gradient;
   switch (step->node->op) {
   case OP_Tanh:
-    return build_binary(builder, OP_TanhGrad, y, gradient);
+    return build_binary(builder, OP_TanhGrad, result(step), gradient);
   case OP_Sigmoid:
-    return build_binary(builder, OP_SigmoidGrad, y, gradient);
+    return build_binary(builder, OP_SigmoidGrad, result(step), gradient);
   case OP_Sqrt:
     return build_binary(builder, OP_SqrtGrad, y, gradient);
   case OP_Rsqrt:

@@ -184,8 +184,10 @@ static char *fetch_rows(const Scattered *input, const Walk *walk, const Block *s
   }
   Block block = *start;
   int axis = walk->space.rank - 2;
-  SpreadRows rows = {.element_size = input->size, .row_stride = access->axes[axis].stride,
-                     .columns = walk->row_length, .column_stride = access->axes[axis + 1].stride};
+  SpreadRows rows = {.element_size = input->size,
+                     .row_stride = access->axes[axis].stride,
+                     .columns = walk->row_length,
+                     .column_stride = access->axes[axis + 1].stride};
   for (int64_t done = 0; done < block.length; done += rows.rows * rows.columns) {
     rows.first = input->data + offset_at(access, walk->space.rank, block.indices) * input->size;
     rows.rows = walk->space.dims[axis] - block.indices[axis];
@@ -273,7 +275,8 @@ static void start_cursor(const Sweep *sweep, Cursor *cursor, char *scratch, doub
   cursor->scattered_count = 0;
   int slot = 0;
   for (; slot < recipe->input_count; slot++) {
-    scratch += start_input(sweep, cursor, slot, scratch) ? sweep->walk->buffer_bytes + GATHER_OVERRUN : 0;
+    scratch +=
+        start_input(sweep, cursor, slot, scratch) ? sweep->walk->buffer_bytes + GATHER_OVERRUN : 0;
   }
   for (int output = 0; output < recipe->output_count; output++, slot++) {
     if (recipe->sums >> output & 1) {

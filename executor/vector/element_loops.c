@@ -43,10 +43,12 @@ CONVERSIONS(FLOAT16, uint16_t, f32, float16_to_float, float16_from_float)
 CONVERSIONS(BFLOAT16, uint16_t, f32, bfloat16_to_float, bfloat16_from_float)
 CONVERSIONS(COMPLEX64, c64, c128, (c128), (c64))
 
-/* A shift's distance is limited by the type's own width, so narrow types cannot be widened for it. */
-#define DISTANCE(Narrow) (y[i] <= 0 ? 0 : y[i] < 8 * (i64)sizeof(Narrow) ? (i64)y[i] : 8 * (i64)sizeof(Narrow) - 1)
-#define SHIFTS(name, Narrow) \
-  LOOP(left_shift_##name, Narrow, Narrow, Narrow, (Narrow)((u32)x[i] << DISTANCE(Narrow))) \
+/* A shift's distance is limited by the type's own width, so narrow types cannot be widened for it.
+ */
+#define DISTANCE(Narrow)                                                                           \
+  (y[i] <= 0 ? 0 : y[i] < 8 * (i64)sizeof(Narrow) ? (i64)y[i] : 8 * (i64)sizeof(Narrow) - 1)
+#define SHIFTS(name, Narrow)                                                                       \
+  LOOP(left_shift_##name, Narrow, Narrow, Narrow, (Narrow)((u32)x[i] << DISTANCE(Narrow)))         \
   LOOP(right_shift_##name, Narrow, Narrow, Narrow, (Narrow)(x[i] >> DISTANCE(Narrow)))
 /* NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number. */
 SHIFTS(INT8, int8_t)
@@ -128,8 +130,11 @@ static void fill(void *out, const void *element, size_t size, int64_t count) {
   {OP_Cast, DTYPE_##narrow, DTYPE_##wide, 1, FAIR, widen_##narrow}, {                              \
     OP_Cast, DTYPE_##wide, DTYPE_##narrow, 1, FAIR, narrow_##narrow                                \
   }
-#define SHIFT_ROW(op, dtype, loop) {op, dtype, dtype, 2, FAIR, loop}
-#define SHIFT_ROWS(narrow) SHIFT_ROW(OP_LeftShift, DTYPE_##narrow, left_shift_##narrow), SHIFT_ROW(OP_RightShift, DTYPE_##narrow, right_shift_##narrow)
+#define SHIFT_ROW(op, dtype, loop)                                                                 \
+  { op, dtype, dtype, 2, FAIR, loop }
+#define SHIFT_ROWS(narrow)                                                                         \
+  SHIFT_ROW(OP_LeftShift, DTYPE_##narrow, left_shift_##narrow),                                    \
+      SHIFT_ROW(OP_RightShift, DTYPE_##narrow, right_shift_##narrow)
 
 static const Operation operations[] = {
 #define UNARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 1, cost, __VA_ARGS__)

@@ -1,4 +1,5 @@
-/* Brings short rows that lie apart together, where a call to memcpy for each would cost too much. */
+/* Brings short rows that lie apart together, where a call to memcpy for each would cost too much.
+ */
 #ifndef WHORL_EXECUTOR_VECTOR_GATHER_LOOPS_H
 #define WHORL_EXECUTOR_VECTOR_GATHER_LOOPS_H
 

@@ -252,7 +252,8 @@ ALWAYS_INLINE f64 log_f64(f64 x) {
   odd = multiply_add_f64(fourth, odd, 2.0 / 5);
   f64 series = multiply_add_f64(square, odd, even);
   f64 log_m = multiply_add_f64(s, multiply_add_f64(square, series, -above_one), above_one);
-  f64 finite = multiply_add_f64(n, 0x1.62e42feep-1, multiply_add_f64(n, 0x1.a39ef35793c76p-33, log_m));
+  f64 finite =
+      multiply_add_f64(n, 0x1.62e42feep-1, multiply_add_f64(n, 0x1.a39ef35793c76p-33, log_m));
   f64 not_positive = x == 0 ? -__builtin_inf() : __builtin_nan("");
   f64 positive = x < __builtin_inf() ? finite : x;
   return x > 0 ? positive : not_positive;

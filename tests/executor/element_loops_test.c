@@ -41,7 +41,8 @@ static const Operation *find_operation(const Build *build, Op op, DType dtype) {
   return row;
 }
 
-static const float SPECIAL[] = {0.0F, -0.0F, 1.0F, -1.0F, INFINITY, -INFINITY, NAN, FLT_MAX, FLT_MIN, 88.72F, 709.78F, -707.5F};
+static const float SPECIAL[] = {0.0F, -0.0F,   1.0F,    -1.0F,  INFINITY, -INFINITY,
+                                NAN,  FLT_MAX, FLT_MIN, 88.72F, 709.78F,  -707.5F};
 
 typedef long double Exact(long double x);
 
@@ -53,7 +54,8 @@ static long double error_of(double actual, long double exact, DType dtype) {
       (actual == 0 && fabsl(exact) < 2 * least)) {
     return 0;
   }
-  long double unit = ldexpl(is_single ? FLT_EPSILON : DBL_EPSILON, ilogbl(fmaxl(fabsl(exact), least)));
+  long double unit =
+      ldexpl(is_single ? FLT_EPSILON : DBL_EPSILON, ilogbl(fmaxl(fabsl(exact), least)));
   long double error = fabsl(actual - exact) / unit;
   return isnan(error) ? INFINITY : error;
 }
@@ -89,7 +91,8 @@ static void check_type(Op op, DType dtype, Exact *exact, double bound) {
       double argument = tensor_get_real(x, i);
       long double error = error_of(tensor_get_real(y, i), exact(argument), dtype);
       if (error > bound) {
-        fail_msg("%s(%a) in %s, build %d, is off by %Lg", op_name(op), argument, dtype_name(dtype), b, error);
+        fail_msg("%s(%a) in %s, build %d, is off by %Lg", op_name(op), argument, dtype_name(dtype),
+                 b, error);
       }
     }
   }
@@ -118,7 +121,8 @@ TEST(error_functions_keep_their_bounds) {
 }
 
 TEST(a_shift_is_limited_by_its_own_type) {
-  assert_op(OP_LeftShift, TEXTS("int8 [1,1,3]", "int8 [9,-1,2]"), NO_ATTRS, TEXTS("int8 [-128,1,12]"));
+  assert_op(OP_LeftShift, TEXTS("int8 [1,1,3]", "int8 [9,-1,2]"), NO_ATTRS,
+            TEXTS("int8 [-128,1,12]"));
   assert_op(OP_RightShift, TEXTS("uint8 [255,8]", "uint8 [200,2]"), NO_ATTRS, TEXTS("uint8 [1,2]"));
   assert_op(OP_LeftShift, TEXTS("uint32 1", "uint32 40"), NO_ATTRS, TEXTS("uint32 2147483648"));
 }
@@ -158,7 +162,8 @@ static void check_link(const Build *build, Op op, int code, int count, Dice *dic
     slots[1][i] = slots[1][0];
   }
   bool is_reversed = code & LINK_REVERSED;
-  find_operation(build, op, DTYPE_FLOAT32)->loop(expected, slots[is_reversed], slots[!is_reversed], NULL, count);
+  find_operation(build, op, DTYPE_FLOAT32)
+      ->loop(expected, slots[is_reversed], slots[!is_reversed], NULL, count);
   for (int i = 0; i < count; i++) {
     assert_true(bits_of_f32(slots[2][i]) == bits_of_f32(expected[i]) ||
                 (isnan(slots[2][i]) && isnan(expected[i])));

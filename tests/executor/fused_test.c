@@ -183,7 +183,8 @@ static Value next_value(Chain *chain) {
   }
   if (kind == 7) {
     Value wide = build_cast(builder, broadcast_operand(chain), DTYPE_FLOAT64);
-    return build_cast(builder, build_add(builder, build_cast(builder, x, DTYPE_FLOAT64), wide), DTYPE_FLOAT32);
+    return build_cast(builder, build_add(builder, build_cast(builder, x, DTYPE_FLOAT64), wide),
+                      DTYPE_FLOAT32);
   }
   Value y = operand(chain);
   if (kind == 6) {
