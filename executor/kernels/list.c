@@ -18,6 +18,8 @@
 enum {
   LARGE_ROW_BYTES = 2048,
   LEAST_CAPACITY = 8,
+  /* A shorter list of scalars grows fourfold: copying it costs about as much as filling it. */
+  LONG_SCALAR_LIST = 1 << 18,
   /* A reserved list may stay nearly empty, so large rows get no bigger buffer than this. */
   MOST_RESERVED_BYTES = 256 << 20,
 };
@@ -385,7 +387,8 @@ static Status renew_rows(List *list, int64_t index, int64_t width) {
   int64_t kept = lesser(length, store->row_capacity);
   int64_t capacity = index < kept ? length : greater(length, 2 * kept);
   if (index == length) {
-    capacity = greater(2 * length, LEAST_CAPACITY);
+    int growth = width == 1 && length < LONG_SCALAR_LIST ? 4 : 2;
+    capacity = greater(growth * length, LEAST_CAPACITY);
   }
   Tensor *rows;
   TRY(tensor_create(list->dtype, &SHAPE(capacity, width), &rows));

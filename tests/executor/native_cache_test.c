@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "executor/native/attach.h"
 #include "executor/native/cache.h"
 #include "executor/native/process.h"
 #include "executor/native/sha256.h"
@@ -217,6 +218,41 @@ TEST(a_host_may_ignore_its_children) {
   signal(SIGCHLD, SIG_DFL);
 }
 
+static int allocations_left;
+
+static bool fail_one_allocation(size_t size) {
+  (void)size;
+  return allocations_left-- != 0;
+}
+
+TEST(any_allocation_may_fail) {
+  use_counted_compiler("cc");
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  CountedLoop loop;
+  Builder *body =
+      counted_loop_begin(&loop, builder, 2, VALUES(sketch_input(&sketch, "float32 [1,2]")));
+  Value next = build_unary(body, OP_Exp, build_unary(body, OP_Neg, loop.state[0]));
+  Node *node = counted_loop_end(&loop, VALUES(next));
+  Tiers tiers = tiers_compile(sketch_finish(&sketch, VALUES(node_output(node, 0))));
+  int failures = 0;
+  for (int allowed = 0; allowed == 0 || allocations_left < 0; allowed++) {
+    allocations_left = allowed;
+    memory_set_gate(fail_one_allocation);
+    Status status = native_attach(tiers.native);
+    memory_set_gate(NULL);
+    assert_true(!status || status_code(status) == CODE_RESOURCE_EXHAUSTED);
+    assert_null(program_native_refusal(tiers.native));
+    assert_tiers(&tiers, TEXTS("float32 [0,0]"), TEXTS("float32 [0.36787944,0.36787944]"));
+    failures += status != STATUS_OK;
+    status_free(status);
+  }
+  assert_true(failures > 5);
+  assert_int_equal(count_calls(), 1);
+  tiers_free(&tiers);
+  library_free(sketch.library);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_hash_is_sha256),
@@ -229,6 +265,7 @@ int main(void) {
       native_test(a_huge_program_is_not_compiled),
       cmocka_unit_test(a_program_that_does_not_end_is_stopped),
       native_test(a_host_may_ignore_its_children),
+      native_test(any_allocation_may_fail),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -150,6 +150,68 @@ TEST(a_chain_takes_broadcasts_and_sums_and_may_work_in_place) {
   finish(&sketch, &tiers);
 }
 
+/* Runs a long loop on each element of a vector. */
+static Function *slow_map(Sketch *sketch) {
+  enum { LENGTH = 64 };
+  Builder *builder = sketch_begin(sketch);
+  Value xs = sketch_random_input(sketch, SHAPE(LENGTH));
+  Value scalar_shape = build_partial_shape(builder, &SHAPE_SCALAR);
+  Value list =
+      build(builder, OP_TensorListReserve, VALUES(scalar_shape, build_int32(builder, LENGTH)),
+            ATTRS(attr_type("element_dtype", DTYPE_FLOAT64)));
+  CountedLoop map;
+  Builder *body = counted_loop_begin(&map, builder, LENGTH, VALUES(list));
+  Value x = build(body, OP_GatherV2, VALUES(xs, map.counter, build_int32(body, 0)), NO_ATTRS);
+  Value y = build_nest(body, x, 1);
+  list = build(body, OP_TensorListSetItem, VALUES(map.state[0], map.counter, y), NO_ATTRS);
+  list = node_output(counted_loop_end(&map, VALUES(list)), 0);
+  return sketch_finish(sketch, VALUES(build_list_stack(builder, list, value_type(y))));
+}
+
+/* Gives the trace, which lives as long as the library. */
+static const char *run_with_options(Sketch *sketch, Function *root, CompileOptions options,
+                                    Tensor **out_result) {
+  State *state;
+  Program *program;
+  Buffer trace = {0};
+  assert_ok(state_create(&(Host){0}, &state));
+  assert_ok(program_compile(root, state, &options, &program));
+  assert_null(program_native_refusal(program));
+  assert_int_equal(count_in_source(program, "Status loop_"), options.observed ? 1 : 2);
+  RunOptions run = {.trace = options.observed ? &trace : NULL};
+  assert_ok(program_run(program, &run, sketch->inputs, out_result));
+  assert_ok(arena_adopt_tensor(&sketch->library->arena, *out_result));
+  const char *text;
+  assert_ok(arena_string(&sketch->library->arena, buffer_bytes(&trace), &text));
+  buffer_free(&trace);
+  program_free(program);
+  state_free(state);
+  return text;
+}
+
+TEST(a_parallel_loop_is_compiled_with_its_body) {
+  Sketch sketch;
+  Function *root = slow_map(&sketch);
+  Tensor *result;
+  run_with_options(&sketch, root, (CompileOptions){.threads = 2, .native = true}, &result);
+  assert_true(tensor_equal(result, sketch_run(&sketch, root)[0]));
+  library_free(sketch.library);
+}
+
+TEST(a_trace_is_the_same) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Value x = sketch_input(&sketch, "float64 1");
+  Function *root = sketch_finish(&sketch, VALUES(build_nest(builder, x, 2)));
+  Tensor *result;
+  CompileOptions options = {.observed = true};
+  const char *expected = run_with_options(&sketch, root, options, &result);
+  assert_non_null(strstr(expected, "1000"));
+  options.native = true;
+  assert_string_equal(run_with_options(&sketch, root, options, &result), expected);
+  library_free(sketch.library);
+}
+
 /* A float32 value that broadcasts to `space`: a new input, perhaps sliced and padded. */
 static Value random_view(Builder *builder, Dice *dice, const Shape *space, Tensor **out_input) {
   Shape shape = *space;
@@ -220,6 +282,8 @@ int main(void) {
       native_test(a_nest_of_short_loops_can_be_stopped),
       native_test(a_list_of_scalars_grows_and_is_read_back),
       native_test(a_chain_takes_broadcasts_and_sums_and_may_work_in_place),
+      native_test(a_parallel_loop_is_compiled_with_its_body),
+      native_test(a_trace_is_the_same),
       native_test(chains_read_slices_broadcasts_and_margins_where_they_lie),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
