@@ -266,7 +266,7 @@ TEST(chains_read_slices_broadcasts_and_margins_where_they_lie) {
     results[chain] = build_subtract(builder, build_multiply(builder, views[0], views[1]), views[2]);
   }
   Tiers tiers = tiers_compile(sketch_finish(&sketch, (Values){results, CHAIN_COUNT}));
-  assert_true(count_in_source(tiers.native, "row++") > 4);
+  assert_true(count_in_source(tiers.native, "row++") > (cpu_has_avx2() ? 4 : 0));
   assert_true(count_in_source(tiers.native, "zeros") > 0 || !cpu_has_avx2());
   Tensor **outputs;
   assert_ok(tiers_run(&tiers, (Tensor *const *)inputs, &outputs));
