@@ -4,7 +4,7 @@
  *
  * Each iteration then copies two thin factors instead of passing over the whole sum. That takes
  * memory in proportion to the number of iterations, so it is done only in a loop that reads its way
- * through a list, as a backward loop does. */
+ * through a list or a stack, as a backward loop does. */
 #include "lowering/loop_products.h"
 
 /* Copying an element to fresh memory and reading it back, against adding one to the sum. */
@@ -13,7 +13,7 @@ enum { COPY_COST = 3 };
 static bool reads_sequence(const Function *body) {
   for (int id = 0; id < body->nodes.count; id++) {
     const Node *node = body->nodes.items[id];
-    if (node->op == OP_TensorListPopBack ||
+    if (node->op == OP_TensorListPopBack || node->op == OP_StackPopV2 ||
         (node->op == OP_TensorListGetItem && node->inputs[0].node->op == OP_Parameter &&
          function_forwards(body, node->inputs[0].node->id))) {
       return true;

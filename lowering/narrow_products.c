@@ -1,7 +1,8 @@
 /* Computes only the columns of a product that are used.
  *
- * The gradient of [x, h] W is one product, split into a part for x and a part for h. Where only one
- * of those is needed, as in the backward loop of a recurrent cell, a part of W is enough. */
+ * The gradient of [x, h] W is one product, split or sliced into a part for x and a part for h.
+ * Where only one of those is needed, as in the backward loop of a recurrent cell, a part of W is
+ * enough. */
 #include "lowering/loop_products.h"
 #include "lowering/passes.h"
 
@@ -17,31 +18,45 @@ static void note_use(Part *parts, Value value) {
   part->output = part->output == 0 || part->output == value.index + 1 ? value.index + 1 : -1;
 }
 
-static bool find_columns(const Node *split, const Uses *uses, Part *part) {
-  if (split->op != OP_SplitV || !split->proven || part->output <= 0) {
-    return false;
-  }
-  const Node *product = split->inputs[0].node;
+static bool find_split_columns(const Node *split, Part *part) {
   const Tensor *axis = value_constant(split->inputs[2]);
-  if (product->op != OP_MatMul || !product->proven || uses[product->id].count != 1 || !axis ||
-      tensor_get_integer(axis, 0) % 2 == 0) {
+  if (!axis || tensor_get_integer(axis, 0) % 2 == 0) {
     return false;
   }
   for (int i = 0; i + 1 < part->output; i++) {
     part->first += split->types[i].shape.dims[1];
   }
-  /* A band of columns would be a copy, which could cost more than it saves. */
-  return attrs_bool(product->attrs, "transpose_b") && shape_is_known(&product->types[0].shape);
+  return true;
 }
 
-static bool replace_split(Rewriter *rewriter, const Node *split, void *context) {
-  const Part *part = &((const Part *)context)[split->id];
+static bool find_sliced_columns(const Node *slice, Part *part) {
+  const Tensor *corner = value_constant(slice->inputs[1]);
+  part->first = corner ? tensor_get_integer(corner, 1) : 0;
+  return corner && shape_is_known(&slice->types[0].shape) &&
+         slice->types[0].shape.dims[0] == value_shape(slice->inputs[0])->dims[0];
+}
+
+static bool find_columns(const Node *cut, const Uses *uses, Part *part) {
+  if ((cut->op != OP_SplitV && cut->op != OP_Slice) || !cut->proven || part->output <= 0) {
+    return false;
+  }
+  const Node *product = cut->inputs[0].node;
+  /* Unless b is transposed its band would be a copy, which could cost more than it saves. */
+  if (product->op != OP_MatMul || !product->proven || uses[product->id].count != 1 ||
+      !attrs_bool(product->attrs, "transpose_b") || !shape_is_known(&product->types[0].shape)) {
+    return false;
+  }
+  return cut->op == OP_Slice ? find_sliced_columns(cut, part) : find_split_columns(cut, part);
+}
+
+static bool replace_cut(Rewriter *rewriter, const Node *cut, void *context) {
+  const Part *part = &((const Part *)context)[cut->id];
   if (!part->narrows) {
     return false;
   }
   Builder *builder = rewriter->builder;
-  const Node *product = split->inputs[0].node;
-  Value used = node_output(split, part->output - 1);
+  const Node *product = cut->inputs[0].node;
+  Value used = node_output(cut, part->output - 1);
   builder->origin = product->origin;
   Value band = build_matrix_band(builder, rewriter_get(rewriter, product->inputs[1]), 0,
                                  part->first, value_shape(used)->dims[1]);
@@ -68,8 +83,7 @@ static Status narrow_in_function(Arena *scratch, Function *function, bool *out_c
     }
   }
   *out_changed |= narrows_any;
-  return narrows_any ? function_rebuild_in_place(scratch, function, replace_split, parts)
-                     : STATUS_OK;
+  return narrows_any ? function_rebuild_in_place(scratch, function, replace_cut, parts) : STATUS_OK;
 }
 
 Status narrow_products(Arena *scratch, Function *root, bool *out_changed) {

@@ -44,6 +44,7 @@ static Status run_passes(Pipeline *pipeline) {
   TRY(inline_calls(&pipeline->scratch, pipeline->root, &pipeline->root));
   TRY(simplify(pipeline));
   TRY(repeat(pipeline, forward_saved_constants));
+  TRY(repeat(pipeline, shape_popped_values));
   TRY(repeat(pipeline, narrow_products));
   TRY(repeat(pipeline, form_convolution_layers));
   TRY(repeat(pipeline, hoist_invariants));

@@ -25,6 +25,9 @@ MUST_CHECK Status simplify_program(Arena *scratch, Function *root, Evaluator *ev
 /* Where a loop saves the same constant at each iteration, its reader gets the constant. */
 MUST_CHECK Status forward_saved_constants(Arena *scratch, Function *root, bool *out_changed);
 
+/* What is popped from a stack gets the shape of all that is pushed on it. */
+MUST_CHECK Status shape_popped_values(Arena *scratch, Function *root, bool *out_changed);
+
 /* Moves work that each iteration would repeat to before its loop. */
 MUST_CHECK Status hoist_invariants(Arena *scratch, Function *root, bool *out_changed);
 

@@ -5,7 +5,11 @@
  *
  * Each list handle is united with those that it flows into, across all functions. A class is
  * uniform if its lists all start empty, and nothing is done to them but to push one constant, to
- * read, and to ask about their size. The stacks of TensorFlow 1 count as lists. */
+ * read, and to ask about their size. The stacks of TensorFlow 1 count as lists.
+ *
+ * The type of a stack does not follow what is pushed on it, so the same classes also tell each pop
+ * its shape. */
+#include "functions/rebuild.h"
 #include "lowering/call_graph.h"
 #include "lowering/copy.h"
 #include "lowering/passes.h"
@@ -14,7 +18,10 @@ typedef struct ListClass {
   struct ListClass *parent; /* NULL for the one that stands for its class. */
   const Node *constant;     /* What is pushed, or NULL if nothing is. */
   const Function *pusher;   /* One function that pushes. */
-  bool is_mixed;
+  bool varies;              /* More than that constant is pushed. */
+  bool is_mixed;            /* Something is done to it that is not followed here. */
+  bool has_shape;
+  Shape shape; /* Covers all that is pushed. */
 } ListClass;
 
 typedef struct {
@@ -42,10 +49,15 @@ static void add_constant(ListClass *class, const Node *constant, const Function 
   }
   if (class->constant && !tensor_equal(value_constant(node_output(class->constant, 0)),
                                        value_constant(node_output(constant, 0)))) {
-    class->is_mixed = true;
+    class->varies = true;
   }
   class->constant = constant;
   class->pusher = pusher;
+}
+
+static void add_shape(ListClass *class, const Shape *shape) {
+  class->shape = class->has_shape ? shape_join(&class->shape, shape) : *shape;
+  class->has_shape = true;
 }
 
 static bool is_handle(Value value) {
@@ -61,7 +73,11 @@ static void unite(const Lists *lists, Value a, Value b) {
   if (kept != joined) {
     joined->parent = kept;
     kept->is_mixed |= joined->is_mixed;
+    kept->varies |= joined->varies;
     add_constant(kept, joined->constant, joined->pusher);
+    if (joined->has_shape) {
+      add_shape(kept, &joined->shape);
+    }
   }
 }
 
@@ -102,10 +118,12 @@ static int element_output(const Node *node) {
 }
 
 static void follow_push(const Lists *lists, const Node *node) {
+  ListClass *class = class_of(lists, node->inputs[0]);
+  add_shape(class, value_shape(node->inputs[1]));
   if (node->inputs[1].node->op == OP_Const) {
-    add_constant(class_of(lists, node->inputs[0]), node->inputs[1].node, node->function);
+    add_constant(class, node->inputs[1].node, node->function);
   } else {
-    mark_mixed(lists, node->inputs[0]);
+    class->varies = true;
     mark_mixed(lists, node->inputs[1]);
   }
 }
@@ -119,6 +137,7 @@ static void follow_node(const Lists *lists, const Node *node) {
   case OP_Absent:
   case OP_EmptyTensorList:
   case OP_StackV2:
+  case OP_StackCloseV2:
   case OP_TensorListLength:
   case OP_TensorListElementShape:
     return;
@@ -156,7 +175,8 @@ static const Node *read_constant(const Lists *lists, const Node *node) {
     return NULL;
   }
   const ListClass *class = class_of(lists, node->inputs[0]);
-  bool is_saved = class->constant && !class->is_mixed && class->pusher != node->function;
+  bool is_saved =
+      class->constant && !class->varies && !class->is_mixed && class->pusher != node->function;
   return is_saved && type_covers(&node->types[output], class->constant->types) ? class->constant
                                                                                : NULL;
 }
@@ -192,12 +212,11 @@ static Status replace_reads(Arena *scratch, const Lists *lists, Function *functi
   return STATUS_OK;
 }
 
-static bool has_push(const CallGraph *graph) {
+static bool has_op(const CallGraph *graph, Op op) {
   for (int i = 0; i < graph->functions.count; i++) {
     const Function *function = graph->functions.items[i];
     for (int id = 0; id < function->nodes.count; id++) {
-      Op op = function->nodes.items[id]->op;
-      if (op == OP_TensorListPushBack || op == OP_StackPushV2) {
+      if (function->nodes.items[id]->op == op) {
         return true;
       }
     }
@@ -250,7 +269,7 @@ Status forward_saved_constants(Arena *scratch, Function *root, bool *out_changed
   CallGraph graph;
   Lists lists = {root};
   TRY(call_graph_build(scratch, root, &graph));
-  if (!has_push(&graph)) {
+  if (!has_op(&graph, OP_TensorListPushBack) && !has_op(&graph, OP_StackPushV2)) {
     return STATUS_OK;
   }
   for (int i = 0; i < graph.functions.count; i++) {
@@ -262,6 +281,63 @@ Status forward_saved_constants(Arena *scratch, Function *root, bool *out_changed
   }
   for (int i = 0; i < graph.functions.count; i++) {
     function_renumber(graph.functions.items[i]);
+  }
+  return STATUS_OK;
+}
+
+/* What is known of the shape that a node pops, or NULL. */
+static const Shape *popped_shape(const Lists *lists, const Node *node) {
+  if (node->op != OP_StackPopV2 || is_handle(node_output(node, 0))) {
+    return NULL;
+  }
+  const ListClass *class = class_of(lists, node->inputs[0]);
+  return class->has_shape && !class->is_mixed && class->shape.rank != UNKNOWN ? &class->shape
+                                                                              : NULL;
+}
+
+static bool state_shape(Rewriter *rewriter, const Node *pop, void *context) {
+  const Shape *shape = ((const Shape **)context)[pop->id];
+  if (!shape) {
+    return false;
+  }
+  Value popped = node_output(rewriter_copy(rewriter, pop), 0);
+  rewriter_set(
+      rewriter, node_output(pop, 0),
+      build(rewriter->builder, OP_EnsureShape, VALUES(popped), ATTRS(attr_shape("shape", shape))));
+  return true;
+}
+
+static Status shape_pops_in(Arena *scratch, const Lists *lists, Function *function,
+                            bool *out_changed) {
+  const Shape **news; /* By the id of a pop that has a user who does not know its shape. */
+  TRY(ARENA_NEW(scratch, &news, function->nodes.count));
+  bool has_news = false;
+  for (int id = 0; id < function->nodes.count; id++) {
+    const Node *user = function->nodes.items[id];
+    for (int i = 0; i < user->input_count; i++) {
+      const Shape *shape = popped_shape(lists, user->inputs[i].node);
+      bool is_stated =
+          shape && user->op == OP_EnsureShape && shape_equal(&user->types[0].shape, shape);
+      if (shape && !is_stated) {
+        news[user->inputs[i].node->id] = shape;
+        has_news = true;
+      }
+    }
+  }
+  *out_changed |= has_news;
+  return has_news ? function_rebuild_in_place(scratch, function, state_shape, news) : STATUS_OK;
+}
+
+Status shape_popped_values(Arena *scratch, Function *root, bool *out_changed) {
+  CallGraph graph;
+  Lists lists = {root};
+  TRY(call_graph_build(scratch, root, &graph));
+  if (!has_op(&graph, OP_StackPopV2)) {
+    return STATUS_OK;
+  }
+  TRY(find_classes(scratch, &graph, &lists));
+  for (int i = 0; i < graph.functions.count; i++) {
+    TRY(shape_pops_in(scratch, &lists, graph.functions.items[i], out_changed));
   }
   return STATUS_OK;
 }

@@ -23,14 +23,14 @@ static inline void philox_skip(Philox *philox, uint64_t blocks) {
   philox->high += philox->low < blocks;
 }
 
-/* Gives the block at the counter, and advances that. */
-static inline void philox_next(Philox *philox, uint32_t out_words[4]) {
-  uint32_t a = (uint32_t)philox->low;
-  uint32_t b = (uint32_t)(philox->low >> 32);
-  uint32_t c = (uint32_t)philox->high;
-  uint32_t d = (uint32_t)(philox->high >> 32);
-  uint32_t first_key = (uint32_t)philox->key;
-  uint32_t second_key = (uint32_t)(philox->key >> 32);
+/* Turns the words of a counter into those of its block. */
+static inline void philox_scramble(uint64_t key, uint32_t words[4]) {
+  uint32_t a = words[0];
+  uint32_t b = words[1];
+  uint32_t c = words[2];
+  uint32_t d = words[3];
+  uint32_t first_key = (uint32_t)key;
+  uint32_t second_key = (uint32_t)(key >> 32);
 #pragma GCC unroll 10
   for (int round = 0; round < 10; round++) {
     uint64_t first = UINT64_C(0xd2511f53) * a;
@@ -42,11 +42,25 @@ static inline void philox_next(Philox *philox, uint32_t out_words[4]) {
     first_key += 0x9e3779b9;
     second_key += 0xbb67ae85;
   }
-  out_words[0] = a;
-  out_words[1] = b;
-  out_words[2] = c;
-  out_words[3] = d;
+  words[0] = a;
+  words[1] = b;
+  words[2] = c;
+  words[3] = d;
+}
+
+/* Gives the block at the counter, and advances that. */
+static inline void philox_next(Philox *philox, uint32_t out_words[4]) {
+  out_words[0] = (uint32_t)philox->low;
+  out_words[1] = (uint32_t)(philox->low >> 32);
+  out_words[2] = (uint32_t)philox->high;
+  out_words[3] = (uint32_t)(philox->high >> 32);
+  philox_scramble(philox->key, out_words);
   philox_skip(philox, 1);
+}
+
+/* A uniform number in [0, 1), whose mantissa is the word's low bits. */
+static inline float philox_unit_float(uint32_t word) {
+  return (float)(int32_t)(word & 0x7fffff) * 0x1p-23F;
 }
 
 /* Fails unless an op's `alg` is Philox, or leaves the choice open. */

@@ -191,7 +191,8 @@ static Status run_pool(KernelCall *call, Visit *visit, Tensor *images, Tensor *g
   Pooling pooling;
   TRY(pooling_fit(&inference, images ? &images->shape : &output->shape, &pooling));
   bool is_float = output->dtype == DTYPE_FLOAT32 && (!images || images->dtype == DTYPE_FLOAT32);
-  Job job = {pooling.window, visit, is_float ? VECTOR_SELECT(pool_loops) : NULL, images, gradient};
+  Job job = {pooling.window, visit, is_float ? VECTOR_SELECT_WIDEST(pool_loops) : NULL, images,
+             gradient};
   Scratch scratch = {0};
   Status status = pool_channels_last(&job, &scratch, output, pooling.channel_run);
   scratch_release(&scratch);

@@ -10,6 +10,7 @@
 #include "executor/kernels/philox.h"
 #include "executor/kernels/strided.h"
 #include "executor/parallel.h"
+#include "executor/vector/random_loops.h"
 
 /* Sources. */
 
@@ -93,10 +94,6 @@ static uint32_t next_word(Words *words) {
 
 /* Distributions. A uniform number in [0, 1) is a random mantissa. */
 
-static float unit_float(uint32_t word) {
-  return (float)(word & 0x7fffff) * 0x1p-23F;
-}
-
 static double unit_double(uint32_t high, uint32_t low) {
   return (double)join_words(low, high & 0xfffff) * 0x1p-52;
 }
@@ -114,8 +111,8 @@ static void next_normals(Words *words, bool is_wide, double out_pair[2]) {
     out_pair[0] = radius * sin(angle);
     out_pair[1] = radius * cos(angle);
   } else {
-    float radius = sqrtf(-2 * logf(fmaxf(unit_float(next_word(words)), 1e-7F)));
-    float angle = (float)(2 * M_PI * unit_float(next_word(words)));
+    float radius = sqrtf(-2 * logf(fmaxf(philox_unit_float(next_word(words)), 1e-7F)));
+    float angle = (float)(2 * M_PI * philox_unit_float(next_word(words)));
     out_pair[0] = radius * sinf(angle);
     out_pair[1] = radius * cosf(angle);
   }
@@ -148,7 +145,7 @@ static void draw_uniform(const Draw *draw, Words *words, int64_t first, int64_t 
   Tensor *output = draw->output;
   for (int64_t index = first; index < end; index++) {
     if (output->dtype == DTYPE_FLOAT32) {
-      ((float *)output->data)[index] = unit_float(next_word(words));
+      ((float *)output->data)[index] = philox_unit_float(next_word(words));
     } else if (output->dtype == DTYPE_FLOAT64) {
       ((double *)output->data)[index] = next_unit_double(words);
     } else {
@@ -193,6 +190,13 @@ static void draw_groups(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const Draw *draw = context;
   int size = group_size(draw->output);
+  if (draw->distribution == draw_uniform && draw->output->dtype == DTYPE_FLOAT32) {
+    Philox philox = draw->start;
+    philox_skip(&philox, begin);
+    int64_t whole = end * size <= draw->output->count ? end - begin : end - begin - 1;
+    begin += VECTOR_SELECT_WIDEST(random_loops)
+                 ->draw_uniform(philox, tensor_at(draw->output, begin * size), whole);
+  }
   for (int64_t group = begin; group < end; group++) {
     Words words = {draw->start};
     philox_skip(&words.philox, (uint64_t)group * draw->blocks_per_group);
@@ -209,7 +213,7 @@ static Status run_draw(KernelCall *call, Draw draw) {
   int size = group_size(draw.output);
   TRY(take_source(call, 1, (uint64_t)count * PHILOX_BLOCKS_PER_ELEMENT, &draw.start));
   draw.blocks_per_group = draw.distribution == draw_truncated ? 64 * size : 1;
-  parallel_for((count + size - 1) / size, draw.distribution == draw_uniform ? 15 : 60, draw_groups,
+  parallel_for((count + size - 1) / size, draw.distribution == draw_uniform ? 5 : 60, draw_groups,
                &draw);
   return STATUS_OK;
 }

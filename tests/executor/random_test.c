@@ -1,4 +1,5 @@
 /* Random numbers. The expected ones are what TensorFlow 2.19 draws. */
+#include "executor/vector/random_loops.h"
 #include "tests/support/testing.h"
 
 #define SEEDED(...) ATTRS(attr_int("seed", 1), attr_int("seed2", 2), __VA_ARGS__)
@@ -59,8 +60,28 @@ TEST(wrong_settings_are_refused) {
                   TEXTS("int32 [1]", "uint64 [1]", "uint64 [1,2]", "int32 2"), NO_ATTRS, "Philox");
 }
 
+TEST(lanes_draw_what_single_blocks_do) {
+  const RandomLoops *variants[] = {&random_loops_baseline, VECTOR_SELECT(random_loops),
+                                   VECTOR_SELECT_WIDEST(random_loops)};
+  enum { BEFORE_WRAP = 37 };
+  for (int i = 0; i < COUNT_OF(variants); i++) {
+    float numbers[2 * BEFORE_WRAP][4];
+    Philox philox = {7, UINT64_MAX - BEFORE_WRAP, 9};
+    assert_int_equal(variants[i]->draw_uniform(philox, (float *)numbers, COUNT_OF(numbers)),
+                     BEFORE_WRAP);
+    for (int block = 0; block < BEFORE_WRAP; block++) {
+      uint32_t words[4];
+      philox_next(&philox, words);
+      for (int j = 0; j < 4; j++) {
+        assert_true(numbers[block][j] == philox_unit_float(words[j]));
+      }
+    }
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(lanes_draw_what_single_blocks_do),
       cmocka_unit_test(a_seeded_stream_starts_where_tensorflows_does),
       cmocka_unit_test(uniform_numbers_of_each_width),
       cmocka_unit_test(normal_numbers_whole_and_truncated),

@@ -94,10 +94,61 @@ TEST(a_read_past_the_end_still_fails) {
   library_free(sketch.library);
 }
 
+TEST(a_slice_of_columns_narrows_its_product) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Value a = sketch_random_input(&sketch, SHAPE(3, 5));
+  Value product = build_matmul(builder, a, sketch_random_input(&sketch, SHAPE(7, 5)), false, true);
+  Value part =
+      build(builder, OP_Slice,
+            VALUES(product, INT32_VECTOR(builder, 0, 2), INT32_VECTOR(builder, 3, 4)), NO_ATTRS);
+  Function *plain = sketch_finish(&sketch, VALUES(part));
+  Function *fast;
+  assert_ok(optimize(plain, kernel_evaluate, &fast));
+  assert_close(sketch_run(&sketch, fast)[0], sketch_run(&sketch, plain)[0]);
+  assert_int_equal(fast->results[0].node->op, OP_MatMul);
+  library_free(sketch.library);
+}
+
+/* One loop pushes rows and another sums their outer products, as the loops of
+ * TensorFlow 1's gradients do. If `pushes_stray`, a taller matrix lies beneath them. */
+static void check_stacked(bool pushes_stray, int products_inside) {
+  Sketch sketch;
+  CountedLoop loop;
+  Builder *builder = sketch_begin(&sketch);
+  Attrs attrs = ATTRS(attr_type("elem_type", DTYPE_FLOAT64));
+  Value row = sketch_random_input(&sketch, SHAPE(1, UNITS));
+  Value sum = sketch_random_input(&sketch, SHAPE(UNITS, UNITS));
+  Value stack = build(builder, OP_StackV2, VALUES(build_int32(builder, -1)), attrs);
+  if (pushes_stray) {
+    build_binary(builder, OP_StackPushV2, stack, sum);
+  }
+  Builder *body = counted_loop_begin(&loop, builder, STEPS, VALUES(row));
+  build_binary(body, OP_StackPushV2, stack, loop.state[0]);
+  counted_loop_end(&loop, VALUES(build_unary(body, OP_Sin, loop.state[0])));
+  body = counted_loop_begin(&loop, builder, STEPS + pushes_stray, VALUES(sum));
+  Value popped = build(body, OP_StackPopV2, VALUES(stack), attrs);
+  sum = build_add(body, loop.state[0], build_matmul(body, popped, popped, true, false));
+  Function *plain =
+      sketch_finish(&sketch, VALUES(node_output(counted_loop_end(&loop, VALUES(sum)), 0)));
+  Function *fast;
+  assert_ok(optimize(plain, kernel_evaluate, &fast));
+  assert_close(sketch_run(&sketch, fast)[0], sketch_run(&sketch, plain)[0]);
+  assert_int_equal(count_in_loops(fast, OP_MatMul), products_inside);
+  library_free(sketch.library);
+}
+
+TEST(a_sum_over_a_stack_moves_if_all_its_elements_have_one_shape) {
+  check_stacked(false, 0);
+  check_stacked(true, 1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_product_on_the_input_sequence_moves_before_the_loop),
       cmocka_unit_test(a_weight_gradient_moves_after_the_loop),
+      cmocka_unit_test(a_slice_of_columns_narrows_its_product),
+      cmocka_unit_test(a_sum_over_a_stack_moves_if_all_its_elements_have_one_shape),
       cmocka_unit_test(products_of_many_rows_stay),
       cmocka_unit_test(a_read_past_the_end_still_fails),
   };
