@@ -90,10 +90,10 @@ Guard *guard_common(Guard *a, Guard *b) {
   return a;
 }
 
-/* Whether the path from `guard` up to `end` takes the same arm of the same selector as `step`. */
-static bool path_takes(const Guard *guard, const Guard *end, const Guard *step) {
+/* Whether the path to `guard` takes the same arm of the same selector as `step`. */
+static bool path_takes(const Guard *guard, const Guard *step) {
   const Port *selector = edge_port(edge_resolve(step->fork->selector));
-  for (; guard != end; guard = guard->fork->outer) {
+  for (; guard->fork; guard = guard->fork->outer) {
     if (guard->arm == step->arm && guard->fork->arm_count == step->fork->arm_count &&
         edge_port(edge_resolve(guard->fork->selector)) == selector) {
       return true;
@@ -104,7 +104,7 @@ static bool path_takes(const Guard *guard, const Guard *end, const Guard *step) 
 
 bool guard_implies(Guard *a, Guard *b) {
   const Guard *common = guard_common(a, b);
-  while (b != common && path_takes(a, common, b)) {
+  while (b != common && path_takes(a, b)) {
     b = b->fork->outer;
   }
   return b == common;
@@ -115,7 +115,7 @@ Status guard_graft(Raiser *raiser, Guard *base, Guard *other, Guard **out_guard)
   Guard *result = base;
   for (int depth = common->depth + 1; depth <= other->depth; depth++) {
     const Guard *step = guard_ancestor(other, depth);
-    if (!path_takes(base, common, step)) {
+    if (!path_takes(base, step)) {
       const Fork *model = step->fork;
       Fork *fork;
       TRY(guard_fork(raiser, result, model->selector, model->arm_count, model->origin, &fork));

@@ -16,15 +16,42 @@ static Status conjoin_needs(Raiser *raiser, const Vertex *flat, Guard **guard) {
     TRY(guard_and(raiser, *guard, input->guard, guard));
   }
   for (int position = 0; position < flat->controls.count; position++) {
-    TRY(guard_and(raiser, *guard, flat->controls.items[position]->raised->guard, guard));
+    const Vertex *control = flat->controls.items[position];
+    if (control->op != OP_ControlTrigger) {
+      TRY(guard_and(raiser, *guard, control->raised->guard, guard));
+    }
   }
   return STATUS_OK;
 }
 
-static Status copy_controls(Body *body, const Vertex *flat, Vertex *copy) {
-  copy->controls = (VertexArray){0};
+/* A ControlTrigger is live whatever it waits for. In a loop it would thus tie the body's effects to
+ * the test, so it is built under the guard of each consumer instead. */
+static bool follows_consumer(const Vertex *flat) {
+  bool follows = flat->op == OP_ControlTrigger && flat->frame->outer;
+  for (int position = 0; follows && position < flat->controls.count; position++) {
+    follows = flat->controls.items[position]->op != OP_ControlTrigger;
+  }
+  return follows;
+}
+
+static Status raise_trigger(Raiser *raiser, Vertex *flat, Guard *guard) {
+  Body *body = raiser->body;
+  TRY(body_add(body, VERTEX_OP, OP_NoOp, flat->origin, &flat->raised));
+  flat->raised->follows_effect = flat->follows_effect;
   for (int position = 0; position < flat->controls.count; position++) {
-    TRY(ARRAY_PUSH(&body->arena, &copy->controls, flat->controls.items[position]->raised));
+    TRY(ARRAY_PUSH(&body->arena, &flat->raised->controls, flat->controls.items[position]->raised));
+  }
+  return guard_adopt(raiser, guard, flat->raised);
+}
+
+static Status add_controls(Raiser *raiser, const Vertex *flat, Guard *guard, Vertex *copy) {
+  for (int position = 0; position < flat->controls.count; position++) {
+    Vertex *control = flat->controls.items[position];
+    if (control->op == OP_ControlTrigger &&
+        (!control->raised || (control->raised->guard != guard && follows_consumer(control)))) {
+      TRY(raise_trigger(raiser, control, guard));
+    }
+    TRY(ARRAY_PUSH(&raiser->body->arena, &copy->controls, control->raised));
   }
   return STATUS_OK;
 }
@@ -61,7 +88,7 @@ Status raise_as_identity(Raiser *raiser, Vertex *flat, Edge value, Guard *guard)
   Vertex *copy = flat->raised;
   copy->follows_effect = flat->follows_effect;
   if (flat->op != OP_Exit) {
-    TRY(copy_controls(raiser->body, flat, copy));
+    TRY(add_controls(raiser, flat, guard, copy));
   }
   bool bears_name = (flat->op == OP_Merge || flat->op == OP_Exit) && !flat->frame->outer &&
                     (guard->depth == 0 || flat->outputs.items[0].is_watched);
@@ -79,6 +106,7 @@ static Status copy_vertex(Body *body, const Vertex *flat, Vertex **out_copy) {
   *copy = *flat;
   copy->id = id;
   copy->frame = NULL;
+  copy->controls = (VertexArray){0};
   copy->inputs.capacity = copy->inputs.count;
   copy->outputs.capacity = copy->outputs.count;
   TRY(ARENA_NEW(&body->arena, &copy->inputs.items, flat->inputs.count));
@@ -86,7 +114,7 @@ static Status copy_vertex(Body *body, const Vertex *flat, Vertex **out_copy) {
   for (int position = 0; position < flat->inputs.count; position++) {
     copy->inputs.items[position] = edge_raised(flat->inputs.items[position]);
   }
-  return copy_controls(body, flat, copy);
+  return STATUS_OK;
 }
 
 /* A gradient stands outside all branches, where it sees the whole path. */
@@ -103,13 +131,9 @@ static Status raise_plain(Raiser *raiser, Vertex *flat, Guard *guard) {
   Vertex *copy = flat;
   if (flat->kind != VERTEX_PARAMETER) {
     TRY(copy_vertex(raiser->body, flat, &copy));
-  }
-  if (flat->op == OP_ControlTrigger) {
-    copy->op = OP_NoOp;
-  } else if (flat->op == OP_Gradient) {
-    TRY(require_live_outputs(raiser, copy));
-  } else {
-    TRY(conjoin_needs(raiser, flat, &guard));
+    TRY(flat->op == OP_Gradient ? require_live_outputs(raiser, copy)
+                                : conjoin_needs(raiser, flat, &guard));
+    TRY(add_controls(raiser, flat, guard, copy));
   }
   flat->raised = copy;
   TRY(guard_adopt(raiser, guard, copy));
@@ -135,7 +159,7 @@ static Status find_fork(Raiser *raiser, const Vertex *flat, Guard *guard, Fork *
   if (selector.is_read) {
     Vertex *read;
     TRY(body_add_identity(raiser->body, flat->origin, selector, &read));
-    TRY(copy_controls(raiser->body, flat, read));
+    TRY(add_controls(raiser, flat, guard, read));
     TRY(guard_adopt(raiser, guard, read));
     selector = vertex_output(read, 0);
   }
@@ -162,13 +186,10 @@ static Status raise_switch(Raiser *raiser, Vertex *flat, Guard *guard) {
   TRY(body_add_identity(body, flat->origin, edge_raised(flat->inputs.items[0]), &flat->raised));
   Vertex *whole = flat->raised;
   whole->follows_effect = flat->follows_effect;
-  TRY(copy_controls(body, flat, whole));
+  TRY(add_controls(raiser, flat, guard, whole));
   Edge predicate = flat->inputs.items[1];
   if (first_form(predicate).vertex != predicate.vertex) {
-    for (int position = 0; position < predicate.vertex->controls.count; position++) {
-      Vertex *control = predicate.vertex->controls.items[position]->raised;
-      TRY(ARRAY_PUSH(&body->arena, &whole->controls, control));
-    }
+    TRY(add_controls(raiser, predicate.vertex, guard, whole));
   }
   hide_if_idle(whole);
   TRY(guard_adopt(raiser, guard, whole));
@@ -215,6 +236,13 @@ static Status raise_merge(Raiser *raiser, Vertex *flat) {
   return flat->outputs.items[1].is_used ? raise_value_index(raiser, flat, base, inputs) : STATUS_OK;
 }
 
+static Status raise_outer_trigger(Raiser *raiser, Vertex *flat, Guard *guard) {
+  TRY(copy_vertex(raiser->body, flat, &flat->raised));
+  flat->raised->op = OP_NoOp;
+  TRY(add_controls(raiser, flat, guard, flat->raised));
+  return guard_adopt(raiser, guard, flat->raised);
+}
+
 static Status raise_member(Raiser *raiser, Vertex *flat, Iteration *iteration, Loop *loop) {
   Guard *guard = &iteration->always;
   if (flat->kind == VERTEX_LOOP) {
@@ -229,6 +257,9 @@ static Status raise_member(Raiser *raiser, Vertex *flat, Iteration *iteration, L
   case OP_Exit:
   case OP_NextIteration:
     return STATUS_OK; /* Their loop sees to them. */
+  case OP_ControlTrigger:
+    flat->raised = NULL;
+    return follows_consumer(flat) ? STATUS_OK : raise_outer_trigger(raiser, flat, guard);
   case OP_Switch:
   case OP__SwitchN:
     return raise_switch(raiser, flat, guard);

@@ -39,7 +39,7 @@ static Status add_variable(Loop *loop, const Origin *origin, Edge initial, int *
   TRY(body_add(body, VERTEX_PARAMETER, OP_Parameter, origin, &variable));
   TRY(vertex_add_output(body, variable, initial));
   TRY(guard_adopt(loop->raiser, loop->always, variable));
-  *out_position = loop->vertex->variables.count;
+  *out_position = variable->position = loop->vertex->variables.count;
   TRY(ARRAY_PUSH(&body->arena, &loop->vertex->variables, variable));
   TRY(ARRAY_PUSH(&body->arena, &loop->vertex->inputs, initial));
   TRY(vertex_add_output(body, loop->vertex, initial));
@@ -261,9 +261,6 @@ static bool can_test_first(Loop *loop, Guard *onward) {
     const Carry *carry = &loop->carries.items[position];
     is_plain &= carry->flag == UNKNOWN && carry->source->raised->guard == onward;
   }
-  for (int position = 0; position < loop->vertex->variables.count; position++) {
-    loop->vertex->variables.items[position]->position = position;
-  }
   for (int position = 0; position < loop->frame->exits.count; position++) {
     is_plain &= leaving_variable(loop, loop->frame->exits.items[position], onward) != UNKNOWN;
   }
@@ -285,11 +282,30 @@ static Status close_testing_first(Loop *loop, Guard *onward, Carry *exits) {
   return STATUS_OK;
 }
 
+/* The list with which the loop begins, and from which this one was made; or "none". */
+static Edge first_version(const Loop *loop, Edge list) {
+  while (list.vertex && edge_port(list)->dtype == DTYPE_VARIANT) {
+    const Vertex *maker = list.vertex;
+    if (maker->guard->iteration != loop->always->iteration) {
+      return list;
+    }
+    if (maker->kind == VERTEX_PARAMETER) {
+      return loop->vertex->inputs.items[maker->position];
+    }
+    int input = maker->kind == VERTEX_LOOP ? list.index : 0;
+    list = input < maker->inputs.count ? maker->inputs.items[input] : (Edge){0};
+  }
+  return (Edge){0};
+}
+
 /* An Exit needs no flag if it is live whenever the loop does not go on. */
 static Status carry_exit(Loop *loop, Vertex *exit, Guard *onward, Carry *out_carry) {
   Candidate cases[] = {candidate_of(exit->partner), {.guard = onward, .position = 1}};
   *out_carry = (Carry){.flag = UNKNOWN};
-  TRY(add_unset_variable(loop, exit, &out_carry->value));
+  /* A gradient asks each list for its length, which a stand-in could not tell. */
+  Edge list = first_version(loop, cases[0].value);
+  TRY(list.vertex ? add_variable(loop, exit->origin, list, &out_carry->value)
+                  : add_unset_variable(loop, exit, &out_carry->value));
   TRY(update_variable(loop, out_carry->value, exit->partner));
   if (candidates_cover(loop->always, (Candidates){cases, onward ? 2 : 1})) {
     return STATUS_OK;

@@ -6,9 +6,11 @@
 enum { HOPEFUL_ATTEMPTS = 3 };
 
 static void mark_uses(const Body *body, Vertex *vertex) {
+  if (vertex_is_sink(vertex) && vertex->partner) {
+    return; /* It only keeps a name. */
+  }
   bool is_variable = merge_is_variable(vertex, NULL, NULL);
-  bool only_names = vertex_is_sink(vertex) && vertex->partner;
-  for (int position = 0; position < vertex->inputs.count && !only_names; position++) {
+  for (int position = 0; position < vertex->inputs.count; position++) {
     Edge input = vertex->inputs.items[position];
     edge_port(input)->is_used |= !is_variable;
     edge_port(input)->is_watched |= vertex->op == OP_Gradient && !body->function;

@@ -61,8 +61,11 @@ static Status raise_results(Raiser *raiser, Vertex *sink) {
       /* One node will give all outputs under this name, so it cannot fail for the dead ones. */
       value = (Edge){flat.vertex->raised, 0, flat.is_read};
     }
-    TRY(require_live(raiser, value, edge_port(value)->guard, flat.vertex->origin,
-                     &sink->inputs.items[count++]));
+    /* A name with an effect is mostly run as a target, which is skipped if it is dead. */
+    if (!sink->partner || !(vertex_effects(flat.vertex) & LASTING_EFFECTS)) {
+      TRY(require_live(raiser, value, edge_port(value)->guard, flat.vertex->origin, &value));
+    }
+    sink->inputs.items[count++] = value;
   }
   sink->inputs.count = count;
   return STATUS_OK;
