@@ -21,6 +21,10 @@ typedef struct {
   int (*count_steps)(const Node *node);
 } FusionTarget;
 
+static inline bool is_fusible_reduction(Op op) {
+  return op == OP_Sum || op == OP_Mean;
+}
+
 /* `root` is settled, and is left alone. Its signature stays. */
 MUST_CHECK Status fuse_elementwise(Function *root, const FusionTarget *target, Function **out_root);
 

@@ -27,10 +27,6 @@ typedef struct {
   int trial;
 } Grouping;
 
-bool is_fusible_reduction(Op op) {
-  return op == OP_Sum || op == OP_Mean;
-}
-
 static Value shape_source(const Grouping *grouping, Value value) {
   Value source = grouping->notes[value.node->id].shape_source;
   return source.node ? source : value;
@@ -106,7 +102,8 @@ static bool is_fusible(Grouping *grouping, const Node *node) {
     return false;
   }
   if (shape_is_known(shape)) {
-    return node->proven && shape_count(shape) > 0;
+    /* A sweep cannot be cancelled, and one that stores nothing would escape the limits on memory. */
+    return node->proven && shape_count(shape) > 0 && shape_count(shape) <= INT32_MAX;
   }
   notes->shape_source = find_shape_source(grouping, node);
   return notes->shape_source.node != NULL;

@@ -19,7 +19,4 @@ typedef struct {
 MUST_CHECK Status find_fusion_groups(Arena *arena, const Function *function,
                                      const FusionTarget *target, Group ***out_groups);
 
-/* Whether the op is a reduction that may close a group. */
-bool is_fusible_reduction(Op op);
-
 #endif

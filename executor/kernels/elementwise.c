@@ -176,20 +176,28 @@ static void apply(const Plan *plan, const Tensor *const *inputs, Tensor *output)
   }
 }
 
-/* The element of `input` that broadcasting puts at `position` of `output`. */
-static Object *object_at(const Tensor *input, const Tensor *output, int64_t position,
-                         int64_t *out_index) {
-  *out_index = input->count == 1 ? 0 : position;
-  if (input->count != 1 && input->count != output->count) {
-    const Shape *space = &output->shape;
-    Access access = access_broadcast(&input->shape, space);
-    *out_index = 0;
-    for (int axis = space->rank - 1; axis >= 0; axis--) {
-      *out_index += position % space->dims[axis] * access.axes[axis].stride;
-      position /= space->dims[axis];
-    }
+static int64_t index_by_strides(const Shape *shape, const Shape *space, int64_t position) {
+  int64_t index = 0;
+  int64_t stride = 1;
+  for (int back = 1; back <= shape->rank; back++) {
+    int64_t size = shape->dims[shape->rank - back];
+    index += position % size * stride;
+    stride *= size;
+    position /= space->dims[space->rank - back];
   }
-  return dtype_is_boxed(input->dtype) ? tensor_object(input, *out_index) : NULL;
+  return index;
+}
+
+/* Which element of `input` broadcasting puts at `position` of `output`. */
+static inline int64_t index_at(const Tensor *input, const Tensor *output, int64_t position) {
+  if (input->count == output->count) {
+    return position;
+  }
+  return input->count == 1 ? 0 : index_by_strides(&input->shape, &output->shape, position);
+}
+
+static inline Bytes string_at(const Tensor *input, const Tensor *output, int64_t position) {
+  return string_bytes(tensor_object(input, index_at(input, output, position)));
 }
 
 static Status join_strings(Tensor *output, int64_t position, Bytes x, Bytes y) {
@@ -202,40 +210,43 @@ static Status join_strings(Tensor *output, int64_t position, Bytes x, Bytes y) {
   return status;
 }
 
-static Status compute_boxed(KernelCall *call, int64_t position) {
-  Op op = call->node->op;
-  Tensor *output = call->outputs[0];
-  int64_t index;
-  const Object *x = object_at(call->inputs[0], output, position, &index);
-  if (op == OP_SelectV2) {
-    const Tensor *chosen = call->inputs[tensor_get_integer(call->inputs[0], index) ? 1 : 2];
-    object_at(chosen, output, position, &index);
-    tensor_copy_elements(output, position, chosen, index, 1);
-    return STATUS_OK;
+static void select_objects(Tensor *output, Tensor *const *inputs) {
+  for (int64_t position = 0; position < output->count; position++) {
+    bool holds = ((const bool *)inputs[0]->data)[index_at(inputs[0], output, position)];
+    const Tensor *chosen = inputs[holds ? 1 : 2];
+    tensor_copy_elements(output, position, chosen, index_at(chosen, output, position), 1);
   }
-  if (call->inputs[0]->dtype != DTYPE_STRING ||
-      (op != OP_AddV2 && op != OP_Equal && op != OP_NotEqual)) {
-    return kernel_unsupported(call, call->inputs[0]->dtype);
+}
+
+static Status combine_strings(Op op, Tensor *output, Tensor *const *inputs) {
+  for (int64_t position = 0; position < output->count; position++) {
+    Bytes x = string_at(inputs[0], output, position);
+    Bytes y = string_at(inputs[1], output, position);
+    if (op == OP_AddV2) {
+      TRY(join_strings(output, position, x, y));
+    } else {
+      ((bool *)output->data)[position] = bytes_equal(x, y) == (op == OP_Equal);
+    }
   }
-  const Object *y = object_at(call->inputs[1], output, position, &index);
-  if (op == OP_AddV2) {
-    return join_strings(output, position, string_bytes(x), string_bytes(y));
-  }
-  ((bool *)output->data)[position] =
-      bytes_equal(string_bytes(x), string_bytes(y)) == (op == OP_Equal);
   return STATUS_OK;
 }
 
 static Status run_without_plan(KernelCall *call) {
-  if (call->node->op == OP_Cast) {
+  Op op = call->node->op;
+  if (op == OP_Cast) {
     call->outputs[0] = tensor_retain(call->inputs[0]);
     return STATUS_OK;
   }
   TRY(kernel_output(call, 0));
-  for (int64_t position = 0; position < call->outputs[0]->count; position++) {
-    TRY(compute_boxed(call, position));
+  if (op == OP_SelectV2) {
+    select_objects(call->outputs[0], call->inputs);
+    return STATUS_OK;
   }
-  return STATUS_OK;
+  bool is_known = op == OP_AddV2 || op == OP_Equal || op == OP_NotEqual;
+  if (call->inputs[0]->dtype != DTYPE_STRING || !is_known) {
+    return kernel_unsupported(call, call->inputs[0]->dtype);
+  }
+  return combine_strings(op, call->outputs[0], call->inputs);
 }
 
 static Status run_elementwise(KernelCall *call) {

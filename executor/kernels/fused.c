@@ -29,10 +29,6 @@ typedef struct {
   Walk walk; /* If it is known. */
 } Plan;
 
-static bool is_reduction(const Node *node) {
-  return node->op == OP_Sum || node->op == OP_Mean;
-}
-
 static bool is_elementwise(Op op) {
   switch (op) {
 #define OP(name, ...) case OP_##name:
@@ -45,11 +41,11 @@ static bool is_elementwise(Op op) {
 }
 
 static int operand_count(const Node *node) {
-  return is_reduction(node) ? 1 : node->input_count;
+  return is_fusible_reduction(node->op) ? 1 : node->input_count;
 }
 
 static int apply_node(RecipeDraft *draft, const Node *node, const int *operands) {
-  return recipe_apply(draft, is_reduction(node) ? OP_Sum : node->op, node->types[0].dtype,
+  return recipe_apply(draft, is_fusible_reduction(node->op) ? OP_Sum : node->op, node->types[0].dtype,
                       operands);
 }
 
@@ -65,7 +61,7 @@ static bool may_break_guard(const Node *node) {
 
 static int count_steps(const Node *node) {
   DType result = node->types[0].dtype;
-  if (is_reduction(node)) {
+  if (is_fusible_reduction(node->op)) {
     return result == DTYPE_FLOAT32 || result == DTYPE_FLOAT64;
   }
   if (!is_elementwise(node->op) || may_break_guard(node)) {
@@ -111,7 +107,7 @@ static int translate_value(Translation *translation, Value value) {
 static const Recipe *translate(Translation *translation, const Function *callee) {
   for (int id = callee->parameter_count; id < callee->nodes.count; id++) {
     const Node *node = callee->nodes.items[id];
-    if (!is_elementwise(node->op) && !is_reduction(node)) {
+    if (!is_elementwise(node->op) && !is_fusible_reduction(node->op)) {
       continue;
     }
     int operands[MOST_OPERANDS] = {0};
@@ -123,7 +119,7 @@ static const Recipe *translate(Translation *translation, const Function *callee)
       translation->values[number] = node_output(node, 0);
     }
     const Shape *shape = &node->types[0].shape;
-    if (!translation->space || (!is_reduction(node) && shape->rank > translation->space->rank)) {
+    if (!translation->space || (!is_fusible_reduction(node->op) && shape->rank > translation->space->rank)) {
       translation->space = shape;
     }
   }

@@ -112,7 +112,8 @@ static Status allocate_fresh(Pool *pool, size_t size, void **out_block) {
   return status_error(CODE_RESOURCE_EXHAUSTED, "out of memory for a block of %zu bytes", size);
 }
 
-Status block_allocate(size_t size, void **out_block, uint8_t *out_size_class) {
+/* Kept out of line, so that the usual case needs no stack frame. */
+__attribute__((noinline)) static Status allocate_checked(size_t size, void **out_block, uint8_t *out_size_class) {
   if (class_of(size) >= SIZE_CLASS_COUNT) {
     return status_error(CODE_RESOURCE_EXHAUSTED, "out of memory for a block of %zu bytes", size);
   }
@@ -130,6 +131,18 @@ Status block_allocate(size_t size, void **out_block, uint8_t *out_size_class) {
     return STATUS_OK;
   }
   return allocate_fresh(pool, block_size(size_class), out_block);
+}
+
+Status block_allocate(size_t size, void **out_block, uint8_t *out_size_class) {
+  Pool *pool = current;
+  int size_class = class_of(size);
+  if (!pool || pool->budget || size_class >= SIZE_CLASS_COUNT || !pool->spare[size_class]) {
+    return allocate_checked(size, out_block, out_size_class);
+  }
+  pool->lent[size_class]++;
+  *out_size_class = (uint8_t)size_class;
+  *out_block = take_spare(pool, (uint8_t)size_class);
+  return STATUS_OK;
 }
 
 void block_free(void *block, uint8_t size_class) {

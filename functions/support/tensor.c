@@ -26,10 +26,10 @@ static Status refuse_shape(DType dtype, const Shape *shape) {
 }
 
 /* An empty tensor's other sizes are bounded too, so that no kernel's strides can overflow. */
-static Status count_elements(DType dtype, const Shape *shape, int64_t *out_count) {
+static inline Status count_elements(DType dtype, size_t element_size, const Shape *shape, int64_t *out_count) {
   int64_t extent = 1;
   bool is_empty = false;
-  bool is_valid = shape->rank != UNKNOWN && dtype_size(dtype) > 0;
+  bool is_valid = shape->rank != UNKNOWN && element_size > 0;
   for (int axis = 0; axis < shape->rank; axis++) {
     int64_t size = shape->dims[axis];
     is_empty |= size == 0;
@@ -37,14 +37,14 @@ static Status count_elements(DType dtype, const Shape *shape, int64_t *out_count
   }
   int64_t limit = is_empty ? INT64_MAX / 16 : MAX_TENSOR_BYTES;
   if (!is_valid || extent > limit ||
-      (!is_empty && extent * (int64_t)dtype_size(dtype) > MAX_TENSOR_BYTES)) {
+      (!is_empty && extent * (int64_t)element_size > MAX_TENSOR_BYTES)) {
     return refuse_shape(dtype, shape);
   }
   *out_count = is_empty ? 0 : extent;
   return STATUS_OK;
 }
 
-static inline Status create_header(size_t block_bytes, DType dtype, const Shape *shape,
+static inline Status create_header(size_t block_bytes, DType dtype, size_t element_size, const Shape *shape,
                                    int64_t count, Tensor **out_tensor) {
   void *block;
   uint8_t size_class;
@@ -54,7 +54,7 @@ static inline Status create_header(size_t block_bytes, DType dtype, const Shape 
   tensor->count = count;
   tensor->base = NULL;
   tensor->dtype = dtype;
-  tensor->element_size = (uint8_t)dtype_size(dtype);
+  tensor->element_size = (uint8_t)element_size;
   tensor->size_class = size_class;
   tensor->borrowed = false;
   tensor->shape = *shape;
@@ -63,11 +63,12 @@ static inline Status create_header(size_t block_bytes, DType dtype, const Shape 
 }
 
 Status tensor_create(DType dtype, const Shape *shape, Tensor **out_tensor) {
+  size_t element_size = dtype_size(dtype);
   int64_t count = 0;
-  TRY(count_elements(dtype, shape, &count));
-  size_t size = (size_t)count * dtype_size(dtype);
+  TRY(count_elements(dtype, element_size, shape, &count));
+  size_t size = (size_t)count * element_size;
   Tensor *tensor;
-  TRY(create_header(HEADER_SIZE + size, dtype, shape, count, &tensor));
+  TRY(create_header(HEADER_SIZE + size, dtype, element_size, shape, count, &tensor));
   tensor->data = (char *)tensor + HEADER_SIZE;
   if (dtype_is_boxed(dtype)) {
     memset(tensor->data, 0, size);
@@ -118,8 +119,9 @@ Status tensor_create_boxed(DType dtype, Object *object, Tensor **out_tensor) {
 
 Status tensor_borrow(DType dtype, const Shape *shape, void *elements, void (*release)(void *),
                      void *context, Tensor **out_tensor) {
+  size_t element_size = dtype_size(dtype);
   int64_t count = 0;
-  TRY(count_elements(dtype, shape, &count));
+  TRY(count_elements(dtype, element_size, shape, &count));
   if (dtype_is_boxed(dtype)) {
     return status_invalid("a tensor of %s cannot borrow memory", dtype_name(dtype));
   }
@@ -127,7 +129,7 @@ Status tensor_borrow(DType dtype, const Shape *shape, void *elements, void (*rel
     return status_invalid("a tensor of %" PRId64 " elements cannot borrow a null pointer", count);
   }
   Tensor *tensor;
-  TRY(create_header(sizeof(BorrowedTensor), dtype, shape, count, &tensor));
+  TRY(create_header(sizeof(BorrowedTensor), dtype, element_size, shape, count, &tensor));
   tensor->data = elements ? elements : tensor;
   tensor->borrowed = true;
   ((BorrowedTensor *)tensor)->release = release;
@@ -142,7 +144,7 @@ Status tensor_view(Tensor *source, int64_t offset, const Shape *shape, Tensor **
     return tensor_create(source->dtype, shape, out_view);
   }
   Tensor *view;
-  TRY(create_header(sizeof(Tensor), source->dtype, shape, count, &view));
+  TRY(create_header(sizeof(Tensor), source->dtype, source->element_size, shape, count, &view));
   view->data = tensor_at(source, offset);
   view->base = tensor_retain(source->base ? source->base : source);
   *out_view = view;

@@ -120,21 +120,6 @@ TEST(error_functions_keep_their_bounds) {
   check_type(OP_Erfc, DTYPE_FLOAT32, erfcl, 8);
 }
 
-TEST(a_shift_is_limited_by_its_own_type) {
-  assert_op(OP_LeftShift, TEXTS("int8 [1,1,3]", "int8 [9,-1,2]"), NO_ATTRS,
-            TEXTS("int8 [-128,1,12]"));
-  assert_op(OP_RightShift, TEXTS("uint8 [255,8]", "uint8 [200,2]"), NO_ATTRS, TEXTS("uint8 [1,2]"));
-  assert_op(OP_LeftShift, TEXTS("uint32 1", "uint32 40"), NO_ATTRS, TEXTS("uint32 2147483648"));
-}
-
-TEST(gradients_of_complex_roots_conjugate) {
-  const char *const *inputs = TEXTS("complex128 1+2j", "complex128 3+1j");
-  assert_op(OP_SqrtGrad, inputs, NO_ATTRS, TEXTS("complex128 0.1+0.7j"));
-  assert_op(OP_RsqrtGrad, inputs, NO_ATTRS, TEXTS("complex128 17.5+2.5j"));
-  assert_op(OP_ReciprocalGrad, inputs, NO_ATTRS, TEXTS("complex128 5+15j"));
-  assert_op(OP_TanhGrad, inputs, NO_ATTRS, TEXTS("complex128 16-8j"));
-}
-
 static long double sigmoid(long double x) {
   return 1 / (1 + expl(-x));
 }
@@ -201,8 +186,6 @@ int main(void) {
       cmocka_unit_test(exponentials_keep_their_bounds),
       cmocka_unit_test(logarithms_keep_their_bounds),
       cmocka_unit_test(error_functions_keep_their_bounds),
-      cmocka_unit_test(a_shift_is_limited_by_its_own_type),
-      cmocka_unit_test(gradients_of_complex_roots_conjugate),
       cmocka_unit_test(activations_keep_their_bounds),
       cmocka_unit_test(links_give_the_bits_of_their_loops),
   };

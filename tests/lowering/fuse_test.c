@@ -122,6 +122,16 @@ TEST(unknown_sizes_fuse_only_where_they_must_agree) {
   library_free(sketch.library);
 }
 
+TEST(a_vast_broadcast_is_refused_and_not_swept) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Value vast = build_binary(builder, OP_BroadcastTo, parameter_like(builder, "float32 0"),
+                            build_from_text(builder, "int64 [1000000000000000]"));
+  Value total = sum_all(builder, build_unary(builder, OP_Neg, vast));
+  assert_run_fails(finish_program(builder, VALUES(total)), TEXTS("float32 1"), "too large");
+  library_free(sketch.library);
+}
+
 TEST(a_long_chain_is_cut_to_fit) {
   enum { LENGTH = 1000 };
   Sketch sketch;
@@ -145,6 +155,7 @@ int main(void) {
       cmocka_unit_test(scalars_stay_unfused),
       cmocka_unit_test(a_division_that_may_fail_keeps_its_name),
       cmocka_unit_test(unknown_sizes_fuse_only_where_they_must_agree),
+      cmocka_unit_test(a_vast_broadcast_is_refused_and_not_swept),
       cmocka_unit_test(a_long_chain_is_cut_to_fit),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
