@@ -102,7 +102,8 @@ static bool is_fusible(Grouping *grouping, const Node *node) {
     return false;
   }
   if (shape_is_known(shape)) {
-    /* A sweep cannot be cancelled, and one that stores nothing would escape the limits on memory. */
+    /* A sweep cannot be cancelled, and one that stores nothing would escape the limits on memory.
+     */
     return node->proven && shape_count(shape) > 0 && shape_count(shape) <= INT32_MAX;
   }
   notes->shape_source = find_shape_source(grouping, node);

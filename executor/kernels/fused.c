@@ -45,8 +45,8 @@ static int operand_count(const Node *node) {
 }
 
 static int apply_node(RecipeDraft *draft, const Node *node, const int *operands) {
-  return recipe_apply(draft, is_fusible_reduction(node->op) ? OP_Sum : node->op, node->types[0].dtype,
-                      operands);
+  return recipe_apply(draft, is_fusible_reduction(node->op) ? OP_Sum : node->op,
+                      node->types[0].dtype, operands);
 }
 
 static bool may_break_guard(const Node *node) {
@@ -119,7 +119,8 @@ static const Recipe *translate(Translation *translation, const Function *callee)
       translation->values[number] = node_output(node, 0);
     }
     const Shape *shape = &node->types[0].shape;
-    if (!translation->space || (!is_fusible_reduction(node->op) && shape->rank > translation->space->rank)) {
+    if (!translation->space ||
+        (!is_fusible_reduction(node->op) && shape->rank > translation->space->rank)) {
       translation->space = shape;
     }
   }

@@ -113,7 +113,8 @@ static Status allocate_fresh(Pool *pool, size_t size, void **out_block) {
 }
 
 /* Kept out of line, so that the usual case needs no stack frame. */
-__attribute__((noinline)) static Status allocate_checked(size_t size, void **out_block, uint8_t *out_size_class) {
+__attribute__((noinline)) static Status allocate_checked(size_t size, void **out_block,
+                                                         uint8_t *out_size_class) {
   if (class_of(size) >= SIZE_CLASS_COUNT) {
     return status_error(CODE_RESOURCE_EXHAUSTED, "out of memory for a block of %zu bytes", size);
   }

@@ -26,7 +26,8 @@ static Status refuse_shape(DType dtype, const Shape *shape) {
 }
 
 /* An empty tensor's other sizes are bounded too, so that no kernel's strides can overflow. */
-static inline Status count_elements(DType dtype, size_t element_size, const Shape *shape, int64_t *out_count) {
+static inline Status count_elements(DType dtype, size_t element_size, const Shape *shape,
+                                    int64_t *out_count) {
   int64_t extent = 1;
   bool is_empty = false;
   bool is_valid = shape->rank != UNKNOWN && element_size > 0;
@@ -44,8 +45,8 @@ static inline Status count_elements(DType dtype, size_t element_size, const Shap
   return STATUS_OK;
 }
 
-static inline Status create_header(size_t block_bytes, DType dtype, size_t element_size, const Shape *shape,
-                                   int64_t count, Tensor **out_tensor) {
+static inline Status create_header(size_t block_bytes, DType dtype, size_t element_size,
+                                   const Shape *shape, int64_t count, Tensor **out_tensor) {
   void *block;
   uint8_t size_class;
   TRY(block_allocate(block_bytes, &block, &size_class));
