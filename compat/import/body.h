@@ -108,9 +108,10 @@ struct Vertex {
   Vertex *raised; /* Its guarded copy. */
 
   /* For a guarded vertex. */
-  Guard *guard;     /* When it runs. */
-  Fork *fork;       /* Of a choice. */
-  bool is_floating; /* A constant that is built wherever it is used. */
+  Guard *guard;           /* When it runs. */
+  Fork *fork;             /* Of a choice. */
+  bool is_floating;       /* A constant that is built wherever it is used. */
+  bool repeats_predicate; /* It is tf.cond's Identity of its predicate. */
   Mobility mobility;
   int position;     /* In the list that is being worked on. */
   Scope *scope;     /* Where it was placed. */

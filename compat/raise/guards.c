@@ -16,6 +16,13 @@ Edge edge_resolve(Edge edge) {
   return edge;
 }
 
+/* One port for all edges that are known to deliver the same predicate. */
+static const Port *selector_identity(Edge selector) {
+  Edge value = edge_resolve(selector);
+  return edge_port(value.vertex->repeats_predicate ? edge_resolve(value.vertex->inputs.items[0])
+                                                   : value);
+}
+
 Status guard_adopt(Raiser *raiser, Guard *guard, Vertex *vertex) {
   vertex->guard = guard;
   for (int index = 0; index < vertex->outputs.count; index++) {
@@ -52,7 +59,7 @@ static Status create_fork(Raiser *raiser, const Fork *model, Fork **out_fork) {
 
 Status guard_fork(Raiser *raiser, Guard *outer, Edge selector, int arm_count, const Origin *origin,
                   Fork **out_fork) {
-  uintptr_t key[] = {(uintptr_t)outer, (uintptr_t)edge_port(edge_resolve(selector)),
+  uintptr_t key[] = {(uintptr_t)outer, (uintptr_t)selector_identity(selector),
                      (uintptr_t)arm_count};
   *out_fork = table_get(&raiser->forks, KEY_OF(key));
   if (*out_fork) {
@@ -92,14 +99,22 @@ Guard *guard_common(Guard *a, Guard *b) {
 
 /* Whether the path to `guard` takes the same arm of the same selector as `step`. */
 static bool path_takes(const Guard *guard, const Guard *step) {
-  const Port *selector = edge_port(edge_resolve(step->fork->selector));
+  const Port *selector = selector_identity(step->fork->selector);
   for (; guard->fork; guard = guard->fork->outer) {
     if (guard->arm == step->arm && guard->fork->arm_count == step->fork->arm_count &&
-        edge_port(edge_resolve(guard->fork->selector)) == selector) {
+        selector_identity(guard->fork->selector) == selector) {
       return true;
     }
   }
   return false;
+}
+
+bool arm_is_certain(const Guard *arm) {
+  const Guard *around = arm->fork->outer;
+  while (around && !path_takes(around, arm)) {
+    around = around->iteration->outside;
+  }
+  return around != NULL;
 }
 
 bool guard_implies(Guard *a, Guard *b) {

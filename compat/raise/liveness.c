@@ -127,6 +127,16 @@ static Status require_live_outputs(Raiser *raiser, Vertex *gradient) {
   return STATUS_OK;
 }
 
+/* tf.cond switches its predicate on itself, for the pivots, but all else on an Identity of it. */
+static Edge first_form(Edge predicate) {
+  const Vertex *vertex = predicate.vertex;
+  if (vertex->op != OP_Identity || edge_port(predicate)->switches_itself) {
+    return predicate;
+  }
+  Edge input = vertex->inputs.items[0];
+  return edge_port(input)->switches_itself && !input.is_read ? input : predicate;
+}
+
 static Status raise_plain(Raiser *raiser, Vertex *flat, Guard *guard) {
   Vertex *copy = flat;
   if (flat->kind != VERTEX_PARAMETER) {
@@ -136,21 +146,13 @@ static Status raise_plain(Raiser *raiser, Vertex *flat, Guard *guard) {
     TRY(add_controls(raiser, flat, guard, copy));
   }
   flat->raised = copy;
+  copy->repeats_predicate =
+      flat->op == OP_Identity && first_form(vertex_output(flat, 0)).vertex != flat;
   TRY(guard_adopt(raiser, guard, copy));
   for (int index = 0; index < flat->outputs.count; index++) {
     TRY(set_raised(raiser, &flat->outputs.items[index], vertex_output(copy, index)));
   }
   return STATUS_OK;
-}
-
-/* tf.cond switches its predicate on itself, for the pivots, but all else on an Identity of it. */
-static Edge first_form(Edge predicate) {
-  const Vertex *vertex = predicate.vertex;
-  if (vertex->op != OP_Identity || edge_port(predicate)->switches_itself) {
-    return predicate;
-  }
-  Edge input = vertex->inputs.items[0];
-  return edge_port(input)->switches_itself && !input.is_read ? input : predicate;
 }
 
 static Status find_fork(Raiser *raiser, const Vertex *flat, Guard *guard, Fork **out_fork) {
@@ -198,8 +200,9 @@ static Status raise_switch(Raiser *raiser, Vertex *flat, Guard *guard) {
       Vertex *arm;
       TRY(body_add_identity(body, flat->origin, vertex_output(whole, 0), &arm));
       hide_if_idle(arm);
-      TRY(guard_adopt(raiser, &fork->arms[index], arm));
-      TRY(join_arm(raiser, flat, arm));
+      bool is_certain = arm_is_certain(&fork->arms[index]);
+      TRY(guard_adopt(raiser, is_certain ? guard : &fork->arms[index], arm));
+      TRY(is_certain ? STATUS_OK : join_arm(raiser, flat, arm));
       TRY(set_raised(raiser, &flat->outputs.items[index], vertex_output(arm, 0)));
     }
   }

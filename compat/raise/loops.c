@@ -359,6 +359,7 @@ Status raise_loop(Raiser *raiser, Frame *frame) {
   loop.vertex->iteration = iteration;
   loop.always = &iteration->always;
   TRY(find_outside_guard(&loop));
+  iteration->outside = loop.outside;
   TRY(raise_borders(&loop));
   TRY(raise_members(raiser, frame, iteration, &loop));
   Guard *onward;

@@ -57,6 +57,7 @@ struct Iteration {
   Guard always;
   VertexArray vertices; /* Each after what it needs. */
   /* For a loop. */
+  Guard *outside; /* When it runs. */
   EdgeArray next; /* What each variable becomes. */
   Edge goes_on;
   /* If there is one, the loop tests first: the body is what this guard holds, and `goes_on` its
@@ -128,6 +129,9 @@ Guard *guard_ancestor(Guard *guard, int depth);
 
 /* The deepest ancestor of both. */
 Guard *guard_common(Guard *a, Guard *b);
+
+/* Whether a branch around its fork, in this frame or an outer one, already takes this arm. */
+bool arm_is_certain(const Guard *arm);
 
 /* Whether `a` is known to imply `b`. */
 bool guard_implies(Guard *a, Guard *b);
