@@ -20,12 +20,10 @@
 
 #include "executor/cpu.h"
 
-enum {
-  CACHE_LINE = 64,
-  MOST_CREWS = 64,
-  SPINS_BEFORE_YIELDING = 500,
-  SPINS_BEFORE_SLEEPING = 2000
-};
+enum { CACHE_LINE = 64, MOST_CREWS = 64, SPINS_BEFORE_YIELDING = 500 };
+
+/* How long a worker stays awake for the next job. */
+static const double STANDBY_SECONDS = 1e-3;
 
 /* About what it would cost the leader to sleep and be woken, several times over. */
 static const double LONGEST_SPIN_SECONDS = 300e-6;
@@ -115,7 +113,8 @@ void job_do_alone(const Job *job) {
   }
 }
 
-static void empty_lanes(Crew *crew, int worker) {
+/* Gives the number of chunks that it did. */
+static int empty_lanes(Crew *crew, int worker) {
   Chunks own = atomic_load(&crew->lanes[worker].chunks);
   int done = 0;
   for (unsigned turn = 0; turn < own.width; turn++) {
@@ -128,23 +127,29 @@ static void empty_lanes(Crew *crew, int worker) {
   if (done > 0 && atomic_fetch_sub(&crew->unfinished, done) == done) {
     wake(&crew->lanes[0]);
   }
+  return done;
+}
+
+/* Goes by the clock, since on a busy machine one yield can take milliseconds, and a thread that
+ * stays runnable takes from its process's share of the cores. */
+static void await_chunk(Lane *lane) {
+  for (int spins = 0; spins < SPINS_BEFORE_YIELDING && !has_chunk(lane); spins++) {
+    relax();
+  }
+  double bedtime = clock_seconds() + STANDBY_SECONDS;
+  while (!has_chunk(lane) && clock_seconds() < bedtime) {
+    sched_yield();
+  }
+  while (!has_chunk(lane)) {
+    sleep_unless(lane, has_chunk, lane);
+  }
 }
 
 static void stand_by(Crew *crew, int worker) {
-  Lane *lane = &crew->lanes[worker];
   cpu_enter();
-  for (int spins = 0;; spins++) {
-    if (has_chunk(lane)) {
-      empty_lanes(crew, worker);
-      spins = 0;
-    } else if (spins < SPINS_BEFORE_YIELDING) {
-      relax();
-    } else if (spins < SPINS_BEFORE_SLEEPING) {
-      sched_yield();
-    } else {
-      sleep_unless(lane, has_chunk, lane);
-      spins = 0;
-    }
+  for (;;) {
+    await_chunk(&crew->lanes[worker]);
+    empty_lanes(crew, worker);
   }
 }
 
@@ -257,11 +262,11 @@ static void deal(Crew *crew, const Job *job) {
 }
 
 /* The leader never yields: on a busy machine that would give its core away for milliseconds. */
-double crew_lead(Crew *crew, const Job *job) {
+Help crew_lead(Crew *crew, const Job *job) {
   deal(crew, job);
-  empty_lanes(crew, 0);
+  int done = empty_lanes(crew, 0);
   if (is_finished(crew)) {
-    return 0;
+    return (Help){done < job->chunk_count};
   }
   double start = clock_seconds();
   while (!is_finished(crew)) {
@@ -271,5 +276,5 @@ double crew_lead(Crew *crew, const Job *job) {
       sleep_unless(&crew->lanes[0], is_finished, crew);
     }
   }
-  return clock_seconds() - start;
+  return (Help){true, clock_seconds() - start};
 }

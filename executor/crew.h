@@ -21,9 +21,13 @@ typedef struct {
 Crew *crew_hire(int width);
 void crew_dismiss(Crew *crew);
 
-/* Does a job as worker 0, with whatever help comes. Returns the seconds for which it then had to
- * wait for the others. */
-double crew_lead(Crew *crew, const Job *job);
+typedef struct {
+  bool has_come;  /* Some other thread did a chunk. */
+  double awaited; /* The seconds for which the leader then had nothing to do. */
+} Help;
+
+/* Does a job as worker 0, with whatever help comes. */
+Help crew_lead(Crew *crew, const Job *job);
 
 /* Does the same chunks on this thread. */
 void job_do_alone(const Job *job);

@@ -2,6 +2,7 @@
  * are the same either way, and so are the results. */
 #include "executor/team.h"
 
+#include <math.h>
 #include <stdatomic.h>
 
 #include "executor/cpu.h"
@@ -9,14 +10,26 @@
 
 enum { CHUNKS_PER_THREAD = 4, LEAST_CHUNK_COST = LEAST_PARALLEL_COST / 2 };
 
-/* A worker that loses its core in the middle of a chunk stalls the leader. Short jobs then do
- * without help for a while, so that stalls take a fifth of the time at most. */
-static const double STALL_SECONDS = 1e-3;
-static const double ALONE_PER_STALL = 4;
-static const double LONGEST_SHORT_JOB = 5e6; /* Nanoseconds. */
+/* Where other processes compete for the cores, help does not come, or stalls in the middle of a
+ * chunk. Short jobs then do without it for a while, and for longer each time that recurs at once.
+ */
+static const double LONGEST_SHORT_JOB = 5e6; /* Nanoseconds. The rest are seconds. */
+static const double PATIENCE = 1e-3;
+static const double SHORTEST_RETREAT = 2e-3;
+static const double LONGEST_RETREAT = 0.2;
+static const double RETREAT_PER_STALL = 4;
+static const double PROBATION = 10e-3;
+
+/* How asking for help has gone for this thread, in any run. */
+typedef struct {
+  double unhelped; /* The time of the jobs since help last came. */
+  double helped;   /* The time of the jobs that went well, since the latest retreat. */
+  double retreat;
+  double alone_until;
+} Experience;
 
 static _Thread_local Leader *current __attribute__((tls_model("initial-exec")));
-static _Thread_local double alone_until;
+static _Thread_local Experience experience;
 
 Leader *leader_enter(Leader *leader) {
   Leader *previous = current;
@@ -35,17 +48,27 @@ int parallel_width(void) {
   return current ? current->width : 1;
 }
 
+static void retreat(double now, double stall) {
+  double length = experience.helped < PROBATION ? 2 * experience.retreat : 0;
+  length = fmin(fmax(length, SHORTEST_RETREAT), LONGEST_RETREAT);
+  experience =
+      (Experience){.retreat = length, .alone_until = now + fmax(length, RETREAT_PER_STALL * stall)};
+}
+
 static void lead_short_job(Crew *crew, const Job *job) {
   double start = clock_seconds();
-  if (start < alone_until) {
+  if (start < experience.alone_until) {
     job_do_alone(job);
     return;
   }
-  double waited = crew_lead(crew, job);
-  if (waited > STALL_SECONDS) {
-    double end = clock_seconds();
-    bool was_stall = waited > (end - start) / 2;
-    alone_until = was_stall ? end + ALONE_PER_STALL * waited : 0;
+  Help help = crew_lead(crew, job);
+  double end = clock_seconds();
+  double working = end - start - help.awaited;
+  experience.unhelped = help.has_come ? 0 : experience.unhelped + working;
+  if (experience.unhelped > PATIENCE || help.awaited > PATIENCE + working) {
+    retreat(end, help.awaited);
+  } else if (help.has_come) {
+    experience.helped += fmin(working, PATIENCE); /* The leader too may have lost its core. */
   }
 }
 

@@ -1,6 +1,8 @@
 /* Refines effects op by op, and follows the handles of arrays with a union-find. */
 #include "lowering/parallel/footprint.h"
 
+#include "functions/support/table.h"
+
 static Footprint op_footprint(Op op) {
   switch (op) {
   case OP_Assert:
@@ -28,8 +30,15 @@ static Footprint op_footprint(Op op) {
   }
 }
 
+/* A stream belongs to a node's name and its callers, so nodes of other names have other streams. */
+static Footprint stream_bit(const Node *node) {
+  const char *name = node->origin->name;
+  return UINT64_C(1) << (FIRST_STREAM_BIT + hash_bytes(0, name, strlen(name)) % STREAM_BIT_COUNT);
+}
+
 Footprint node_footprint(const Footprint *footprints, const Node *node) {
   Footprint footprint = op_footprint(node->op);
+  footprint |= footprint & DRAWS_RANDOM ? stream_bit(node) : PURE;
   for (int i = 0; i < node->callee_count; i++) {
     footprint |= footprints[node->callees[i]->id];
   }
@@ -45,7 +54,9 @@ Status footprints_find(Arena *arena, Function *root, Footprint **out_footprints)
   for (int i = 0; i < functions.count; i++) {
     Effects effects = functions.items[i]->effects;
     bool uses_objects = effects & (READS_OBJECT | WRITES_OBJECT | CREATES_OBJECT);
-    footprints[functions.items[i]->id] = effects | (uses_objects ? USES_ARRAYS : PURE);
+    footprints[functions.items[i]->id] =
+        effects | (uses_objects ? USES_ARRAYS : PURE) |
+        (effects & DRAWS_RANDOM ? UINT64_MAX << FIRST_STREAM_BIT : PURE);
   }
   for (int i = 0; i < functions.count; i++) {
     const Function *function = functions.items[i];

@@ -11,7 +11,11 @@
 /* A set of Effects, in which these stand in place of the coarser ones. LASTING_EFFECTS are then
  * just those that can be seen after a run has failed. */
 enum { CHECKS = ALL_EFFECTS + 1, USES_ARRAYS = CHECKS << 1 };
-typedef unsigned Footprint;
+typedef uint64_t Footprint;
+
+/* The bits from here up come with DRAWS_RANDOM. Two nodes that may draw from the same stream have
+ * one of them in common. */
+enum { FIRST_STREAM_BIT = 16, STREAM_BIT_COUNT = 64 - FIRST_STREAM_BIT };
 
 /* The footprints of `root` and of all that it can call, as a table by function id. */
 MUST_CHECK Status footprints_find(Arena *arena, Function *root, Footprint **out_footprints);

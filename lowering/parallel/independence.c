@@ -10,7 +10,7 @@
 
 /* Handing an iteration to another thread and fetching its results costs a good part of this. */
 static const double LEAST_AHEAD_COST = 500;
-static const double LEAST_AHEAD_SHARE = 0.25;
+static const double LEAST_AHEAD_SHARE = 0.5;
 
 typedef struct {
   const ParallelPass *pass;
@@ -162,10 +162,16 @@ static const char *describe_effect(Footprint footprint) {
   return "uses a TensorArray or a stack that all iterations share";
 }
 
-static void explain_tie(Buffer *buffer, const ParallelPass *pass, const Node *tie) {
+/* A loop's variable is best known by the node that computes its next value. */
+static const Node *source_of(const Node *loop, const Node *node) {
+  return node->op == OP_Parameter ? loop->callees[1]->results[node->id].node : node;
+}
+
+static void explain_tie(Buffer *buffer, const ParallelPass *pass, const Node *loop,
+                        const Node *tie) {
   if (tie->op == OP_Parameter) {
     buffer_append_string(buffer, "each iteration needs the value of ");
-    node_print_name(buffer, tie->function->results[tie->id].node);
+    node_print_name(buffer, source_of(loop, tie));
     buffer_append_string(buffer, " from the one before");
   } else {
     node_print_name(buffer, tie);
@@ -177,9 +183,10 @@ void independence_explain(Buffer *buffer, const ParallelPass *pass,
                           const Independence *independence) {
   if (independence->bounds.obstacle) {
     buffer_append_string(buffer, "its iterations cannot be counted beforehand, since it tests ");
-    node_print_name(buffer, independence->bounds.obstacle);
+    node_print_name(buffer, source_of(independence->loop, independence->bounds.obstacle));
   } else if (independence->tied_cost > independence->ahead_cost) {
-    explain_tie(buffer, pass, independence->ties[independence->heaviest_tied->id]);
+    explain_tie(buffer, pass, independence->loop,
+                independence->ties[independence->heaviest_tied->id]);
   } else {
     buffer_append_string(buffer, "an iteration is too little work for a thread");
   }

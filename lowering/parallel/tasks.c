@@ -33,9 +33,9 @@ typedef struct {
   Slot *slots; /* By node id, until they are sorted. */
   const int *families;
   int *family_stages; /* By family of arrays: the earliest stage for its next user. */
-  int earliest;       /* For any later node. */
-  int earliest_draw;
-  int latest; /* A stage that follows all nodes so far. */
+  int stream_stages[STREAM_BIT_COUNT]; /* Likewise, for the next draw. */
+  int earliest;                        /* For any later node. */
+  int latest;                          /* A stage that follows all nodes so far. */
 } Schedule;
 
 /* Outside loops, a task that turns out short wastes little, and one that is missed may waste half
@@ -76,18 +76,37 @@ static bool is_task(const Schedule *schedule, const Node *node, Footprint footpr
   const ParallelPass *pass = schedule->pass;
   Cost cost = task_cost(pass, node);
   bool shares_itself = !node_is_control_flow(node) && cost.shareable > 0;
+  Setting setting = pass->settings[schedule->function->id];
+  /* A task is compiled apart from the calls around it, which are part of its streams' names. */
+  Footprint barred = LASTING_EFFECTS | (setting.depth > 0 ? DRAWS_RANDOM : PURE);
   return cost.total >= LEAST_TASK_COST && !shares_itself && node->op != OP_Map &&
-         !(footprint & (LASTING_EFFECTS | DRAWS_RANDOM)) &&
-         !(pass->settings[schedule->function->id].is_in_loop && changes_list(node));
+         !(footprint & barred) && !(setting.is_in_loop && changes_list(node));
 }
 
 static int stage_after(const Slot *slot) {
   return slot->stage + slot->is_task;
 }
 
+/* Puts a node after the earlier users of its arrays and its random streams, and before the next. */
+static void take_turn(Schedule *schedule, Slot *slot, Footprint footprint) {
+  int *turns[1 + STREAM_BIT_COUNT];
+  int count = 0;
+  if (footprint & USES_ARRAYS) {
+    turns[count++] = &schedule->family_stages[schedule->families[slot->node->id]];
+  }
+  for (uint64_t streams = footprint >> FIRST_STREAM_BIT; streams; streams &= streams - 1) {
+    turns[count++] = &schedule->stream_stages[__builtin_ctzll(streams)];
+  }
+  for (int i = 0; i < count; i++) {
+    slot->stage = greater(slot->stage, *turns[i]);
+  }
+  for (int i = 0; i < count; i++) {
+    *turns[i] = stage_after(slot);
+  }
+}
+
 static void place_node(Schedule *schedule, const Node *node) {
   Footprint footprint = node_footprint(schedule->pass->footprints, node);
-  int *family_stage = &schedule->family_stages[schedule->families[node->id]];
   Slot slot = {node, schedule->earliest, is_task(schedule, node, footprint)};
   for (int i = 0; i < node->input_count; i++) {
     slot.stage = greater(slot.stage, stage_after(&schedule->slots[node->inputs[i].node->id]));
@@ -95,14 +114,7 @@ static void place_node(Schedule *schedule, const Node *node) {
   if (footprint & LASTING_EFFECTS) {
     slot.stage = schedule->latest;
   }
-  slot.stage = greater(slot.stage, footprint & USES_ARRAYS ? *family_stage : 0);
-  slot.stage = greater(slot.stage, footprint & DRAWS_RANDOM ? schedule->earliest_draw : 0);
-  if (footprint & USES_ARRAYS) {
-    *family_stage = stage_after(&slot);
-  }
-  if (footprint & DRAWS_RANDOM) {
-    schedule->earliest_draw = slot.stage;
-  }
+  take_turn(schedule, &slot, footprint);
   if (footprint & (LASTING_EFFECTS | CHECKS)) {
     schedule->earliest = slot.stage;
   }

@@ -120,6 +120,28 @@ TEST(loops_wait_for_each_other_only_on_the_same_stack) {
   }
 }
 
+/* A heavy loop that adds the draws of a seeded node of this name. */
+static Value drawing_loop(const char *name) {
+  CountedLoop loop;
+  Builder *body = counted_loop_begin(&loop, builder, 100, VALUES(x));
+  name_next_nodes(body, name);
+  Value noise = build(body, OP_RandomUniform, VALUES(INT32_VECTOR(body, 4)),
+                      ATTRS(attr_type("dtype", DTYPE_FLOAT64), attr_int("seed", 1)));
+  Value next = build_churn(body, build_add(body, loop.state[0], noise), build_int32(body, 2));
+  return node_output(counted_loop_end(&loop, VALUES(next)), 0);
+}
+
+TEST(loops_wait_for_each_other_only_on_the_same_random_stream) {
+  for (int is_shared = 0; is_shared < 2; is_shared++) {
+    begin_sketch();
+    Value first = drawing_loop("forward");
+    Value second = drawing_loop(is_shared ? "forward" : "backward");
+    Tensor **outputs = check_groups(VALUES(first, second), !is_shared).outputs;
+    assert_int_equal(tensor_equal(outputs[0], outputs[1]), !is_shared);
+    free_sketch(NULL);
+  }
+}
+
 TEST(tasks_run_inside_the_iterations_of_a_map) {
   begin_sketch();
   CountedLoop loop;
@@ -141,6 +163,8 @@ int main(void) {
                                 free_sketch),
       cmocka_unit_test_teardown(a_failing_task_stops_a_later_one_that_would_not_end, free_sketch),
       cmocka_unit_test_teardown(loops_wait_for_each_other_only_on_the_same_stack, free_sketch),
+      cmocka_unit_test_teardown(loops_wait_for_each_other_only_on_the_same_random_stream,
+                                free_sketch),
       cmocka_unit_test_teardown(tasks_run_inside_the_iterations_of_a_map, free_sketch),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
