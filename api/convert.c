@@ -213,10 +213,11 @@ static bool stands_alone(const Graph *graph, const bool *part) {
 static Status rewrite_what_must_change(Converter *converter) {
   const Graph *graph = converter->graph;
   int count = graph->body.nodes.count;
-  bool raises = converter->conversion->form == CONVERT_TO_V2;
+  /* TensorFlow's Python cannot import a generic function, so v2 gets its instances. */
+  Traits raised = converter->conversion->form == CONVERT_TO_V2 ? TRAIT_PRIMITIVE | TRAIT_GENERIC : 0;
   bool *part;
   bool *copied;
-  TRY(select_by_traits(converter, TRAIT_GRADIENT | (raises ? TRAIT_PRIMITIVE : 0), &part));
+  TRY(select_by_traits(converter, TRAIT_GRADIENT | raised, &part));
   TRY(new_selection(converter, &copied));
   if (converter->conversion->frozen_from) {
     return rewrite(converter, converter->kept, copied);

@@ -148,7 +148,8 @@ static Status read_body(Arena *arena, const Survey *survey, SurveyedFunction *su
     surveyed->own_traits |= node_own_traits(survey->graph, body->nodes.items[id]);
     TRY(visit_callees(survey->graph, body->nodes.items[id], link_callee, &linking));
   }
-  surveyed->traits = surveyed->own_traits;
+  bool is_generic = surveyed->function->declared_attrs.count > 0;
+  surveyed->traits = surveyed->own_traits | (is_generic ? TRAIT_GENERIC : 0);
   return STATUS_OK;
 }
 

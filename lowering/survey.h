@@ -13,6 +13,7 @@ enum {
   TRAIT_LASTING = 1 << 3,    /* It may have a lasting effect. */
   TRAIT_ASSIGNS = 1 << 4,    /* It writes a variable. */
   TRAIT_ARRAY = 1 << 5,      /* It works on a TensorArray or a stack. */
+  TRAIT_GENERIC = 1 << 6,    /* It is a function that takes attributes. */
 };
 typedef unsigned Traits;
 

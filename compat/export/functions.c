@@ -3,9 +3,8 @@
 
 bool is_unchanged(const Exporter *exporter, const Function *function) {
   const GraphFunction *source = function->source;
-  return source && source->declared_attrs.count == 0 &&
-         !(survey_function(&exporter->survey, source->name)->traits &
-           (TRAIT_PRIMITIVE | TRAIT_GRADIENT));
+  return source && !(survey_function(&exporter->survey, source->name)->traits &
+                     (TRAIT_PRIMITIVE | TRAIT_GRADIENT | TRAIT_GENERIC));
 }
 
 /* `hint` in what TensorFlow allows for any name: small letters, digits and '_', from a letter on.
