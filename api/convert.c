@@ -214,7 +214,8 @@ static Status rewrite_what_must_change(Converter *converter) {
   const Graph *graph = converter->graph;
   int count = graph->body.nodes.count;
   /* TensorFlow's Python cannot import a generic function, so v2 gets its instances. */
-  Traits raised = converter->conversion->form == CONVERT_TO_V2 ? TRAIT_PRIMITIVE | TRAIT_GENERIC : 0;
+  Traits raised =
+      converter->conversion->form == CONVERT_TO_V2 ? TRAIT_PRIMITIVE | TRAIT_GENERIC : 0;
   bool *part;
   bool *copied;
   TRY(select_by_traits(converter, TRAIT_GRADIENT | raised, &part));
