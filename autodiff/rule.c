@@ -3,9 +3,9 @@
 
 void rules_index(const Rule *table[OP_COUNT]) {
   const Rules *const families[] = {
-      &source_rules, &unary_rules,  &binary_rules,      &shape_rules,          &slice_rules,
-      &layout_rules, &gather_rules, &reduce_rules,      &linear_algebra_rules, &network_rules,
-      &signal_rules, &list_rules,   &tensor_array_rules};
+      &source_rules, &unary_rules,   &binary_rules, &shape_rules,          &slice_rules,
+      &layout_rules, &gather_rules,  &reduce_rules, &linear_algebra_rules, &network_rules,
+      &image_rules,  &special_rules, &signal_rules, &list_rules,           &tensor_array_rules};
   for (int family = 0; family < COUNT_OF(families); family++) {
     for (int i = 0; i < families[family]->count; i++) {
       const Rule *rule = &families[family]->items[i];
@@ -33,6 +33,14 @@ Value step_apply(const Step *step, Op op) {
   return build(step->builder, op, (Values){inputs, node->input_count}, node->attrs);
 }
 
+Value step_refuse(const Step *step, int input) {
+  const char *name = op_definition(step->node->op)->inputs.items[input].name;
+  Status status =
+      status_error(CODE_UNIMPLEMENTED, "this op has no gradient with respect to '%s'", name);
+  builder_check(step->builder, node_blame(status, step->source));
+  return NO_VALUE;
+}
+
 Value pass_gradient(const Step *step) {
   return step->gradient;
 }
@@ -41,20 +49,8 @@ Value same_op_gradient(const Step *step) {
   return step_apply(step, step->node->op);
 }
 
-Value build_scaled(Builder *builder, Value x, double factor) {
-  return build_multiply(builder, x, build_scalar_like(builder, x, factor));
-}
-
-Value build_shifted(Builder *builder, Value x, double amount) {
-  return build_add(builder, x, build_scalar_like(builder, x, amount));
-}
-
 Value build_matches(Builder *builder, Value x, Value y) {
   return build_cast(builder, build_binary(builder, OP_Equal, x, y), value_dtype(x));
-}
-
-Value build_rows(Builder *builder, Value table, Value indices) {
-  return build(builder, OP_GatherV2, VALUES(table, indices, build_int32(builder, 0)), NO_ATTRS);
 }
 
 Value build_total(Builder *builder, Value x) {
@@ -132,12 +128,6 @@ Node *build_optional_value(Builder *builder, Value optional, const DType *dtypes
   Attr output_shapes = {"output_shapes", ATTR_SHAPE, true, count, .shapes = shapes};
   return build_node(builder, OP_OptionalGetValue, VALUES(optional),
                     ATTRS(attr_types("output_types", dtypes, count), output_shapes));
-}
-
-Value build_iota(Builder *builder, Value limit) {
-  Value zero = build_int32(builder, 0);
-  Value one = build_int32(builder, 1);
-  return build(builder, OP_Range, VALUES(zero, limit, one), NO_ATTRS);
 }
 
 static Value build_sum_to_shape(Builder *builder, Value gradient, Value shape) {

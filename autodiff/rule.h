@@ -9,6 +9,7 @@
 #ifndef WHORL_AUTODIFF_RULE_H
 #define WHORL_AUTODIFF_RULE_H
 
+#include "functions/array_formulas.h"
 #include "functions/list_formulas.h"
 
 /* One node's turn in a reverse sweep. At least one of its outputs has a gradient. */
@@ -44,8 +45,8 @@ typedef struct {
 
 /* One for each file in autodiff/rules/. */
 extern const Rules source_rules, unary_rules, binary_rules, shape_rules, slice_rules, layout_rules,
-    gather_rules, reduce_rules, linear_algebra_rules, network_rules, signal_rules, list_rules,
-    tensor_array_rules;
+    gather_rules, reduce_rules, linear_algebra_rules, network_rules, image_rules, special_rules,
+    signal_rules, list_rules, tensor_array_rules;
 
 /* Sets the entry of each op that has a rule, and leaves the others alone. */
 void rules_index(const Rule *table[OP_COUNT]);
@@ -92,21 +93,17 @@ bool step_fills_fresh_slot(const Step *step);
 /* A name that is the same throughout one gradient and differs between gradients. */
 const char *step_gradient_name(const Step *step);
 
+/* Fails the gradient, because none is defined for this input. Gives "none". */
+Value step_refuse(const Step *step, int input);
+
 /* Rules that many ops share. */
 FirstRule pass_gradient;    /* The output's gradient as it is. */
 FirstRule same_op_gradient; /* For an op that is its own adjoint. */
 
 /* Shorthands for rules. */
 
-/* x * factor, and x + amount. */
-Value build_scaled(Builder *builder, Value x, double factor);
-Value build_shifted(Builder *builder, Value x, double amount);
-
 /* 1 where `x` equals `y` and 0 elsewhere, in their type. */
 Value build_matches(Builder *builder, Value x, Value y);
-
-/* table[indices], along the first axis. */
-Value build_rows(Builder *builder, Value table, Value indices);
 
 /* The sum of all elements. */
 Value build_total(Builder *builder, Value x);
@@ -132,9 +129,6 @@ Value build_reshape_like(Builder *builder, Value x, Value like);
 /* The components of an optional. */
 Node *build_optional_value(Builder *builder, Value optional, const DType *dtypes,
                            const Shape *shapes, int count);
-
-/* 0, 1, ... up to `limit`, an int32 scalar. */
-Value build_iota(Builder *builder, Value limit);
 
 /* Sums `gradient`, which has the shape of all `operands` broadcast, to the shape of one of them. */
 Value build_unbroadcast(Builder *builder, Value gradient, Values operands, int which);

@@ -38,7 +38,9 @@ static Status find_routines(void *library) {
       {"cblas_dgemv", &routines.dgemv}, {"cblas_dtrsm", &routines.dtrsm},
       {"cblas_ztrsm", &routines.ztrsm}, {"dgetrf_", &routines.dgetrf},
       {"zgetrf_", &routines.zgetrf},    {"dpotrf_", &routines.dpotrf},
-      {"zpotrf_", &routines.zpotrf},    {"openblas_get_corename", &routines.core_name},
+      {"zpotrf_", &routines.zpotrf},    {"dgeqrf_", &routines.dgeqrf},
+      {"dorgqr_", &routines.dorgqr},    {"dgesvd_", &routines.dgesvd},
+      {"dsyev_", &routines.dsyev},      {"openblas_get_corename", &routines.core_name},
   };
   for (int i = 0; i < COUNT_OF(wanted); i++) {
     void *address = dlsym(library, wanted[i].name);

@@ -14,6 +14,20 @@ typedef void LapackFactor(const int *rows, const int *columns, void *matrix, con
                           int *pivots, int *info);
 typedef void LapackCholesky(const char *triangle, const int *size, void *matrix, const int *stride,
                             int *info, size_t triangle_length);
+typedef void LapackReflect(const int *rows, const int *columns, double *matrix, const int *stride,
+                           double *scales, double *scratch, const int *scratch_size, int *info);
+typedef void LapackUnfold(const int *rows, const int *columns, const int *reflections,
+                          double *matrix, const int *stride, const double *scales, double *scratch,
+                          const int *scratch_size, int *info);
+typedef void LapackSingular(const char *left_job, const char *right_job, const int *rows,
+                            const int *columns, double *matrix, const int *stride, double *values,
+                            double *left, const int *left_stride, double *right,
+                            const int *right_stride, double *scratch, const int *scratch_size,
+                            int *info, size_t left_job_length, size_t right_job_length);
+typedef void LapackEigen(const char *job, const char *triangle, const int *size, double *matrix,
+                         const int *stride, double *values, double *scratch,
+                         const int *scratch_size, int *info, size_t job_length,
+                         size_t triangle_length);
 
 typedef struct {
   __typeof__(cblas_sgemm) *sgemm;
@@ -27,6 +41,10 @@ typedef struct {
   LapackFactor *zgetrf;
   LapackCholesky *dpotrf;
   LapackCholesky *zpotrf;
+  LapackReflect *dgeqrf;
+  LapackUnfold *dorgqr;
+  LapackSingular *dgesvd;
+  LapackEigen *dsyev;
   __typeof__(openblas_get_corename) *core_name;
 } Blas;
 

@@ -1,4 +1,4 @@
-/* Gradients of convolutions, pools, softmax and the resizing of images. */
+/* Gradients of convolutions, pools, softmax and the CTC loss. */
 #include "autodiff/rule.h"
 
 /* A convolution and its two gradients are one form in three tensors, solved for each in turn. */
@@ -96,18 +96,14 @@ static Value log_softmax_gradient(const Step *step) {
   return build_subtract(builder, step->gradient, shares);
 }
 
-static Value resize_gradient(const Step *step) {
-  Builder *builder = step->builder;
-  Op op = step->node->op;
-  Value images = step_input(step, 0);
-  if (op == OP_ResizeBilinear) {
-    return build(builder, OP_ResizeBilinearGrad, VALUES(step->gradient, images), step->node->attrs);
+/* The op gives its own gradient as its second output, which has none itself. */
+static void ctc_loss_gradient(const Step *step) {
+  if (step_gradient(step, 1).node) {
+    step_refuse(step, 0);
+    return;
   }
-  Op reverse = op == OP_ResizeBilinearGrad      ? OP_ResizeBilinear
-               : op == OP_ResizeNearestNeighbor ? OP_ResizeNearestNeighborGrad
-                                                : OP_ResizeNearestNeighbor;
-  Value size = build_subvector(builder, build_shape(builder, images), 1, 3);
-  return build(builder, reverse, VALUES(step->gradient, size), step->node->attrs);
+  Value weights = build_expand_dims(step->builder, step->gradient, 1);
+  step_give(step, 0, build_multiply(step->builder, step_output(step, 1), weights));
 }
 
 static const Rule rules[] = {
@@ -135,10 +131,7 @@ static const Rule rules[] = {
     {OP_AvgPool3DGrad, .each = average_unpool_gradient},
     {OP_Softmax, softmax_gradient},
     {OP_LogSoftmax, log_softmax_gradient},
-    {OP_ResizeBilinear, resize_gradient},
-    {OP_ResizeBilinearGrad, resize_gradient},
-    {OP_ResizeNearestNeighbor, resize_gradient},
-    {OP_ResizeNearestNeighborGrad, resize_gradient},
+    {OP_CTCLoss, .whole = ctc_loss_gradient},
 };
 
 const Rules network_rules = {rules, COUNT_OF(rules)};

@@ -110,7 +110,8 @@ static void read_references(Vertex *vertex) {
 
 static bool is_old_container_op(Op op) {
   const OpDefinition *twin = modern_twin(op);
-  return twin && (twin->effects & (READS_OBJECT | WRITES_OBJECT | CREATES_OBJECT));
+  bool is_table = op == OP_HashTable || op == OP_MutableHashTable;
+  return is_table || (twin && (twin->effects & (READS_OBJECT | WRITES_OBJECT | CREATES_OBJECT)));
 }
 
 /* Whether output 0 is input 0, so that it carries a handle or a reference on. */
@@ -118,7 +119,33 @@ static bool hands_on(const Vertex *vertex) {
   return vertex->op == OP_Identity || (vertex_is_primitive(vertex) && vertex->inputs.count > 0);
 }
 
-static Status bind_input(Vertex *vertex, int position) {
+/* The vertex that gives a value to the chain of those that hand it on to `edge`. */
+static Vertex *chain_start(Edge edge) {
+  while (hands_on(edge.vertex) && edge.vertex->op != OP_Merge) {
+    edge = edge.vertex->inputs.items[0];
+  }
+  return edge.vertex;
+}
+
+/* The oldest gradients of nested loops keep a TensorArray's handle on a stack of strings. Only the
+ * use of what is popped tells so, and then the stack and the way from it become handles too. */
+static Status claim_popped_handle(Body *body, Edge edge) {
+  Vertex *pop = chain_start(edge);
+  if (pop->op != OP_StackPop || edge_port(edge)->dtype != DTYPE_STRING ||
+      chain_start(pop->inputs.items[0])->op != OP_Stack) {
+    return STATUS_OK;
+  }
+  for (; edge.vertex != pop; edge = edge.vertex->inputs.items[0]) {
+    for (int index = 0; index < edge.vertex->outputs.count; index++) {
+      edge.vertex->outputs.items[index].carrier = CARRIES_HANDLE;
+    }
+  }
+  pop->outputs.items[0].carrier = CARRIES_HANDLE;
+  return vertex_set_attrs(body, chain_start(pop->inputs.items[0]),
+                          ATTRS(attr_type("elem_type", DTYPE_RESOURCE)));
+}
+
+static Status bind_input(Body *body, Vertex *vertex, int position) {
   Arguments arguments = op_definition(vertex->op)->inputs;
   int index;
   const ArgumentDefinition *argument = arguments_locate(arguments, vertex->attrs, position, &index);
@@ -132,9 +159,12 @@ static Status bind_input(Vertex *vertex, int position) {
       port->carrier = wants_handle ? CARRIES_HANDLE : CARRIES_REFERENCE;
     }
   }
+  if (wants_handle && port->carrier == CARRIES_VALUE) {
+    TRY(claim_popped_handle(body, *input));
+  }
   const char *producer = input->vertex->origin->name;
   if (wants_handle && port->carrier != CARRIES_HANDLE) {
-    return status_invalid("'%s' is no handle of a TensorArray or a stack", producer);
+    return status_invalid("'%s' is no handle of a TensorArray, a stack or a table", producer);
   }
   if (!wants_handle && argument->is_reference && port->carrier != CARRIES_REFERENCE) {
     return status_invalid("its input '%s' must be a variable, but '%s' gives a plain tensor",
@@ -220,7 +250,7 @@ static Status bind_known(Body *body, Vertex *vertex, Attrs given) {
     return status_invalid("it has no inputs");
   }
   for (int position = 0; position < vertex->inputs.count; position++) {
-    TRY(bind_input(vertex, position));
+    TRY(bind_input(body, vertex, position));
   }
   TRY(bind_outputs(body, vertex));
   return bind_callees(body, vertex);
@@ -274,10 +304,10 @@ static Status bind_gradient(Body *body, Vertex *vertex, Attrs given) {
     dtypes[of_count + index] = port_dtype(edge_port(*input));
   }
   const Attr *remat = attrs_find(given, "remat");
-  Attrs attrs = ATTRS(attr_types("Tof", dtypes, of_count),
-                      attr_types("Twrt", dtypes + of_count, wrt_count),
-                      attr_types("Tseeds", dtypes + of_count + wrt_count, seed_count),
-                      attr_types("Tout", results, wrt_count), remat ? *remat : attr_int("remat", 0));
+  Attrs attrs =
+      ATTRS(attr_types("Tof", dtypes, of_count), attr_types("Twrt", dtypes + of_count, wrt_count),
+            attr_types("Tseeds", dtypes + of_count + wrt_count, seed_count),
+            attr_types("Tout", results, wrt_count), remat ? *remat : attr_int("remat", 0));
   TRY(op_bind(&body->arena, op_definition(OP_Gradient), attrs, dtypes, vertex->inputs.count,
               &vertex->attrs));
   body->importer->needs_gradients = true;

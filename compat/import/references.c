@@ -1,4 +1,5 @@
-/* Turns ops on reference variables, old TensorArrays and old stacks into their twins on resources.
+/* Turns ops on reference variables, and on old arrays, stacks and tables, into their twins on
+ * resources.
  *
  * Where the graph has a reference, the IR has the variable's handle. An op that gives its reference
  * back becomes the twin and an Identity of the handle that waits for it. */
@@ -34,7 +35,7 @@ const OpDefinition *modern_twin(Op op) {
   char name[80];
   if (strncmp(old, "TensorArray", strlen("TensorArray")) == 0) {
     snprintf(name, sizeof name, "%.*sV3", (int)strcspn(old, "V"), old);
-  } else if (strncmp(old, "Stack", strlen("Stack")) == 0) {
+  } else if (strncmp(old, "Stack", strlen("Stack")) == 0 || strstr(old, "Table")) {
     snprintf(name, sizeof name, "%sV2", old);
   } else {
     snprintf(name, sizeof name, "Resource%s", old);
@@ -119,6 +120,11 @@ static Node *emit_twin(Builder *builder, const Vertex *vertex, Op twin, Values i
   switch (vertex->op) {
   case OP_Stack:
     return build_node(builder, twin, VALUES(build_int32(builder, -1)), vertex->attrs);
+  case OP_StackPush: /* What these two move may be a handle, which is no string any more. */
+    return build_node(builder, twin, inputs, NO_ATTRS);
+  case OP_StackPop:
+    return build_node(builder, twin, inputs,
+                      ATTRS(attr_type("elem_type", port_dtype(&vertex->outputs.items[0]))));
   case OP_TensorArrayPack: {
     Value all = build_range_to(builder, build(builder, OP_TensorArraySizeV3, inputs, NO_ATTRS));
     return build_node(builder, twin, VALUES(in[0], all, in[1]), vertex->attrs);

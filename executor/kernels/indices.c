@@ -47,3 +47,15 @@ Status prepare_index_policy(const KernelSetup *setup, const void **out_plan) {
   *out_plan = strcmp(policy, "IGNORE") == 0 ? policy : NULL;
   return STATUS_OK;
 }
+
+int64_t broadcast_index(const Tensor *operand, const Shape *whole, int64_t index) {
+  int64_t offset = 0;
+  int64_t step = 1;
+  for (int back = 1; back <= operand->shape.rank; back++) {
+    int64_t size = operand->shape.dims[operand->shape.rank - back];
+    offset += index % size * step;
+    step *= size;
+    index /= whole->dims[whole->rank - back];
+  }
+  return offset;
+}

@@ -37,6 +37,9 @@ static inline int64_t position_offset(const Positions *positions, int64_t index)
   return (int64_t)(offset * (uint64_t)positions->width);
 }
 
+/* The element of `operand` that is broadcast to element `index` of a tensor of shape `whole`. */
+int64_t broadcast_index(const Tensor *operand, const Shape *whole, int64_t index);
+
 /* A plan that is not NULL if the node's "bad_indices_policy" says to ignore them. */
 KernelPrepare prepare_index_policy;
 

@@ -32,12 +32,6 @@ static void entries_free(Entries *entries) {
   tensor_release(entries->index);
 }
 
-/* The bytes that tell an element from others. */
-static Bytes element_bytes(const Tensor *tensor, int64_t position) {
-  return tensor->dtype == DTYPE_STRING ? tensor_string(tensor, position)
-                                       : (Bytes){tensor_at(tensor, position), tensor->element_size};
-}
-
 /* The place in the index that holds `key`, or would. */
 static int64_t *entries_locate(const Entries *entries, Bytes key) {
   int64_t *places = entries->index->data;

@@ -281,7 +281,7 @@ static Status run_multinomial(KernelCall *call) {
   int64_t rows = output->count ? output->shape.dims[0] : 0;
   int64_t samples = output->shape.dims[1];
   int64_t classes = logits->shape.dims[1];
-  uint64_t reserved = rows * ((samples + 3) / 4 * 4) * (logits->dtype == DTYPE_FLOAT64 ? 2 : 1);
+  uint64_t reserved = 2 * rows * ((samples + 3) / 4 * 4); /* A sample takes two words. */
   Words words = {0};
   TRY(take_source(call, 2, reserved * PHILOX_BLOCKS_PER_ELEMENT, &words.philox));
   Tensor *scratch;

@@ -3,15 +3,17 @@
  * Every method is separable: along each axis, a new pixel is a weighted sum of a few old ones, its
  * taps. The methods differ only in those, and a gradient sends values back along the same taps.
  * Positions are computed in float32, as TensorFlow's are, so that both pick the same pixels. */
+#include <float.h>
 #include <math.h>
 
 #include "executor/kernel.h"
 #include "executor/kernels/elementwise.h"
+#include "executor/kernels/image_filters.h"
 #include "executor/parallel.h"
 
 enum { BATCH, HEIGHT, WIDTH, CHANNELS };
 
-typedef enum { NEAREST, BILINEAR, BICUBIC, AREA } Method;
+typedef enum { NEAREST, BILINEAR, BICUBIC, AREA, FILTERED } Method;
 
 typedef struct {
   int64_t pixel;
@@ -27,6 +29,10 @@ typedef struct {
   float scale;
   int64_t tap_count; /* For each new pixel. */
   Tap *taps;
+  /* For the filtered method. */
+  const ImageFilter *filter;
+  float offset;
+  float spread; /* How many old pixels a unit of the filter spans. */
 } Axis;
 
 static Tap tap_at(const Axis *axis, float position, float weight) {
@@ -68,6 +74,24 @@ static void find_area_taps(const Axis *axis, float start, float end, Tap *taps) 
   }
 }
 
+/* A position outside the image gets no weight. */
+static void find_filtered_taps(const Axis *axis, float position, Tap *taps) {
+  bool is_inside = position >= 0 && position <= (float)axis->old_size;
+  float radius = axis->filter->radius;
+  float first = fmaxf(ceilf(position - radius * axis->spread - 0.5F), 0);
+  float sum = 0;
+  for (int64_t i = 0; i < axis->tap_count; i++) {
+    float pixel = first + (float)i;
+    float distance = fabsf((pixel + 0.5F - position) * (1 / axis->spread));
+    bool counts = is_inside && pixel < (float)axis->old_size && distance <= radius;
+    taps[i] = tap_at(axis, pixel, counts ? axis->filter->weigh(distance, radius) : 0);
+    sum += taps[i].weight;
+  }
+  for (int64_t i = 0; i < axis->tap_count; i++) {
+    taps[i].weight = fabsf(sum) >= 1000 * FLT_MIN ? taps[i].weight / sum : 0;
+  }
+}
+
 static void find_taps(Axis *axis) {
   float shift = axis->centers_pixels ? 0.5F : 0;
   for (int64_t i = 0; i < axis->new_size; i++) {
@@ -86,18 +110,39 @@ static void find_taps(Axis *axis) {
     case AREA:
       find_area_taps(axis, position, (float)(i + 1) * axis->scale, taps);
       break;
+    case FILTERED:
+      find_filtered_taps(axis, position + axis->offset, taps);
+      break;
     }
   }
 }
 
 static Axis describe_axis(const Node *node, Method method, int64_t old_size, int64_t new_size) {
-  static const int64_t tap_counts[] = {[NEAREST] = 1, [BILINEAR] = 2, [BICUBIC] = 4};
+  static const int64_t tap_counts[] = {
+      [NEAREST] = 1, [BILINEAR] = 2, [BICUBIC] = 4, [FILTERED] = 0};
   Axis axis = {method, attrs_bool(node->attrs, "align_corners"),
                attrs_bool(node->attrs, "half_pixel_centers"), old_size, new_size};
   int ends = axis.aligns_corners && new_size > 1;
   axis.scale = (float)(old_size - ends) / (float)(new_size - ends);
   axis.tap_count = method == AREA ? (int64_t)axis.scale + 2 : tap_counts[method];
   return axis;
+}
+
+/* Reads the filter, and the scale and translation along the axis at `position`. */
+static Status describe_filter(const KernelCall *call, int position, Axis *axis) {
+  Attrs attrs = call->node->attrs;
+  float zoom = (float)tensor_get_real(call->inputs[2], position);
+  if (!(zoom > 0)) {
+    return status_invalid("the scale must be positive");
+  }
+  TRY(image_filter_find(attrs_string(attrs, "kernel_type"), &axis->filter));
+  axis->centers_pixels = true;
+  axis->scale = 1 / zoom;
+  axis->offset = -axis->scale * (float)tensor_get_real(call->inputs[3], position);
+  axis->spread = attrs_bool(attrs, "antialias") ? fmaxf(axis->scale, 1) : 1;
+  float span = 2 * ceilf(axis->filter->radius * axis->spread) + 1;
+  axis->tap_count = span < (float)axis->old_size ? (int64_t)span : axis->old_size;
+  return STATUS_OK;
 }
 
 /* `original` is the image before resizing and `resized` the one after, whichever of them is
@@ -110,10 +155,14 @@ typedef struct {
   Tensor *storage; /* Of the taps. */
 } Resize;
 
-static Status resize_plan(const Node *node, Method method, const Shape *old, const Shape *resized,
-                          Resize *resize) {
-  resize->rows = describe_axis(node, method, old->dims[HEIGHT], resized->dims[HEIGHT]);
-  resize->columns = describe_axis(node, method, old->dims[WIDTH], resized->dims[WIDTH]);
+static Status resize_plan(const KernelCall *call, Method method, const Shape *old,
+                          const Shape *resized, Resize *resize) {
+  resize->rows = describe_axis(call->node, method, old->dims[HEIGHT], resized->dims[HEIGHT]);
+  resize->columns = describe_axis(call->node, method, old->dims[WIDTH], resized->dims[WIDTH]);
+  if (method == FILTERED) {
+    TRY(describe_filter(call, 0, &resize->rows));
+    TRY(describe_filter(call, 1, &resize->columns));
+  }
   int64_t row_taps = resize->rows.tap_count * resize->rows.new_size;
   int64_t column_taps = resize->columns.tap_count * resize->columns.new_size;
   TRY(tensor_create(DTYPE_INT64, &SHAPE(row_taps + column_taps, sizeof(Tap) / sizeof(int64_t)),
@@ -194,7 +243,11 @@ static Method method_of(Op op) {
   case OP_ResizeBilinearGrad:
     return BILINEAR;
   case OP_ResizeBicubic:
+  case OP_ResizeBicubicGrad:
     return BICUBIC;
+  case OP_ScaleAndTranslate:
+  case OP_ScaleAndTranslateGrad:
+    return FILTERED;
   case OP_ResizeArea:
     return AREA;
   default:
@@ -206,7 +259,7 @@ static Status resize_forward(KernelCall *call, Resize *resize) {
   Method method = method_of(call->node->op);
   const Shape *shape = &resize->resized->shape;
   TRY(tensor_convert(call->inputs[0], resize->resized->dtype, &resize->original));
-  TRY(resize_plan(call->node, method, &resize->original->shape, shape, resize));
+  TRY(resize_plan(call, method, &resize->original->shape, shape, resize));
   find_taps(&resize->rows);
   find_taps(&resize->columns);
   double taps = (double)resize->rows.tap_count * (double)resize->columns.tap_count;
@@ -223,11 +276,13 @@ static Status run_resize(KernelCall *call) {
                      resize.resized->count > 0 ? resize_forward(call, &resize) : STATUS_OK);
 }
 
-static void spread_row(const Resize *resize, int64_t row, Tap row_tap) {
+/* Sends a new row back to one of the old rows of an image. */
+static void spread_row(const Resize *resize, int64_t row, int64_t image, Tap row_tap) {
   const Axis *columns = &resize->columns;
   int64_t channels = resize->original->shape.dims[CHANNELS];
   const double *source = tensor_at(resize->resized, row * columns->new_size * channels);
-  double *target = tensor_at(resize->original, old_row_start(resize, row, row_tap));
+  int64_t start = old_row_start(resize, image * resize->rows.new_size, row_tap);
+  double *target = tensor_at(resize->original, start);
   const Tap *tap = columns->taps;
   for (int64_t x = 0; x < columns->new_size; x++, source += channels) {
     for (const Tap *last = tap + columns->tap_count; tap < last; tap++) {
@@ -239,19 +294,24 @@ static void spread_row(const Resize *resize, int64_t row, Tap row_tap) {
   }
 }
 
+static void spread_image(const Resize *resize, int64_t resized, int64_t image) {
+  for (int64_t y = 0; y < resize->rows.new_size; y++) {
+    for (int64_t i = 0; i < resize->rows.tap_count; i++) {
+      spread_row(resize, resized * resize->rows.new_size + y, image, taps_of(&resize->rows, y)[i]);
+    }
+  }
+}
+
 static Status resize_backward(KernelCall *call, Resize *resize) {
   TRY(tensor_create_zeroed(DTYPE_FLOAT64, &call->types[0].shape, &resize->original));
   if (resize->original->count > 0) {
     TRY(tensor_convert(call->inputs[0], DTYPE_FLOAT64, &resize->resized));
     const Shape *shape = &resize->resized->shape;
-    TRY(resize_plan(call->node, method_of(call->node->op), &resize->original->shape, shape,
-                    resize));
+    TRY(resize_plan(call, method_of(call->node->op), &resize->original->shape, shape, resize));
     find_taps(&resize->rows);
     find_taps(&resize->columns);
-    for (int64_t row = 0; row < shape->dims[BATCH] * shape->dims[HEIGHT]; row++) {
-      for (int64_t i = 0; i < resize->rows.tap_count; i++) {
-        spread_row(resize, row, taps_of(&resize->rows, row)[i]);
-      }
+    for (int64_t image = 0; image < shape->dims[BATCH]; image++) {
+      spread_image(resize, image, image);
     }
   }
   return tensor_convert(resize->original, call->types[0].dtype, &call->outputs[0]);
@@ -298,23 +358,35 @@ static void crop_box(const Resize *resize, int64_t image, float outside, float *
   }
 }
 
+static Status plan_crops(const KernelCall *call, const Shape *crops, Resize *resize) {
+  bool is_nearest = strcmp(attrs_string(call->node->attrs, "method"), "nearest") == 0;
+  return resize_plan(call, is_nearest ? NEAREST : BILINEAR, &resize->original->shape, crops,
+                     resize);
+}
+
+/* Finds the taps of one box, and the image that it is of. */
+static Status place_box(const KernelCall *call, int64_t index, Resize *resize, int64_t *out_image) {
+  int64_t image_count = resize->original->shape.dims[BATCH];
+  *out_image = tensor_get_integer(call->inputs[2], index);
+  if (*out_image < 0 || *out_image >= image_count) {
+    return status_invalid("box %lld is of image %lld, but there are %lld", (long long)index,
+                          (long long)*out_image, (long long)image_count);
+  }
+  const float *box = tensor_at(call->inputs[1], 4 * index);
+  find_crop_taps(&resize->rows, box[0], box[2]);
+  find_crop_taps(&resize->columns, box[1], box[3]);
+  return STATUS_OK;
+}
+
 static Status crop_boxes(KernelCall *call, Resize *resize) {
-  Attrs attrs = call->node->attrs;
   Tensor *crops = call->outputs[0];
-  Method method = strcmp(attrs_string(attrs, "method"), "nearest") == 0 ? NEAREST : BILINEAR;
   TRY(tensor_convert(call->inputs[0], DTYPE_FLOAT32, &resize->original));
-  TRY(resize_plan(call->node, method, &resize->original->shape, &crops->shape, resize));
+  TRY(plan_crops(call, &crops->shape, resize));
   int64_t box_count = crops->shape.dims[BATCH];
   for (int64_t i = 0; i < box_count; i++) {
-    int64_t image = tensor_get_integer(call->inputs[2], i);
-    if (image < 0 || image >= resize->original->shape.dims[BATCH]) {
-      return status_invalid("box %lld is of image %lld, but there are %lld", (long long)i,
-                            (long long)image, (long long)resize->original->shape.dims[BATCH]);
-    }
-    const float *box = tensor_at(call->inputs[1], 4 * i);
-    find_crop_taps(&resize->rows, box[0], box[2]);
-    find_crop_taps(&resize->columns, box[1], box[3]);
-    crop_box(resize, image, attrs_float(attrs, "extrapolation_value"),
+    int64_t image = 0;
+    TRY(place_box(call, i, resize, &image));
+    crop_box(resize, image, attrs_float(call->node->attrs, "extrapolation_value"),
              tensor_at(crops, i * (crops->count / box_count)));
   }
   return STATUS_OK;
@@ -326,9 +398,36 @@ static Status run_crop_and_resize(KernelCall *call) {
   return resize_free(&resize, call->outputs[0]->count > 0 ? crop_boxes(call, &resize) : STATUS_OK);
 }
 
+static Status spread_boxes(KernelCall *call, Resize *resize) {
+  TRY(tensor_create_zeroed(DTYPE_FLOAT64, &call->types[0].shape, &resize->original));
+  TRY(tensor_convert(call->inputs[0], DTYPE_FLOAT64, &resize->resized));
+  if (resize->resized->count > 0) {
+    TRY(plan_crops(call, &resize->resized->shape, resize));
+    for (int64_t i = 0; i < resize->resized->shape.dims[BATCH]; i++) {
+      int64_t image = 0;
+      TRY(place_box(call, i, resize, &image));
+      spread_image(resize, i, image);
+    }
+  }
+  return tensor_convert(resize->original, call->types[0].dtype, &call->outputs[0]);
+}
+
+static Status run_crop_gradient(KernelCall *call) {
+  Resize resize = {0};
+  return resize_free(&resize, spread_boxes(call, &resize));
+}
+
 const Kernel resize_kernels[] = {
-    {OP_ResizeBilinear, run_resize},          {OP_ResizeNearestNeighbor, run_resize},
-    {OP_ResizeBicubic, run_resize},           {OP_ResizeArea, run_resize},
-    {OP_ResizeBilinearGrad, run_resize_grad}, {OP_ResizeNearestNeighborGrad, run_resize_grad},
-    {OP_CropAndResize, run_crop_and_resize},  {0},
+    {OP_ResizeBilinear, run_resize},
+    {OP_ResizeNearestNeighbor, run_resize},
+    {OP_ResizeBicubic, run_resize},
+    {OP_ResizeArea, run_resize},
+    {OP_ScaleAndTranslate, run_resize},
+    {OP_ResizeBilinearGrad, run_resize_grad},
+    {OP_ResizeNearestNeighborGrad, run_resize_grad},
+    {OP_ResizeBicubicGrad, run_resize_grad},
+    {OP_ScaleAndTranslateGrad, run_resize_grad},
+    {OP_CropAndResize, run_crop_and_resize},
+    {OP_CropAndResizeGradImage, run_crop_gradient},
+    {0},
 };

@@ -1,4 +1,5 @@
-/* Reads tensors from a checkpoint. The host does the reading, and decides whether to allow it. */
+/* Reads tensors from a checkpoint, or a whole file. The host does the reading, and decides whether
+ * to allow it. */
 #include "executor/kernel.h"
 
 enum { PREFIX, NAMES, SLICES };
@@ -18,9 +19,19 @@ static Status run_restore(KernelCall *call) {
   return STATUS_OK;
 }
 
+static Status run_read_file(KernelCall *call) {
+  const Host *host = call->state ? state_host(call->state) : NULL;
+  if (!host || !host->read_file) {
+    return status_error(CODE_PERMISSION_DENIED, "no file may be read here");
+  }
+  Bytes path = string_bytes(tensor_object(call->inputs[0], 0));
+  return host->read_file(host->context, path, &call->outputs[0]);
+}
+
 const Kernel restore_kernels[] = {
     {OP_Restore, run_restore},
     {OP_RestoreSlice, run_restore},
     {OP_RestoreV2, run_restore},
+    {OP_ReadFile, run_read_file},
     {0},
 };

@@ -2,7 +2,7 @@
 #include <locale.h>
 #include <wctype.h>
 
-#include "executor/kernels/strided.h"
+#include "executor/kernels/indices.h"
 #include "executor/kernels/text.h"
 
 /* Appends the text of one element of output 0. */
@@ -79,6 +79,75 @@ static Status make_reduced(const KernelCall *call, int64_t index, Buffer *text) 
 
 static Status run_reduce_join(KernelCall *call) {
   return output_texts(call, make_reduced);
+}
+
+/* `texts` has an empty buffer for each output. No separator follows an empty start. */
+static Status join_segments(KernelCall *call, Buffer *texts) {
+  const Tensor *ids = call->inputs[1];
+  Tensor *output = call->outputs[0];
+  int64_t width = output->count / output->shape.dims[0];
+  for (int64_t index = 0; index < call->inputs[0]->count; index++) {
+    int64_t target = tensor_index(ids, index / width) * width + index % width;
+    if (texts[target].size > 0) {
+      append_bytes(&texts[target], separator_of(call));
+    }
+    append_bytes(&texts[target], tensor_string(call->inputs[0], index));
+  }
+  for (int64_t index = 0; index < output->count; index++) {
+    TRY(tensor_take_text(output, index, &texts[index]));
+  }
+  return STATUS_OK;
+}
+
+static Status run_segment_join(KernelCall *call) {
+  TRY(kernel_output(call, 0));
+  TRY(indices_check(call->inputs[1], call->outputs[0]->shape.dims[0]));
+  int64_t count = call->outputs[0]->count;
+  if (count == 0) {
+    return STATUS_OK;
+  }
+  Buffer *texts = NULL;
+  TRY(HEAP_NEW(&texts, count));
+  Status status = join_segments(call, texts);
+  for (int64_t index = 0; index < count; index++) {
+    buffer_free(&texts[index]);
+  }
+  memory_free(texts);
+  return status;
+}
+
+static bool is_character(int64_t code) {
+  bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+  return code >= 0 && code <= 0x10ffff && !is_surrogate;
+}
+
+static Status make_encoded(const KernelCall *call, int64_t index, Buffer *text) {
+  const char *errors = attrs_string(call->node->attrs, "errors");
+  int64_t replacement = attrs_int(call->node->attrs, "replacement_char");
+  int64_t first = tensor_index(call->inputs[1], index);
+  int64_t end = tensor_index(call->inputs[1], index + 1);
+  if (first < 0 || end < first || end > call->inputs[0]->count) {
+    return status_invalid("input_splits must rise from 0 to the number of values");
+  }
+  for (int64_t position = first; position < end; position++) {
+    int64_t code = tensor_index(call->inputs[0], position);
+    if (is_character(code)) {
+      utf8_append(text, (int32_t)code);
+    } else if (strcmp(errors, "strict") == 0 || !is_character(replacement)) {
+      return status_invalid("%lld is no Unicode character", (long long)code);
+    } else if (strcmp(errors, "ignore") != 0) {
+      utf8_append(text, (int32_t)replacement);
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status run_unicode_encode(KernelCall *call) {
+  const char *encoding = attrs_string(call->node->attrs, "output_encoding");
+  if (strcmp(encoding, "UTF-8") != 0) {
+    return status_error(CODE_UNIMPLEMENTED, "the only encoding is UTF-8, not '%s'", encoding);
+  }
+  return output_texts(call, make_encoded);
 }
 
 /* How AsString writes a number. */
@@ -207,19 +276,6 @@ static Status run_length(KernelCall *call) {
   return STATUS_OK;
 }
 
-/* The element of `operand` that is broadcast to element `index` of a tensor of shape `whole`. */
-static int64_t broadcast_index(const Tensor *operand, const Shape *whole, int64_t index) {
-  int64_t offset = 0;
-  int64_t step = 1;
-  for (int back = 1; back <= operand->shape.rank; back++) {
-    int64_t size = operand->shape.dims[operand->shape.rank - back];
-    offset += index % size * step;
-    step *= size;
-    index /= whole->dims[whole->rank - back];
-  }
-  return offset;
-}
-
 static Status make_substring(const KernelCall *call, int64_t index, Buffer *text) {
   const Shape *whole = &call->outputs[0]->shape;
   Bytes string = tensor_string(call->inputs[0], broadcast_index(call->inputs[0], whole, index));
@@ -297,11 +353,19 @@ static Status run_case(KernelCall *call) {
   return output_texts(call, make_cased);
 }
 
+static uint64_t hash_text(const Node *node, Bytes text) {
+  if (node->op == OP_StringToHashBucketStrong) {
+    const int64_t *key = attrs_find(node->attrs, "key")->integers;
+    return sip_hash(text, key[0], key[1]);
+  }
+  return node->op == OP_StringToHashBucket ? murmur_hash(text) : fingerprint(text);
+}
+
 static Status run_hash_bucket(KernelCall *call) {
   TRY(kernel_output(call, 0));
   uint64_t buckets = attrs_int(call->node->attrs, "num_buckets");
   for (int64_t index = 0; index < call->inputs[0]->count; index++) {
-    uint64_t bucket = fingerprint(tensor_string(call->inputs[0], index)) % buckets;
+    uint64_t bucket = hash_text(call->node, tensor_string(call->inputs[0], index)) % buckets;
     tensor_set_index(call->outputs[0], index, (int64_t)bucket);
   }
   return STATUS_OK;
@@ -358,6 +422,10 @@ const Kernel string_kernels[] = {
     {OP_StringLower, run_case, prepare_case},
     {OP_StringUpper, run_case, prepare_case},
     {OP_StringToHashBucketFast, run_hash_bucket},
+    {OP_StringToHashBucketStrong, run_hash_bucket},
+    {OP_StringToHashBucket, run_hash_bucket},
+    {OP_UnsortedSegmentJoin, run_segment_join},
+    {OP_UnicodeEncode, run_unicode_encode},
     {OP_DecodeRaw, run_decode_raw},
     {0},
 };

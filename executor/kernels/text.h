@@ -10,6 +10,12 @@ static inline Bytes tensor_string(const Tensor *tensor, int64_t index) {
   return string_bytes(tensor_object(tensor, index));
 }
 
+/* The bytes that tell an element of any type from others. */
+static inline Bytes element_bytes(const Tensor *tensor, int64_t index) {
+  return tensor->dtype == DTYPE_STRING ? tensor_string(tensor, index)
+                                       : (Bytes){tensor_at(tensor, index), tensor->element_size};
+}
+
 static inline Bytes bytes_after(Bytes bytes, size_t count) {
   return (Bytes){bytes.data + count, bytes.size - count};
 }
@@ -33,5 +39,9 @@ MUST_CHECK Status tensor_parse_element(Tensor *tensor, int64_t index, Bytes text
 
 /* FarmHash's Fingerprint64, by which TensorFlow puts strings in buckets. */
 uint64_t fingerprint(Bytes text);
+
+/* MurmurHash64A with TensorFlow's seed, and SipHash-2-4. */
+uint64_t murmur_hash(Bytes text);
+uint64_t sip_hash(Bytes text, uint64_t first_key, uint64_t second_key);
 
 #endif

@@ -196,6 +196,7 @@ static Status decode_all(KernelCall *call, int64_t *out_count) {
   tensor_set_index(call->outputs[0], 0, 0);
   for (int64_t row = 0; row < call->inputs[0]->count; row++) {
     for (Bytes rest = tensor_string(call->inputs[0], row); rest.size > 0;) {
+      int64_t offset = rest.data - tensor_string(call->inputs[0], row).data;
       int64_t character = utf8_take(&rest);
       if (character == MALFORMED_CHARACTER && strcmp(errors, "strict") == 0) {
         return status_invalid("string %lld is not valid UTF-8", (long long)row);
@@ -207,6 +208,9 @@ static Status decode_all(KernelCall *call, int64_t *out_count) {
         tensor_set_index(call->outputs[1], count,
                          character < first_valid ? attrs_int(attrs, "replacement_char")
                                                  : character);
+      }
+      if (call->outputs[1] && call->node->output_count > 2) {
+        tensor_set_index(call->outputs[2], count, offset);
       }
       count++;
     }
@@ -224,7 +228,9 @@ static Status run_unicode_decode(KernelCall *call) {
   int64_t count = 0;
   TRY(kernel_output(call, 0));
   TRY(decode_all(call, &count));
-  TRY(kernel_output_shaped(call, 1, &SHAPE(count)));
+  for (int output = 1; output < call->node->output_count; output++) {
+    TRY(kernel_output_shaped(call, output, &SHAPE(count)));
+  }
   return decode_all(call, &count);
 }
 
@@ -233,5 +239,6 @@ const Kernel token_kernels[] = {
     {OP_StringSplitV2, run_split},
     {OP_StringNGrams, run_ngrams},
     {OP_UnicodeDecode, run_unicode_decode},
+    {OP_UnicodeDecodeWithOffsets, run_unicode_decode},
     {0},
 };

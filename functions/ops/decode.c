@@ -43,6 +43,19 @@ Status infer_ctc_decoder(Inference *inference) {
   return STATUS_OK;
 }
 
+Status infer_ctc_loss(Inference *inference) {
+  Shape *scores = &inference->outputs[1].shape;
+  Shape labels;
+  TRY(input_shape_of_rank(inference, 0, 3, scores));
+  TRY(input_shape_of_rank(inference, 2, 1, &labels));
+  TRY(read_batch(inference, 3, &scores->dims[1]));
+  if (!shape_compatible(input_shape(inference, 1), &SHAPE(labels.dims[0], 2))) {
+    return status_invalid("each label must have a sequence and a position as its index");
+  }
+  inference->outputs[0].shape = SHAPE(scores->dims[1]);
+  return scores->dims[2] == 0 ? status_invalid("there must be at least one class") : STATUS_OK;
+}
+
 Status infer_gather_tree(Inference *inference) {
   Shape *beams = &inference->outputs[0].shape;
   TRY(input_shape_of_rank(inference, 0, 3, beams));

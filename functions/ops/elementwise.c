@@ -41,13 +41,23 @@ static Op current_name(Op op) {
     return OP_Round;
   case OP_TruncateMod:
     return OP_Mod;
+  case OP_DeepCopy:
+    return OP_Identity;
+  case OP_AccumulateNV2:
+    return OP_AddN;
+  case OP_CheckNumericsV2:
+    return OP_CheckNumerics;
+  case OP_ScatterNdNonAliasingAdd:
+    return OP_TensorScatterAdd;
+  case OP_SegmentSumV2:
+    return OP_UnsortedSegmentSum;
   default:
     return OP_AddV2;
   }
 }
 
 void expand_renamed(Builder *builder, const Node *node, Value *outputs) {
-  outputs[0] = build(builder, current_name(node->op), node_inputs(node), NO_ATTRS);
+  outputs[0] = build(builder, current_name(node->op), node_inputs(node), node->attrs);
 }
 
 /* Gives `x` axes of size one at its end, until it has `skipped` fewer than `model`. */

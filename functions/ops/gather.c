@@ -163,7 +163,21 @@ void expand_parallel_dynamic_stitch(Builder *builder, const Node *node, Value *o
 void expand_inplace(Builder *builder, const Node *node, Value *outputs) {
   Value x = node->inputs[0];
   Value rows = build_binary(builder, OP_FloorMod, node->inputs[1], build_dim(builder, x, 0));
-  Op op = node->op == OP_InplaceAdd ? OP_TensorScatterAdd : OP_TensorScatterUpdate;
+  Op op = node->op == OP_InplaceAdd   ? OP_TensorScatterAdd
+          : node->op == OP_InplaceSub ? OP_TensorScatterSub
+                                      : OP_TensorScatterUpdate;
   Value indices = build_expand_dims(builder, rows, 1);
   outputs[0] = build(builder, op, VALUES(x, indices, node->inputs[2]), NO_ATTRS);
+}
+
+void expand_unravel_index(Builder *builder, const Node *node, Value *outputs) {
+  Value indices = node->inputs[0];
+  Value sizes = build_checked_shape(builder, node->inputs[1], &SHAPE(UNKNOWN));
+  Value steps = build(builder, OP_Cumprod, VALUES(sizes, build_int32(builder, 0)),
+                      ATTRS(attr_bool("exclusive", true), attr_bool("reverse", true)));
+  Value passed = build_binary(builder, OP_FloorDiv, indices, build_expand_dims(builder, steps, 1));
+  Value places = build_binary(builder, OP_FloorMod, passed, build_expand_dims(builder, sizes, 1));
+  Value rank = build_shape(builder, sizes);
+  Value shape = build_concat(builder, VALUES(rank, build_shape(builder, indices)), 0);
+  outputs[0] = build_reshape(builder, places, shape);
 }

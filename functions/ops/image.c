@@ -36,21 +36,6 @@ static Status read_size(Inference *inference, int input, Shape *images) {
   return check_area(images);
 }
 
-Status infer_resize(Inference *inference) {
-  TRY(read_images(inference, 0, &inference->outputs[0].shape));
-  return read_size(inference, 1, &inference->outputs[0].shape);
-}
-
-Status infer_resize_bilinear_grad(Inference *inference) {
-  Shape gradient;
-  Shape *images = &inference->outputs[0].shape;
-  TRY(read_images(inference, 0, &gradient));
-  TRY(read_images(inference, 1, images));
-  gradient.dims[HEIGHT] = UNKNOWN;
-  gradient.dims[WIDTH] = UNKNOWN;
-  return shape_merge(images, &gradient, images);
-}
-
 /* Fails unless an input has a shape that `wanted` allows, and adds to `wanted` what it tells. */
 static Status match(const Inference *inference, int input, Shape *wanted) {
   const Shape *shape = input_shape(inference, input);
@@ -60,6 +45,31 @@ static Status match(const Inference *inference, int input, Shape *wanted) {
                           shape_text(wanted).text, shape_text(shape).text);
   }
   return shape_merge(shape, wanted, wanted);
+}
+
+/* Checks the scale and the translation, if the op has them. */
+static Status check_placement(const Inference *inference) {
+  for (int input = 2; input < inference->node->input_count; input++) {
+    TRY(match(inference, input, &SHAPE(2)));
+  }
+  return STATUS_OK;
+}
+
+Status infer_resize(Inference *inference) {
+  TRY(check_placement(inference));
+  TRY(read_images(inference, 0, &inference->outputs[0].shape));
+  return read_size(inference, 1, &inference->outputs[0].shape);
+}
+
+Status infer_resize_gradient(Inference *inference) {
+  TRY(check_placement(inference));
+  Shape gradient;
+  Shape *images = &inference->outputs[0].shape;
+  TRY(read_images(inference, 0, &gradient));
+  TRY(read_images(inference, 1, images));
+  gradient.dims[HEIGHT] = UNKNOWN;
+  gradient.dims[WIDTH] = UNKNOWN;
+  return shape_merge(images, &gradient, images);
 }
 
 /* Checks boxes, and the vector after them that has an element for each. */
@@ -72,15 +82,33 @@ static Status read_boxes(const Inference *inference, int input, int64_t *out_cou
   return STATUS_OK;
 }
 
-Status infer_crop_and_resize(Inference *inference) {
+static Status check_crop_method(const Inference *inference) {
   const char *method = attrs_string(inference->node->attrs, "method");
   if (strcmp(method, "bilinear") != 0 && strcmp(method, "nearest") != 0) {
     return status_invalid("the method must be 'bilinear' or 'nearest', but is '%s'", method);
   }
+  return STATUS_OK;
+}
+
+Status infer_crop_and_resize(Inference *inference) {
+  TRY(check_crop_method(inference));
   Shape *crops = &inference->outputs[0].shape;
   TRY(read_images(inference, 0, crops));
   TRY(read_boxes(inference, 1, &crops->dims[BATCH]));
   return read_size(inference, 3, crops);
+}
+
+Status infer_crop_gradient(Inference *inference) {
+  TRY(check_crop_method(inference));
+  Shape crops;
+  int64_t box_count = 0;
+  TRY(read_images(inference, 0, &crops));
+  TRY(read_boxes(inference, 1, &box_count));
+  TRY(match(inference, 0, &SHAPE(box_count, UNKNOWN, UNKNOWN, UNKNOWN)));
+  Shape *images = &inference->outputs[0].shape;
+  TRY(input_as_shape(inference, 3, images));
+  TRY(shape_merge(images, &SHAPE(UNKNOWN, UNKNOWN, UNKNOWN, crops.dims[CHANNELS]), images));
+  return check_area(images);
 }
 
 static Status require_scalars_from(const Inference *inference, int first) {
@@ -88,6 +116,18 @@ static Status require_scalars_from(const Inference *inference, int first) {
     TRY(input_require_rank(inference, input, 0));
   }
   return STATUS_OK;
+}
+
+Status infer_warp(Inference *inference) {
+  Shape *images = &inference->outputs[0].shape;
+  TRY(read_images(inference, 0, images));
+  Shape transforms = SHAPE(UNKNOWN, 8);
+  TRY(match(inference, 1, &transforms));
+  if (transforms.dims[0] != 1 && !sizes_agree(transforms.dims[0], images->dims[BATCH])) {
+    return status_invalid("there must be one transform, or one for each image");
+  }
+  TRY(require_scalars_from(inference, 3));
+  return read_size(inference, 2, images);
 }
 
 Status infer_suppression(Inference *inference) {

@@ -200,3 +200,32 @@ Status infer_space_and_depth(Inference *inference) {
   }
   return STATUS_OK;
 }
+
+/* The place in the format `within` of each letter of the format `letters`. */
+static Value build_format_places(Builder *builder, const Node *node, const char *letters,
+                                 const char *within) {
+  letters = attrs_string(node->attrs, letters);
+  within = attrs_string(node->attrs, within);
+  int64_t places[MAX_RANK];
+  int count = 0;
+  for (; count < MAX_RANK && letters[count] && strchr(within, letters[count]); count++) {
+    places[count] = strchr(within, letters[count]) - within;
+  }
+  if (letters[count] || strlen(within) != (size_t)count) {
+    refuse_expansion(builder, node,
+                     status_invalid("'%s' and '%s' do not name the same axes", letters, within));
+  }
+  return build_vector(builder, value_dtype(node->inputs[0]), places, count);
+}
+
+void expand_format_axes(Builder *builder, const Node *node, Value *outputs) {
+  Value places = build_format_places(builder, node, "src_format", "dst_format");
+  double rank = (double)strlen(attrs_string(node->attrs, "src_format"));
+  Value axes = build_with_number(builder, OP_FloorMod, node->inputs[0], rank);
+  outputs[0] = build_rows(builder, places, axes);
+}
+
+void expand_format_sizes(Builder *builder, const Node *node, Value *outputs) {
+  Value places = build_format_places(builder, node, "dst_format", "src_format");
+  outputs[0] = build_rows(builder, node->inputs[0], places);
+}

@@ -1,6 +1,7 @@
-/* Shape rules of factorisations and solvers, all of which take batches of square matrices. */
+/* Shape rules of factorisations and solvers, all of which take batches of matrices. */
 #include "functions/ops/matrices.h"
 #include "functions/ops/rules.h"
+#include "functions/ops/sizes.h"
 
 /* The number of rows and of columns in the matrices of input 0. */
 static Status square_size(const Inference *inference, int64_t *out_size) {
@@ -57,4 +58,58 @@ Status infer_solve(Inference *inference) {
   TRY(shape_append(&output, shape_dim(right, -1)));
   inference->outputs[0].shape = output;
   return STATUS_OK;
+}
+
+/* Gives an output the batch axes of input 0, and then those of `each`. */
+static Status set_batched(Inference *inference, int output, const Shape *each) {
+  inference->outputs[output].shape = matrices_batch(input_shape(inference, 0));
+  return shape_extend(&inference->outputs[output].shape, each, 0, each->rank);
+}
+
+typedef struct {
+  int64_t rows;
+  int64_t columns;
+  int64_t least;
+  bool is_full;
+} Extent;
+
+static Status read_extent(const Inference *inference, Extent *out_extent) {
+  TRY(input_require_rank_at_least(inference, 0, 2));
+  int64_t rows = shape_dim(input_shape(inference, 0), -2);
+  int64_t columns = shape_dim(input_shape(inference, 0), -1);
+  *out_extent = (Extent){rows, columns, rows < columns ? rows : columns, /* UNKNOWN is least. */
+                         attrs_bool(inference->node->attrs, "full_matrices")};
+  return STATUS_OK;
+}
+
+Status infer_qr(Inference *inference) {
+  Extent extent;
+  TRY(read_extent(inference, &extent));
+  int64_t inner = extent.is_full ? extent.rows : extent.least;
+  TRY(set_batched(inference, 0, &SHAPE(extent.rows, inner)));
+  return set_batched(inference, 1, &SHAPE(inner, extent.columns));
+}
+
+/* Vectors that are not asked for are empty. */
+Status infer_singular_values(Inference *inference) {
+  Extent extent;
+  TRY(read_extent(inference, &extent));
+  for (int output = 1; output <= 2; output++) {
+    int64_t size = output == 1 ? extent.rows : extent.columns;
+    inference->outputs[output].shape = SHAPE(0);
+    if (attrs_bool(inference->node->attrs, "compute_uv")) {
+      TRY(set_batched(inference, output, &SHAPE(size, extent.is_full ? size : extent.least)));
+    }
+  }
+  return set_batched(inference, 0, &SHAPE(extent.least));
+}
+
+Status infer_eigenvalues(Inference *inference) {
+  int64_t size;
+  TRY(square_size(inference, &size));
+  inference->outputs[1].shape = SHAPE(0);
+  if (attrs_bool(inference->node->attrs, "compute_v")) {
+    TRY(set_batched(inference, 1, &SHAPE(size, size)));
+  }
+  return set_batched(inference, 0, &SHAPE(size));
 }

@@ -33,16 +33,9 @@ static bool flag(const Step *step, const char *name) {
   return attrs_bool(step->node->attrs, name);
 }
 
-static Value ensure_shape(Builder *builder, Value value, const Shape *shape) {
-  if (shape_covers(shape, value_shape(value))) {
-    return value;
-  }
-  return build(builder, OP_EnsureShape, VALUES(value), ATTRS(attr_shape("shape", shape)));
-}
-
 /* A setting such as the learning rate, which must be a scalar. */
 static Value setting(const Step *step, const char *name) {
-  return ensure_shape(step->builder, input(step, name), &SHAPE_SCALAR);
+  return build_checked_shape(step->builder, input(step, name), &SHAPE_SCALAR);
 }
 
 static Value load(const Step *step, const char *slot) {
@@ -236,7 +229,7 @@ static void ftrl(const Step *step) {
 
 static void apply_to_rows(const Step *whole, Rule *rule) {
   Builder *builder = whole->builder;
-  Value indices = ensure_shape(builder, input(whole, "indices"), &SHAPE(UNKNOWN));
+  Value indices = build_checked_shape(builder, input(whole, "indices"), &SHAPE(UNKNOWN));
   /* Looping over the longer of the two makes a difference in their lengths an error. */
   Value index_count = build_dim(builder, indices, 0);
   Value count =
@@ -276,6 +269,7 @@ static Rule *rule_of(Op op) {
   case OP_ResourceSparseApplyAdagradV2:
     return adagrad;
   case OP_ResourceApplyAdadelta:
+  case OP_ResourceSparseApplyAdadelta:
     return adadelta;
   case OP_ResourceApplyAdam:
   case OP_ResourceApplyAdamWithAmsgrad:
@@ -285,9 +279,12 @@ static Rule *rule_of(Op op) {
   case OP_ResourceApplyRMSProp:
   case OP_ResourceApplyCenteredRMSProp:
   case OP_ResourceSparseApplyRMSProp:
+  case OP_ResourceSparseApplyCenteredRMSProp:
     return rms_prop;
   case OP_ResourceApplyFtrl:
   case OP_ResourceApplyFtrlV2:
+  case OP_ResourceSparseApplyFtrl:
+  case OP_ResourceSparseApplyFtrlV2:
     return ftrl;
   default:
     return gradient_descent;
@@ -304,7 +301,7 @@ void expand_optimizer(Builder *builder, const Node *node, Value *outputs) {
   }
   const Type *declared = type_item(value_type(input(&step, "var")));
   if (declared) {
-    step.gradient = ensure_shape(builder, step.gradient, &declared->shape);
+    step.gradient = build_checked_shape(builder, step.gradient, &declared->shape);
   }
   rule_of(node->op)(&step);
 }

@@ -65,3 +65,16 @@ Status infer_packed_weights(Inference *inference) {
   inference->outputs[0].shape = shape_of_rank(2);
   return input_require_rank(inference, 0, 2);
 }
+
+void expand_cross_product(Builder *builder, const Node *node, Value *outputs) {
+  Value orders[] = {INT32_VECTOR(builder, 1, 2, 0), INT32_VECTOR(builder, 2, 0, 1)};
+  Value terms[2];
+  for (int term = 0; term < 2; term++) {
+    Value left = build_picked(builder, node->inputs[0], orders[term], -1);
+    Value right = build_picked(builder, node->inputs[1], orders[1 - term], -1);
+    terms[term] = build_multiply(builder, left, right);
+  }
+  Value product = build_subtract(builder, terms[0], terms[1]);
+  /* This changes nothing, but fails unless the vectors have three elements. */
+  outputs[0] = build_reshape(builder, product, build_shape(builder, node->inputs[0]));
+}

@@ -2,7 +2,7 @@
 #ifndef WHORL_FUNCTIONS_OPS_RULES_H
 #define WHORL_FUNCTIONS_OPS_RULES_H
 
-#include "functions/formulas.h"
+#include "functions/array_formulas.h"
 #include "functions/inference.h"
 
 #define OP(name, inputs, outputs, attrs, effects, rule) ShapeRule rule;

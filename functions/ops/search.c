@@ -86,3 +86,13 @@ Status infer_bucketize(Inference *inference) {
   }
   return infer_unchanged(inference);
 }
+
+void expand_nth_element(Builder *builder, const Node *node, Value *outputs) {
+  Value input = node->inputs[0];
+  Value place = build_checked_shape(builder, node->inputs[1], &SHAPE_SCALAR);
+  Value count = attrs_bool(node->attrs, "reverse")
+                    ? build_shifted(builder, place, 1)
+                    : build_subtract(builder, build_dim(builder, input, -1), place);
+  Value greatest = build_binary(builder, OP_TopKV2, input, count);
+  outputs[0] = build_picked(builder, greatest, build_shifted(builder, count, -1), -1);
+}

@@ -65,10 +65,6 @@ static Value build_averages(Builder *builder, Value sums, Value ids, Value count
   return build_binary(builder, divide, sums, build_per_row(builder, divisors, sums));
 }
 
-static Value build_rows(Builder *builder, Value data, Value indices) {
-  return build(builder, OP_GatherV2, VALUES(data, indices, build_int32(builder, 0)), NO_ATTRS);
-}
-
 void expand_segment_mean(Builder *builder, const Node *node, Value *outputs) {
   Value sums = build_segment_sum(builder, node->inputs[0], node->inputs[1], NO_VALUE);
   outputs[0] = build_averages(builder, sums, node->inputs[1], NO_VALUE, false);
@@ -97,4 +93,21 @@ void expand_sparse_segment_grad(Builder *builder, const Node *node, Value *outpu
   }
   Value rows = build_rows(builder, gradient, ids);
   outputs[0] = build_segment_sum(builder, rows, node->inputs[1], node->inputs[3]);
+}
+
+/* A value outside the range counts for the nearer end. */
+void expand_histogram(Builder *builder, const Node *node, Value *outputs) {
+  Value values = build_cast(builder, build_flattened(builder, node->inputs[0]), DTYPE_FLOAT64);
+  Value range = build_checked_shape(builder, node->inputs[1], &SHAPE(2));
+  Value low = build_column(builder, range, 0);
+  Value span = build_subtract(builder, build_column(builder, range, 1), low);
+  Value count = build_cast(builder, node->inputs[2], DTYPE_FLOAT64);
+  Value width = build_divide(builder, build_cast(builder, span, DTYPE_FLOAT64), count);
+  Value above = build_subtract(builder, values, build_cast(builder, low, DTYPE_FLOAT64));
+  Value bins = build_with_number(builder, OP_Maximum, build_divide(builder, above, width), 0);
+  bins = build_binary(builder, OP_Minimum, bins, build_shifted(builder, count, -1));
+  Value one = build_scalar(builder, node->types[0].dtype, 1);
+  Value ones = build_binary(builder, OP_Fill, build_shape(builder, bins), one);
+  outputs[0] =
+      build_segment_sum(builder, ones, build_cast(builder, bins, DTYPE_INT32), node->inputs[2]);
 }

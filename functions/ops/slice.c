@@ -327,3 +327,7 @@ Status infer_mirror_pad_grad(Inference *inference) {
   }
   return check_mirror(inference, shape);
 }
+
+void expand_parallel_concat(Builder *builder, const Node *node, Value *outputs) {
+  outputs[0] = build_concat(builder, node_inputs(node), 0);
+}

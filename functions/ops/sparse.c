@@ -1,4 +1,4 @@
-/* Shape rules of the ops on sparse and ragged tensors.
+/* Shape rules of the ops on sparse tensors.
  * A sparse tensor is indices [entries, rank], values [entries] and a dense shape [rank]. */
 #include <inttypes.h>
 
@@ -90,47 +90,53 @@ void expand_sparse_dense_matmul(Builder *builder, const Node *node, Value *outpu
   outputs[0] = build(builder, OP_ScatterNd, VALUES(targets, terms, shape), NO_ATTRS);
 }
 
-Status infer_ragged_to_tensor(Inference *inference) {
-  TRY(input_require_rank_at_least(inference, 1, 1));
-  const Attr *kinds = attrs_find(inference->node->attrs, "row_partition_types");
-  int partition_count = inference->node->input_count - 3;
-  bool is_sized = kinds->count > 0 && bytes_equal_string(kinds->strings[0], "FIRST_DIM_SIZE");
-  if (kinds->count != partition_count || partition_count == is_sized) {
-    return status_invalid("%d row partition types do not describe %d partitions", kinds->count,
-                          partition_count);
+Status infer_sparse_cross(Inference *inference) {
+  int sparse_count = (int)attrs_int(inference->node->attrs, "N");
+  DType wanted = attrs_bool(inference->node->attrs, "hashed_output") ? DTYPE_INT64 : DTYPE_STRING;
+  if (attrs_find(inference->node->attrs, "sparse_types")->count != sparse_count ||
+      inference->node->input_count == 0 || inference->outputs[1].dtype != wanted) {
+    return status_invalid("the numbers and types of the columns do not agree");
   }
-  if (is_sized) {
-    TRY(input_require_rank(inference, 3, 0));
+  for (int column = 0; column < sparse_count; column++) {
+    int64_t count = shape_dim(input_shape(inference, sparse_count + column), 0);
+    TRY(input_require_rank(inference, sparse_count + column, 1));
+    TRY(require_shape(inference, column, "the indices", &SHAPE(count, 2)));
+    TRY(require_shape(inference, 2 * sparse_count + column, "a dense shape", &SHAPE(2)));
   }
-  for (int i = is_sized; i < partition_count; i++) {
-    if (!bytes_equal_string(kinds->strings[i], "ROW_SPLITS") &&
-        !(i > 0 && bytes_equal_string(kinds->strings[i], "VALUE_ROWIDS"))) {
-      return status_invalid("row partition %d cannot be of type '%s'", i, kinds->strings[i].data);
-    }
-    TRY(input_require_rank(inference, 3 + i, 1));
+  for (int input = 3 * sparse_count; input < inference->node->input_count; input++) {
+    TRY(input_require_rank(inference, input, 2));
   }
-  Shape natural = SHAPE_SCALAR;
-  for (int i = is_sized; i <= partition_count; i++) {
-    TRY(shape_append(&natural, UNKNOWN));
-  }
-  const Shape *values = input_shape(inference, 1);
-  TRY(shape_extend(&natural, values, 1, values->rank));
-  Shape wanted;
-  TRY(input_as_partial_shape(inference, 0, &wanted));
-  return shape_merge(&natural, &wanted, &inference->outputs[0].shape);
+  inference->outputs[0].shape = SHAPE(UNKNOWN, 2);
+  inference->outputs[1].shape = SHAPE(UNKNOWN);
+  inference->outputs[2].shape = SHAPE(2);
+  return STATUS_OK;
 }
 
-Status infer_ragged_range(Inference *inference) {
-  Shape rows = SHAPE(UNKNOWN);
-  bool all_scalars = true;
-  for (int i = 0; i < 3; i++) {
-    const Shape *shape = input_shape(inference, i);
-    if (shape->rank != 0) {
-      all_scalars = false;
-      TRY(status_prefix(shape_merge(&rows, shape, &rows), "starts, limits and deltas must agree"));
-    }
+Status infer_edit_distance(Inference *inference) {
+  int64_t rank = UNKNOWN;
+  for (int first = 0; first < 6; first += 3) {
+    Shape indices;
+    TRY(input_shape_of_rank(inference, first, 2, &indices));
+    rank = size_either(rank, indices.dims[1]);
+    TRY(require_shape(inference, first, "the indices", &SHAPE(UNKNOWN, rank)));
+    TRY(require_shape(inference, first + 1, "the values", &SHAPE(indices.dims[0])));
+    TRY(require_shape(inference, first + 2, "the dense shape", &SHAPE(rank)));
   }
-  inference->outputs[0].shape = SHAPE(UNKNOWN);
-  inference->outputs[1].shape = SHAPE(UNKNOWN);
-  return size_add(all_scalars ? 1 : rows.dims[0], 1, &inference->outputs[0].shape.dims[0]);
+  Shape hypothesis;
+  Shape truth;
+  TRY(input_as_shape(inference, 2, &hypothesis));
+  TRY(input_as_shape(inference, 5, &truth));
+  if (!shape_is_known(&hypothesis) || !shape_is_known(&truth)) {
+    return STATUS_OK;
+  }
+  if (truth.rank < 2 || truth.rank != hypothesis.rank) {
+    return status_invalid("the sequences must have one rank, of at least 2");
+  }
+  Shape *distances = &inference->outputs[0].shape;
+  distances->rank = truth.rank - 1;
+  for (int axis = 0; axis < distances->rank; axis++) {
+    bool is_wider = hypothesis.dims[axis] > truth.dims[axis];
+    distances->dims[axis] = is_wider ? hypothesis.dims[axis] : truth.dims[axis];
+  }
+  return STATUS_OK;
 }

@@ -74,13 +74,34 @@ Status infer_hash_bucket(Inference *inference) {
   if (attrs_int(inference->node->attrs, "num_buckets") < 1) {
     return status_invalid("num_buckets must be positive");
   }
+  const Attr *key = attrs_find(inference->node->attrs, "key");
+  if (key && key->count != 2) {
+    return status_invalid("the key must have 2 elements");
+  }
   return infer_unchanged(inference);
+}
+
+Status infer_pattern(Inference *inference) {
+  for (int input = 1; input < inference->node->input_count; input++) {
+    TRY(input_require_rank(inference, input, 0));
+  }
+  return infer_unchanged(inference);
+}
+
+Status infer_unicode_encode(Inference *inference) {
+  TRY(input_require_rank(inference, 0, 1));
+  TRY(input_require_rank(inference, 1, 1));
+  int64_t count = shape_dim(input_shape(inference, 1), 0);
+  inference->outputs[0].shape = SHAPE(count > 0 ? count - 1 : UNKNOWN);
+  return count == 0 ? status_invalid("input_splits cannot be empty") : STATUS_OK;
 }
 
 Status infer_unicode_decode(Inference *inference) {
   int64_t count = shape_count(input_shape(inference, 0));
   inference->outputs[0].shape = SHAPE(count == UNKNOWN || count == INT64_MAX ? UNKNOWN : count + 1);
-  inference->outputs[1].shape = SHAPE(UNKNOWN);
+  for (int output = 1; output < inference->node->output_count; output++) {
+    inference->outputs[output].shape = SHAPE(UNKNOWN);
+  }
   return STATUS_OK;
 }
 

@@ -6,7 +6,8 @@
 #include "tests/support/gradients.h"
 
 /* An input is a tensor's text, or "2,3" for float64 of that shape at random, or "c2,3" for
- * complex128. A list is "L" and such a shape, whose rows become its elements. */
+ * complex128. A list is "L" and such a shape, whose rows become its elements. A text after "=" is
+ * a constant, which has no gradient. */
 typedef struct {
   Op op;
   const char *const *inputs;
@@ -17,7 +18,7 @@ static bool sampled[OP_COUNT];
 
 static Tensor *make_input(const char *text, Dice *dice) {
   if (strchr(text, ' ')) {
-    return tensor_from_text(text);
+    return tensor_from_text(text + (*text == '='));
   }
   DType dtype = *text == 'c' ? DTYPE_COMPLEX128 : DTYPE_FLOAT64;
   Shape shape = SHAPE_SCALAR;
@@ -38,7 +39,8 @@ static Value build_input(Builder *builder, const char *text, Tensor *tensor, boo
   if (*text == 'L') {
     return build_binary(builder, OP_TensorListFromTensor, value, build_int32(builder, -1));
   }
-  return hides_shapes || !dtype_is_integer(type.dtype) ? value : build_constant(builder, tensor);
+  bool is_constant = *text == '=' || (!hides_shapes && dtype_is_integer(type.dtype));
+  return is_constant ? build_constant(builder, tensor) : value;
 }
 
 static Value as_tensor(Builder *builder, Value output) {
@@ -281,6 +283,21 @@ TEST(pools_and_images) {
   check_each(OPS(OP_Softmax, OP_LogSoftmax), TEXTS("2,3"), NO_ATTRS);
   check_each(OPS(OP_ResizeBilinear, OP_ResizeNearestNeighbor, OP_ResizeNearestNeighborGrad),
              TEXTS("1,2,3,1", "int32 [3,2]"), ATTRS(attr_bool("half_pixel_centers", true)));
+  const char *image = "1,3,4,2";
+  check(OP_ResizeBicubic, TEXTS(image, "int32 [4,2]"), NO_ATTRS);
+  check(OP_ScaleAndTranslate, TEXTS(image, "int32 [4,2]", "=float32 [1.3,0.5]", "=float32 [0.2,0]"), NO_ATTRS);
+}
+
+TEST(special_functions) {
+  check_each(OPS(OP_Erfinv, OP_Ndtri), TEXTS("4"), NO_ATTRS);
+  check_each(OPS(OP_BesselI0e, OP_BesselI1e), TEXTS(signed_values), NO_ATTRS);
+}
+
+TEST(ops_with_a_gradient_for_some_inputs) {
+  check_each(OPS(OP_Igamma, OP_Igammac), TEXTS("=float64 [[0.5],[3]]", "3"), NO_ATTRS);
+  check(OP_Betainc, TEXTS("=float64 2", "=float64 0.7", "3"), NO_ATTRS);
+  check(OP_CropAndResize,
+        TEXTS("2,3,4,1", "=float32 [[0,0.1,1,0.8],[0.9,0,0.2,1.4]]", "int32 [1,0]", "int32 [2,3]"), NO_ATTRS);
 }
 
 TEST(list_ops) {
@@ -317,8 +334,10 @@ TEST(every_rule_is_checked) {
       OP_OptionalFromValue, OP_OptionalGetValue, OP_TensorArrayReadV3, OP_TensorArrayWriteV3,
       OP_TensorArrayGatherV3, OP_TensorArrayScatterV3, OP_TensorArrayConcatV3,
       OP_TensorArraySplitV3, OP_TensorArrayGradV3, OP_TensorArrayGradWithShape,
-      /* It takes only float32, and is met in the second derivative of ResizeBilinear. */
-      OP_ResizeBilinearGrad);
+      /* These take only float32, and are met in the second derivatives of their ops. */
+      OP_ResizeBilinearGrad, OP_ResizeBicubicGrad, OP_ScaleAndTranslateGrad, OP_CropAndResizeGradImage,
+      /* It has no second derivative; see alignment_test.c. */
+      OP_CTCLoss);
   const Rule *rules[OP_COUNT] = {0};
   rules_index(rules);
   int unchecked = 0;
@@ -354,9 +373,9 @@ TEST(every_op_has_a_rule_or_a_reason) {
       OP_RandomShuffle, OP_AudioSpectrogram, OP_Mfcc, OP_CTCGreedyDecoder, OP_LookupTableFindV2,
       OP_TensorListPushBackBatch, OP_TensorListConcatLists, OP_ResizeArea, OP_NonMaxSuppressionV5,
       OP_CombinedNonMaxSuppression, OP_CTCBeamSearchDecoder, OP_ParseExample, OP_ParseExampleV2,
-      OP_ParseSingleExample,
-      /* Their gradients take ops that Whorl lacks. */
-      OP_CropAndResize, OP_ResizeBicubic);
+      OP_ParseSingleExample, OP_SparseCross, OP_EditDistance,
+      /* TensorFlow has one, and Whorl does not. */
+      OP_Qr, OP_Svd, OP_SelfAdjointEigV2, OP_ImageProjectiveTransformV2, OP_ImageProjectiveTransformV3);
   const Rule *rules[OP_COUNT] = {0};
   rules_index(rules);
   int missing = 0;
@@ -385,6 +404,8 @@ int main(void) {
       cmocka_unit_test(linear_algebra),
       cmocka_unit_test(convolutions),
       cmocka_unit_test(pools_and_images),
+      cmocka_unit_test(special_functions),
+      cmocka_unit_test(ops_with_a_gradient_for_some_inputs),
       cmocka_unit_test(list_ops),
       cmocka_unit_test(every_rule_is_checked),
       cmocka_unit_test(every_op_has_a_rule_or_a_reason),
