@@ -285,7 +285,8 @@ TEST(pools_and_images) {
              TEXTS("1,2,3,1", "int32 [3,2]"), ATTRS(attr_bool("half_pixel_centers", true)));
   const char *image = "1,3,4,2";
   check(OP_ResizeBicubic, TEXTS(image, "int32 [4,2]"), NO_ATTRS);
-  check(OP_ScaleAndTranslate, TEXTS(image, "int32 [4,2]", "=float32 [1.3,0.5]", "=float32 [0.2,0]"), NO_ATTRS);
+  check(OP_ScaleAndTranslate, TEXTS(image, "int32 [4,2]", "=float32 [1.3,0.5]", "=float32 [0.2,0]"),
+        NO_ATTRS);
 }
 
 TEST(special_functions) {
@@ -297,7 +298,8 @@ TEST(ops_with_a_gradient_for_some_inputs) {
   check_each(OPS(OP_Igamma, OP_Igammac), TEXTS("=float64 [[0.5],[3]]", "3"), NO_ATTRS);
   check(OP_Betainc, TEXTS("=float64 2", "=float64 0.7", "3"), NO_ATTRS);
   check(OP_CropAndResize,
-        TEXTS("2,3,4,1", "=float32 [[0,0.1,1,0.8],[0.9,0,0.2,1.4]]", "int32 [1,0]", "int32 [2,3]"), NO_ATTRS);
+        TEXTS("2,3,4,1", "=float32 [[0,0.1,1,0.8],[0.9,0,0.2,1.4]]", "int32 [1,0]", "int32 [2,3]"),
+        NO_ATTRS);
 }
 
 TEST(list_ops) {
@@ -335,7 +337,8 @@ TEST(every_rule_is_checked) {
       OP_TensorArrayGatherV3, OP_TensorArrayScatterV3, OP_TensorArrayConcatV3,
       OP_TensorArraySplitV3, OP_TensorArrayGradV3, OP_TensorArrayGradWithShape,
       /* These take only float32, and are met in the second derivatives of their ops. */
-      OP_ResizeBilinearGrad, OP_ResizeBicubicGrad, OP_ScaleAndTranslateGrad, OP_CropAndResizeGradImage,
+      OP_ResizeBilinearGrad, OP_ResizeBicubicGrad, OP_ScaleAndTranslateGrad,
+      OP_CropAndResizeGradImage,
       /* It has no second derivative; see alignment_test.c. */
       OP_CTCLoss);
   const Rule *rules[OP_COUNT] = {0};
@@ -375,7 +378,8 @@ TEST(every_op_has_a_rule_or_a_reason) {
       OP_CombinedNonMaxSuppression, OP_CTCBeamSearchDecoder, OP_ParseExample, OP_ParseExampleV2,
       OP_ParseSingleExample, OP_SparseCross, OP_EditDistance,
       /* TensorFlow has one, and Whorl does not. */
-      OP_Qr, OP_Svd, OP_SelfAdjointEigV2, OP_ImageProjectiveTransformV2, OP_ImageProjectiveTransformV3);
+      OP_Qr, OP_Svd, OP_SelfAdjointEigV2, OP_ImageProjectiveTransformV2,
+      OP_ImageProjectiveTransformV3);
   const Rule *rules[OP_COUNT] = {0};
   rules_index(rules);
   int missing = 0;
