@@ -201,6 +201,26 @@ static char *fetch_rows(const Scattered *input, const Walk *walk, const Block *s
   return input->buffer;
 }
 
+static void clear_margin_columns(const Scattered *input, const Walk *walk, int64_t length) {
+  ViewAxis margins = input->access->axes[walk->space.rank - 1];
+  int64_t size = input->size;
+  int64_t pitch = walk->row_length * size;
+  char *end = input->buffer + length * size;
+  for (char *row = input->buffer; row < end; row += pitch) {
+    clear_run(row, size, margins.before);
+    clear_run(row + pitch - margins.after * size, size, margins.after);
+  }
+}
+
+static void clear_margin_rows(const Scattered *input, const Walk *walk, Block block) {
+  for (int64_t done = 0; done < block.length; done += walk->row_length) {
+    if (span_inside(input->access, &walk->space, block.indices, walk->row_length).end == 0) {
+      clear_run(input->buffer + done * input->size, input->size, walk->row_length);
+    }
+    next_row(&walk->space, block.indices);
+  }
+}
+
 /* Whole rows of a shifted input lie in one piece, so they are copied at once and their margins
  * cleared afterwards, if they have any. */
 static char *fetch_shifted_rows(const Scattered *input, const Walk *walk, const Block *block) {
@@ -208,20 +228,17 @@ static char *fetch_shifted_rows(const Scattered *input, const Walk *walk, const 
   int64_t size = input->size;
   int64_t begin = greater(access->leading_zeros - block->position, 0);
   int64_t end = lesser(walk->count - access->trailing_zeros - block->position, block->length);
+  bool is_whole = end - begin == block->length;
   if (begin < end) {
     char *first = input->data + (access->offset + block->position + begin) * size;
-    if (!access->has_inner_margins && end - begin == block->length) {
+    if (is_whole && !access->has_inner_margins) {
       return first;
     }
     memcpy(input->buffer + begin * size, first, (size_t)((end - begin) * size));
   }
-  Block row = *block;
-  for (char *to = input->buffer; to < input->buffer + block->length * size;
-       to += walk->row_length * size) {
-    Span span = span_inside(access, &walk->space, row.indices, walk->row_length);
-    clear_run(to, size, span.begin);
-    clear_run(to + span.end * size, size, walk->row_length - span.end);
-    next_row(&walk->space, row.indices);
+  clear_margin_columns(input, walk, block->length);
+  if (!is_whole || walk->space.rank > 2) {
+    clear_margin_rows(input, walk, *block);
   }
   return input->buffer;
 }
