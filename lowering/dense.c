@@ -7,6 +7,7 @@
 #include "lowering/dense.h"
 
 #include "functions/formulas.h"
+#include "functions/ops/matrices.h"
 #include "functions/rewriter.h"
 
 enum {
@@ -67,7 +68,7 @@ static bool is_worth_packing(const Node *product) {
     return false;
   }
   if (count == UNKNOWN) {
-    return shape->rank == 2;
+    return shape->rank == 2 && !(lies_well && is_read_once);
   }
   return columns > FEW_COLUMNS && count < HUGE_WEIGHTS &&
          !(lies_well && (is_read_once || count <= SMALL_WEIGHTS));
@@ -111,7 +112,8 @@ static Value make_packed(Rebuild *rebuild, Value old, Weights weights) {
   }
   if (is_invariant(rebuild, old)) {
     builder_check(builder, ARRAY_PUSH(&pass->arena, &rebuild->outcome->requests, weights));
-    Type type = type_of(DTYPE_FLOAT32, &SHAPE(UNKNOWN, UNKNOWN));
+    Shape shape = matrices_packed_shape(value_shape(old), weights.is_transposed);
+    Type type = type_of(DTYPE_FLOAT32, &shape);
     return builder_parameter(builder, &type);
   }
   return build_packing(builder, rewriter_get(&rebuild->rewriter, old), weights.is_transposed);

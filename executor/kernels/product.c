@@ -51,19 +51,20 @@ static Status run_matmul(KernelCall *call) {
   return STATUS_OK;
 }
 
+_Static_assert(PACKED_WEIGHT_COLUMNS % PACKED_COLUMNS == 0, "the loops need this much room");
+
 static Status run_pack_weights(KernelCall *call) {
   const Tensor *b = call->inputs[0];
   bool is_transposed = ((const Transposes *)call->plan)->b;
+  TRY(kernel_output(call, 0));
   if (b->count == 0) {
-    return kernel_output_shaped(call, 0, &SHAPE(0, 0));
+    return STATUS_OK;
   }
   Product product = {.depth = b->shape.dims[is_transposed],
                      .columns = b->shape.dims[!is_transposed],
                      .b = b->data,
                      .b_depth = is_transposed ? 1 : b->shape.dims[1],
                      .b_columns = is_transposed ? b->shape.dims[1] : 1};
-  int64_t runs = (product.columns + PACKED_COLUMNS - 1) / PACKED_COLUMNS;
-  TRY(kernel_output_shaped(call, 0, &SHAPE(runs * PACKED_COLUMNS, product.depth)));
   multiply_pack(&product, call->outputs[0]->data);
   return STATUS_OK;
 }

@@ -77,6 +77,10 @@ SPECIALIZED Register register_splat_pair(const float *source) {
   return _mm512_castpd_ps(_mm512_set1_pd(pair));
 }
 
+SPECIALIZED Register register_splat_four(const float *source) {
+  return _mm512_broadcast_f32x4(_mm_loadu_ps(source));
+}
+
 SPECIALIZED void register_interleave(float *target, Register a, Register b) {
   __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
   __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
@@ -149,6 +153,10 @@ SPECIALIZED Register register_splat_pair(const float *source) {
   return _mm256_castpd_ps(_mm256_set1_pd(pair));
 }
 
+SPECIALIZED Register register_splat_four(const float *source) {
+  return _mm256_loadu2_m128(source, source);
+}
+
 /* Pairs each lane of `a` with the same lane of `b`, in order, in two registers. */
 SPECIALIZED void register_interleave(float *target, Register a, Register b) {
   __m256 low = _mm256_unpacklo_ps(a, b);
@@ -201,6 +209,10 @@ SPECIALIZED Register register_totals(const Register values[REGISTER_FLOATS]) {
 
 SPECIALIZED Register register_splat_pair(const float *source) {
   return (Register){source[0], source[1], source[0], source[1]};
+}
+
+SPECIALIZED Register register_splat_four(const float *source) {
+  return register_load(source);
 }
 
 SPECIALIZED void register_interleave(float *target, Register a, Register b) {

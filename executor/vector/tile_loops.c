@@ -90,9 +90,16 @@ SPECIALIZED void store_tile(const Block *block, const Strip *strip, TileSums sum
   }
 }
 
-/* If `in_pairs`, each step takes two adjacent elements of a, and b's rows are interleaved. */
+SPECIALIZED Register splat_group(const float *source, int group) {
+  if (group == 1) {
+    return register_splat(*source);
+  }
+  return group == 2 ? register_splat_pair(source) : register_splat_four(source);
+}
+
+/* Each step takes `group` adjacent elements of a, and as many rows of b, interleaved. */
 SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums, int first_row,
-                          int rows, int registers, bool in_pairs) {
+                          int rows, int registers, int group) {
   const float *a[TALL_ROWS];
   UNROLLED for (int i = 0; i < rows; i++) {
     a[i] = block->a + block->a_rows[first_row + i];
@@ -114,8 +121,7 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
       next += strip->next_row_stride;
     }
     UNROLLED for (int i = 0; i < rows; i++) {
-      Register factor =
-          in_pairs ? register_splat_pair(a[i] + *offset) : register_splat(a[i][*offset]);
+      Register factor = splat_group(a[i] + *offset, group);
       UNROLLED for (int j = 0; j < registers; j++) {
         const float *terms = b + j / PANEL_REGISTERS * strip->panel_stride;
         terms += j % PANEL_REGISTERS * REGISTER_FLOATS;
@@ -124,7 +130,7 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
         sums[j][i] = register_multiply_add(factor, term, sums[j][i]);
       }
     }
-    offset += in_pairs ? 2 : 1;
+    offset += group;
     b += strip->row_stride;
   } while (offset < end);
 }
@@ -132,7 +138,7 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
 SPECIALIZED void multiply_tile(const Block *block, const Strip *strip, int first_row, int rows,
                                int registers) {
   TileSums sums;
-  sum_tile(block, strip, sums, first_row, rows, registers, false);
+  sum_tile(block, strip, sums, first_row, rows, registers, 1);
   store_tile(block, strip, sums, first_row, rows, registers);
 }
 
@@ -315,47 +321,70 @@ static void multiply_block(const Product *product, const Block *block, int64_t f
   }
 }
 
-/* With one register of columns, a tile would load more than it multiplies. */
-static bool is_better_in_pairs(const Product *product) {
-  return product->columns <= REGISTER_FLOATS && product->rows >= 4 * TILE_ROWS &&
-         product->a_run % 2 == 0 && product->b_columns == 1;
+/* With one register of columns or less, a tile would load more than it multiplies. It then spreads
+ * this many steps of the depth over two registers. */
+static int group_size(const Product *product) {
+  if (product->columns > REGISTER_FLOATS || product->rows < 4 * TILE_ROWS ||
+      product->b_columns != 1) {
+    return 1;
+  }
+  if (2 * product->columns <= REGISTER_FLOATS && product->a_run % 4 == 0) {
+    return 4;
+  }
+  return product->a_run % 2 == 0 ? 2 : 1;
 }
 
-SPECIALIZED void multiply_paired_tile(const Block *block, const Strip *strip, int first_row,
-                                      int registers) {
+SPECIALIZED void multiply_grouped_tile(const Block *block, const Strip *strip, int first_row,
+                                       int group) {
   TileSums sums;
-  sum_tile(block, strip, sums, first_row, TALL_ROWS, registers, true);
-  UNROLLED for (int i = 0; i < TALL_ROWS; i++) {
-    sums[0][i] = register_add_pairs(sums[0][i], sums[registers - 1][i]);
+  sum_tile(block, strip, sums, first_row, TILE_ROWS, 2, group);
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    sums[0][i] = register_add_pairs(sums[0][i], sums[1][i]);
+    if (group == 4) {
+      sums[0][i] = register_add_pairs(sums[0][i], sums[0][i]);
+    }
   }
-  store_tile(block, strip, sums, first_row, TALL_ROWS, 1);
+  store_tile(block, strip, sums, first_row, TILE_ROWS, 1);
 }
 
-static __attribute__((noinline)) void multiply_any_paired_tile(const Block *block,
-                                                               const Strip *strip, int first_row) {
-  if (2 * strip->columns <= REGISTER_FLOATS) {
-    multiply_paired_tile(block, strip, first_row, 1);
+static __attribute__((noinline)) void
+multiply_any_grouped_tile(const Block *block, const Strip *strip, int first_row, int group) {
+  if (group == 4) {
+    multiply_grouped_tile(block, strip, first_row, 4);
   } else {
-    multiply_paired_tile(block, strip, first_row, 2);
+    multiply_grouped_tile(block, strip, first_row, 2);
   }
 }
 
-/* The same for such a product, and a block of whole tiles. */
-static void multiply_block_in_pairs(const Product *product, const Block *block, int64_t first) {
-  _Alignas(64) float panel[PANEL_FLOATS];
-  const float *b = (const float *)product->b + first * product->b_depth;
-  for (int k = 0; k < block->depth; k += 2, b += 2 * product->b_depth) {
-    register_interleave(panel + k * REGISTER_FLOATS, register_load_some(b, product->columns),
-                        register_load_some(b + product->b_depth, product->columns));
+/* Fills two registers with `group` rows of b, so that the elements of each column are adjacent. */
+static void interleave_rows(float *target, const Product *product, int64_t first, int group) {
+  Register rows[4];
+  for (int i = 0; i < group; i++) {
+    rows[i] = register_load_some((const float *)product->b + (first + i) * product->b_depth,
+                                 product->columns);
   }
+  for (int i = 0; group == 4 && i < 2; i++) {
+    register_interleave(target, rows[i], rows[i + 2]);
+    rows[i] = register_load(target);
+  }
+  register_interleave(target, rows[0], rows[1]);
+}
+
+/* multiply_block for such a product, and a block of whole tiles. */
+static void multiply_block_in_groups(const Product *product, const Block *block, int64_t first,
+                                     int group) {
+  _Alignas(64) float panel[PANEL_FLOATS];
   Strip strip = {.columns = product->columns,
                  .b = panel,
                  .next_b = panel,
-                 .row_stride = 2 * REGISTER_FLOATS,
+                 .row_stride = 2 * (int64_t)REGISTER_FLOATS,
                  .finish = first + block->depth == product->depth ? product->finish : (Finish){0},
                  .c = product->c};
-  for (int row = 0; row < block->rows; row += TALL_ROWS) {
-    multiply_any_paired_tile(block, &strip, row);
+  for (int k = 0; k < block->depth; k += group) {
+    interleave_rows(panel + k / group * strip.row_stride, product, first + k, group);
+  }
+  for (int row = 0; row < block->rows; row += TILE_ROWS) {
+    multiply_any_grouped_tile(block, &strip, row, group);
   }
 }
 
@@ -394,16 +423,16 @@ static void multiply(const Product *product) {
   Block block = {.a = product->a};
   for (int64_t row = 0; row < product->rows; row += block.rows) {
     block.rows = smaller(row_step, product->rows - row);
-    bool in_pairs = is_better_in_pairs(product) && block.rows >= TALL_ROWS;
-    block.rows -= in_pairs ? block.rows % TALL_ROWS : 0;
+    int group = block.rows >= TILE_ROWS ? group_size(product) : 1;
+    block.rows -= group > 1 ? block.rows % TILE_ROWS : 0;
     block.a_rows = list_offsets(product->a_rows, row, block.rows, a_rows);
     block.c_rows = list_offsets(product->c_rows, row, block.rows, c_rows);
     for (int64_t first = 0; first < product->depth; first += depth_step) {
       block.depth = smaller(depth_step, product->depth - first);
       block.a_depth = list_offsets(product->a_depth, first, block.depth, a_depth);
       block.accumulates = first > 0;
-      if (in_pairs) {
-        multiply_block_in_pairs(product, &block, first);
+      if (group > 1) {
+        multiply_block_in_groups(product, &block, first, group);
       } else {
         multiply_block(product, &block, first);
       }

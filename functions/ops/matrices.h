@@ -29,4 +29,15 @@ static inline int64_t matrices_source(const Shape *operand, const Shape *result,
   return source;
 }
 
+/* The columns of packed weights are padded to a multiple of this. */
+enum { PACKED_WEIGHT_COLUMNS = 64 };
+
+/* The room that a matrix takes once it is packed. Its layout is the executor's affair. */
+static inline Shape matrices_packed_shape(const Shape *weights, bool is_transposed) {
+  int64_t columns = shape_dim(weights, is_transposed ? 0 : 1);
+  int64_t runs = columns / PACKED_WEIGHT_COLUMNS + (columns % PACKED_WEIGHT_COLUMNS != 0);
+  return SHAPE(columns == UNKNOWN ? UNKNOWN : runs, shape_dim(weights, is_transposed ? 1 : 0),
+               PACKED_WEIGHT_COLUMNS);
+}
+
 #endif

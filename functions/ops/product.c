@@ -61,9 +61,10 @@ void expand_sparse_matmul(Builder *builder, const Node *node, Value *outputs) {
 }
 
 Status infer_packed_weights(Inference *inference) {
-  /* The layout is the executor's affair. */
-  inference->outputs[0].shape = shape_of_rank(2);
-  return input_require_rank(inference, 0, 2);
+  TRY(input_require_rank(inference, 0, 2));
+  bool is_transposed = attrs_bool(inference->node->attrs, "transpose_b");
+  inference->outputs[0].shape = matrices_packed_shape(input_shape(inference, 0), is_transposed);
+  return STATUS_OK;
 }
 
 void expand_cross_product(Builder *builder, const Node *node, Value *outputs) {

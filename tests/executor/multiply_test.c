@@ -1,6 +1,7 @@
 /* Products of random sizes and layouts, by each means, against the definition. The elements are
  * small whole numbers, so every order of summing gives the same bits. */
 #include "executor/kernels/multiply.h"
+#include "executor/team.h"
 #include "tests/support/operands.h"
 
 typedef struct {
@@ -81,7 +82,7 @@ TEST(tiles_cover_every_edge) {
                     1 + dice_below(&dice, i % 3 ? 80 : 270));
   }
   for (int i = 0; i < 48; i++) {
-    check_all_tiles(&dice, 24 + i, i < 40 ? 6 : 790, 1 + i * 5 % 17);
+    check_all_tiles(&dice, 24 + i, i < 40 ? 6 + i % 2 * 6 : 790 + i % 2 * 2, 1 + i * 5 % 17);
   }
   for (int i = 0; i < 3; i++) {
     check_all_tiles(&dice, 390, 330, 9 + 30 * i);
@@ -116,10 +117,36 @@ TEST(each_type_and_size_finds_a_means) {
     assert_ok(multiply(&trial.product, dtype));
     finish_trial(&trial);
   }
-  for (int i = 0; i < 4; i++) {
-    Trial trial = make_trial(&dice, DTYPE_FLOAT32, 130 + 2 * i, 129, 133);
+  /* Without AVX-512, large enough for OpenBLAS. */
+  for (int i = 0; i < 3; i++) {
+    Trial trial = make_trial(&dice, DTYPE_FLOAT32, 3000 + i, 201, 190);
+    trial.product.finish.bias = NULL;
     multiply_strided(&trial.product, DTYPE_FLOAT32);
     finish_trial(&trial);
+  }
+}
+
+TEST(shares_leave_no_seam) {
+  const int sizes[][3] = {
+      {7, 900, 200}, {70, 300, 65}, {500, 40, 130}, {33, 200, 300}, {900, 64, 7}};
+  Dice dice = {4};
+  for (int i = 0; i < 4 * COUNT_OF(sizes); i++) {
+    const int *size = sizes[i % COUNT_OF(sizes)];
+    DType dtype = i % 4 == 3 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+    Trial trial = make_trial(&dice, dtype, size[0], size[1], size[2]);
+    Tensor *packed;
+    assert_ok(tensor_create(DTYPE_FLOAT32, &SHAPE(size[1], size[2] + PACKED_COLUMNS), &packed));
+    Leader leader = {.width = 2 + dice_below(&dice, 8)};
+    leader_enter(&leader);
+    if (i % 4 == 0) {
+      multiply_pack(&trial.product, packed->data);
+      trial.product.b_packed = packed->data;
+    }
+    assert_ok(multiply(&trial.product, dtype));
+    leader_enter(NULL);
+    leader_finish(&leader);
+    finish_trial(&trial);
+    tensor_release(packed);
   }
 }
 
@@ -175,6 +202,7 @@ int main(void) {
       cmocka_unit_test(tiles_cover_every_edge),
       cmocka_unit_test(dots_cover_every_edge),
       cmocka_unit_test(each_type_and_size_finds_a_means),
+      cmocka_unit_test(shares_leave_no_seam),
       cmocka_unit_test(matmul_transposes_and_checks),
       cmocka_unit_test(batches_broadcast),
       cmocka_unit_test(an_adjoint_conjugates),

@@ -83,6 +83,7 @@ TEST(an_invariant_is_packed_outside_every_loop) {
   assert_non_null(find(root, OP_PackWeights, 0));
   assert_null(find(outer, OP_PackWeights, 0));
   assert_null(find(inner, OP_MatMul, 0));
+  assert_true(find(inner, OP_Dense, 0)->proven);
   assert_int_equal(find(inner, OP_Dense, 0)->inputs[2].node->op, OP_Parameter);
   library_free(fixture.library);
 }
