@@ -1,6 +1,7 @@
 /* Finds a model's interface from its nodes alone, so that it works on a graph that cannot run. */
 #include "api/interface.h"
 
+#include "api/ends.h"
 #include "compat/import.h"
 
 static bool is_any_node(const GraphNode *node) {
@@ -15,7 +16,7 @@ static bool is_placeholder(const GraphNode *node) {
   return has_op(node, OP_Placeholder) || has_op(node, OP_PlaceholderV2);
 }
 
-static bool is_variable(const GraphNode *node) {
+bool is_variable_node(const GraphNode *node) {
   return has_op(node, OP_VarHandleOp) || has_op(node, OP_VariableV2) || has_op(node, OP_Variable);
 }
 
@@ -39,64 +40,13 @@ Status list_placeholders(const Graph *graph, Arena *arena, Names *names) {
 }
 
 Status list_variables(const Graph *graph, Arena *arena, Names *names) {
-  return list_where(graph, is_variable, arena, names);
-}
-
-/* Building a graph leaves unused constants, reads, pivots and loop counters behind. */
-static bool may_be_output(const Graph *graph, const GraphNode *node) {
-  const OpDefinition *definition = op_find(node->op);
-  if (!definition) {
-    return true;
-  }
-  Arguments outputs = definition->outputs;
-  if (node->input_count == 0 || outputs.count == 0 || outputs.items[0].is_reference ||
-      (definition->effects & (WRITES_VARIABLE | WRITES_OBJECT))) {
-    return false;
-  }
-  switch (definition->op) {
-  case OP_Const:
-  case OP_Enter:
-  case OP_Switch:
-  case OP_NextIteration:
-  case OP_VarIsInitializedOp:
-  case OP_IsVariableInitialized:
-    return false;
-  case OP_Identity:
-  case OP_ReadVariableOp: {
-    const GraphNode *source =
-        graph_find_node(&graph->body, tensor_name_parse(node->inputs[0]).node);
-    return !source || !(has_op(source, OP_Switch) || is_variable(source));
-  }
-  default:
-    return true;
-  }
-}
-
-Status list_outputs(const Graph *graph, Arena *arena, Names *names) {
-  const GraphBody *body = &graph->body;
-  bool *is_used;
-  TRY(ARENA_NEW(arena, &is_used, body->nodes.count));
-  for (int i = 0; i < body->nodes.count; i++) {
-    const GraphNode *node = body->nodes.items[i];
-    for (int k = 0; k < node->input_count; k++) {
-      const GraphNode *source = graph_find_node(body, tensor_name_parse(node->inputs[k]).node);
-      if (source) {
-        is_used[source->id] = true;
-      }
-    }
-  }
-  for (int i = 0; i < body->nodes.count; i++) {
-    if (!is_used[i] && may_be_output(graph, body->nodes.items[i])) {
-      TRY(ARRAY_PUSH(arena, names, body->nodes.items[i]->name));
-    }
-  }
-  return STATUS_OK;
+  return list_where(graph, is_variable_node, arena, names);
 }
 
 Status interface_type(const Graph *graph, const char *name, Type *out_type) {
   TRY(import_declared_type(graph, name, out_type));
   const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
-  if (node && is_variable(node)) {
+  if (node && is_variable_node(node)) {
     const Attr *dtype = attrs_find(node->attrs, "dtype");
     const Attr *shape = attrs_find(node->attrs, "shape");
     if (dtype && dtype->kind == ATTR_TYPE && !dtype->is_list) {
@@ -107,9 +57,7 @@ Status interface_type(const Graph *graph, const char *name, Type *out_type) {
   return STATUS_OK;
 }
 
-static void print_entry(Buffer *buffer, const char *lead, const char *name, const Type *type) {
-  buffer_append_string(buffer, lead);
-  buffer_append_escaped(buffer, bytes_of_string(name));
+static void print_type(Buffer *buffer, const Type *type) {
   buffer_append_string(buffer, ": ");
   if (type->shape.rank == UNKNOWN) {
     buffer_append_string(buffer, dtype_name(type->dtype));
@@ -122,7 +70,9 @@ static void print_signature_tensors(Buffer *buffer, const char *lead, SignatureT
   for (int i = 0; i < tensors.count; i++) {
     const SignatureTensor *tensor = &tensors.items[i];
     Type type = type_of(tensor->dtype, &tensor->shape);
-    print_entry(buffer, lead, tensor->key, &type);
+    buffer_append_string(buffer, lead);
+    buffer_append_escaped(buffer, bytes_of_string(tensor->key));
+    print_type(buffer, &type);
     buffer_append_string(buffer, "  (");
     buffer_append_escaped(buffer, bytes_of_string(*tensor->name ? tensor->name : "composite"));
     buffer_append_string(buffer, ")\n");
@@ -137,38 +87,59 @@ static void print_signature(Buffer *buffer, const Signature *signature, bool is_
   print_signature_tensors(buffer, "  output ", signature->outputs);
 }
 
-static Status print_section(Buffer *buffer, const Graph *graph, const char *title,
-                            Status (*list)(const Graph *, Arena *, Names *), Arena *arena) {
+typedef struct {
+  Buffer *buffer;
+  const Graph *graph;
+  const Table *inferred;
+  Arena scratch;
+} Printer;
+
+static Status find_type(const Printer *printer, const char *name, Type *out_type) {
+  const Type *inferred = table_get(printer->inferred, bytes_of_string(name));
+  if (inferred) {
+    *out_type = *inferred;
+    return STATUS_OK;
+  }
+  Status status = interface_type(printer->graph, name, out_type);
+  if (status && status_code(status) != CODE_RESOURCE_EXHAUSTED) {
+    status_free(status);
+    *out_type = type_unknown_shape(DTYPE_INVALID);
+    return STATUS_OK;
+  }
+  return status;
+}
+
+static Status print_section(Printer *printer, const char *title,
+                            Status (*list)(const Graph *, Arena *, Names *)) {
   Names names = {0};
-  TRY(list(graph, arena, &names));
+  TRY(list(printer->graph, &printer->scratch, &names));
   if (names.count > 0) {
-    buffer_format(buffer, "%s:\n", title);
+    buffer_format(printer->buffer, "%s:\n", title);
   }
   for (int i = 0; i < names.count; i++) {
-    Type type;
-    Status status = interface_type(graph, names.items[i], &type);
-    if (status_code(status) == CODE_RESOURCE_EXHAUSTED) {
-      return status;
+    buffer_append_string(printer->buffer, "  ");
+    buffer_append_escaped(printer->buffer, bytes_of_string(names.items[i]));
+    if (list != list_targets) {
+      Type type;
+      TRY(find_type(printer, names.items[i], &type));
+      print_type(printer->buffer, &type);
     }
-    if (status) {
-      status_free(status);
-      type = type_unknown_shape(DTYPE_INVALID);
-    }
-    print_entry(buffer, "  ", names.items[i], &type);
-    buffer_append_string(buffer, "\n");
+    buffer_append_string(printer->buffer, "\n");
   }
   return STATUS_OK;
 }
 
-static Status print_sections(Buffer *buffer, const Model *model, Arena *arena) {
+static Status print_sections(Printer *printer, const Model *model) {
   if (model->signatures.count == 0) {
-    TRY(print_section(buffer, model->graph, "inputs", list_placeholders, arena));
-    TRY(print_section(buffer, model->graph, "outputs", list_outputs, arena));
+    TRY(print_section(printer, "inputs", list_placeholders));
+    TRY(print_section(printer, "outputs", list_outputs));
+    TRY(print_section(printer, "targets", list_targets));
   }
-  return print_section(buffer, model->graph, "variables", list_variables, arena);
+  return print_section(printer, "variables", list_variables);
 }
 
-Status interface_print(Buffer *buffer, const Model *model, const Signature *in_use) {
+Status interface_print(Buffer *buffer, const Model *model, const Signature *in_use,
+                       const Table *inferred) {
   static const char *const KINDS[] = {"GraphDef", "MetaGraph", "SavedModel"};
   const Graph *graph = model->graph;
   buffer_format(buffer, "%s with %d node%s and %d function%s\n", KINDS[model->kind],
@@ -177,8 +148,8 @@ Status interface_print(Buffer *buffer, const Model *model, const Signature *in_u
   for (int i = 0; i < model->signatures.count; i++) {
     print_signature(buffer, &model->signatures.items[i], &model->signatures.items[i] == in_use);
   }
-  Arena scratch = {0};
-  Status status = print_sections(buffer, model, &scratch);
-  arena_free(&scratch);
+  Printer printer = {buffer, graph, inferred};
+  Status status = print_sections(&printer, model);
+  arena_free(&printer.scratch);
   return status;
 }

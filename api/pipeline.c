@@ -63,13 +63,21 @@ Status pipeline_import(Pipeline *pipeline, const Graph *graph, const Request *re
   return run_stage(pipeline, "prune", remove_unneeded);
 }
 
+Status pipeline_specialize(Pipeline *pipeline) {
+  return run_stage(pipeline, "specialize", specialize_types);
+}
+
+Status pipeline_optimize(Pipeline *pipeline) {
+  return run_stage(pipeline, "optimize", optimize_with_kernels);
+}
+
 Status pipeline_differentiate(Pipeline *pipeline) {
   bool needed;
   TRY(needs_gradients(pipeline->root, &needed));
   if (!needed) {
     return STATUS_OK;
   }
-  TRY(run_stage(pipeline, "specialize", specialize_types));
+  TRY(pipeline_specialize(pipeline));
   TRY(run_stage(pipeline, "differentiate", expand_gradients));
   return run_stage(pipeline, "trim", remove_unneeded);
 }
@@ -79,6 +87,6 @@ Status pipeline_compile(Pipeline *pipeline, const Graph *graph, const Request *r
   TRY(pipeline_import(pipeline, graph, request));
   TRY(import_check_runnable(pipeline->root));
   TRY(pipeline_differentiate(pipeline));
-  TRY(run_stage(pipeline, "optimize", optimize_with_kernels));
+  TRY(pipeline_optimize(pipeline));
   return program_compile(pipeline->root, state, options, out_program);
 }

@@ -14,6 +14,12 @@ typedef struct {
 /* Imports a request and removes what it does not need. */
 MUST_CHECK Status pipeline_import(Pipeline *pipeline, const Graph *graph, const Request *request);
 
+/* Carries the types into every function, and changes nothing else. */
+MUST_CHECK Status pipeline_specialize(Pipeline *pipeline);
+
+/* Makes a program with no gradient nodes fast. */
+MUST_CHECK Status pipeline_optimize(Pipeline *pipeline);
+
 /* Replaces the gradient nodes, if there are any. */
 MUST_CHECK Status pipeline_differentiate(Pipeline *pipeline);
 

@@ -212,6 +212,7 @@ static Status fill_entry(ProgramCache *cache, const ProgramQuery *query, State *
   Pipeline pipeline = {.library = entry->library, .dump = dump};
   TRY(pipeline_compile(&pipeline, query->graph, &entry->request, state, &entry->options,
                        &entry->program));
+  entry->root = pipeline.root;
   entry->may_keep_feeds = may_keep_feeds(pipeline.root);
   return find_restore_op(pipeline.root, &entry->restores);
 }

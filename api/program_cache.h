@@ -14,6 +14,7 @@ enum {
 typedef struct {
   atomic_int references;
   Library *library; /* Owns the request too. */
+  Function *root;   /* What the program was compiled from. */
   Program *program;
   Request request;
   CompileOptions options;

@@ -4,6 +4,7 @@
  * program holds none of them while it computes. */
 #include "api/session.h"
 
+#include "api/diagnosis.h"
 #include "api/isolate.h"
 #include "api/program_cache.h"
 #include "api/restore.h"
@@ -242,6 +243,39 @@ static Status run_program(const CachedProgram *entry, const RunOptions *options,
   return status;
 }
 
+typedef struct {
+  const Graph *graph;
+  const CachedProgram *entry;
+  const Step *step;
+  const Node *node;
+  Status failure;
+} Inquest;
+
+/* The program may have been compiled for feeds of any size, but the real ones tell more. */
+static Status diagnose(void *context) {
+  Inquest *inquest = context;
+  Request request = inquest->entry->request;
+  Feed *feeds;
+  TRY(HEAP_NEW(&feeds, request.feed_count));
+  for (int i = 0; i < request.feed_count; i++) {
+    feeds[i] = (Feed){request.feeds[i].name, type_of_tensor(inquest->step->feeds[i])};
+  }
+  request.feeds = feeds;
+  inquest->failure =
+      diagnose_run(inquest->failure, inquest->node, inquest->entry->root, inquest->graph, &request);
+  memory_free(feeds);
+  return STATUS_OK;
+}
+
+static Status explain_failure(const Session *session, Inquest inquest) {
+  if (inquest.node && concerns_shapes(inquest.failure, inquest.node)) {
+    lock_graph(session);
+    status_free(run_isolated(diagnose, &inquest));
+    unlock_graph(session);
+  }
+  return inquest.failure;
+}
+
 static void report_progress(void *context, const char *where) {
   const TextSink *progress = context;
   progress->receive(progress->context, where, (int64_t)strlen(where));
@@ -263,6 +297,7 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
   }
   SessionSettings settings = *session_lock_settings(session);
   session_unlock_settings(session);
+  const Node *failed_node = NULL;
   RunOptions options = {.cancel = &session->cancellations,
                         .cancel_seen = atomic_load(&session->cancellations),
                         .time_limit = settings.time_limit,
@@ -271,7 +306,8 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
                         .trace = step->trace,
                         .profile = step->profile,
                         .progress = settings.progress.receive ? report_progress : NULL,
-                        .progress_context = &settings.progress};
+                        .progress_context = &settings.progress,
+                        .out_failed_node = &failed_node};
   ProgramQuery query = {.graph = session->model.graph,
                         .step = step,
                         .options = {.threads = settings.threads,
@@ -283,6 +319,7 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
   if (!status) {
     status = run_program(entry, &options, step, outputs);
   }
+  status = explain_failure(session, (Inquest){query.graph, entry, step, failed_node, status});
   cached_program_release(entry);
   return status;
 }

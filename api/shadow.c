@@ -5,7 +5,10 @@
  * inputs imply. A value that comes round a back edge has an unknown shape. */
 #include "api/shadow.h"
 
+#include <stdio.h>
+
 #include "functions/builder.h"
+#include "functions/cause/explain.h"
 
 typedef struct {
   Inferred inferred; /* Its node is NULL until it is known. */
@@ -19,6 +22,7 @@ struct Shadow {
   Builder builder;
   ARRAY_OF(Memo) memos; /* By node id. */
   ARRAY_OF(const GraphNode *) stack;
+  bool is_lenient; /* Failures will be dropped, so they are not worth explaining. */
 };
 
 Status shadow_create(const Graph *graph, Shadow **out_shadow) {
@@ -48,6 +52,23 @@ void shadow_free(Shadow *shadow) {
 Status shadow_stand_in(Shadow *shadow, const Type *types, int count, const Node **out_node) {
   *out_node = build_typed(&shadow->builder, OP_Unknown, NO_VALUES, types, count);
   return builder_take_status(&shadow->builder);
+}
+
+Status shadow_name_next(Shadow *shadow, const char *name, const char *op, const char *location) {
+  Arena *arena = &shadow->library->arena;
+  GraphNode model = {.location = location};
+  TRY(arena_string(arena, bytes_of_string(name), &model.name));
+  TRY(arena_string(arena, bytes_of_string(op), &model.op));
+  Origin origin = {.name = model.name};
+  TRY(ARENA_COPY(arena, &origin.source, &model, 1));
+  return ARENA_COPY(arena, &shadow->builder.origin, &origin, 1);
+}
+
+Status shadow_link(Shadow *shadow, const Node *stand_in, Values sources) {
+  Node *node = shadow->builder.function->nodes.items[stand_in->id];
+  TRY(ARENA_COPY(&shadow->library->arena, &node->inputs, sources.items, sources.count));
+  node->input_count = sources.count;
+  return STATUS_OK;
 }
 
 static Status value_of_dtype(Shadow *shadow, DType dtype, Value *out_value) {
@@ -133,7 +154,7 @@ static Status declare_outputs(Shadow *shadow, Values inputs, Inferred *inferred)
     status = shadow_stand_in(shadow, types, count, &inferred->node);
   }
   memory_free(types);
-  return status;
+  return status ? status : shadow_link(shadow, inferred->node, inputs);
 }
 
 bool op_takes_function(const OpDefinition *definition) {
@@ -156,11 +177,22 @@ static Status apply_shape_rule(Shadow *shadow, Values inputs, Inferred *inferred
   TRY(builder_take_status(&shadow->builder));
   /* A formula's problem lies with one of the nodes of its expansion. */
   for (int i = first; i < function->nodes.count; i++) {
-    if (function->nodes.items[i]->problem) {
-      return status_invalid("%s", function->nodes.items[i]->problem);
+    const Node *node = function->nodes.items[i];
+    if (node->problem) {
+      Status status = status_invalid("%s", node->problem);
+      return shadow->is_lenient ? status : explain_shapes(status, node, NULL, NULL);
     }
   }
   return STATUS_OK;
+}
+
+static Status explain_mistyped(Status status, int input, Values inputs) {
+  if (input < 0) {
+    return status;
+  }
+  char subject[32];
+  snprintf(subject, sizeof subject, "input %d", input);
+  return explain_dtype(status, subject, inputs.items[input]);
 }
 
 static Status infer_op(Shadow *shadow, Attrs attrs, Values given, Inferred *inferred) {
@@ -173,7 +205,11 @@ static Status infer_op(Shadow *shadow, Attrs attrs, Values given, Inferred *infe
   for (int i = 0; i < given.count; i++) {
     dtypes[i] = value_dtype(inputs[i]);
   }
-  TRY(op_bind(arena, definition, attrs, dtypes, given.count, &inferred->attrs));
+  Status status = op_bind(arena, definition, attrs, dtypes, given.count, &inferred->attrs);
+  if (status) {
+    int input = shadow->is_lenient ? -1 : op_mistyped_input(definition, attrs, dtypes, given.count);
+    return explain_mistyped(status, input, given);
+  }
   for (int i = 0; i < given.count; i++) {
     if (dtypes[i] == DTYPE_INVALID) {
       DType dtype = arguments_dtype(definition->inputs, inferred->attrs, i);
@@ -296,8 +332,11 @@ static Status infer_graph_node(Shadow *shadow, const GraphNode *node, Inferred *
       TRY(known_value(shadow, name, &inputs[count++]));
     }
   }
+  TRY(shadow_name_next(shadow, node->name, node->op, node->location));
   Inferred inferred;
+  shadow->is_lenient = true;
   Status status = shadow_infer(shadow, node->op, node->attrs, (Values){inputs, count}, &inferred);
+  shadow->is_lenient = false;
   if (status && !is_out_of_memory(status)) {
     status_free(status);
     status = fall_back(shadow, node, &inferred);

@@ -32,6 +32,13 @@ MUST_CHECK Status shadow_infer(Shadow *shadow, const char *op, Attrs attrs, Valu
 MUST_CHECK Status shadow_stand_in(Shadow *shadow, const Type *types, int count,
                                   const Node **out_node);
 
+/* These two let a failure tell where a value came from. The first names the shadows that are made
+ * next, and borrows `location`, which may be NULL. The second says whose values a stand-in hands
+ * on. */
+MUST_CHECK Status shadow_name_next(Shadow *shadow, const char *name, const char *op,
+                                   const char *location);
+MUST_CHECK Status shadow_link(Shadow *shadow, const Node *stand_in, Values sources);
+
 /* Infers a node of the graph's top level, and first all that it depends on, each only once. It
  * fails only for lack of memory: a faulty node gets whatever outputs its attributes declare, and
  * one of an unknown op gets none. */

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spelling.h"
 #include "terminal.h"
 
 typedef enum {
@@ -125,12 +126,26 @@ static const char *parse_value(char *value, Argument *argument) {
   }
 }
 
+static void refuse_option(const Arguments *arguments, const char *word, OptionSet allowed) {
+  Guess guess = {word};
+  for (Option option = 0; option < OPTION_COUNT; option++) {
+    if (allowed & ONLY(option)) {
+      guess_consider(&guess, OPTIONS[option].spelling);
+    }
+  }
+  if (guess.word) {
+    complain(arguments, "there is no option %s; did you mean %s?", word, guess.word);
+  } else {
+    complain(arguments, "there is no option %s", word);
+  }
+}
+
 /* Reads the option at `words[0]`. Returns how many words it took, or 0 if it is malformed. */
 static int parse_option(char **words, int word_count, OptionSet allowed, Arguments *arguments) {
   char *value = cut_at_equals(words[0]);
   Argument argument = {.option = find_option(words[0]), .text = ""};
   if (argument.option == OPTION_COUNT || !(allowed & ONLY(argument.option))) {
-    complain(arguments, "there is no option %s", words[0]);
+    refuse_option(arguments, words[0], allowed);
     return 0;
   }
   if (!OPTIONS[argument.option].repeats && has_option(arguments, argument.option)) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "spelling.h"
 
 static const Command *const COMMANDS[] = {&RUN_COMMAND,  &BENCH_COMMAND, &CONVERT_COMMAND,
                                           &GRAD_COMMAND, &SHOW_COMMAND,  &CHECK_COMMAND,
@@ -42,6 +43,21 @@ static const Command *find_command(const char *name) {
     command++;
   }
   return *command;
+}
+
+static void refuse_command(const char *name) {
+  Guess guess = {name};
+  for (const Command *const *command = COMMANDS; *command; command++) {
+    guess_consider(&guess, (*command)->name);
+  }
+  guess_consider(&guess, "--help");
+  guess_consider(&guess, "--version");
+  if (guess.word) {
+    fprintf(stderr, "whorl: there is no command '%s'; did you mean '%s'?\n", name, guess.word);
+  } else {
+    fprintf(stderr, "whorl: there is no command '%s'\n\n", name);
+    print_overview(stderr);
+  }
 }
 
 static int print_help(const Command *command) {
@@ -86,8 +102,7 @@ static int dispatch(char **words, int count) {
   }
   const Command *command = find_command(name);
   if (!command) {
-    fprintf(stderr, "whorl: there is no command '%s'\n\n", name);
-    print_overview(stderr);
+    refuse_command(name);
     return EXIT_USAGE;
   }
   Arguments arguments = {.command = name,

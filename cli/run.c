@@ -45,7 +45,8 @@ static bool print_tensor(const char *name, const whorl_tensor *tensor) {
   if (!succeeded(whorl_tensor_format(tensor, most, &text))) {
     return false;
   }
-  printf("%s: %s[", name, whorl_type_name(whorl_tensor_type(tensor)));
+  print_harmless(stdout, name);
+  printf(": %s[", whorl_type_name(whorl_tensor_type(tensor)));
   for (int32_t axis = 0; axis < whorl_tensor_rank(tensor); axis++) {
     printf("%s%lld", axis > 0 ? "," : "", (long long)whorl_tensor_size(tensor, axis));
   }

@@ -2,9 +2,9 @@
  * second time, the process ends at once: with status 1, since it never ends by a signal. */
 #include "terminal.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -85,13 +85,29 @@ void attach_session(whorl_session *session) {
   atomic_store(&attached_session, session);
 }
 
+void print_harmless(FILE *stream, const char *text) {
+  while (*text) {
+    size_t length = 0;
+    while (text[length] == '\n' || (text[length] && !iscntrl((unsigned char)text[length]))) {
+      length++;
+    }
+    fwrite(text, 1, length, stream);
+    text += length;
+    if (*text) {
+      fprintf(stream, "\\%03o", (unsigned char)*text++);
+    }
+  }
+}
+
 bool succeeded(whorl_status *status) {
   clear_progress();
   if (!status) {
     return true;
   }
   fflush(stdout);
-  fprintf(stderr, "whorl: %s\n", whorl_status_message(status));
+  fputs("whorl: ", stderr);
+  print_harmless(stderr, whorl_status_message(status));
+  fputs("\n", stderr);
   whorl_status_free(status);
   return false;
 }

@@ -3,7 +3,7 @@
 #define WHORL_CLI_TERMINAL_H
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdio.h>
 
 #include <whorl/whorl.h>
 
@@ -22,6 +22,9 @@ bool was_interrupted(void);
 
 /* Removes the line of progress, if there is one. */
 void clear_progress(void);
+
+/* Prints text that may come from a model, so that none of it can steer the terminal. */
+void print_harmless(FILE *stream, const char *text);
 
 /* Prints and frees a failure. Returns whether it was success. */
 bool succeeded(whorl_status *status);

@@ -4,6 +4,7 @@
 
 #include "functions/graph.h"
 #include "functions/ir.h"
+#include "functions/support/problems.h"
 
 typedef struct {
   const char *name;
@@ -17,6 +18,9 @@ typedef struct {
   int fetch_count;
   const char *const *targets;
   int target_count;
+  /* Unless NULL, receives the faults of single nodes, each of which becomes an _Unknown node with
+   * no source. The program is then only good for finding more. */
+  Problems *problems;
 } Request;
 
 /* Builds a function in `library` with one parameter for each feed and one result for each fetch,

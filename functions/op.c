@@ -9,6 +9,7 @@ typedef struct {
   Attr *attrs; /* One is unbound while its name is NULL. */
   const DType *input_types;
   int input_count;
+  int mistyped; /* The input whose dtype made binding fail, or -1. */
 } Binding;
 
 int argument_length(const ArgumentDefinition *argument, Attrs attrs) {
@@ -210,7 +211,7 @@ static Status complete_attr(const AttrDefinition *wanted, Attr *attr) {
   return STATUS_OK;
 }
 
-static Status check_inputs(const Binding *binding, Attrs attrs) {
+static Status check_inputs(Binding *binding, Attrs attrs) {
   Arguments inputs = binding->definition->inputs;
   int expected = arguments_length(inputs, attrs);
   if (binding->input_count != expected) {
@@ -222,6 +223,7 @@ static Status check_inputs(const Binding *binding, Attrs attrs) {
     DType wanted = arguments_dtype(inputs, attrs, i);
     if (given != wanted && given != DTYPE_INVALID) {
       int index;
+      binding->mistyped = i;
       return status_invalid("input %d (%s) must be %s, but is %s", i,
                             arguments_locate(inputs, attrs, i, &index)->name, dtype_name(wanted),
                             dtype_name(given));
@@ -230,27 +232,58 @@ static Status check_inputs(const Binding *binding, Attrs attrs) {
   return STATUS_OK;
 }
 
-Status op_bind(Arena *arena, const OpDefinition *definition, Attrs given, const DType *input_types,
-               int input_count, Attrs *out_attrs) {
-  Binding binding = {arena, definition, NULL, input_types, input_count};
-  if (input_count > MAX_ARITY) {
-    return status_invalid("it has %d inputs; the limit is %d", input_count, MAX_ARITY);
+/* The first input that has the type of an attribute, or -1. */
+static int find_input_of_type(const Binding *binding, const Attr *attr) {
+  bool is_one_type = attr->name && attr->kind == ATTR_TYPE && !attr->is_list;
+  for (int i = 0; is_one_type && i < binding->input_count; i++) {
+    if (without_reference(binding->input_types[i]) == attr->dtype) {
+      return i;
+    }
   }
-  TRY(ARENA_NEW(arena, &binding.attrs, definition->attr_count));
+  return -1;
+}
+
+static Status bind_all(Binding *binding, Attrs given, Attrs *out_attrs) {
+  const OpDefinition *definition = binding->definition;
+  if (binding->input_count > MAX_ARITY) {
+    return status_invalid("it has %d inputs; the limit is %d", binding->input_count, MAX_ARITY);
+  }
+  TRY(ARENA_NEW(binding->arena, &binding->attrs, definition->attr_count));
   for (int i = 0; i < definition->attr_count; i++) {
     const Attr *attr = attrs_find(given, definition->attrs[i].name);
     if (attr) {
-      TRY(bind_given(arena, &definition->attrs[i], attr, &binding.attrs[i]));
+      TRY(bind_given(binding->arena, &definition->attrs[i], attr, &binding->attrs[i]));
     }
   }
-  TRY(check_counts(&binding, definition->inputs));
-  TRY(check_counts(&binding, definition->outputs));
-  if (input_types) {
-    TRY(infer_from_inputs(&binding));
+  TRY(check_counts(binding, definition->inputs));
+  TRY(check_counts(binding, definition->outputs));
+  if (binding->input_types) {
+    TRY(infer_from_inputs(binding));
   }
   for (int i = 0; i < definition->attr_count; i++) {
-    TRY(complete_attr(&definition->attrs[i], &binding.attrs[i]));
+    Status status = complete_attr(&definition->attrs[i], &binding->attrs[i]);
+    if (status) {
+      binding->mistyped =
+          binding->input_types ? find_input_of_type(binding, &binding->attrs[i]) : -1;
+      return status;
+    }
   }
-  *out_attrs = (Attrs){binding.attrs, definition->attr_count};
-  return input_types ? check_inputs(&binding, *out_attrs) : STATUS_OK;
+  *out_attrs = (Attrs){binding->attrs, definition->attr_count};
+  return binding->input_types ? check_inputs(binding, *out_attrs) : STATUS_OK;
+}
+
+Status op_bind(Arena *arena, const OpDefinition *definition, Attrs given, const DType *input_types,
+               int input_count, Attrs *out_attrs) {
+  Binding binding = {arena, definition, NULL, input_types, input_count};
+  return bind_all(&binding, given, out_attrs);
+}
+
+int op_mistyped_input(const OpDefinition *definition, Attrs given, const DType *input_types,
+                      int input_count) {
+  Arena scratch = {0};
+  Binding binding = {&scratch, definition, NULL, input_types, input_count, .mistyped = -1};
+  Attrs attrs;
+  status_free(bind_all(&binding, given, &attrs));
+  arena_free(&scratch);
+  return binding.mistyped;
 }

@@ -108,6 +108,10 @@ const OpDefinition *op_find(const char *name);
 MUST_CHECK Status op_bind(Arena *arena, const OpDefinition *definition, Attrs given,
                           const DType *input_types, int input_count, Attrs *out_attrs);
 
+/* The input whose dtype makes op_bind fail, or -1 if it fails for another reason or not at all. */
+int op_mistyped_input(const OpDefinition *definition, Attrs given, const DType *input_types,
+                      int input_count);
+
 /* These take bound attributes. */
 
 /* The number of tensors that one argument, or all of them, stand for. */

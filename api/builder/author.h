@@ -61,6 +61,7 @@ typedef struct Scope {
   Table capture_names;  /* From a captured value to its parameter's name. */
   HandleArray operands; /* The first inputs of its node: initial values, or a selector. */
   TypeArray results;    /* As far as they are known. */
+  Values last_given;    /* The shadows of the results of the part that ended last. */
   Effects effects;
   EffectOrder order;   /* Within the part being built. */
   whorl_value counter; /* The last parameter of a loop that counts its trips; else 0. */

@@ -11,7 +11,9 @@ static Status add_variable(Author *author, whorl_value initial, whorl_value *out
     type.contents = NULL;
   }
   TRY(ARRAY_PUSH(&author->arena, &author->scope->operands, initial));
-  return scope_add_parameter(author, &type, out_variable);
+  TRY(scope_add_parameter(author, &type, out_variable));
+  return shadow_link(author->shadow, slot_of(author, *out_variable)->shadow.node,
+                     VALUES(slot_of(author, initial)->shadow));
 }
 
 static Status begin(Author *author, ScopeKind kind, const char *name, Handles initial,

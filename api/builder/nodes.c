@@ -44,10 +44,12 @@ Status shadows_of(Author *author, Handles handles, Value **out_shadows) {
 }
 
 static Status infer(Author *author, const NodePlan *plan, Inferred *out_inferred) {
+  TRY(shadow_name_next(author->shadow, plan->name, plan->op, author->location));
   if (plan->callee) {
     *out_inferred = (Inferred){.attrs = plan->attrs};
-    return shadow_stand_in(author->shadow, plan->callee->results.items, plan->callee->results.count,
-                           &out_inferred->node);
+    TRY(shadow_stand_in(author->shadow, plan->callee->results.items, plan->callee->results.count,
+                        &out_inferred->node));
+    return shadow_link(author->shadow, out_inferred->node, plan->callee->last_given);
   }
   Value *shadows;
   TRY(shadows_of(author, plan->inputs, &shadows));
@@ -59,9 +61,11 @@ static Status infer(Author *author, const NodePlan *plan, Inferred *out_inferred
   return status;
 }
 
+/* A failure that has notes already leads to its cause. */
 static Status note_inputs(Author *author, Status status, Handles inputs) {
   enum { MOST_NOTED = 6 };
-  for (int i = 0; status && i < inputs.count && i < MOST_NOTED; i++) {
+  bool is_explained = strchr(status_message(status), '\n') != NULL;
+  for (int i = 0; status && !is_explained && i < inputs.count && i < MOST_NOTED; i++) {
     status = status_note(status, "input %d is %s: %s", i, handle_text(author, inputs.items[i]),
                          type_text(author, handle_type(author, inputs.items[i])));
   }

@@ -89,6 +89,8 @@ Status scope_add_parameter(Author *author, const Type *type, whorl_value *out_va
   *made = (Made){.location = author->location, .scope = scope, .part = EVERY_PART};
   TRY(invent_name(author, scope->kind == SCOPE_FUNCTION ? "parameter" : "state", &made->name));
   Inferred inferred = {0};
+  const char *role = scope->kind == SCOPE_FUNCTION ? "a parameter" : "a loop's variable";
+  TRY(shadow_name_next(author->shadow, made->name, role, made->location));
   TRY(shadow_stand_in(author->shadow, type, 1, &inferred.node));
   TRY(add_slots(author, made, &inferred));
   *out_value = made->first;
@@ -126,6 +128,9 @@ static Status add_result(Author *author, Scope *scope, GraphFunction *part, whor
 Status scope_end_part(Author *author, Handles results) {
   TRY(require_tensors(author, results));
   Scope *scope = author->scope;
+  Value *shadows;
+  TRY(shadows_of(author, results, &shadows));
+  scope->last_given = (Values){shadows, results.count};
   GraphFunction *part = last_part(scope);
   for (int i = 0; i < results.count; i++) {
     TRY(add_result(author, scope, part, results.items[i]));

@@ -218,8 +218,9 @@ static Status relax(Author *author, whorl_value value, int rank, const int64_t *
   }
   type.shape = shape;
   const Node *stand_in;
-  TRY(shadow_stand_in(author->shadow, &type, 1, &stand_in));
   TRY(add_node(author, &(NodePlan){.op = "Identity", .inputs = {&value, 1}}, out_value));
+  TRY(shadow_stand_in(author->shadow, &type, 1, &stand_in));
+  TRY(shadow_link(author->shadow, stand_in, VALUES(slot_of(author, value)->shadow)));
   author->slots.items[*out_value - author->tag].shadow = node_output(stand_in, 0);
   return STATUS_OK;
 }

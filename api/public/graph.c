@@ -114,24 +114,6 @@ whorl_status *whorl_graph_use_signature(whorl_graph *graph, const char *key) {
   return public_status(use_signature(graph, key));
 }
 
-static const char *resolve(SignatureTensors first, SignatureTensors second, const char *name) {
-  const SignatureTensor *tensor = signature_find(first, name);
-  if (!tensor) {
-    tensor = signature_find(second, name);
-  }
-  return tensor && *tensor->name ? tensor->name : name;
-}
-
-const char *resolve_input(const whorl_graph *graph, const char *name) {
-  const Signature *signature = graph->signature;
-  return signature ? resolve(signature->inputs, signature->outputs, name) : name;
-}
-
-const char *resolve_output(const whorl_graph *graph, const char *name) {
-  const Signature *signature = graph->signature;
-  return signature ? resolve(signature->outputs, signature->inputs, name) : name;
-}
-
 static Status make_operands(const whorl_graph *graph, const char *const *names, int count,
                             const char *(*resolve_name)(const whorl_graph *, const char *),
                             Arena *arena, GradientOperands *out_operands) {

@@ -4,6 +4,7 @@
 #define WHORL_API_PUBLIC_HANDLES_H
 
 #include "api/builder/lifetime.h"
+#include "api/interface.h"
 #include "api/isolate.h"
 #include "api/session.h"
 #include "whorl/whorl.h"
@@ -57,6 +58,14 @@ MUST_CHECK Status graph_handle_check(const whorl_graph *graph);
 /* The graph's own name for what the user feeds or fetches, which may be a key of the signature. */
 const char *resolve_input(const whorl_graph *graph, const char *name);
 const char *resolve_output(const whorl_graph *graph, const char *name);
+
+/* Appends what whorl_graph_list gives. */
+MUST_CHECK Status list_names(const whorl_graph *graph, int what, Arena *arena, Names *names);
+
+typedef enum { ROLE_FEED, ROLE_FETCH, ROLE_TARGET } NameRole;
+
+/* Fails, with the names that may have been meant, unless a resolved name is a node's. */
+MUST_CHECK Status require_node(const whorl_graph *graph, NameRole role, const char *name);
 
 /* Fails if `session` is NULL or its graph could not be built; else starts it. */
 MUST_CHECK Status session_handle_start(whorl_session *session);

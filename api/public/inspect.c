@@ -1,39 +1,8 @@
 /* The part of whorl/graph.h that lists, describes and checks without running. */
-#include "api/interface.h"
-#include "api/pipeline.h"
+#include "api/describe/describe.h"
+#include "api/diagnosis.h"
+#include "api/ends.h"
 #include "api/public/handles.h"
-#include "functions/print.h"
-
-static Status list_keys(SignatureTensors tensors, Arena *arena, Names *names) {
-  for (int i = 0; i < tensors.count; i++) {
-    TRY(ARRAY_PUSH(arena, names, tensors.items[i].key));
-  }
-  return STATUS_OK;
-}
-
-static Status list(const whorl_graph *handle, int what, Arena *arena, Names *names) {
-  const Graph *graph = handle->model.graph;
-  const Signature *signature = handle->signature;
-  switch (what) {
-  case WHORL_LIST_NODES:
-    return list_nodes(graph, arena, names);
-  case WHORL_LIST_INPUTS:
-    return signature ? list_keys(signature->inputs, arena, names)
-                     : list_placeholders(graph, arena, names);
-  case WHORL_LIST_OUTPUTS:
-    return signature ? list_keys(signature->outputs, arena, names)
-                     : list_outputs(graph, arena, names);
-  case WHORL_LIST_VARIABLES:
-    return list_variables(graph, arena, names);
-  case WHORL_LIST_SIGNATURES:
-    for (int i = 0; i < handle->model.signatures.count; i++) {
-      TRY(ARRAY_PUSH(arena, names, handle->model.signatures.items[i].key));
-    }
-    return STATUS_OK;
-  default:
-    return status_invalid("there is no list number %d", what);
-  }
-}
 
 whorl_status *whorl_graph_list(const whorl_graph *graph, int32_t what, whorl_tensor **out_names) {
   *out_names = NULL;
@@ -41,7 +10,7 @@ whorl_status *whorl_graph_list(const whorl_graph *graph, int32_t what, whorl_ten
   Names names = {0};
   Status status = graph_handle_check(graph);
   if (!status) {
-    status = list(graph, what, &scratch, &names);
+    status = list_names(graph, what, &scratch, &names);
   }
   int64_t count = names.count;
   whorl_status *result = status
@@ -93,6 +62,8 @@ struct Inspection {
   int name_count;
   int style;
   Status (*inspect)(Inspection *inspection, const Request *request);
+  bool
+      takes_targets; /* Whether, with no names, the graph's targets count as well as its outputs. */
   Pipeline pipeline;
   Buffer text;
 };
@@ -130,12 +101,17 @@ static Status make_request(const Inspection *inspection, Arena *arena, Request *
   const whorl_graph *graph = inspection->graph;
   Names names = {(const char **)inspection->names, inspection->name_count};
   if (names.count == 0) {
-    TRY(list(graph, WHORL_LIST_OUTPUTS, arena, &names));
+    names = (Names){0};
+    TRY(list_names(graph, WHORL_LIST_OUTPUTS, arena, &names));
   }
   Names fetches = {0};
   Names targets = {0};
+  if (inspection->name_count == 0 && !graph->signature && inspection->takes_targets) {
+    TRY(list_targets(graph->model.graph, arena, &targets));
+  }
   for (int i = 0; i < names.count; i++) {
     const char *name = resolve_output(graph, names.items[i]);
+    TRY(require_node(graph, ROLE_FETCH, name));
     Names *kind = has_no_outputs(graph->model.graph, name) ? &targets : &fetches;
     TRY(ARRAY_PUSH(arena, kind, name));
   }
@@ -174,20 +150,58 @@ static Status describe_c(Inspection *inspection, const Request *request) {
   return status;
 }
 
-static Status describe_program(Inspection *inspection, const Request *request) {
+static Status import_typed(Inspection *inspection, const Request *request) {
   TRY(pipeline_import(&inspection->pipeline, inspection->graph->model.graph, request));
-  return program_print(&inspection->text, inspection->pipeline.root);
+  return pipeline_specialize(&inspection->pipeline);
+}
+
+static Status describe_program(Inspection *inspection, const Request *request) {
+  TRY(import_typed(inspection, request));
+  Function *root = inspection->pipeline.root;
+  return inspection->style == WHORL_DESCRIBE_DOT ? program_draw(&inspection->text, root)
+                                                 : program_list(&inspection->text, root);
+}
+
+static Status print_interface(Inspection *inspection, const Table *inferred) {
+  const whorl_graph *graph = inspection->graph;
+  return interface_print(&inspection->text, &graph->model, graph->signature, inferred);
+}
+
+static Status print_inferred_interface(Inspection *inspection, const Request *request) {
+  TRY(import_typed(inspection, request));
+  Table inferred = {0};
+  for (int i = 0; i < request->fetch_count; i++) {
+    TRY(table_set(&inspection->pipeline.library->arena, &inferred,
+                  bytes_of_string(request->fetches[i]),
+                  function_result_type(inspection->pipeline.root, i)));
+  }
+  return print_interface(inspection, &inferred);
+}
+
+/* A signature states its own shapes, and a graph that cannot be imported still has an interface. */
+static Status describe_interface(Inspection *inspection) {
+  TRY(graph_handle_check(inspection->graph));
+  if (inspection->graph->model.signatures.count == 0) {
+    inspection->name_count = 0;
+    inspection->inspect = print_inferred_interface;
+    Status status = run_isolated(inspect_request, inspection);
+    if (!status || status == status_out_of_memory()) {
+      return status;
+    }
+    status_free(status);
+    buffer_free(&inspection->text);
+  }
+  return print_interface(inspection, &(Table){0});
 }
 
 static Status describe(Inspection *inspection) {
-  const whorl_graph *graph = inspection->graph;
   switch (inspection->style) {
   case WHORL_DESCRIBE_INTERFACE:
-    TRY(graph_handle_check(graph));
-    return interface_print(&inspection->text, &graph->model, graph->signature);
+    return describe_interface(inspection);
   case WHORL_DESCRIBE_PROGRAM:
   case WHORL_DESCRIBE_DOT:
     inspection->inspect = describe_program;
+    inspection->takes_targets = true;
     return run_isolated(inspect_request, inspection);
   case WHORL_DESCRIBE_C:
     inspection->inspect = describe_c;
@@ -205,13 +219,11 @@ whorl_status *whorl_graph_describe(const whorl_graph *graph, int32_t style,
 }
 
 static Status check(Inspection *inspection, const Request *request) {
-  TRY(pipeline_import(&inspection->pipeline, inspection->graph->model.graph, request));
-  TRY(import_check_runnable(inspection->pipeline.root));
-  return pipeline_differentiate(&inspection->pipeline);
+  return diagnose_request(inspection->graph->model.graph, request);
 }
 
 whorl_status *whorl_graph_check(const whorl_graph *graph, const char *const *names,
                                 int32_t name_count) {
-  Inspection inspection = {graph, names, name_count, .inspect = check};
+  Inspection inspection = {graph, names, name_count, .inspect = check, .takes_targets = true};
   return public_status(run_isolated(inspect_request, &inspection));
 }

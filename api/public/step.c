@@ -1,6 +1,5 @@
 /* The steps of whorl/session.h. A step resolves its names as it is given them, so that a run only
  * has to hand its arrays to the session. */
-#include "api/interface.h"
 #include "api/literal.h"
 #include "api/public/handles.h"
 #include "compat/import.h"
@@ -103,6 +102,7 @@ static Status feed_literal(whorl_step *step, const char *name, const char *liter
   TRY(require_argument(literal, "the literal"));
   const whorl_graph *graph = step->session->graph;
   TRY(graph_handle_check(graph));
+  TRY(require_node(graph, ROLE_FEED, resolve_input(graph, name)));
   Type type;
   TRY(import_declared_type(graph->model.graph, resolve_input(graph, name), &type));
   Tensor *tensor;
@@ -146,6 +146,20 @@ static Buffer *wanted_report(whorl_step *step, int report) {
   return step->wants_report[report] ? &step->reports[report] : NULL;
 }
 
+static Status require_nodes(const whorl_step *step, NameRole role, Names names) {
+  for (int i = 0; i < names.count; i++) {
+    TRY(require_node(step->session->graph, role, names.items[i]));
+  }
+  return STATUS_OK;
+}
+
+/* Only here is it known which names a caller has to choose from. */
+static Status find_unknown_name(const whorl_step *step) {
+  TRY(require_nodes(step, ROLE_FEED, step->feed_names));
+  TRY(require_nodes(step, ROLE_FETCH, step->fetches));
+  return require_nodes(step, ROLE_TARGET, step->targets);
+}
+
 static Status run(whorl_step *step) {
   clear_results(step);
   /* A step that names what a broken graph lacks is only a symptom. */
@@ -161,7 +175,12 @@ static Status run(whorl_step *step) {
                   .target_count = step->targets.count,
                   .trace = wanted_report(step, WHORL_REPORT_TRACE),
                   .profile = wanted_report(step, WHORL_REPORT_PROFILE)};
-  return session_run(step->session->session, &request, step->results.items);
+  Status status = session_run(step->session->session, &request, step->results.items);
+  Status clearer = status_code(status) == CODE_NOT_FOUND ? find_unknown_name(step) : STATUS_OK;
+  if (clearer) {
+    status_free(status);
+  }
+  return clearer ? clearer : status;
 }
 
 whorl_status *whorl_step_run(whorl_step *step) {

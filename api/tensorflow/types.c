@@ -70,6 +70,7 @@ Status operation_check(const TF_Operation *operation, const GraphNode *model,
   for (int input = 0; input < count; input++) {
     inputs[input] = output_value(operation->edges[input].source);
   }
+  TRY(shadow_name_next(graph->shadow, model->name, model->op, NULL));
   TRY(shadow_infer(graph->shadow, model->op, model->attrs, (Values){inputs, count}, out_inferred));
   for (int input = 0; input < count; input++) {
     if (is_reference(out_inferred, true, input) &&

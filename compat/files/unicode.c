@@ -24,6 +24,25 @@ void append_utf8(Buffer *buffer, uint32_t code_point) {
   buffer_append(buffer, bytes, size);
 }
 
+size_t utf8_character_length(Bytes text) {
+  static const uint32_t least[] = {0, 0, 0x80, 0x800, FIRST_PAIRED};
+  const uint8_t *bytes = (const uint8_t *)text.data;
+  size_t size = bytes[0] < 0xc0 ? 0 : 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+  if (size == 0 || size > text.size || bytes[0] >= 0xf8) {
+    return bytes[0] < 0x80;
+  }
+  uint32_t code_point = bytes[0] & (0x7f >> size);
+  for (size_t i = 1; i < size; i++) {
+    if ((bytes[i] & 0xc0) != 0x80) {
+      return 0;
+    }
+    code_point = code_point << 6 | (bytes[i] & 0x3f);
+  }
+  bool is_character = code_point >= least[size] && code_point <= LAST_CODE_POINT &&
+                      code_point - HIGH_SURROGATES >= 2 * SURROGATE_RANGE;
+  return is_character ? size : 0;
+}
+
 static uint32_t unit_at(Bytes text, size_t index) {
   const uint8_t *bytes = (const uint8_t *)text.data;
   size_t high = bytes[0] == 0xff;

@@ -3,7 +3,9 @@
  * Vertices are bound in order, because a name such as "node:output:1" means a position only once
  * the producer's attributes are known. A back edge is typed by its Merge and checked afterwards.
  * An op that Whorl lacks gets an output for each that is used, typed by whoever uses it. */
-#include "compat/import/body.h"
+#include <stdio.h>
+
+#include "compat/import/diagnose.h"
 
 enum { MOST_UNKNOWN_OUTPUTS = 1 << 14 };
 
@@ -225,19 +227,15 @@ static Status input_dtypes(Body *body, const Vertex *vertex, DType **out_dtypes)
   return STATUS_OK;
 }
 
-static Status note_inputs(Status status, const Vertex *vertex) {
-  enum { MOST_SHOWN = 6 };
-  if (status_code(status) != CODE_INVALID_ARGUMENT || vertex->inputs.count > MOST_SHOWN) {
+static Status note_mistyped(Status status, const Vertex *vertex, Attrs given, const DType *dtypes) {
+  int position = op_mistyped_input(op_definition(vertex->op), given, dtypes, vertex->inputs.count);
+  if (position < 0) {
     return status;
   }
-  for (int position = 0; position < vertex->inputs.count; position++) {
-    Edge input = vertex->inputs.items[position];
-    const Origin *origin = input.vertex->origin;
-    status = status_note(status, "input %d is %s, from '%s' (%s)", position,
-                         dtype_name(edge_port(input)->dtype), origin->name,
-                         origin->source ? origin->source->op : "a parameter");
-  }
-  return status;
+  char subject[32];
+  snprintf(subject, sizeof subject, "input %d", position);
+  status = explain_edge_dtype(status, subject, vertex->inputs.items[position]);
+  return status_note(status, "change the type there, or convert the value with a Cast");
 }
 
 static Status bind_known(Body *body, Vertex *vertex, Attrs given) {
@@ -245,7 +243,9 @@ static Status bind_known(Body *body, Vertex *vertex, Attrs given) {
   TRY(input_dtypes(body, vertex, &dtypes));
   Status status = op_bind(&body->arena, op_definition(vertex->op), given, dtypes,
                           vertex->inputs.count, &vertex->attrs);
-  TRY(note_inputs(status, vertex));
+  if (status) {
+    return note_mistyped(status, vertex, given, dtypes);
+  }
   if (vertex->op == OP_Merge && vertex->inputs.count == 0) {
     return status_invalid("it has no inputs");
   }
@@ -317,7 +317,7 @@ static Status bind_gradient(Body *body, Vertex *vertex, Attrs given) {
 static Status bind_vertex(Body *body, Vertex *vertex) {
   TRY(resolve_inputs(body, vertex));
   read_references(vertex);
-  if (vertex->kind != VERTEX_OP) {
+  if (vertex->kind != VERTEX_OP || vertex_was_tolerated(vertex)) {
     return STATUS_OK;
   }
   Attrs given = vertex->source->attrs;
@@ -347,8 +347,10 @@ static Status bind_back_edges(Vertex *merge) {
     }
     DType dtype = input->is_read ? given->dtype : port_dtype(given);
     if (dtype != port_dtype(held)) {
-      return status_invalid("it holds %s, but '%s' gives it %s", dtype_name(port_dtype(held)),
-                            input->vertex->origin->name, dtype_name(dtype));
+      Status status =
+          status_invalid("it holds %s, but '%s' gives it %s", dtype_name(port_dtype(held)),
+                         input->vertex->origin->name, dtype_name(dtype));
+      return explain_edge_dtype(status, "the next value", *input);
     }
   }
   return STATUS_OK;
@@ -363,7 +365,7 @@ Status body_bind(Body *body) {
   }
   for (int position = 0; position < body->order.count; position++) {
     Vertex *vertex = body->order.items[position];
-    TRY(vertex_blame(bind_vertex(body, vertex), vertex));
+    TRY(tolerate_vertex(vertex_blame(bind_vertex(body, vertex), vertex), body, vertex));
   }
   for (int position = 0; position < body->order.count; position++) {
     Vertex *vertex = body->order.items[position];

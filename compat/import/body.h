@@ -150,6 +150,8 @@ typedef struct {
   Table reshaped_variables; /* By name; see reference_find_reshaped. */
   int depth;                /* Of the bodies and scopes under construction. */
   bool saw_recursion;
+  bool has_abandoned_function;
+  Problems *problems;   /* The request's. */
   bool needs_gradients; /* Registered gradients matter. */
 } Importer;
 

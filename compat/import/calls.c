@@ -1,6 +1,7 @@
 /* The ops that name functions: each spelling of a loop, a branch or a call becomes one of the IR's
  * four, and SymbolicGradient gets its callee. */
-#include "compat/import/body.h"
+#include "compat/import/diagnose.h"
+#include "functions/cause/explain.h"
 #include "functions/formulas.h"
 #include "lowering/survey.h"
 
@@ -28,9 +29,10 @@ static Status check_operands(Body *body, const Vertex *vertex, const FunctionRef
       port->dtype = wanted;
     }
     if (port->dtype != wanted) {
-      return status_invalid("function '%s' takes %s as argument %d, but '%s' is %s", callee->name,
-                            dtype_name(wanted), position, operand.vertex->origin->name,
-                            dtype_name(port->dtype));
+      Status status = status_invalid("function '%s' takes %s as argument %d, but '%s' is %s",
+                                     callee->name, dtype_name(wanted), position,
+                                     operand.vertex->origin->name, dtype_name(port->dtype));
+      return explain_edge_dtype(status, "the argument", operand);
     }
   }
   return STATUS_OK;
@@ -38,15 +40,18 @@ static Status check_operands(Body *body, const Vertex *vertex, const FunctionRef
 
 static Status check_outputs(const Function *callee, const Vertex *vertex) {
   if (callee->result_count != vertex->outputs.count) {
-    return status_invalid("function '%s' must give %d results but gives %d", callee->name,
-                          vertex->outputs.count, callee->result_count);
+    return status_invalid("function '%s' must give %d result%s but gives %d", callee->name,
+                          vertex->outputs.count, vertex->outputs.count == 1 ? "" : "s",
+                          callee->result_count);
   }
   for (int index = 0; index < callee->result_count; index++) {
     DType given = function_result_type(callee, index)->dtype;
     DType wanted = vertex->outputs.items[index].dtype;
     if (given != wanted) {
-      return status_invalid("function '%s' must give %s as result %d but gives %s", callee->name,
-                            dtype_name(wanted), index, dtype_name(given));
+      Status status = status_invalid("function '%s' must give %s as result %d but gives %s",
+                                     callee->name, dtype_name(wanted), index, dtype_name(given));
+      return callee->finished ? explain_dtype(status, "the result", callee->results[index])
+                              : status;
     }
   }
   return STATUS_OK;

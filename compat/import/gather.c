@@ -2,7 +2,7 @@
  *
  * The list of vertices is its own work list: each in turn looks up the names of its inputs, which
  * may append more. A fed tensor leads to its parameter, so what lies behind it is never seen. */
-#include "compat/import/body.h"
+#include "compat/import/diagnose.h"
 
 typedef struct {
   int node;
@@ -160,11 +160,12 @@ static Status gather_edges(Body *body, Vertex *vertex) {
   const GraphNode *node = vertex->source;
   for (int position = 0; position < node->input_count; position++) {
     const char *text = node->inputs[position];
-    if (text[0] == '^') {
-      TRY(gather_control(body, vertex, text, "control input"));
-    } else {
-      TRY(gather_input(body, vertex, text, "input"));
-    }
+    /* The inputs of a vertex that is no longer bound only have to be looked at. */
+    Status status =
+        text[0] == '^' || vertex_was_tolerated(vertex)
+            ? gather_control(body, vertex, text, text[0] == '^' ? "control input" : "input")
+            : gather_input(body, vertex, text, "input");
+    TRY(tolerate_vertex(vertex_blame(status, vertex), body, vertex));
   }
   return STATUS_OK;
 }
@@ -173,7 +174,7 @@ Status gather_needs(Body *body) {
   for (int id = 0; id < body->vertices.count; id++) {
     Vertex *vertex = body->vertices.items[id];
     if (vertex->source) {
-      TRY(vertex_blame(gather_edges(body, vertex), vertex));
+      TRY(gather_edges(body, vertex));
     }
   }
   return STATUS_OK;

@@ -3,6 +3,7 @@
  * An instance is known, with its parameters and its declared results, before its body is read, so a
  * function that calls itself finds itself. */
 #include "compat/import/body.h"
+#include "functions/cause/explain.h"
 
 struct Instance {
   const GraphFunction *source;
@@ -90,9 +91,10 @@ static Status check_results(const Function *function, Values results) {
       result.node->types[result.index].dtype = declared;
     }
     if (value_dtype(result) != declared) {
-      return status_invalid("function '%s' declares result %d as %s, but '%s' is %s",
-                            function->name, index, dtype_name(declared), result.node->origin->name,
-                            dtype_name(value_dtype(result)));
+      Status status = status_invalid("function '%s' declares result %d as %s, but '%s' is %s",
+                                     function->name, index, dtype_name(declared),
+                                     result.node->origin->name, dtype_name(value_dtype(result)));
+      return explain_dtype(status, "the result", result);
     }
   }
   return STATUS_OK;
@@ -130,6 +132,7 @@ static Status import_instance(Importer *importer, Instance *instance) {
     status_free(builder_take_status(&builder));
   }
   arena_free(&body.arena);
+  importer->has_abandoned_function |= status != STATUS_OK;
   importer->depth--;
   return status;
 }

@@ -48,6 +48,7 @@ static Status finish_root(Body *body, Builder *builder, Function **out_root) {
 
 static Status build_request(Body *body, Builder *builder, const Request *request,
                             Function **out_root) {
+  body->importer->problems = request->problems;
   TRY(gather_request(body, builder, request));
   TRY(body_prepare(body));
   return finish_root(body, builder, out_root);
@@ -114,7 +115,8 @@ static Status gather_kept(Body *body, const char *const *kept, int kept_count) {
   return STATUS_OK;
 }
 
-/* Follows each token by a sink for all outputs of its node, which are known only once it is bound. */
+/* Follows each token by a sink for all outputs of its node, which are known only once it is bound.
+ */
 static Status add_kept_results(Body *body) {
   VertexArray sinks = {0};
   for (int position = 0; position < body->sinks.count; position++) {
@@ -145,7 +147,8 @@ static Status list_kept_names(Body *body, ImportedGraph *imported) {
     const Vertex *token = body->sinks.items[position];
     int result_count = token->partner->outputs.count;
     if (!token->is_dropped) {
-      names[count++] = (KeptName){token->origin->source, next_result + 1, result_count, next_result};
+      names[count++] =
+          (KeptName){token->origin->source, next_result + 1, result_count, next_result};
       next_result += 1 + result_count;
     }
   }

@@ -1,5 +1,7 @@
-/* Refuses a program that needs ops that Whorl lacks or placeholders that nobody fed, all at once. */
+/* Refuses a program that needs ops that Whorl lacks or placeholders that nobody fed, all at once.
+ */
 #include "compat/import.h"
+#include "functions/support/nearest.h"
 #include "functions/support/table.h"
 
 enum { MOST_PLACEHOLDERS_SHOWN = 20 };
@@ -12,11 +14,12 @@ typedef struct {
 } Findings;
 
 static const char *lacking_op(const Node *node) {
-  return node->origin->source ? node->origin->source->op : op_name(node->op);
+  return node->origin->source->op;
 }
 
 static Status inspect_node(Findings *findings, const Node *node) {
-  if (node->op != OP_Unknown && node->op != OP_Placeholder) {
+  bool is_lacking = node->op == OP_Unknown && node->origin->source;
+  if (!is_lacking && node->op != OP_Placeholder) {
     return STATUS_OK;
   }
   Bytes key = node->op == OP_Unknown ? bytes_of_string(lacking_op(node)) : KEY_OF(node->origin);
@@ -42,13 +45,26 @@ static Status inspect_program(Findings *findings, Function *root) {
   return STATUS_OK;
 }
 
+/* Many real ops differ by little, so only a slip of one letter or of case is taken for one. */
+static Status suggest_op(Status status, const char *name) {
+  Nearest nearest = nearest_begin(bytes_of_string(name));
+  for (Op op = 0; op < OP_COUNT; op++) {
+    nearest_consider(&nearest, op_name(op));
+  }
+  bool is_slip = nearest.count > 0 && nearest.distances[0] <= 1;
+  return is_slip ? status_note(status, "  the nearest that it has is %s", nearest.names[0])
+                 : status;
+}
+
 static Status note_lacking(Status status, const Node *node) {
   const Origin *origin = node->origin;
   if (origin->function) {
-    return status_note(status, "%s, for node '%s' in function '%s'", lacking_op(node), origin->name,
-                       origin->function);
+    status = status_note(status, "%s, for node '%s' in function '%s'", lacking_op(node),
+                         origin->name, origin->function);
+  } else {
+    status = status_note(status, "%s, for node '%s'", lacking_op(node), origin->name);
   }
-  return status_note(status, "%s, for node '%s'", lacking_op(node), origin->name);
+  return suggest_op(status, lacking_op(node));
 }
 
 static Status note_unfed(Status status, const Findings *findings) {

@@ -21,8 +21,8 @@ Status infer_ensure_shape(Inference *inference) {
   const Shape *wanted = attrs_find(inference->node->attrs, "shape")->shape;
   const Shape *given = input_shape(inference, 0);
   if (!shape_compatible(wanted, given)) {
-    return status_invalid("its input has shape %s, which is not compatible with %s",
-                          shape_text(given).text, shape_text(wanted).text);
+    return status_invalid("an input has shape %s, where %s is needed", shape_text(given).text,
+                          shape_text(wanted).text);
   }
   inference->outputs[0].contents = input_type(inference, 0)->contents;
   return shape_merge(wanted, given, &inference->outputs[0].shape);

@@ -1,0 +1,136 @@
+/* Looks at nodes and edges alone, so that it works on a graph that cannot run. How deep a node lies
+ * in v1 control flow is found by counting: Enter and a branch's Switch lead in, Exit and a branch's
+ * Merge lead out. */
+#include "api/ends.h"
+
+#include "functions/op.h"
+
+typedef struct {
+  int depth;
+  int next_input;
+  bool is_seen;
+  bool is_used;
+  bool keeps_checkpoints; /* It saves or restores, or needs a node that does. */
+} Standing;
+
+static const GraphNode *input_node(const Graph *graph, const GraphNode *node, int position) {
+  return position < node->input_count
+             ? graph_find_node(&graph->body, tensor_name_parse(node->inputs[position]).node)
+             : NULL;
+}
+
+/* Also true of the op's twin on references. */
+static bool has_op(const GraphNode *node, Op op) {
+  return node && strcmp(node->op + (strncmp(node->op, "Ref", 3) == 0 ? 3 : 0), op_name(op)) == 0;
+}
+
+static bool touches_checkpoint(const GraphNode *node) {
+  return strncmp(node->op, "Save", strlen("Save")) == 0 ||
+         strncmp(node->op, "Restore", strlen("Restore")) == 0;
+}
+
+static int change_of_depth(const Graph *graph, const GraphNode *node) {
+  if (has_op(node, OP_Switch) || has_op(node, OP__SwitchN)) {
+    return has_op(input_node(graph, node, 1), OP_LoopCond) ? 0 : 1;
+  }
+  if (has_op(node, OP_Merge)) {
+    bool is_of_loop = has_op(input_node(graph, node, 0), OP_NextIteration) ||
+                      has_op(input_node(graph, node, 1), OP_NextIteration);
+    return is_of_loop ? 0 : -1;
+  }
+  return has_op(node, OP_Enter) - has_op(node, OP_Exit);
+}
+
+static void settle(const Graph *graph, const GraphNode *node, Standing *standings) {
+  Standing *standing = &standings[node->id];
+  standing->keeps_checkpoints = touches_checkpoint(node);
+  for (int position = 0; position < node->input_count; position++) {
+    const GraphNode *input = input_node(graph, node, position);
+    if (input) {
+      Standing *source = &standings[input->id];
+      source->is_used = true;
+      standing->keeps_checkpoints |= source->keeps_checkpoints;
+      if (source->depth > standing->depth && !has_op(input, OP_NextIteration)) {
+        standing->depth = source->depth;
+      }
+    }
+  }
+  standing->depth += change_of_depth(graph, node);
+}
+
+/* Settles each node after its inputs, but for back edges. */
+static Status find_standings(const Graph *graph, Arena *arena, Standing *standings) {
+  ARRAY_OF(const GraphNode *) path = {0};
+  for (int id = 0; id < graph->body.nodes.count; id++) {
+    for (const GraphNode *next = graph->body.nodes.items[id]; next || path.count > 0;) {
+      if (next && !standings[next->id].is_seen) {
+        standings[next->id].is_seen = true;
+        TRY(ARRAY_PUSH(arena, &path, next));
+      }
+      next = NULL;
+      const GraphNode *node = path.count > 0 ? path.items[path.count - 1] : NULL;
+      if (node && standings[node->id].next_input < node->input_count) {
+        next = input_node(graph, node, standings[node->id].next_input++);
+        next = has_op(next, OP_NextIteration) ? NULL : next;
+      } else if (node) {
+        settle(graph, node, standings);
+        path.count--;
+      }
+    }
+  }
+  return STATUS_OK;
+}
+
+static bool is_target(const Graph *graph, const GraphNode *node) {
+  (void)graph;
+  const OpDefinition *definition = op_find(node->op);
+  return definition && node->input_count > 0 &&
+         (definition->outputs.count == 0 || definition->outputs.items[0].is_reference ||
+          (definition->effects & (WRITES_VARIABLE | WRITES_OBJECT)));
+}
+
+/* Building a graph leaves unused constants, reads and pivots behind. */
+static bool is_output(const Graph *graph, const GraphNode *node) {
+  const OpDefinition *definition = op_find(node->op);
+  if (!definition) {
+    return true;
+  }
+  if (node->input_count == 0 || is_target(graph, node)) {
+    return false;
+  }
+  switch (definition->op) {
+  case OP_Const:
+  case OP_VarIsInitializedOp:
+  case OP_IsVariableInitialized:
+    return false;
+  case OP_Identity:
+  case OP_ReadVariableOp:
+    return !input_node(graph, node, 0) || !is_variable_node(input_node(graph, node, 0));
+  default:
+    return true;
+  }
+}
+
+static Status list_ends(const Graph *graph, bool (*is_wanted)(const Graph *, const GraphNode *),
+                        Arena *arena, Names *names) {
+  Standing *standings;
+  TRY(ARENA_NEW(arena, &standings, graph->body.nodes.count));
+  TRY(find_standings(graph, arena, standings));
+  for (int id = 0; id < graph->body.nodes.count; id++) {
+    const GraphNode *node = graph->body.nodes.items[id];
+    Standing standing = standings[id];
+    if (!standing.is_used && standing.depth <= 0 && !standing.keeps_checkpoints &&
+        is_wanted(graph, node)) {
+      TRY(ARRAY_PUSH(arena, names, node->name));
+    }
+  }
+  return STATUS_OK;
+}
+
+Status list_outputs(const Graph *graph, Arena *arena, Names *names) {
+  return list_ends(graph, is_output, arena, names);
+}
+
+Status list_targets(const Graph *graph, Arena *arena, Names *names) {
+  return list_ends(graph, is_target, arena, names);
+}
