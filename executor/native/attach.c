@@ -7,8 +7,8 @@
 #include "executor/native/loop.h"
 #include "executor/native/source.h"
 
-/* A compiler takes some seconds over this many. */
-enum { MOST_LINES = 10000 };
+/* A compiler takes some seconds over this many, and its time grows faster than a function does. */
+enum { MOST_LINES = 10000, MOST_LINES_IN_FUNCTION = 2500 };
 
 typedef void Code(void);
 
@@ -50,17 +50,23 @@ static Status link_functions(Program *program, Source *source, void *library) {
   return STATUS_OK;
 }
 
+static Status check_size(const char *subject, int line_count, int limit) {
+  if (line_count <= limit) {
+    return STATUS_OK;
+  }
+  return status_error(CODE_UNAVAILABLE,
+                      "the program is too large to be worth compiling: %s has %d lines of C, and "
+                      "the limit is %d",
+                      subject, line_count, limit);
+}
+
 static Status compile_and_link(Program *program, Source *source, Buffer *text) {
   TRY(source_print(source, program, text));
   if (source->line_count == 0) {
     return STATUS_OK;
   }
-  if (source->line_count > MOST_LINES) {
-    return status_error(CODE_UNAVAILABLE,
-                        "the program is too large to be worth compiling: %d lines of C, where %d "
-                        "is the most",
-                        source->line_count, MOST_LINES);
-  }
+  TRY(check_size("it", source->line_count, MOST_LINES));
+  TRY(check_size("one loop", source->most_lines, MOST_LINES_IN_FUNCTION));
   void *library;
   TRY(cache_load(buffer_bytes(text), &library));
   TRY(arena_defer(&program->arena, unload, library));

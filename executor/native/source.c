@@ -17,12 +17,14 @@ bool source_check(Source *source, Status status) {
   return !source->status;
 }
 
-static int count_lines(Bytes text) {
-  int count = 0;
-  for (size_t i = 0; i < text.size; i++) {
-    count += text.data[i] == '\n';
+/* Only a function's last line starts with a brace. */
+static void count_lines(Source *source) {
+  int in_function = 0;
+  for (const char *at = buffer_string(&source->functions); (at = strchr(at, '\n')); at++) {
+    source->line_count++;
+    in_function = at[1] == '}' ? 0 : in_function + 1;
+    source->most_lines = in_function > source->most_lines ? in_function : source->most_lines;
   }
-  return count;
 }
 
 Status source_print(Source *source, const Program *program, Buffer *text) {
@@ -30,7 +32,7 @@ Status source_print(Source *source, const Program *program, Buffer *text) {
     print_chains(source, program->procedures.items[i]);
     print_loops(source, program->procedures.items[i]);
   }
-  source->line_count = count_lines(buffer_bytes(&source->functions));
+  count_lines(source);
   Buffer *code = &source->operations;
   buffer_append_string(code, buffer_string(&source->functions));
   source_check(source, buffer_status(&source->functions));

@@ -22,7 +22,8 @@ typedef struct {
   Buffer operations; /* A function for each operation that is too long to spell out where used. */
   Table defined;     /* Those operations. */
   Buffer functions;  /* The loops and the chains. */
-  int line_count;    /* Of those. */
+  int line_count;    /* Of all those. */
+  int most_lines;    /* Of any one of them. */
   ARRAY_OF(Instruction *) loops; /* The function loop_N is for item N. */
   ARRAY_OF(PrintedChain) chains;
   Table chain_numbers; /* By the text of their functions. */

@@ -202,7 +202,8 @@ TEST(without_a_working_compiler_the_interpreter_runs) {
 
 TEST(a_huge_program_is_not_compiled) {
   use_counted_compiler("cc");
-  run_long_loop(1, 12000, "too large");
+  run_long_loop(1, 12000, "too large to be worth compiling: it has");
+  run_long_loop(1, 3000, "too large to be worth compiling: one loop has");
   assert_int_equal(count_calls(), -1);
 }
 
