@@ -12,7 +12,8 @@ function(whorl_add_objects name)
   set(WHORL_OBJECTS ${WHORL_OBJECTS} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+# Fuzzers and ThreadSanitizer learn nothing from further copies of the vector loops.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND NOT WHORL_SANITIZE MATCHES "fuzzer|thread")
   set(WHORL_HAS_AVX2 ON)
 endif()
 
