@@ -255,7 +255,8 @@ static void compare(const Trial *plain, const Trial *optimised, Status status) {
       status_code(status) == CODE_DEADLINE_EXCEEDED) {
     return;
   }
-  /* A formula checks what it knows of its operands' shapes, and broadcasts where it knows nothing. */
+  /* A formula checks what it knows of its operands' shapes, and broadcasts where it knows nothing.
+   */
   if (strstr(status_message(status), "(EnsureShape)")) {
     return;
   }
