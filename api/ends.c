@@ -3,13 +3,14 @@
  * Merge lead out. */
 #include "api/ends.h"
 
-#include "functions/op.h"
+#include "compat/import.h"
 
 typedef struct {
   int depth;
   int next_input;
   bool is_seen;
   bool is_used;
+  bool is_followed;       /* It stands for a loop, one of whose results is used. */
   bool keeps_checkpoints; /* It saves or restores, or needs a node that does. */
 } Standing;
 
@@ -41,6 +42,16 @@ static int change_of_depth(const Graph *graph, const GraphNode *node) {
   return has_op(node, OP_Enter) - has_op(node, OP_Exit);
 }
 
+/* The While or LoopCond of the loop that hands out one of its variables by `node`; else NULL. */
+static const GraphNode *loop_behind(const Graph *graph, const GraphNode *node) {
+  const GraphNode *input = input_node(graph, node, 0);
+  if (input && has_op(node, OP_Exit)) {
+    return input_node(graph, input, 1);
+  }
+  bool is_loop = has_op(input, OP_While) || has_op(input, OP_StatelessWhile);
+  return is_loop && has_op(node, OP_Identity) ? input : NULL;
+}
+
 static void settle(const Graph *graph, const GraphNode *node, Standing *standings) {
   Standing *standing = &standings[node->id];
   standing->keeps_checkpoints = touches_checkpoint(node);
@@ -48,6 +59,10 @@ static void settle(const Graph *graph, const GraphNode *node, Standing *standing
     const GraphNode *input = input_node(graph, node, position);
     if (input) {
       Standing *source = &standings[input->id];
+      const GraphNode *loop = loop_behind(graph, input);
+      if (loop) {
+        standings[loop->id].is_followed = true;
+      }
       source->is_used = true;
       standing->keeps_checkpoints |= source->keeps_checkpoints;
       if (source->depth > standing->depth && !has_op(input, OP_NextIteration)) {
@@ -81,21 +96,35 @@ static Status find_standings(const Graph *graph, Arena *arena, Standing *standin
   return STATUS_OK;
 }
 
-static bool is_target(const Graph *graph, const GraphNode *node) {
-  (void)graph;
-  const OpDefinition *definition = op_find(node->op);
-  return definition && node->input_count > 0 &&
-         (definition->outputs.count == 0 || definition->outputs.items[0].is_reference ||
-          (definition->effects & (WRITES_VARIABLE | WRITES_OBJECT)));
+bool has_no_outputs(const Graph *graph, const GraphNode *node) {
+  Type type;
+  Status status = import_declared_type(graph, node->name, &type);
+  bool is_refused = status_code(status) == CODE_INVALID_ARGUMENT;
+  status_free(status);
+  return is_refused;
 }
 
-/* Building a graph leaves unused constants, reads and pivots behind. */
+static bool is_target(const Graph *graph, const GraphNode *node) {
+  const OpDefinition *definition = op_find(node->op);
+  if (has_no_outputs(graph, node)) {
+    return !has_op(node, OP_NoOp) || node->input_count > 0;
+  }
+  return definition && definition->outputs.count > 0 && node->input_count > 0 &&
+         (definition->outputs.items[0].is_reference || (definition->effects & WRITES_VARIABLE));
+}
+
+/* Building a graph leaves unused constants, reads, lists and flows behind. */
 static bool is_output(const Graph *graph, const GraphNode *node) {
   const OpDefinition *definition = op_find(node->op);
   if (!definition) {
-    return true;
+    return !is_target(graph, node);
   }
-  if (node->input_count == 0 || is_target(graph, node)) {
+  if (node->input_count == 0 || definition->outputs.count == 0 || is_target(graph, node)) {
+    return false;
+  }
+  const ArgumentDefinition *first = &definition->outputs.items[0];
+  if (first->dtype == DTYPE_VARIANT || first->dtype == DTYPE_RESOURCE ||
+      strcmp(first->name, "flow_out") == 0) {
     return false;
   }
   switch (definition->op) {
@@ -119,7 +148,9 @@ static Status list_ends(const Graph *graph, bool (*is_wanted)(const Graph *, con
   for (int id = 0; id < graph->body.nodes.count; id++) {
     const GraphNode *node = graph->body.nodes.items[id];
     Standing standing = standings[id];
-    if (!standing.is_used && standing.depth <= 0 && !standing.keeps_checkpoints &&
+    const GraphNode *loop = loop_behind(graph, node);
+    bool is_left_over = loop && standings[loop->id].is_followed; /* Such as its counter. */
+    if (!standing.is_used && standing.depth <= 0 && !standing.keeps_checkpoints && !is_left_over &&
         is_wanted(graph, node)) {
       TRY(ARRAY_PUSH(arena, names, node->name));
     }

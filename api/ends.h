@@ -13,4 +13,7 @@ MUST_CHECK Status list_outputs(const Graph *graph, Arena *arena, Names *names);
 /* Those that are run for an effect, such as an initializer or a step of training. */
 MUST_CHECK Status list_targets(const Graph *graph, Arena *arena, Names *names);
 
+/* Whether the node can only be a target, not a fetch. */
+bool has_no_outputs(const Graph *graph, const GraphNode *node);
+
 #endif

@@ -14,6 +14,7 @@ static const char TERMINAL[] = " shape=ellipse fillcolor=\"#d5ecd0\"";
 static const char VARIABLE[] = " shape=ellipse fillcolor=\"#c9ddf5\"";
 static const char JOIN[] = " shape=ellipse fillcolor=\"#f8e0b5\"";
 static const char CHOICE[] = " shape=diamond style=filled fillcolor=\"#f8e0b5\" margin=0.02";
+static const char UNSEEN[] = " [style=invis]";
 static const char FAULTY[] = " color=red fontcolor=red";
 
 typedef struct {
@@ -199,19 +200,30 @@ static void draw_loop(Drawing *drawing, const Node *loop) {
   close_box(drawing);
 }
 
+/* Keeps an arm below the diamond that chooses it. */
+static void hang_arm(Drawing *drawing, const Node *branch, const Function *arm) {
+  for (int id = 0; id < arm->nodes.count; id++) {
+    if (outline_shows(drawing->outline, arm->nodes.items[id])) {
+      draw_edge(drawing, spot_of_node(branch), spot_of_node(arm->nodes.items[id]), UNSEEN);
+      return;
+    }
+  }
+}
+
 static void draw_branch(Drawing *drawing, const Node *branch) {
   buffer_append_string(&drawing->label, branch->op == OP_If ? "if" : "case");
   lead_value(drawing, branch->inputs[0], spot_of_node(branch), "");
   draw_spot(drawing, spot_of_node(branch), CHOICE);
   for (int arm = 0; arm < branch->callee_count; arm++) {
     draw_part(drawing, branch, arm);
+    hang_arm(drawing, branch, branch->callees[arm]);
     /* Each arm ends in a spot of its own, so that even one that computes nothing is seen. */
     for (int i = 0; i < branch->output_count; i++) {
       Spot result = {branch, 'r', arm * branch->output_count + i};
       buffer_append_string(&drawing->label, "gives");
       lead_value(drawing, branch->callees[arm]->results[i], result, "");
       draw_spot(drawing, result, " shape=plain style=solid");
-      draw_edge(drawing, spot_of_node(branch), result, " [style=invis]");
+      draw_edge(drawing, spot_of_node(branch), result, UNSEEN);
       draw_edge(drawing, result, (Spot){branch, 'o', i}, "");
     }
     close_box(drawing);

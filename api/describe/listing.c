@@ -38,7 +38,7 @@ static bool tells_something(const Node *node, int position) {
     }
   }
   const Attr *fallback = definition->attrs[position].fallback;
-  return attr->kind != ATTR_TYPE && node->op != OP_VarHandleOp &&
+  return attr->kind != ATTR_TYPE && attr->name[0] != '_' && node->op != OP_VarHandleOp &&
          !(fallback && attr_equal(attr, fallback));
 }
 

@@ -37,7 +37,9 @@ bool outline_is_literal(Value value) {
 /* At the top level an Identity is how people give a value a name. */
 static bool only_hands_on(const Outline *outline, const Node *node) {
   bool is_top = node->function == outline->sections.items[0];
-  return !is_top && (node->op == OP_Identity || node->op == OP_IdentityN);
+  bool is_truth_already = node->op == OP_ToBool && value_dtype(node->inputs[0]) == DTYPE_BOOL &&
+                          value_shape(node->inputs[0])->rank == 0;
+  return is_truth_already || (!is_top && (node->op == OP_Identity || node->op == OP_IdentityN));
 }
 
 bool outline_shows(const Outline *outline, const Node *node) {

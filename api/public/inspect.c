@@ -91,12 +91,6 @@ static Status declare_feeds(const whorl_graph *handle, Arena *arena, Request *re
   return STATUS_OK;
 }
 
-static bool has_no_outputs(const Graph *graph, const char *name) {
-  const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
-  const OpDefinition *definition = node ? op_find(node->op) : NULL;
-  return definition && definition->outputs.count == 0;
-}
-
 static Status make_request(const Inspection *inspection, Arena *arena, Request *request) {
   const whorl_graph *graph = inspection->graph;
   Names names = {(const char **)inspection->names, inspection->name_count};
@@ -112,7 +106,9 @@ static Status make_request(const Inspection *inspection, Arena *arena, Request *
   for (int i = 0; i < names.count; i++) {
     const char *name = resolve_output(graph, names.items[i]);
     TRY(require_node(graph, ROLE_FETCH, name));
-    Names *kind = has_no_outputs(graph->model.graph, name) ? &targets : &fetches;
+    const GraphNode *node =
+        graph_find_node(&graph->model.graph->body, tensor_name_parse(name).node);
+    Names *kind = has_no_outputs(graph->model.graph, node) ? &targets : &fetches;
     TRY(ARRAY_PUSH(arena, kind, name));
   }
   *request = (Request){.fetches = fetches.items,

@@ -6,7 +6,7 @@ static Status add_complaint(Raiser *raiser, Guard *top, const Origin *origin, co
   Body *body = raiser->body;
   const char *text;
   TRY(arena_format(&body->arena, &text,
-                   "'%s' has no value, since it lies in a branch that did not run (see '%s')",
+                   "%s has no value, since it lies in a branch that did not run; see %s",
                    origin->name, guard->fork->origin->name));
   Tensor *tensor;
   TRY(tensor_create_string(bytes_of_string(text), &tensor));

@@ -25,8 +25,29 @@ void print_construct(Buffer *buffer, const Node *node) {
   print_name(buffer, node);
 }
 
+static bool holds_loop_of(const Function *function, const Origin *origin) {
+  for (int id = 0; id < function->nodes.count; id++) {
+    const Node *node = function->nodes.items[id];
+    if (node->op == OP_While && node->origin == origin) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* Whether it is a branch that a pass made for the work that it took out of a loop. */
+static bool guards_loop(const Node *node) {
+  return node->op == OP_If && (holds_loop_of(node->function, node->origin) ||
+                               holds_loop_of(node->callees[0], node->origin));
+}
+
 static void print_scope(Buffer *buffer, const Frame *frame, const Scope *scope) {
   const Node *node = scope->node;
+  if (guards_loop(node)) {
+    buffer_append_string(buffer, "in iteration 0 of loop ");
+    print_name(buffer, node);
+    return;
+  }
   if (node->op == OP_While) {
     buffer_format(buffer, "in iteration %" PRId64 " of ", frame->registers[scope->counter].i64);
   } else if (node->op == OP_If) {
@@ -39,18 +60,54 @@ static void print_scope(Buffer *buffer, const Frame *frame, const Scope *scope) 
   print_construct(buffer, node);
 }
 
-/* Inlined calls are noted where they begin: at the outermost scope that came through them. */
-static Status note_scope(Status status, const Frame *frame, const Scope *scope,
-                         const Origin **inner) {
-  if ((*inner)->caller != scope->node->origin->caller) {
-    status = origin_note_callers(status, *inner);
+/* The notes on the scopes around a failure, from the inside out. */
+typedef struct {
+  Status status;
+  const Origin *inner; /* Of the node or the scope that was noted last. */
+  const Node *last;    /* That scope's node, or NULL. */
+  int64_t repeats;     /* How often it has come again since, as the call of a recursion does. */
+  int64_t count;
+} Account;
+
+static void note_repeats(Account *account) {
+  if (account->repeats > 0) {
+    account->status = status_note(account->status, "and so %" PRId64 " more time%s",
+                                  account->repeats, account->repeats == 1 ? "" : "s");
   }
-  *inner = scope->node->origin;
+  account->repeats = 0;
+}
+
+/* A pass may put a branch in or around a loop, under the loop's name. The user wrote none. */
+static bool is_part_of_loop(const Account *account, const Scope *scope) {
+  const Node *inside = account->last;
+  const Node *outside = scope->outer ? scope->outer->node : NULL;
+  const Origin *origin = scope->node->origin;
+  return scope->node->op == OP_If &&
+         ((inside && inside->op == OP_While && inside->origin == origin) ||
+          (outside && outside->op == OP_While && outside->origin == origin));
+}
+
+/* Inlined calls are noted where they begin: at the outermost scope that came through them. */
+static void note_scope(Account *account, const Frame *frame, const Scope *scope) {
+  const Node *node = scope->node;
+  if (node->op == OP_StatefulPartitionedCall && account->last &&
+      account->last->origin->source == node->origin->source && account->last->op == node->op) {
+    account->repeats++;
+    return;
+  }
+  note_repeats(account);
+  if (is_part_of_loop(account, scope) || ++account->count > MOST_NOTES) {
+    return;
+  }
+  if (account->inner->caller != node->origin->caller) {
+    account->status = origin_note_callers(account->status, account->inner);
+  }
+  account->inner = node->origin;
+  account->last = account->count < MOST_NOTES ? node : NULL;
   Buffer text = {0};
   print_scope(&text, frame, scope);
-  status = status_note(status, "%s", buffer_string(&text));
+  account->status = status_note(account->status, "%s", buffer_string(&text));
   buffer_free(&text);
-  return status;
 }
 
 static Status name_node(Machine *machine, Status status, const Node *node) {
@@ -65,23 +122,20 @@ static Status name_node(Machine *machine, Status status, const Node *node) {
 Status machine_explain(Machine *machine, Status status) {
   static const Origin nowhere = {0};
   const Node *node = location_of(machine->frame)->node;
-  const Origin *inner = &nowhere;
+  Account account = {status, &nowhere};
   if (node && !machine->failed_node) { /* Otherwise the failure came from parallel work. */
-    status = name_node(machine, status, node);
-    inner = node->origin;
+    account = (Account){name_node(machine, status, node), node->origin};
   }
-  int64_t count = 0;
   for (const Frame *frame = machine->frame; frame; frame = frame->caller) {
     for (const Scope *scope = location_of(frame)->scope; scope; scope = scope->outer) {
-      if (++count <= MOST_NOTES) {
-        status = note_scope(status, frame, scope, &inner);
-      }
+      note_scope(&account, frame, scope);
     }
   }
-  if (count > MOST_NOTES) {
-    return status_note(status, "and %" PRId64 " more levels", count - MOST_NOTES);
+  note_repeats(&account);
+  if (account.count > MOST_NOTES) {
+    return status_note(account.status, "and %" PRId64 " more levels", account.count - MOST_NOTES);
   }
-  return origin_note_callers(status, inner);
+  return origin_note_callers(account.status, account.inner);
 }
 
 /* Prints a frame's loops after the `count` that came before, and gives the new count. The loop of a
