@@ -153,12 +153,35 @@ static void stand_by(Crew *crew, int worker) {
   }
 }
 
+static void *pass_gate(void *gate) {
+  pthread_mutex_lock(gate);
+  pthread_mutex_unlock(gate);
+  return NULL;
+}
+
+/* OpenMP ends the process if it cannot start a thread, so this tries first. Near a limit on threads
+ * or on memory, it leaves half of the room to others. */
+static int affordable_threads(int wanted) {
+  pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+  pthread_t threads[MOST_THREADS];
+  int started = 0;
+  pthread_mutex_lock(&gate);
+  while (started < wanted && pthread_create(&threads[started], NULL, pass_gate, &gate) == 0) {
+    started++;
+  }
+  pthread_mutex_unlock(&gate);
+  for (int i = 0; i < started; i++) {
+    pthread_join(threads[i], NULL);
+  }
+  return started == wanted ? wanted : started / 2;
+}
+
 /* This thread only holds the leader's place, which matters if OMP_PROC_BIND pins the others. */
 static void *open_region(void *first_lane) {
   const Lane *lane = first_lane;
   Crew *crew = lane->crew;
   int first = (int)(lane - crew->lanes);
-#pragma omp parallel num_threads(lane->region_size + 1)
+#pragma omp parallel num_threads(1 + affordable_threads(lane->region_size))
   {
     while (omp_get_thread_num() == 0) {
       pause();

@@ -8,7 +8,7 @@
 #include "executor/cpu.h"
 #include "lowering/cost.h"
 
-enum { CHUNKS_PER_THREAD = 4, LEAST_CHUNK_COST = LEAST_PARALLEL_COST / 2 };
+enum { CHUNKS_PER_THREAD = 4, CLAIMS_PER_THREAD = 16, LEAST_CHUNK_COST = LEAST_PARALLEL_COST / 2 };
 
 /* Where other processes compete for the cores, help does not come, or stalls in the middle of a
  * chunk. Short jobs then do without it for a while, and for longer each time that recurs at once.
@@ -105,24 +105,32 @@ typedef struct {
   ParallelWork *work;
   void *context;
   int64_t count;
+  int servers;
   atomic_llong next;
 } Queue;
 
+/* Claims shrink as the queue empties: few of them are contended, and the last ones even things out.
+ */
 static void serve_queue(void *context, int64_t begin, int64_t end, int worker) {
   (void)begin;
   (void)end;
   Queue *queue = context;
-  for (int64_t item; (item = atomic_fetch_add(&queue->next, 1)) < queue->count;) {
-    queue->work(queue->context, item, item + 1, worker);
+  long long first = atomic_load(&queue->next);
+  while (first < queue->count) {
+    int64_t last = first + (queue->count - first) / (CLAIMS_PER_THREAD * queue->servers) + 1;
+    if (atomic_compare_exchange_weak(&queue->next, &first, last)) {
+      queue->work(queue->context, first, last, worker);
+      first = atomic_load(&queue->next);
+    }
   }
 }
 
 void parallel_each(int64_t count, ParallelWork *work, void *context) {
-  Queue queue = {work, context, count};
   int servers = count < parallel_width() ? (int)count : parallel_width();
-  if (servers < 2) {
-    serve_queue(&queue, 0, 1, 0);
-  } else {
+  if (servers > 1) {
+    Queue queue = {work, context, count, servers};
     share_out(&(Job){serve_queue, &queue, servers, servers}, false);
+  } else if (count > 0) {
+    work(context, 0, count, 0);
   }
 }

@@ -17,7 +17,7 @@ Leader *leader_enter(Leader *leader);
 void leader_finish(Leader *leader);
 
 /* Like parallel_for, but for items that are large or uneven, and that may allocate from a pool of
- * their own. Each worker takes one item at a time, in rising order. */
+ * their own. Each worker takes a few items at a time, in rising order. */
 void parallel_each(int64_t count, ParallelWork *work, void *context);
 
 #endif

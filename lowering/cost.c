@@ -181,6 +181,10 @@ double cost_on_threads(Cost cost, int threads) {
   return cost.total - cost.shareable + cost.shareable / threads;
 }
 
+double guess_bytes(const Type *type) {
+  return element_count(&type->shape) * (double)dtype_size(type->dtype);
+}
+
 bool node_is_trivial(const Node *node) {
   if (is_free(node->op)) {
     return true;

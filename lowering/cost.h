@@ -23,6 +23,9 @@ Cost node_cost(const Cost *costs, const Node *node);
 /* The time that work takes if it has this many threads to itself. */
 double cost_on_threads(Cost cost, int threads);
 
+/* The size of a value, with the same guesses. */
+double guess_bytes(const Type *type);
+
 /* Whether a node is no more than a constant or an instruction on scalars. */
 bool node_is_trivial(const Node *node);
 

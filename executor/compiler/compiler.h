@@ -125,7 +125,7 @@ void compile_block(Compiler *compiler, const Function *function, const Place *op
                    const Place *targets);
 
 /* The procedure for a function, which is compiled later if it is new. */
-const Procedure *procedure_for(Compiler *compiler, const Function *function);
+Procedure *procedure_for(Compiler *compiler, const Function *function);
 
 /* control.c and nodes.c */
 

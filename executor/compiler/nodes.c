@@ -197,7 +197,11 @@ static void compile_fan(Compiler *compiler, Block *block, const Node *node) {
     return;
   }
   for (int i = 0; i < node->callee_count; i++) {
-    procedures[i] = procedure_for(compiler, node->callees[i]);
+    Procedure *procedure = procedure_for(compiler, node->callees[i]);
+    if (procedure) {
+      procedure->borrows_inputs = true;
+    }
+    procedures[i] = procedure;
   }
   *site = (FanSite){prepare_operands(compiler, block, node), procedures, node->callee_count,
                     compiler->costs[node->callees[0]->id]};

@@ -8,7 +8,7 @@
 
 enum { SPARE_NODES = 100000 };
 
-const Procedure *procedure_for(Compiler *compiler, const Function *function) {
+Procedure *procedure_for(Compiler *compiler, const Function *function) {
   Procedure **procedure = &compiler->procedures[function->id];
   Program *program = compiler->program;
   if (!*procedure && compiler_check(compiler, ARENA_NEW(&program->arena, procedure, 1))) {
@@ -16,6 +16,13 @@ const Procedure *procedure_for(Compiler *compiler, const Function *function) {
     compiler_check(compiler, ARRAY_PUSH(&program->arena, &program->procedures, *procedure));
   }
   return *procedure;
+}
+
+static Place parameter_place(Compiler *compiler, const Type *type) {
+  if (compiler->procedure->borrows_inputs && !is_unboxed(type)) {
+    return (Place){new_register(compiler, DTYPE_INVALID), type->dtype};
+  }
+  return new_place(compiler, type);
 }
 
 static void compile_procedure(Compiler *compiler, Procedure *procedure) {
@@ -31,7 +38,7 @@ static void compile_procedure(Compiler *compiler, Procedure *procedure) {
   }
   new_register(compiler, DTYPE_INVALID); /* NO_REGISTER */
   for (int i = 0; i < function->parameter_count; i++) {
-    operands[i] = new_place(compiler, value_type(function_parameter(function, i)));
+    operands[i] = parameter_place(compiler, value_type(function_parameter(function, i)));
     procedure->parameters[i] = operands[i].index;
   }
   for (int i = 0; i < function->result_count; i++) {

@@ -93,6 +93,8 @@ struct Procedure {
   ARRAY_OF(DType) dtypes;       /* Of those that hold a scalar; else invalid. */
   int tensor_count;
   int most_inputs; /* Of one instruction. */
+  /* Only PRODUCE or TASKS runs it, and their threads would fight over the counts of references. */
+  bool borrows_inputs;
   int32_t *parameters;
   int32_t *results;
 };

@@ -12,8 +12,7 @@ enum {
   MOST_AHEAD_PER_THREAD = 512,
   MOST_BYTES_AHEAD = 8 << 20,
   FIRST_BATCH_PER_THREAD = 4,
-  COST_PER_CLAIM = 10000, /* Nanoseconds of iterations that a thread takes at a time. */
-  LEAST_CLAIMS_PER_THREAD = 16,
+  PREFETCH_DISTANCE = 8,
 };
 
 typedef struct {
@@ -38,7 +37,6 @@ typedef struct {
   const FanSite *site;
   Batch *batch;
   bool is_map;
-  int64_t stride; /* Items in a claim. */
   atomic_llong first_failure;
 } Fan;
 
@@ -69,41 +67,29 @@ static Status create_batch(int64_t count, int width, Batch **out_batch) {
   return STATUS_OK;
 }
 
+/* Results lie in the caches of other cores, and fetching each only when it is due would stall. */
+static void prefetch_results(const Batch *batch, int64_t item) {
+  for (int i = 0; item < batch->count && i < batch->width; i++) {
+    const char *block = (const char *)batch->results[item * batch->width + i];
+    for (size_t offset = 0; block && offset < sizeof(Tensor) + BLOCK_ALIGNMENT;
+         offset += BLOCK_ALIGNMENT) {
+      __builtin_prefetch(block + offset, 1);
+    }
+  }
+}
+
 /* Hands out the next item's `count` results, or its failure. */
 static Status take_results(Machine *machine, Batch *batch, int count, Tensor **outputs) {
   Tensor **results = batch->results + batch->taken * batch->width;
   Outcome outcome = batch->outcomes[batch->taken++];
   machine->failed_node = outcome.failed_node;
   TRY(outcome.status);
+  prefetch_results(batch, batch->taken + PREFETCH_DISTANCE);
   for (int i = 0; i < count; i++) {
     batch->bytes += tensor_byte_size(results[i]);
     outputs[i] = results[i];
   }
   return STATUS_OK;
-}
-
-/* Calls a _Map's callee on `inputs`, the first of which it overwrites. */
-static Status call_at_offset(Machine *machine, const FanSite *site, int64_t offset, Tensor **inputs,
-                             Tensor **outputs) {
-  TRY(tensor_create_from(DTYPE_INT64, &SHAPE_SCALAR, &offset, &inputs[0]));
-  Status status = machine_call(machine, site->procedures[0], inputs, outputs);
-  tensor_release(inputs[0]);
-  return status;
-}
-
-static Status call_for_item(const Fan *fan, Machine *machine, Tensor **outputs) {
-  Tensor *const *shared = fan->parent->frame->arguments;
-  if (!fan->is_map) {
-    return machine_call(machine, fan->site->procedures[machine->item], shared, outputs);
-  }
-  size_t size = (size_t)fan->site->operands.input_count * sizeof *shared;
-  void *inputs;
-  uint8_t size_class;
-  TRY(block_allocate(size, &inputs, &size_class));
-  Status status =
-      call_at_offset(machine, fan->site, machine->item, memcpy(inputs, shared, size), outputs);
-  block_free(inputs, size_class);
-  return status;
 }
 
 static void record_failure(Fan *fan, const Machine *machine, Status status) {
@@ -114,20 +100,54 @@ static void record_failure(Fan *fan, const Machine *machine, Status status) {
   }
 }
 
-static void do_claims(void *context, int64_t begin, int64_t end, int worker) {
-  Fan *fan = context;
+/* For a _Map, the first of `inputs` is this thread's own, to hold each item's offset. */
+static void call_items(Fan *fan, Machine *machine, int64_t end, Tensor *const *inputs) {
   Batch *batch = fan->batch;
-  Run *run = fan->parent->run;
-  Machine machine = {run, .depth = fan->parent->depth, .parent = fan->parent, .worker = worker,
-                     .first_failure = &fan->first_failure};
-  Pool *outer_pool = pool_enter(run->pools[worker]);
-  int64_t last = end * fan->stride < batch->count ? end * fan->stride : batch->count;
-  for (machine.item = begin * fan->stride;
-       machine.item < last && machine.item < atomic_load(&fan->first_failure); machine.item++) {
-    Status status = call_for_item(fan, &machine, batch->results + machine.item * batch->width);
-    if (status) {
-      record_failure(fan, &machine, status);
+  for (; machine->item < end && machine->item < atomic_load(&fan->first_failure); machine->item++) {
+    if (fan->is_map) {
+      *(int64_t *)inputs[0]->data = machine->item;
     }
+    Status status = machine_call(machine, fan->site->procedures[fan->is_map ? 0 : machine->item],
+                                 inputs, batch->results + machine->item * batch->width);
+    if (status) {
+      record_failure(fan, machine, status);
+    }
+  }
+}
+
+static Status call_iterations(Fan *fan, Machine *machine, int64_t end) {
+  size_t size = (size_t)fan->site->operands.input_count * sizeof(Tensor *);
+  void *block;
+  uint8_t size_class;
+  TRY(block_allocate(size, &block, &size_class));
+  Tensor **inputs = memcpy(block, fan->parent->frame->arguments, size);
+  Status status = tensor_create(DTYPE_INT64, &SHAPE_SCALAR, &inputs[0]);
+  if (!status) {
+    call_items(fan, machine, end, inputs);
+    tensor_release(inputs[0]);
+  }
+  block_free(block, size_class);
+  return status;
+}
+
+static void do_items(void *context, int64_t begin, int64_t end, int worker) {
+  Fan *fan = context;
+  const Machine *parent = fan->parent;
+  Machine machine = {parent->run,
+                     .depth = parent->depth,
+                     .worker = worker,
+                     .parent = parent,
+                     .first_failure = &fan->first_failure,
+                     .item = begin};
+  Pool *outer_pool = pool_enter(parent->run->pools[worker]);
+  Status status = STATUS_OK;
+  if (fan->is_map) {
+    status = call_iterations(fan, &machine, end);
+  } else {
+    call_items(fan, &machine, end, parent->frame->arguments);
+  }
+  if (status) {
+    record_failure(fan, &machine, status);
   }
   pool_enter(outer_pool);
 }
@@ -146,13 +166,8 @@ static Status prepare_pools(Run *run) {
 
 static Status fill_batch(Machine *machine, const FanSite *site, Batch *batch, bool is_map) {
   TRY(prepare_pools(machine->run));
-  Fan fan = {machine, site, batch, is_map, .stride = 1, .first_failure = INT64_MAX};
-  if (is_map) {
-    int64_t fair = batch->count / (LEAST_CLAIMS_PER_THREAD * parallel_width());
-    int64_t worthwhile = (int64_t)(COST_PER_CLAIM / site->cost.total);
-    fan.stride += worthwhile < fair ? worthwhile : fair;
-  }
-  parallel_each((batch->count + fan.stride - 1) / fan.stride, do_claims, &fan);
+  Fan fan = {machine, site, batch, is_map, .first_failure = INT64_MAX};
+  parallel_each(batch->count, do_items, &fan);
   return STATUS_OK;
 }
 
@@ -173,17 +188,22 @@ static const char *objection_to_sharing(const Machine *machine, Cost cost, int64
   return is_quicker ? NULL : "it has few iterations, and the work inside them has the threads";
 }
 
-/* A machine for a procedure that runs in turn, with the same threads and duties as its parent. */
-static Machine deputy_of(const Machine *parent) {
-  Machine deputy = *parent;
-  deputy.parent = parent;
+/* Runs a procedure in its turn, on the instruction's inputs, with the threads of `machine`. */
+static Status call_in_turn(Machine *machine, const Procedure *procedure, Tensor **outputs) {
+  Machine deputy = *machine;
+  deputy.parent = machine;
   deputy.frame = NULL;
-  return deputy;
+  Status status = machine_call(&deputy, procedure, machine->frame->arguments, outputs);
+  machine->fuel = deputy.fuel;
+  machine->failed_node = deputy.failed_node;
+  return status;
 }
 
-static Status resume_from(Machine *machine, const Machine *deputy, Status status) {
-  machine->fuel = deputy->fuel;
-  machine->failed_node = deputy->failed_node;
+static Status produce_in_turn(Machine *machine, const FanSite *site, Tensor **outputs) {
+  Tensor **offset = &machine->frame->arguments[0];
+  TRY(tensor_create_zeroed(DTYPE_INT64, &SHAPE_SCALAR, offset));
+  Status status = call_in_turn(machine, site->procedures[0], outputs);
+  tensor_release(*offset);
   return status;
 }
 
@@ -213,9 +233,7 @@ Status fan_produce(Machine *machine, const FanSite *site, Tensor **ahead, Tensor
     const char *objection = objection_to_sharing(machine, site->cost, trips_left);
     observer_note_sharing(machine, objection ? 0 : length, objection);
     if (objection) {
-      Machine deputy = deputy_of(machine);
-      Status status = call_at_offset(&deputy, site, 0, machine->frame->arguments, outputs);
-      return resume_from(machine, &deputy, status);
+      return produce_in_turn(machine, site, outputs);
     }
     TRY(create_batch(length, site->operands.output_count, &batch));
     TRY(tensor_create_boxed(DTYPE_VARIANT, &batch->object, ahead));
@@ -231,9 +249,7 @@ Status fan_produce(Machine *machine, const FanSite *site, Tensor **ahead, Tensor
 static Status run_tasks_in_turn(Machine *machine, const FanSite *site, Tensor **outputs) {
   for (int task = 0; task < site->procedure_count; task++) {
     const Procedure *procedure = site->procedures[task];
-    Machine deputy = deputy_of(machine);
-    Status status = machine_call(&deputy, procedure, machine->frame->arguments, outputs);
-    TRY(resume_from(machine, &deputy, status));
+    TRY(call_in_turn(machine, procedure, outputs));
     outputs += procedure->function->result_count;
   }
   return STATUS_OK;

@@ -88,6 +88,8 @@ static void load_inputs(Frame *frame, Tensor *const *inputs) {
     int32_t index = frame->procedure->parameters[i];
     if (is_tensor_register(index)) {
       frame->registers[index].tensor = tensor_retain(inputs[i]);
+    } else if (frame->procedure->dtypes.items[index] == DTYPE_INVALID) {
+      frame->registers[index].tensor = inputs[i];
     } else {
       copy_scalar(&frame->registers[index], inputs[i]->data, inputs[i]->element_size);
     }

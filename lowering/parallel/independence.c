@@ -8,9 +8,12 @@
 
 #include "functions/counters.h"
 
-/* Handing an iteration to another thread and fetching its results costs a good part of this. */
-static const double LEAST_AHEAD_COST = 500;
-static const double LEAST_AHEAD_SHARE = 0.5;
+/* The time that goes on handing an iteration to another thread and on fetching its results, which
+ * no thread can share. The work must be worth that a few times over. */
+static const double HANDOVER_COST = 70;
+static const double RESULT_COST = 100;
+static const double BYTE_COST = 0.2;
+static const double WORK_PER_CROSSING = 3;
 
 typedef struct {
   const ParallelPass *pass;
@@ -106,6 +109,43 @@ static void weigh_roles(const Sweep *sweep) {
   }
 }
 
+typedef struct {
+  int *first_output;
+  bool *is_listed; /* By value. */
+  ARRAY_OF(Value) values;
+} Crossing;
+
+static Status note_uses(Arena *scratch, const Role *roles, Values used, Crossing *crossing) {
+  for (int i = 0; i < used.count; i++) {
+    const Value *value = &used.items[i];
+    bool *is_listed = &crossing->is_listed[crossing->first_output[value->node->id] + value->index];
+    if (roles[value->node->id] == ROLE_AHEAD && !*is_listed) {
+      *is_listed = true;
+      TRY(ARRAY_PUSH(scratch, &crossing->values, *value));
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status find_crossing(Arena *scratch, const Function *body, Independence *found) {
+  Crossing crossing = {0};
+  TRY(number_values(scratch, body, &crossing.first_output));
+  TRY(ARENA_NEW(scratch, &crossing.is_listed, crossing.first_output[body->nodes.count]));
+  for (int id = body->parameter_count; id < body->nodes.count; id++) {
+    if (found->roles[id] == ROLE_TIED) {
+      TRY(note_uses(scratch, found->roles, node_inputs(body->nodes.items[id]), &crossing));
+    }
+  }
+  TRY(note_uses(scratch, found->roles, (Values){body->results, body->result_count}, &crossing));
+  found->crossing = (Values){crossing.values.items, crossing.values.count};
+  found->crossing_cost = HANDOVER_COST;
+  for (int i = 0; i < found->crossing.count; i++) {
+    found->crossing_cost +=
+        RESULT_COST + BYTE_COST * guess_bytes(value_type(found->crossing.items[i]));
+  }
+  return STATUS_OK;
+}
+
 static Footprint harmless_effects(Footprint of_loop) {
   Footprint harmless = CHECKS | USES_ARRAYS;
   harmless |= of_loop & WRITES_VARIABLE ? PURE : READS_VARIABLE;
@@ -132,13 +172,14 @@ Status independence_find(const ParallelPass *pass, const Node *loop,
     assign_role(&sweep, body->nodes.items[id]);
   }
   weigh_roles(&sweep);
-  return STATUS_OK;
+  return find_crossing(pass->scratch, body, out_independence);
 }
 
 bool independence_pays(const Independence *independence) {
   double ahead = independence->ahead_cost;
-  return ahead >= LEAST_AHEAD_COST &&
-         ahead >= LEAST_AHEAD_SHARE * (ahead + independence->tied_cost);
+  return !independence->bounds.obstacle &&
+         ahead >= WORK_PER_CROSSING * independence->crossing_cost &&
+         ahead >= independence->tied_cost;
 }
 
 static const char *describe_effect(Footprint footprint) {
@@ -187,6 +228,8 @@ void independence_explain(Buffer *buffer, const ParallelPass *pass,
   } else if (independence->tied_cost > independence->ahead_cost) {
     explain_tie(buffer, pass, independence->loop,
                 independence->ties[independence->heaviest_tied->id]);
+  } else if (independence->ahead_cost >= WORK_PER_CROSSING * (HANDOVER_COST + 2 * RESULT_COST)) {
+    buffer_append_string(buffer, "an iteration is too little work for the size of its results");
   } else {
     buffer_append_string(buffer, "an iteration is too little work for a thread");
   }

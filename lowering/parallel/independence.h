@@ -19,6 +19,8 @@ typedef struct {
   Role *roles; /* By node id, in the body. */
   /* By node id, for a tied node: the variable, or the node with an effect, that ties it. */
   const Node **ties;
+  Values crossing; /* What the rest of the body uses of the nodes that run ahead. */
+  double crossing_cost;
   double ahead_cost;
   double tied_cost;          /* Without that of writing results to lists. */
   const Node *heaviest_tied; /* Or NULL. */

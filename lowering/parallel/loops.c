@@ -66,34 +66,9 @@ static void build_ahead(Split *split) {
   }
 }
 
-typedef ARRAY_OF(Value) ValueArray;
-
-/* Lists a value that crosses from the callee to the rest. Until the _Map is there, the rest maps it
- * to itself, to mark it as listed. */
-static void note_crossing(Split *split, Value value, ValueArray *crossing) {
-  if (role_of(split, value.node) == ROLE_AHEAD && !rewriter_get(&split->rest, value).node) {
-    rewriter_set(&split->rest, value, value);
-    builder_check(&split->rest_builder, ARRAY_PUSH(split->rest.scratch, crossing, value));
-  }
-}
-
-static ValueArray find_crossing(Split *split) {
-  ValueArray crossing = {0};
-  for (int id = 0; id < split->body->nodes.count; id++) {
-    const Node *node = split->body->nodes.items[id];
-    for (int i = 0; role_of(split, node) == ROLE_TIED && i < node->input_count; i++) {
-      note_crossing(split, node->inputs[i], &crossing);
-    }
-  }
-  for (int i = 0; i < split->body->result_count; i++) {
-    note_crossing(split, split->body->results[i], &crossing);
-  }
-  return crossing;
-}
-
 static void build_map(Split *split) {
   Builder *builder = &split->rest_builder;
-  ValueArray crossing = find_crossing(split);
+  Values crossing = split->independence->crossing;
   Value *results = builder_new_values(builder, crossing.count);
   Value *state = builder_new_values(builder, split->body->parameter_count);
   if (builder_failed(builder)) {
