@@ -47,7 +47,8 @@ typedef struct {
 
   /* For raising a flat vertex. */
   bool is_used;         /* By more than a loop's Merge, or a sink that only keeps a name. */
-  bool is_watched;      /* A gradient is taken of it or with respect to it. */
+  bool is_consumed;     /* By more than sinks. */
+  bool is_watched;      /* It is an input of a gradient, or may be fed by its kept name. */
   bool switches_itself; /* It is both inputs of a Switch. */
   Edge raised;          /* Its guarded copy. */
 
@@ -94,7 +95,8 @@ struct Vertex {
   bool is_dropped;
   bool is_pinned_if_lasting; /* A target that matters only if it has a lasting effect. */
 
-  bool follows_effect; /* It has an effect, or needs a vertex that has one. */
+  bool follows_effect;     /* It has an effect, or needs a vertex that has one. */
+  uint64_t follows_writes; /* A mask of the reference variables written before it. */
   Vertex *partner; /* A kept name's other sink, a border op's half, or an arm of the same branch. */
 
   /* For an op on a TensorArray that became a list. */
@@ -329,6 +331,14 @@ const char *variable_shared_name(const Vertex *vertex);
  * The first outputs of the node that it gives are those of the vertex. */
 Node *emit_handle(Builder *builder, const Body *body, const Vertex *vertex);
 Node *emit_old_op(Builder *builder, const Vertex *vertex, Values inputs);
+
+/* shared_reads.c */
+
+/* Sets follows_writes in each vertex. */
+MUST_CHECK Status body_mark_writes(Body *body, Consumers consumers);
+
+/* Replaces each input that is a variable's shared read, and may be stale, by a read of its own. */
+void vertex_read_afresh(Vertex *vertex);
 
 /* emit.c */
 

@@ -44,7 +44,7 @@ static Status mark_effects(Body *body) {
     }
     TRY(spread_effects(body, consumers, round == 0));
   }
-  return STATUS_OK;
+  return body_mark_writes(body, consumers);
 }
 
 /* Drops the targets that were only added in case they had an effect. */
@@ -55,6 +55,23 @@ static void drop_idle_targets(Body *body) {
       sink->is_dropped = !(vertex_effects(sink->controls.items[0]) & LASTING_EFFECTS);
     }
   }
+}
+
+static void mark_gradient_inputs(Body *body) {
+  for (int id = 0; id < body->vertices.count; id++) {
+    const Vertex *vertex = body->vertices.items[id];
+    for (int position = 0; vertex->op == OP_Gradient && position < vertex->inputs.count;
+         position++) {
+      edge_port(vertex->inputs.items[position])->is_watched = true;
+    }
+  }
+}
+
+static void keep_flat(Body *body) {
+  for (int position = 0; position < body->order.count; position++) {
+    vertex_read_afresh(body->order.items[position]);
+  }
+  body->top.vertices = body->order;
 }
 
 static bool any_vertex(const Body *body, bool (*test)(const Vertex *)) {
@@ -74,6 +91,7 @@ Status body_prepare(Body *body) {
 
 Status body_build(Body *body, Builder *builder, Values *out_results) {
   drop_idle_targets(body);
+  mark_gradient_inputs(body);
   bool has_primitives = any_vertex(body, vertex_is_primitive);
   bool has_arrays = any_vertex(body, vertex_creates_array);
   TRY(has_primitives || has_arrays ? body_find_frames(body) : STATUS_OK);
@@ -83,7 +101,7 @@ Status body_build(Body *body, Builder *builder, Values *out_results) {
   if (has_primitives) {
     TRY(body_raise(body));
   } else {
-    body->top.vertices = body->order;
+    keep_flat(body);
   }
   return body_emit(body, builder, out_results);
 }

@@ -9,22 +9,30 @@
 /* A handle or a flow. Those that are connected form a family. */
 typedef struct Member {
   struct Member *leader;
-  int writers; /* How many ops and loops go on from this version. */
+  int writers; /* How many writes go on from this version. */
   bool is_consumed;
   /* For a leader. */
   Vertex *creator;
   Edge first_flow;
   int reader_count;
+  uint64_t writes; /* The bits of all its writes. */
   bool is_spoiled;
 } Member;
 
+/* The writes that a vertex follows, one bit each. */
+typedef struct {
+  uint64_t before;
+  uint64_t in_flow;
+} History;
+
 typedef struct {
   Body *body;
-  Member **members; /* By vertex id, then by output. */
+  Member **members;   /* By vertex id, then by output. */
+  History *histories; /* By vertex id. */
+  int write_count;
 } Census;
 
-/* The modern form of an op on an array. */
-static Op array_op(const Vertex *vertex) {
+Op array_op(const Vertex *vertex) {
   const OpDefinition *twin = vertex->kind == VERTEX_OP ? modern_twin(vertex->op) : NULL;
   return twin ? twin->op : vertex->op;
 }
@@ -132,76 +140,54 @@ static void count_uses(const Census *census, const Vertex *vertex) {
   }
 }
 
-/* A write whose flow ends, or is overtaken by a control edge, is seen by ops that hold an older
- * one.
- */
-static void check_order(const Census *census, Vertex *vertex) {
-  for (int position = 0; position < vertex->controls.count; position++) {
+/* A write whose flow ends was made for the sake of ops that hold an older one. */
+static void check_controls(const Census *census, const Vertex *vertex) {
+  for (int position = 0; position < vertex->controls.count && !vertex->is_optional; position++) {
     Vertex *control = vertex->controls.items[position];
-    bool ends_flow = writes_array(control) || control->op == OP_Exit || control->op == OP_Merge;
-    if (ends_flow && !vertex_is_sink(vertex) &&
-        (has_list_form(vertex) || !member_of(census, vertex_output(control, 0))->is_consumed)) {
+    if (writes_array(control) && !member_of(census, vertex_output(control, 0))->is_consumed) {
       family_of(census, vertex_output(control, 0))->is_spoiled = true;
     }
   }
-  if (has_list_form(vertex) && array_op(vertex) != OP_TensorArraySizeV3) {
+}
+
+static void check_dtype(const Census *census, const Vertex *vertex) {
+  if (reads_array(vertex) || writes_array(vertex)) {
     Member *family = family_of(census, vertex->inputs.items[0]);
     DType dtype = attrs_type(vertex->attrs, writes_array(vertex) ? "T" : "dtype");
     family->is_spoiled |= !family->creator || attrs_type(family->creator->attrs, "dtype") != dtype;
   }
 }
 
+/* An op must find in its flow each write that comes before it. A loop that carries a flow counts as
+ * one write. Writes that share a bit can only make an array stay a resource. */
+static void check_history(Census *census, Vertex *vertex) {
+  History *history = &census->histories[vertex->id];
+  for (int position = 0; position < vertex_need_count(vertex); position++) {
+    const History *earlier = &census->histories[vertex_need(vertex, position)->id];
+    bool is_flow = has_list_form(vertex)
+                       ? position == vertex->inputs.count - 1
+                       : position < vertex->inputs.count && hands_on(vertex, position);
+    history->before |= earlier->before;
+    history->in_flow |= is_flow ? earlier->in_flow : 0;
+  }
+  bool starts_loop = vertex->op == OP_Enter && !is_constant_enter(vertex);
+  Member *family =
+      has_list_form(vertex) || starts_loop ? family_of(census, vertex->inputs.items[0]) : NULL;
+  if (has_list_form(vertex)) {
+    family->is_spoiled |= (history->before & ~history->in_flow & family->writes) != 0;
+  }
+  if (writes_array(vertex) ||
+      (starts_loop && family->creator && vertex->outputs.items[0].dtype == DTYPE_FLOAT32)) {
+    uint64_t bit = UINT64_C(1) << census->write_count++ % 64;
+    family->writes |= bit;
+    history->before |= bit;
+    history->in_flow |= bit;
+  }
+}
+
 static bool becomes_list(const Member *family) {
   return family->creator && family->first_flow.vertex && !family->is_spoiled &&
          family->first_flow.vertex->frame == family->creator->frame;
-}
-
-/* Whether a read needs no check of clear_after_read. */
-
-static const Vertex *past_identities(Edge edge) {
-  while (edge.vertex->op == OP_Identity) {
-    edge = edge.vertex->inputs.items[0];
-  }
-  return edge.vertex;
-}
-
-/* The Merge of the loop variable that an edge delivers in the loop's body, or NULL. */
-static const Vertex *variable_behind(Edge edge) {
-  const Vertex *vertex = past_identities(edge);
-  while (vertex->op == OP_Switch) {
-    vertex = past_identities(vertex->inputs.items[0]);
-  }
-  return merge_is_variable(vertex, NULL, NULL) ? vertex : NULL;
-}
-
-static bool is_nonzero_step(Edge edge) {
-  const Vertex *step = past_identities(edge);
-  const Tensor *value = step->op == OP_Const ? attrs_find(step->attrs, "value")->tensor : NULL;
-  return value && value->count == 1 && tensor_get_integer(value, 0) != 0;
-}
-
-static bool is_counter(Edge index) {
-  const Vertex *merge = variable_behind(index);
-  Edge next;
-  if (!merge || !merge_is_variable(merge, NULL, &next)) {
-    return false;
-  }
-  const Vertex *sum = past_identities(next.vertex->inputs.items[0]);
-  return (sum->op == OP_Add || sum->op == OP_AddV2 || sum->op == OP_Sub) &&
-         variable_behind(sum->inputs.items[0]) == merge && is_nonzero_step(sum->inputs.items[1]);
-}
-
-static bool reads_each_slot_once(const Vertex *read, const Member *family) {
-  const Frame *home = family->creator->frame;
-  bool has_indices = read->inputs.count == 3;
-  if (family->reader_count > 1) {
-    return false;
-  }
-  if (array_op(read) == OP_TensorArrayReadV3) {
-    return read->frame == home || (read->frame->outer == home && is_counter(read->inputs.items[1]));
-  }
-  return read->frame == home &&
-         (!has_indices || past_identities(read->inputs.items[1])->op == OP_Range);
 }
 
 /* Converting. */
@@ -232,7 +218,7 @@ static void convert_vertex(const Census *census, Vertex *vertex) {
       vertex->array = family->creator;
       vertex->marks_reads = reads_array(vertex) &&
                             attrs_bool(family->creator->attrs, "clear_after_read") &&
-                            !reads_each_slot_once(vertex, family);
+                            (family->reader_count > 1 || !reads_each_slot_once(vertex));
     }
     if (vertex->is_optional && vertex->partner) {
       /* The name of a handle or a flow would now mean something else. */
@@ -248,6 +234,7 @@ static Status take_census(Census *census) {
   int count = body->vertices.count;
   Vertex **vertices = body->vertices.items;
   TRY(ARENA_NEW(&body->arena, &census->members, count));
+  TRY(ARENA_NEW(&body->arena, &census->histories, count));
   for (int id = 0; id < count; id++) {
     TRY(ARENA_NEW(&body->arena, &census->members[id], vertices[id]->outputs.count));
   }
@@ -258,8 +245,10 @@ static Status take_census(Census *census) {
     count_sources(census, vertices[id]);
     count_uses(census, vertices[id]);
   }
-  for (int id = 0; id < count; id++) {
-    check_order(census, vertices[id]);
+  for (int position = 0; position < body->order.count; position++) {
+    check_controls(census, body->order.items[position]);
+    check_dtype(census, body->order.items[position]);
+    check_history(census, body->order.items[position]);
   }
   return STATUS_OK;
 }

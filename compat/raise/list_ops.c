@@ -84,8 +84,7 @@ static Node *emit_write(Builder *builder, const Vertex *vertex, Op op, Values in
 }
 
 Node *emit_list_op(Builder *builder, const Vertex *vertex, Values inputs) {
-  const OpDefinition *twin = modern_twin(vertex->op);
-  Op op = twin ? twin->op : vertex->op;
+  Op op = array_op(vertex);
   switch (op) {
   case OP_TensorArrayV3: {
     Value shape = build_element_shape(builder, vertex);

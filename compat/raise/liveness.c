@@ -67,12 +67,12 @@ static void hide_if_idle(Vertex *identity) {
   identity->outputs.items[0].alias = is_idle ? edge_resolve(input) : (Edge){0};
 }
 
-/* A gradient with respect to a tensor inside a branch must find that tensor on its path, so the
- * value leaves the branch, and its consumers take it from outside. */
+/* A tensor inside a branch can be fed, or be on a gradient's path, only if its value leaves the
+ * branch and its consumers take it from outside. */
 static Status set_raised(Raiser *raiser, Port *flat, Edge value) {
   flat->raised = value;
   Guard *guard = edge_port(value)->guard;
-  if (!flat->is_watched || guard->depth == 0) {
+  if (!flat->is_watched || guard->depth == 0 || guard->iteration->outside) {
     return STATUS_OK;
   }
   Vertex *outside;
@@ -144,6 +144,7 @@ static Status raise_plain(Raiser *raiser, Vertex *flat, Guard *guard) {
     TRY(flat->op == OP_Gradient ? require_live_outputs(raiser, copy)
                                 : conjoin_needs(raiser, flat, &guard));
     TRY(add_controls(raiser, flat, guard, copy));
+    vertex_read_afresh(copy);
   }
   flat->raised = copy;
   copy->repeats_predicate =

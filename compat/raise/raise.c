@@ -5,7 +5,7 @@
  * the loops around and after it, so the attempts are bounded by giving up on all. */
 enum { HOPEFUL_ATTEMPTS = 3 };
 
-static void mark_uses(const Body *body, Vertex *vertex) {
+static void mark_uses(Vertex *vertex) {
   if (vertex_is_sink(vertex) && vertex->partner) {
     return; /* It only keeps a name. */
   }
@@ -13,7 +13,7 @@ static void mark_uses(const Body *body, Vertex *vertex) {
   for (int position = 0; position < vertex->inputs.count; position++) {
     Edge input = vertex->inputs.items[position];
     edge_port(input)->is_used |= !is_variable;
-    edge_port(input)->is_watched |= vertex->op == OP_Gradient && !body->function;
+    edge_port(input)->is_consumed |= !vertex_is_sink(vertex);
   }
   for (int position = 0; position < vertex->controls.count; position++) {
     Vertex *control = vertex->controls.items[position];
@@ -24,6 +24,20 @@ static void mark_uses(const Body *body, Vertex *vertex) {
   if (vertex->op == OP_Switch) {
     const Edge *inputs = vertex->inputs.items;
     edge_port(inputs[1])->switches_itself |= edge_port(inputs[0]) == edge_port(inputs[1]);
+  }
+}
+
+/* Feeding a name that the user asked to keep must reach its consumers. */
+static void watch_kept_tensors(const Body *body) {
+  for (int position = 0; position < body->sinks.count; position++) {
+    const Vertex *sink = body->sinks.items[position];
+    for (int index = 0; sink->partner && !sink->is_optional && index < sink->inputs.count;
+         index++) {
+      Edge kept = sink->inputs.items[index];
+      Port *port = edge_port(kept);
+      port->is_watched |= port->is_consumed && port->carrier == CARRIES_VALUE &&
+                          kept.vertex->op != OP_Switch && kept.vertex->op != OP__SwitchN;
+    }
   }
 }
 
@@ -40,8 +54,9 @@ Status body_raise(Body *body) {
   TRY(body_cut_frames(body));
   int flat_count = body->vertices.count;
   for (int id = 0; id < flat_count; id++) {
-    mark_uses(body, body->vertices.items[id]);
+    mark_uses(body->vertices.items[id]);
   }
+  watch_kept_tensors(body);
   Raiser raiser = {.must_restart = true};
   Iteration top;
   for (int attempt = 0; raiser.must_restart; attempt++) {

@@ -100,10 +100,18 @@ MUST_CHECK Status folder_origin(Body *body, const Origin *origin, const Origin *
 
 /* arrays.c */
 
+/* The modern form of an op on an array. */
+Op array_op(const Vertex *vertex);
+
 bool vertex_creates_array(const Vertex *vertex);
 
 /* Sets `array` in the ops on each TensorArray that can be a list, whose flow then carries that. */
 MUST_CHECK Status body_convert_arrays(Body *body);
+
+/* single_reads.c */
+
+/* Whether a read whose `array` is set is known to take no slot of one array twice. */
+bool reads_each_slot_once(const Vertex *read);
 
 /* list_ops.c */
 

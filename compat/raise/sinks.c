@@ -48,24 +48,40 @@ static bool lies_in_branch(const Vertex *flat) {
   return guard->fork || flat->op == OP_Switch || flat->op == OP__SwitchN;
 }
 
+/* In a written file one node stands for all outputs of a name, and serves for feeding, fetching and
+ * running it. It fails for being dead only where that spoils none of those. */
+static Status raise_kept(Raiser *raiser, Edge flat, Edge *out_edge) {
+  const Vertex *vertex = flat.vertex;
+  bool is_switch = vertex->op == OP_Switch || vertex->op == OP__SwitchN;
+  Edge value = is_switch ? (Edge){vertex->raised, 0, flat.is_read} : edge_raised(flat);
+  Guard *guard = edge_port(value)->guard;
+  if (!edge_port(flat)->is_watched && !(vertex_effects(vertex) & LASTING_EFFECTS)) {
+    return require_live(raiser, value, guard, vertex->origin, out_edge);
+  }
+  *out_edge = value;
+  if (!value.is_read || guard->depth == 0) {
+    return STATUS_OK;
+  }
+  Vertex *read;
+  TRY(body_add_identity(raiser->body, vertex->origin, value, &read));
+  *out_edge = vertex_output(read, 0);
+  return guard_adopt(raiser, guard, read);
+}
+
 static Status raise_results(Raiser *raiser, Vertex *sink) {
   int count = 0;
   for (int position = 0; position < sink->inputs.count; position++) {
     Edge flat = sink->inputs.items[position];
-    Op op = flat.vertex->op;
-    if (op == OP_Merge && flat.index == 1 && !edge_port(flat)->is_used) {
+    if (flat.vertex->op == OP_Merge && flat.index == 1 && !edge_port(flat)->is_used) {
       continue;
     }
-    Edge value = edge_raised(flat);
-    if (sink->partner && (op == OP_Switch || op == OP__SwitchN)) {
-      /* One node will give all outputs under this name, so it cannot fail for the dead ones. */
-      value = (Edge){flat.vertex->raised, 0, flat.is_read};
+    Edge *result = &sink->inputs.items[count++];
+    if (sink->partner) {
+      TRY(raise_kept(raiser, flat, result));
+    } else {
+      Edge value = edge_raised(flat);
+      TRY(require_live(raiser, value, edge_port(value)->guard, flat.vertex->origin, result));
     }
-    /* A name with an effect is mostly run as a target, which is skipped if it is dead. */
-    if (!sink->partner || !(vertex_effects(flat.vertex) & LASTING_EFFECTS)) {
-      TRY(require_live(raiser, value, edge_port(value)->guard, flat.vertex->origin, &value));
-    }
-    sink->inputs.items[count++] = value;
   }
   sink->inputs.count = count;
   return STATUS_OK;
