@@ -206,6 +206,9 @@ MUST_CHECK Status vertex_set_attrs(Body *body, Vertex *vertex, Attrs attrs);
 /* Its own and those of its callees. */
 Effects vertex_effects(const Vertex *vertex);
 
+/* The tensor of a Const, unless it is one that was written short; else NULL. */
+const Tensor *vertex_constant(const Vertex *vertex);
+
 bool vertex_is_sink(const Vertex *vertex);
 
 /* Whether it is a Switch, a Merge or another of v1's control-flow ops. */

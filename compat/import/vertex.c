@@ -88,6 +88,11 @@ Effects vertex_effects(const Vertex *vertex) {
   return effects;
 }
 
+const Tensor *vertex_constant(const Vertex *vertex) {
+  const Attr *value = vertex->op == OP_Const ? attrs_find(vertex->attrs, "value") : NULL;
+  return value && value->kind == ATTR_TENSOR ? value->tensor : NULL;
+}
+
 bool vertex_is_sink(const Vertex *vertex) {
   return vertex->kind == VERTEX_RESULT || vertex->kind == VERTEX_TARGET ||
          vertex->kind == VERTEX_TOKEN;

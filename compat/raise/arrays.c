@@ -100,7 +100,7 @@ static void join_ports(const Census *census, Vertex *vertex) {
 }
 
 static bool is_scalar_float(const Vertex *vertex) {
-  const Tensor *value = vertex->op == OP_Const ? attrs_find(vertex->attrs, "value")->tensor : NULL;
+  const Tensor *value = vertex_constant(vertex);
   return value && value->dtype == DTYPE_FLOAT32 && value->shape.rank == 0;
 }
 

@@ -25,8 +25,7 @@ static int64_t constant_step(Edge edge) {
   if (sum->op != OP_Add && sum->op != OP_AddV2 && sum->op != OP_Sub) {
     return 0;
   }
-  const Vertex *step = past_identities(sum->inputs.items[1]);
-  const Tensor *value = step->op == OP_Const ? attrs_find(step->attrs, "value")->tensor : NULL;
+  const Tensor *value = vertex_constant(past_identities(sum->inputs.items[1]));
   return value && value->count == 1 ? tensor_get_integer(value, 0) : 0;
 }
 
