@@ -213,7 +213,9 @@ static Status obtain_version(Specializer *specializer, const Function *source, c
                              Function **out_function) {
   Versions *versions = &specializer->versions[source->id];
   int count = source->parameter_count;
-  if (versions->active_count > 0) {
+  /* A version for the outermost call would make a written recursion grow with each conversion. */
+  bool stays_general = !specializer->evaluate && specializer->reentered[source->id];
+  if (versions->active_count > 0 || stays_general) {
     specializer->met_recursion = true;
     return general_version(specializer, source, out_function);
   }
@@ -249,6 +251,7 @@ static Status specialize_program(Specializer *specializer, Function *root, Funct
   CallGraph graph;
   TRY(call_graph_build(specializer->scratch, root, &graph));
   TRY(ARENA_NEW(specializer->scratch, &specializer->versions, graph.id_limit));
+  specializer->reentered = graph.reentered;
   specializer->inline_budget = SPARE_INLINED_NODES + 4 * graph.node_count;
   TRY(general_version(specializer, root, out_root));
   return specializer->met_recursion ? library_update_effects(*out_root) : STATUS_OK;

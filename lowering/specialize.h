@@ -11,6 +11,7 @@ typedef struct {
   Arena *scratch;
   Evaluator *evaluate;       /* NULL if only types are carried, and each node stays. */
   struct Versions *versions; /* By function id. */
+  const bool *reentered;     /* By function id; see CallGraph. */
   int64_t inline_budget;     /* Nodes left for arms that replace their branches. */
   int depth;
   bool met_recursion;

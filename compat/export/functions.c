@@ -25,15 +25,23 @@ static Status plain_name(Arena *arena, const char *hint, const char *fallback,
   return arena_string(arena, bytes_of_string(length > 0 ? name : fallback), out_name);
 }
 
+/* A name that an earlier conversion numbered gets a new number, not one more. */
+static int length_without_number(const char *name) {
+  const char *mark = strrchr(name, '_');
+  bool is_numbered = mark && mark[1 + strspn(mark + 1, "0123456789")] == '\0';
+  return (int)(is_numbered ? (size_t)(mark - name) : strlen(name));
+}
+
 static Status fresh_function_name(Exporter *exporter, const char *hint, const char **out_name) {
   const char *stem;
   TRY(plain_name(&exporter->scratch, hint, "function", &stem));
   *out_name = stem;
+  int length = length_without_number(stem);
   for (int number = exporter->result->functions.count;
        graph_find_function(exporter->source, *out_name) ||
        graph_find_function(exporter->result, *out_name);
        number++) {
-    TRY(arena_format(&exporter->scratch, out_name, "%s_%d", stem, number));
+    TRY(arena_format(&exporter->scratch, out_name, "%.*s_%d", length, stem, number));
   }
   return STATUS_OK;
 }

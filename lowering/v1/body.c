@@ -33,6 +33,15 @@ static Status blame(Status status, const Scope *scope, const GraphNode *node) {
   return status_prefix(status, "node '%s' (%s)", node->name, node->op);
 }
 
+/* A node that is already named after the construct around it does not get that name twice. */
+static const char *moved_name(const Place *place, const char *name) {
+  Bytes folder = place->folder;
+  if (folder.size > 0 && strncmp(name, folder.data, folder.size) == 0 && name[folder.size] == '/') {
+    return name_at(&(Place){place->lowering, .prefix = place->outer_prefix}, name);
+  }
+  return name_at(place, name);
+}
+
 /* Inputs */
 
 /* Where the output called `name` lies among all those of a node. */
@@ -243,10 +252,22 @@ static bool is_lowered(const Survey *survey, const GraphNode *node, Attrs attrs)
   return !callee || !callee->is_reentered;
 }
 
+/* Raising names a construct FOLDER/OP. Its primitives go back to that folder. */
+static Bytes construct_folder(const GraphNode *node) {
+  const char *slash = strrchr(node->name, '/');
+  bool is_raised = slash && slash > node->name && strcmp(slash + 1, node->op) == 0;
+  return is_raised ? (Bytes){node->name, (size_t)(slash - node->name)}
+                   : bytes_of_string(node->name);
+}
+
 static Status name_construct(const Scope *scope, const GraphNode *node, Construct *construct) {
   Lowering *lowering = scope->place.lowering;
+  const char *folder;
+  TRY(arena_string(&lowering->scratch, construct_folder(node), &folder));
   construct->place = scope->place;
-  construct->place.prefix = name_at(&scope->place, node->name);
+  construct->place.prefix = moved_name(&scope->place, folder);
+  construct->place.folder = bytes_of_string(folder);
+  construct->place.outer_prefix = scope->place.prefix;
   construct->place.device = *node->device ? node->device : scope->place.device;
   TRY(construct_begin(construct, node, scope->nodes[node->id].attrs));
   TRY(ARENA_NEW(&lowering->scratch, &construct->outputs, construct->output_count));
@@ -338,7 +359,7 @@ static Status name_node(Scope *scope, const GraphNode *node, bool is_named) {
     TRY(ARENA_NEW(&lowering->scratch, &lowered->construct, 1));
   }
   if (!lowered->construct || is_named) {
-    lowered->copy = lowered_reserve(lowering, name_at(&scope->place, node->name));
+    lowered->copy = lowered_reserve(lowering, moved_name(&scope->place, node->name));
   }
   return STATUS_OK;
 }
@@ -427,7 +448,9 @@ static Status gather_control_results(const Scope *scope, Expanded *out_expanded)
       TRY(ARRAY_PUSH(&lowering->scratch, &controls, control_name(&scope->nodes[id])));
     }
   }
-  if (controls.count > 0) {
+  if (controls.count == 1) {
+    out_expanded->done = controls.items[0];
+  } else if (controls.count > 1) {
     const GraphNode *done = lowered_node(&scope->place, OP_NoOp, DTYPE_INVALID, NO_WIRES,
                                          (Controls){controls.items, controls.count}, NO_ATTRS);
     out_expanded->done = done ? done->name : NULL;

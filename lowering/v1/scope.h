@@ -52,6 +52,8 @@ typedef struct {
   Lowering *lowering;
   const char *prefix;       /* Of their names. */
   const char *frame_prefix; /* Of the frames among them. Unlike `prefix`, it is unique. */
+  Bytes folder;             /* The construct's name in the body that holds it. */
+  const char *outer_prefix; /* That body's prefix. */
   const char *device;
   const char *pivot; /* NULL if the scope always runs. */
   bool is_nested;    /* It is in a loop or a branch. */
