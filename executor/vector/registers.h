@@ -21,7 +21,11 @@ typedef float Register
 
 /* For a function whose loops have constant counts once it is inlined, and for those loops. */
 #define SPECIALIZED static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)") /* A count would apply before inlining. */
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 SPECIALIZED Register register_load(const float *source) {
   return *(const Register *)source;

@@ -142,34 +142,46 @@ SPECIALIZED void multiply_tile(const Block *block, const Strip *strip, int first
   store_tile(block, strip, sums, first_row, rows, registers);
 }
 
-/* Turns `rows`, which is at most `most_rows`, into a constant. */
-SPECIALIZED void multiply_rows(const Block *block, const Strip *strip, int first_row, int rows,
-                               int registers, int most_rows) {
-  UNROLLED for (int count = most_rows; count > 0; count--) {
-    if (rows == count) {
-      multiply_tile(block, strip, first_row, count, registers);
-    }
+SPECIALIZED void multiply_tile_if(bool fits, const Block *block, const Strip *strip, int first_row,
+                                  int rows, int registers) {
+  if (fits) {
+    multiply_tile(block, strip, first_row, rows, registers);
   }
 }
 
-SPECIALIZED int tallest_tile(int registers) {
-  return registers < PANEL_REGISTERS ? TALL_ROWS : TILE_ROWS;
+/* Turns `rows`, which is at most `most_rows`, into a constant. Clang sees through no loop here. */
+SPECIALIZED void multiply_rows(const Block *block, const Strip *strip, int first_row, int rows,
+                               int registers, int most_rows) {
+  if (most_rows > TILE_ROWS) {
+    multiply_tile_if(rows == TALL_ROWS, block, strip, first_row, TALL_ROWS, registers);
+    multiply_tile_if(rows == TALL_ROWS - 1, block, strip, first_row, TALL_ROWS - 1, registers);
+  }
+  multiply_tile_if(rows == 6 && most_rows >= 6, block, strip, first_row, 6, registers);
+  multiply_tile_if(rows == 5 && most_rows >= 5, block, strip, first_row, 5, registers);
+  multiply_tile_if(rows == 4 && most_rows >= 4, block, strip, first_row, 4, registers);
+  multiply_tile_if(rows == 3, block, strip, first_row, 3, registers);
+  multiply_tile_if(rows == 2, block, strip, first_row, 2, registers);
+  multiply_tile_if(rows == 1, block, strip, first_row, 1, registers);
 }
 
 /* One tile of any size. Inlined into its caller's loop, it would run short of address registers. */
 static __attribute__((noinline)) void multiply_any_tile(const Block *block, const Strip *strip,
                                                         int first_row, int rows, int registers) {
-  UNROLLED for (int count = PANEL_REGISTERS; count > 0; count--) {
-    if (registers == count) {
-      multiply_rows(block, strip, first_row, rows, count, tallest_tile(count));
-    }
+  if (registers == PANEL_REGISTERS) {
+    multiply_rows(block, strip, first_row, rows, PANEL_REGISTERS, TILE_ROWS);
+  } else if (registers == 1) {
+    multiply_rows(block, strip, first_row, rows, 1, TALL_ROWS);
+  } else if (registers == 2 && PANEL_REGISTERS > 2) {
+    multiply_rows(block, strip, first_row, rows, 2, TALL_ROWS);
+  } else if (registers == 3 && PANEL_REGISTERS > 3) {
+    multiply_rows(block, strip, first_row, rows, 3, TALL_ROWS);
   }
 }
 
 /* All the block's rows, by one panel. Two middling tiles beat a full one and a thin one. */
 static void multiply_panel(const Block *block, const Strip *strip) {
   int registers = (strip->columns + REGISTER_FLOATS - 1) / REGISTER_FLOATS;
-  int most = tallest_tile(registers);
+  int most = registers < PANEL_REGISTERS ? TALL_ROWS : TILE_ROWS;
   for (int row = 0, rows; row < block->rows; row += rows) {
     int rest = block->rows - row;
     rows = rest <= most ? rest : rest <= most + FEW_ROWS ? rest / 2 : most;
