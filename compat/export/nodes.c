@@ -44,11 +44,20 @@ bool is_own_source(const Writer *writer, const Node *node) {
   return node->op == (definition ? op_stateful_form(definition->op) : OP_StatefulPartitionedCall);
 }
 
+/* Import tests each predicate whose shape it does not know yet, with an op that old TensorFlows
+ * lack. */
+static bool gives_its_input(const Node *node) {
+  if (node->op == OP_ToBool) {
+    return value_dtype(node->inputs[0]) == DTYPE_BOOL && value_shape(node->inputs[0])->rank == 0;
+  }
+  return node->op == OP_Identity;
+}
+
 void plan_identities(Writer *writer) {
   for (int id = 0; id < writer->function->nodes.count; id++) {
     const Node *node = writer->function->nodes.items[id];
     Plan *plan = &writer->plans[id];
-    if (node->op != OP_Identity || node->controls.count > 0 || node->pinned || plan->name ||
+    if (!gives_its_input(node) || node->controls.count > 0 || node->pinned || plan->name ||
         plan->original) {
       continue;
     }

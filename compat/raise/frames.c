@@ -3,6 +3,7 @@
  * All that a vertex needs must lie in one frame. An Enter leads from there into the frame that it
  * names, and an Exit to the frame around. */
 #include "compat/raise/raise.h"
+#include "lowering/survey.h"
 
 /* The first need that tells a vertex's frame, or NULL. */
 static const Vertex *first_need(const Vertex *vertex) {
@@ -178,10 +179,26 @@ Status folder_origin(Body *body, const Origin *origin, const Origin *fallback,
 
 /* Cutting. */
 
+/* The node that a file would hold for the loop, with what its Enter says about running it. */
+static Status imagine_while(Body *body, const char *name, const Vertex *enter,
+                            const Origin **out_origin) {
+  Arena *arena = &body->importer->library->arena;
+  const GraphNode *source = enter->origin->source;
+  Attr attrs[] = {attr_int("parallel_iterations", attrs_int(enter->attrs, "parallel_iterations")),
+                  generated_mark()};
+  GraphNode model = {name, op_name(OP_While), source ? source->device : "",
+                     .attrs.count = COUNT_OF(attrs)};
+  const GraphNode *node;
+  TRY(ARENA_COPY(arena, &model.attrs.items, attrs, COUNT_OF(attrs)));
+  TRY(ARENA_COPY(arena, &node, &model, 1));
+  return body_origin(body, name, node, out_origin);
+}
+
 static Status add_loop(Body *body, Frame *frame) {
   const Origin *namesake = frame->test ? frame->test->origin : frame->entrance->origin;
   const Origin *origin;
   TRY(folder_origin(body, namesake, namesake, &origin));
+  TRY(imagine_while(body, origin->name, frame->entrance, &origin));
   TRY(body_add(body, VERTEX_LOOP, OP_While, origin, &frame->loop));
   frame->loop->frame = frame->outer;
   frame->loop->inner = frame;

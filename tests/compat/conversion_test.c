@@ -18,7 +18,7 @@ static void assert_conversion_refused(const whorl_graph *graph, int form, const 
 }
 
 /* clang-format off */
-#define FRAME TEXT_ATTR("frame_name", "s: 'while/frame'")
+#define FRAME TEXT_ATTR("frame_name", "s: 'while/frame'") TEXT_ATTR("parallel_iterations", "i: 1")
 #define TWO_INPUTS TEXT_ATTR("N", "i: 2")
 #define TAGGED "device: '/device:GPU:3' " TEXT_ATTR("_tag", "s: 'mine'")
 
@@ -86,9 +86,10 @@ TEST(a_v1_loop_becomes_one_clean_while_with_its_names) {
   whorl_graph *raised = converted_graph(graph, WHORL_FORM_V2, NULL);
   assert_int_equal(graph_behind(raised)->body.nodes.count, 3);
   assert_int_equal(graph_behind(raised)->functions.count, 2);
-  assert_int_equal(top_node(raised, "while/While")->input_count, 1);
-  const GraphBody *condition = callee_body(raised, "while/While", "cond");
-  const GraphBody *body = callee_body(raised, "while/While", "body");
+  assert_int_equal(top_node(raised, "while")->input_count, 1);
+  assert_int_equal(attrs_int(top_node(raised, "while")->attrs, "parallel_iterations"), 1);
+  const GraphBody *condition = callee_body(raised, "while", "cond");
+  const GraphBody *body = callee_body(raised, "while", "body");
   assert_int_equal(condition->nodes.count, 2);
   assert_string_equal(node_in(condition, "while/small")->op, "Less");
   assert_int_equal(body->nodes.count, 1);
@@ -96,6 +97,7 @@ TEST(a_v1_loop_becomes_one_clean_while_with_its_names) {
   assert_value(raised, whorl_find(raised, "while/Exit"), "float32 6561");
   whorl_graph *lowered = converted_graph(raised, WHORL_FORM_V1, NULL);
   assert_tagged(top_node(lowered, "while/work"), "Mul");
+  assert_int_equal(attrs_int(top_node(lowered, "while/Enter")->attrs, "parallel_iterations"), 1);
   whorl_graph_free(lowered);
   whorl_graph_free(raised);
   whorl_graph_free(graph);
