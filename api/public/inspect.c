@@ -91,16 +91,32 @@ static Status declare_feeds(const whorl_graph *handle, Arena *arena, Request *re
   return STATUS_OK;
 }
 
+/* With none of its signatures in use, a model's outputs are those of them all. */
+static Status list_usual_names(const Inspection *inspection, Arena *arena, Names *names) {
+  const whorl_graph *graph = inspection->graph;
+  const Model *model = &graph->model;
+  TRY(list_names(graph, WHORL_LIST_OUTPUTS, arena, names));
+  for (int i = 0; !graph->signature && i < model->signatures.count; i++) {
+    SignatureTensors outputs = model->signatures.items[i].outputs;
+    for (int k = 0; k < outputs.count; k++) {
+      if (*outputs.items[k].name) {
+ TRY(ARRAY_PUSH(arena, names, outputs.items[k].name));
+}
+    }
+  }
+  return STATUS_OK;
+}
+
 static Status make_request(const Inspection *inspection, Arena *arena, Request *request) {
   const whorl_graph *graph = inspection->graph;
   Names names = {(const char **)inspection->names, inspection->name_count};
-  if (names.count == 0) {
-    names = (Names){0};
-    TRY(list_names(graph, WHORL_LIST_OUTPUTS, arena, &names));
-  }
   Names fetches = {0};
   Names targets = {0};
-  if (inspection->name_count == 0 && !graph->signature && inspection->takes_targets) {
+  if (inspection->name_count == 0) {
+    TRY(list_usual_names(inspection, arena, &names));
+  }
+  if (inspection->name_count == 0 && inspection->takes_targets &&
+      graph->model.signatures.count == 0) {
     TRY(list_targets(graph->model.graph, arena, &targets));
   }
   for (int i = 0; i < names.count; i++) {

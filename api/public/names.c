@@ -41,8 +41,10 @@ Status list_names(const whorl_graph *handle, int what, Arena *arena, Names *name
     return signature ? list_keys(signature->inputs, arena, names)
                      : list_placeholders(graph, arena, names);
   case WHORL_LIST_OUTPUTS:
-    return signature ? list_keys(signature->outputs, arena, names)
-                     : list_outputs(graph, arena, names);
+    if (signature) {
+      return list_keys(signature->outputs, arena, names);
+    }
+    return handle->model.signatures.count > 0 ? STATUS_OK : list_outputs(graph, arena, names);
   case WHORL_LIST_VARIABLES:
     return list_variables(graph, arena, names);
   case WHORL_LIST_SIGNATURES:
