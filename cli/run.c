@@ -77,7 +77,9 @@ static bool print_outputs(whorl_step *step, const whorl_graph *graph) {
   bool done = succeeded(whorl_graph_list(graph, WHORL_LIST_OUTPUTS, &names));
   int32_t count = (int32_t)whorl_tensor_count(names);
   if (done && count == 0) {
-    fputs("whorl: say what to run, with --fetch, --target or --signature; 'whorl show' lists the choices\n", stderr);
+    fputs("whorl: say what to run, with --fetch, --target or --signature; 'whorl show' lists the "
+          "choices\n",
+          stderr);
     done = false;
   }
   for (int32_t i = 0; i < count; i++) {

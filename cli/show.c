@@ -15,7 +15,7 @@ static const char HELP[] =
     "  whorl show loop.pb --fetch y --dot | dot -Tsvg > loop.svg\n"
     "\n"
     "Options:\n"
-    "  --fetch NAME  show only the program that computes these (default: the outputs)\n"
+    "  --fetch NAME  show only what these names need (default: outputs and targets)\n"
     "  --dot         print the program for Graphviz, with a box for each loop and branch\n"
     "  --c           print the C that --native would compile\n";
 

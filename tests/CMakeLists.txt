@@ -41,6 +41,7 @@ foreach(source IN LISTS test_sources)
 endforeach()
 
 add_subdirectory(fuzz)
-add_dependencies(cli_command_test whorl_cli)
-target_compile_definitions(cli_command_test PRIVATE
-                           WHORL_COMMAND_FOLDER="$<TARGET_FILE_DIR:whorl_cli>")
+foreach(name cli_command_test cli_manual_test)
+  add_dependencies(${name} whorl_cli)
+  target_compile_definitions(${name} PRIVATE WHORL_COMMAND_FOLDER="$<TARGET_FILE_DIR:whorl_cli>")
+endforeach()

@@ -124,7 +124,7 @@ static void label_value(Drawing *drawing, Value value) {
 static void draw_controls(Drawing *drawing, const Node *node) {
   for (int i = 0; i < node->controls.count; i++) {
     const Node *control = node->controls.items[i];
-    if (outline_shows_control(drawing->outline, control)) {
+    if (outline_shows_control(drawing->outline, node, control)) {
       draw_edge(drawing, spot_of_node(control), spot_of_node(node), " [style=dotted]");
     }
   }

@@ -59,7 +59,7 @@ static void print_arguments(const Listing *listing, const Node *node) {
 static void print_controls(const Listing *listing, const Node *node) {
   const char *separator = " after ";
   for (int i = 0; i < node->controls.count; i++) {
-    if (outline_shows_control(listing->outline, node->controls.items[i])) {
+    if (outline_shows_control(listing->outline, node, node->controls.items[i])) {
       buffer_append_string(listing->text, separator);
       outline_print_name(listing->text, listing->outline, node->controls.items[i]);
       separator = ", ";

@@ -46,13 +46,14 @@ bool outline_shows(const Outline *outline, const Node *node) {
   if (node->op == OP_Parameter) {
     return !outlined(outline, node->function)->owner;
   }
-  bool is_idle = node->op == OP_NoOp && node->controls.count == 0;
+  /* Inside a function the order of the lines says all that a NoOp would. */
+  bool is_idle = node->op == OP_NoOp && node->function != outline->sections.items[0];
   return !is_idle && !only_hands_on(outline, node) && !outline_is_literal(node_output(node, 0));
 }
 
-bool outline_shows_control(const Outline *outline, const Node *control) {
-  return outline_shows(outline, control) &&
-         (control->op == OP_NoOp || (node_effects(control) & LASTING_EFFECTS));
+bool outline_shows_control(const Outline *outline, const Node *node, const Node *control) {
+  return outline_shows(outline, control) && (node->op == OP_NoOp || control->op == OP_NoOp ||
+                                             (node_effects(control) & LASTING_EFFECTS));
 }
 
 bool outline_changes(const Outline *outline, const Node *loop, int variable) {

@@ -40,8 +40,8 @@ bool outline_is_literal(Value value);
 /* Whether a loop's variable ever changes. */
 bool outline_changes(const Outline *outline, const Node *loop, int variable);
 
-/* Whether a control is worth showing, since it has or gathers effects. */
-bool outline_shows_control(const Outline *outline, const Node *control);
+/* Whether one of a node's controls is worth showing, since it has or gathers effects. */
+bool outline_shows_control(const Outline *outline, const Node *node, const Node *control);
 
 /* These append text in which nothing can steer a terminal. */
 void outline_print_name(Buffer *buffer, const Outline *outline, const Node *node);

@@ -67,6 +67,9 @@ typedef enum { ROLE_FEED, ROLE_FETCH, ROLE_TARGET } NameRole;
 /* Fails, with the names that may have been meant, unless a resolved name is a node's. */
 MUST_CHECK Status require_node(const whorl_graph *graph, NameRole role, const char *name);
 
+/* Notes the key of each input of the signature that a failure speaks of. */
+MUST_CHECK Status note_signature_keys(Status status, const whorl_graph *graph);
+
 /* Fails if `session` is NULL or its graph could not be built; else starts it. */
 MUST_CHECK Status session_handle_start(whorl_session *session);
 

@@ -100,8 +100,8 @@ static Status list_usual_names(const Inspection *inspection, Arena *arena, Names
     SignatureTensors outputs = model->signatures.items[i].outputs;
     for (int k = 0; k < outputs.count; k++) {
       if (*outputs.items[k].name) {
- TRY(ARRAY_PUSH(arena, names, outputs.items[k].name));
-}
+        TRY(ARRAY_PUSH(arena, names, outputs.items[k].name));
+      }
     }
   }
   return STATUS_OK;

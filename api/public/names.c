@@ -75,14 +75,24 @@ static Status note_list(Status status, const char *what, Names names) {
   return status;
 }
 
-static Status note_other_signature(Status status, const Model *model, const char *name) {
+static Status note_other_signature(Status status, const whorl_graph *graph, const char *name) {
+  const Model *model = &graph->model;
   for (int i = 0; i < model->signatures.count; i++) {
     const Signature *signature = &model->signatures.items[i];
-    if (signature_find(signature->inputs, name) || signature_find(signature->outputs, name)) {
+    if (signature != graph->signature &&
+        (signature_find(signature->inputs, name) || signature_find(signature->outputs, name))) {
       return status_note(status, "that is a key of the signature '%s', which is not in use",
                          signature->key);
     }
   }
+  if (graph->signature) {
+    return status;
+  }
+  Arena scratch = {0};
+  Names keys = {0};
+  status_free(list_names(graph, WHORL_LIST_SIGNATURES, &scratch, &keys));
+  status = note_list(status, "unused signature", keys);
+  arena_free(&scratch);
   return status;
 }
 
@@ -119,5 +129,29 @@ Status require_node(const whorl_graph *graph, NameRole role, const char *name) {
     return STATUS_OK;
   }
   Status status = status_error(CODE_NOT_FOUND, "the %s '%s' does not exist", ROLES[role], name);
-  return note_choices(note_other_signature(status, &graph->model, name), graph, role, node);
+  return note_choices(note_other_signature(status, graph, name), graph, role, node);
+}
+
+/* Whether a message speaks of a node, as 'node' or 'node:0'. */
+static bool mentions(const char *message, Bytes node) {
+  for (const char *quote = strchr(message, '\''); quote; quote = strchr(quote + 1, '\'')) {
+    if (strncmp(quote + 1, node.data, node.size) == 0 &&
+        (quote[1 + node.size] == '\'' || quote[1 + node.size] == ':')) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Status note_signature_keys(Status status, const whorl_graph *graph) {
+  for (int i = 0; status && graph->signature && i < graph->signature->inputs.count; i++) {
+    const SignatureTensor *input = &graph->signature->inputs.items[i];
+    Bytes node = tensor_name_parse(input->name).node;
+    if (node.size > 0 && !bytes_equal_string(node, input->key) &&
+        mentions(status_message(status), node)) {
+      status = status_note(status, "the signature calls '%.*s' by the key '%s'", (int)node.size,
+                           node.data, input->key);
+    }
+  }
+  return status;
 }

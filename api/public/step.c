@@ -180,7 +180,7 @@ static Status run(whorl_step *step) {
   if (clearer) {
     status_free(status);
   }
-  return clearer ? clearer : status;
+  return clearer ? clearer : note_signature_keys(status, step->session->graph);
 }
 
 whorl_status *whorl_step_run(whorl_step *step) {

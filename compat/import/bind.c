@@ -365,7 +365,8 @@ Status body_bind(Body *body) {
   }
   for (int position = 0; position < body->order.count; position++) {
     Vertex *vertex = body->order.items[position];
-    TRY(tolerate_vertex(vertex_blame(bind_vertex(body, vertex), vertex), body, vertex));
+    TRY(tolerate_vertex(blame_or_note_caller(bind_vertex(body, vertex), body, vertex), body,
+                        vertex));
   }
   for (int position = 0; position < body->order.count; position++) {
     Vertex *vertex = body->order.items[position];

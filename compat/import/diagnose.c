@@ -73,6 +73,22 @@ Status explain_edge_dtype(Status status, const char *subject, Edge edge) {
   return status;
 }
 
+Status blame_or_note_caller(Status status, const Body *body, const Vertex *vertex) {
+  enum { MOST_CALLERS = 8 };
+  if (!status || !body->importer->has_abandoned_function) {
+    return vertex_blame(status, vertex);
+  }
+  if (body->importer->depth >= MOST_CALLERS) {
+    return body->importer->depth == MOST_CALLERS ? status_note(status, "through more calls")
+                                                 : status;
+  }
+  Buffer name = {0};
+  origin_print(&name, vertex->origin, op_name(vertex->op));
+  status = status_note(status, "called from %s", buffer_string(&name));
+  buffer_free(&name);
+  return status;
+}
+
 bool vertex_was_tolerated(const Vertex *vertex) {
   return vertex->op == OP_Unknown && !vertex->origin->source;
 }
@@ -88,6 +104,18 @@ static Status make_unknown(Body *body, Vertex *vertex) {
   return body_origin(body, vertex->origin->name, NULL, &vertex->origin);
 }
 
+/* Whether it may have failed only because an earlier fault left one of its inputs without a type.
+ */
+static bool follows_fault(const Vertex *vertex) {
+  for (int position = 0; position < vertex->inputs.count; position++) {
+    Edge input = vertex->inputs.items[position];
+    if (vertex_was_tolerated(input.vertex) && input.vertex->outputs.count > 0 && !is_bound(input)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 Status tolerate_vertex(Status status, Body *body, Vertex *vertex) {
   Problems *problems = body->importer->problems;
   /* Nothing can be made of a loop that lacks a primitive, or of a function that was abandoned. */
@@ -96,6 +124,10 @@ Status tolerate_vertex(Status status, Body *body, Vertex *vertex) {
       body->importer->has_abandoned_function) {
     return status;
   }
-  problems_add(problems, status);
+  if (follows_fault(vertex)) {
+    status_free(status);
+  } else {
+    problems_add(problems, status);
+  }
   return make_unknown(body, vertex);
 }

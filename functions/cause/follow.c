@@ -157,14 +157,27 @@ typedef struct {
   int count;
 } Candidates;
 
+/* Whether the input gives axes or sizes, whose value the rule needs and whose shape is nothing. */
+static bool is_setting(Value output, int input) {
+  const Node *node = output.node;
+  Value value = node->inputs[input];
+  Integers integers;
+  return dtype_is_integer(value_dtype(value)) && value_shape(value)->rank <= 1 &&
+         value_dtype(output) != DTYPE_BOOL && node->input_count > 1 &&
+         !op_passes_dtype(node->op, node->attrs, input, output.index) &&
+         value_integers(value, &integers);
+}
+
 /* Tensors come before lists and variables, which got their shapes from tensors in turn. */
-static Candidates find_candidates(const Node *node, int64_t size) {
+static Candidates find_candidates(Value output, int64_t size) {
+  const Node *node = output.node;
   Candidates candidates = {0};
   for (int handles = 0; handles < 2; handles++) {
     for (int input = 0; input < node->input_count; input++) {
       const Shape *shape = carried_shape(node->inputs[input]);
       for (int axis = 0; axis < shape->rank && candidates.count < MOST_CANDIDATES; axis++) {
-        if (shape->dims[axis] == size && is_handle(node->inputs[input]) == handles) {
+        if (shape->dims[axis] == size && is_handle(node->inputs[input]) == handles &&
+            !is_setting(output, input)) {
           candidates.items[candidates.count++] = (Candidate){input, axis};
         }
       }
@@ -191,17 +204,28 @@ static Status size_survives(const Walk *walk, const Candidates *candidates, int 
   return STATUS_OK;
 }
 
+static bool is_same_axis_from_end(const Walk *walk, Value input, int axis) {
+  return carried_shape(input)->rank - axis ==
+         carried_shape(walk->clue.value)->rank - walk->clue.axis;
+}
+
 static Status find_source_of_size(Walk *walk, Value *out_next) {
   const Node *node = walk->clue.value.node;
   int64_t size = carried_shape(walk->clue.value)->dims[walk->clue.axis];
-  Candidates candidates = find_candidates(node, size);
+  Candidates candidates = find_candidates(walk->clue.value, size);
   bool is_its_own;
   TRY(size_survives(walk, &candidates, -1, &is_its_own));
-  for (int i = 0; i < candidates.count && !is_its_own; i++) {
-    bool survives;
-    TRY(size_survives(walk, &candidates, i, &survives));
-    if (survives) {
-      *out_next = node->inputs[candidates.items[i].input];
+  for (int i = 0; i < candidates.count; i++) {
+    Value input = node->inputs[candidates.items[i].input];
+    /* A list may declare its elements' shape too, but what was stored in it tells more. */
+    bool is_source = (is_handle(walk->clue.value) || is_handle(input)) &&
+                     carried_type(input)->dtype == carried_type(walk->clue.value)->dtype &&
+                     is_same_axis_from_end(walk, input, candidates.items[i].axis);
+    if (!is_source && !is_its_own) {
+      TRY(size_survives(walk, &candidates, i, &is_source));
+    }
+    if (is_source) {
+      *out_next = input;
       walk->clue.axis = candidates.items[i].axis;
       break;
     }

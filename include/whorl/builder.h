@@ -59,7 +59,7 @@ whorl_value whorl_name(whorl_graph *graph, whorl_value value, const char *name);
 const char *whorl_value_name(whorl_graph *graph, whorl_value value);
 
 /* What is known of a value; for a variable, of its content. A rank or a size may be WHORL_UNKNOWN.
- */
+ * A negative axis counts from the end. */
 int32_t whorl_value_type(const whorl_graph *graph, whorl_value value);
 int32_t whorl_value_rank(const whorl_graph *graph, whorl_value value);
 int64_t whorl_value_size(const whorl_graph *graph, whorl_value value, int32_t axis);

@@ -39,7 +39,7 @@ whorl_status *whorl_graph_use_signature(whorl_graph *graph, const char *key);
 enum {
   WHORL_LIST_NODES = 0,
   WHORL_LIST_INPUTS = 1,  /* The signature's input keys, or else the placeholders. */
-  WHORL_LIST_OUTPUTS = 2, /* The signature's output keys, or else the values that nothing uses. */
+  WHORL_LIST_OUTPUTS = 2, /* The signature's output keys; with no signatures, the unused values. */
   WHORL_LIST_VARIABLES = 3,
   WHORL_LIST_SIGNATURES = 4
 };
@@ -55,18 +55,20 @@ whorl_status *whorl_graph_tensor_type(const whorl_graph *graph, const char *name
 
 /* What whorl_graph_describe can write. */
 enum {
-  WHORL_DESCRIBE_INTERFACE = 0, /* Signatures, inputs, outputs and variables, with their types. */
+  WHORL_DESCRIBE_INTERFACE = 0, /* Signatures, inputs, outputs, targets and variables. */
   WHORL_DESCRIBE_PROGRAM = 1,   /* Nested text, with v1 control flow raised. */
   WHORL_DESCRIBE_DOT = 2,       /* The same for Graphviz. */
   WHORL_DESCRIBE_C = 3          /* The code that a native session would compile. */
 };
 
-/* Describes for people what computes `names`, or the graph's outputs if there are no names. */
+/* Describes for people what computes `names`, which are tensors or nodes. With no names, that is
+ * the outputs of the signature in use, or else of all signatures, or else the graph's outputs and
+ * its targets: the unused nodes that have an effect. The interface is always the whole graph's. */
 whorl_status *whorl_graph_describe(const whorl_graph *graph, int32_t style,
                                    const char *const *names, int32_t name_count, char **out_text);
 
-/* Looks, without running anything, for all that would keep `names`, or the graph's outputs if there
- * are no names, from running. The status lists every problem found. */
+/* Looks, without running anything, for what would keep `names` from running; with no names, as
+ * above. The status lists the problems. It cannot foresee those that depend on what is fed. */
 whorl_status *whorl_graph_check(const whorl_graph *graph, const char *const *names,
                                 int32_t name_count);
 

@@ -30,8 +30,8 @@ void whorl_session_set_threads(whorl_session *session, int32_t threads);
  * done they are interpreted, and the session's output says why. */
 void whorl_session_set_native(whorl_session *session, int32_t native);
 
-/* Limits on one run: its time, the bytes of its tensors, and calls inside one another. By default
- * there is none on the first two, and the last is 100,000. */
+/* Limits on one run: its time (compiling aside), the bytes of its tensors, and calls inside one
+ * another. By default there is none on the first two, and the last is 100,000. */
 void whorl_session_set_time_limit(whorl_session *session, double seconds);
 void whorl_session_set_memory_limit(whorl_session *session, int64_t bytes);
 void whorl_session_set_call_depth_limit(whorl_session *session, int32_t depth);

@@ -73,7 +73,8 @@ int32_t whorl_tensor_rank(const whorl_tensor *tensor);
 int64_t whorl_tensor_size(const whorl_tensor *tensor, int32_t axis);
 int64_t whorl_tensor_count(const whorl_tensor *tensor);
 
-/* One element of a tensor of numbers or bools, converted. */
+/* One element of a tensor of numbers or bools, converted; of a complex one, the real part. `index`
+ * counts in row-major order. */
 double whorl_tensor_real(const whorl_tensor *tensor, int64_t index);
 int64_t whorl_tensor_integer(const whorl_tensor *tensor, int64_t index);
 

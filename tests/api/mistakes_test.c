@@ -17,7 +17,7 @@ GRAPH_TEST(the_first_mistake_sticks_and_reaches_whatever_uses_the_graph) {
   assert_int_equal(sum, 0);
   assert_int_equal(whorl_op(graph, "Nonsense", NULL, NULL, 0), 0);
   assert_string_equal(whorl_value_name(graph, three), "");
-  assert_mistake(graph, "input 1 is 'five' (Placeholder): float32[5]");
+  assert_mistake(graph, "input 'y' has its shape [5] from the input 'five'");
   assert_refused(whorl_graph_save(graph, "unwritten.pb"), "cannot add AddV2");
   whorl_step *step = lone_step(graph);
   whorl_step_feed_literal(step, "", "1");

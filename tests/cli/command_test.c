@@ -1,10 +1,10 @@
 /* The whorl command, run through a shell as a user would run it. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/support/public_api.h"
+#include "tests/support/shell.h"
 
 #define RUN_LOOP "whorl run loop.pbtxt --feed k=0.5 "
 
@@ -13,19 +13,14 @@ static char folder[] = "/tmp/whorl-cli-test-XXXXXX";
 /* Runs a script in the scratch folder. Checks its exit status, and that it printed `words`. */
 static void assert_shell(const char *script, int expected_status, const char *words) {
   Buffer line = {0};
-  buffer_format(&line, "PATH='%s':$PATH; exec 2>&1; cd %s; %s", WHORL_COMMAND_FOLDER, folder, script);
-  FILE *shell = popen(buffer_string(&line), "r");
-  assert_non_null(shell);
+  buffer_format(&line, "PATH='%s':$PATH; exec 2>&1; cd %s; %s", WHORL_COMMAND_FOLDER, folder,
+                script);
   Buffer output = {0};
-  char block[4096];
-  for (size_t size; (size = fread(block, 1, sizeof block, shell)) > 0;) {
-    buffer_append(&output, block, size);
-  }
-  int status = pclose(shell);
-  if (!WIFEXITED(status) || WEXITSTATUS(status) != expected_status ||
-      !strstr(buffer_string(&output), words) || strstr(buffer_string(&output), "Sanitizer")) {
+  int status = run_shell(buffer_string(&line), &output);
+  if (status != expected_status || !strstr(buffer_string(&output), words) ||
+      strstr(buffer_string(&output), "Sanitizer")) {
     fail_msg("%s\nshould end with %d and print \"%s\", but ended with %d and printed:\n%s", script,
-             expected_status, words, WEXITSTATUS(status), buffer_string(&output));
+             expected_status, words, status, buffer_string(&output));
   }
   buffer_free(&line);
   buffer_free(&output);
@@ -72,6 +67,9 @@ TEST(help_teaches_by_example) {
 TEST(a_malformed_command_line_ends_with_2_before_any_file_is_read) {
   assert_shell("whorl", 2, "usage:");
   assert_shell("whorl walk absent.pb", 2, "no command 'walk'");
+  assert_shell("whorl gard absent.pb", 2, "did you mean 'grad'?");
+  assert_shell("whorl run absent.pb --sig a", 2, "did you mean --signature?");
+  assert_shell("whorl run absent.pb -threads 1", 2, "did you mean --threads?");
   assert_shell("whorl run --fetch y", 2, "the model is missing");
   assert_shell("whorl run absent.pb --fetch", 2, "--fetch takes NAME");
   assert_shell("whorl run absent.pb --fetch --trace", 2, "--fetch takes NAME");
@@ -92,11 +90,13 @@ TEST(a_fault_in_the_model_or_an_array_ends_with_1) {
   assert_shell(RUN_LOOP "--feed steps=1.5 --fetch x", 1, "'1.5' is not a value of type int32");
   assert_shell(RUN_LOOP "--feed steps=absent.npy --fetch x", 1, "absent.npy");
   assert_shell(RUN_LOOP "--feed steps=1 --fetch x=absent/x.npy", 1, "absent/x.npy");
-  assert_shell("whorl run tally.pb --feed amount=1 --fetch big=big.npy --memory-limit 1M", 1, "limit");
+  assert_shell("whorl run tally.pb --feed amount=1 --fetch big=big.npy --memory-limit 1M", 1,
+               "limit");
 }
 
 TEST(fetches_are_printed_or_written) {
-  assert_shell("whorl run --fetch=x --feed steps=1 loop.pbtxt --feed k=50", 0, "x: float64[] = 0.5\n");
+  assert_shell("whorl run --fetch=x --feed steps=1 loop.pbtxt --feed k=50", 0,
+               "x: float64[] = 0.5\n");
   assert_shell("whorl run loop.pbtxt --feed steps=2 --feed k=50", 0, "x: float64[] = 0.25\n");
   assert_shell("whorl run tally.pb --feed 'text=a=b, c' --fetch echo", 0, "= \"a=b, c\"");
   assert_shell(RUN_LOOP "--feed steps=0 --fetch x=one.npy --then "
@@ -110,9 +110,10 @@ TEST(steps_share_variables_and_a_checkpoint_keeps_them) {
                "--then --feed amount=-7 --target add --save saved && "
                "whorl run tally.pb --checkpoint saved --fetch now",
                0, "now: int32[] = -2");
-  assert_shell("whorl convert tally.pb --checkpoint saved --to v1 --freeze --keep now -o frozen.pb &&"
-               "whorl run frozen.pb --fetch now",
-               0, "now: int32[] = -2");
+  assert_shell(
+      "whorl convert tally.pb --checkpoint saved --to v1 --freeze --keep now -o frozen.pb &&"
+      "whorl run frozen.pb --fetch now",
+      0, "now: int32[] = -2");
 }
 
 TEST(a_step_is_delivered_before_the_next_is_looked_at) {
@@ -142,11 +143,42 @@ TEST(show_and_check_describe_a_model) {
 }
 
 TEST(names_from_a_model_stay_text) {
-  assert_shell("sed 's|\"k\"|\"k\\\\\"\\\\n<b>\\\\033[2J\"|' loop.pbtxt >odd.pbtxt &&"
-               "whorl convert odd.pbtxt --to v2 -o odd2.pbtxt && whorl show odd2.pbtxt >shown &&"
-               "whorl show odd2.pbtxt --dot >>shown && ! grep -e '^<b>' -e \"$(printf '\\033')\" shown &&"
-               "cat shown",
-               0, "  k\\\"\\n<b>");
+  assert_shell(
+      "sed 's|\"k\"|\"k\\\\\"\\\\n<b>\\\\033[2J\"|' loop.pbtxt >odd.pbtxt &&"
+      "whorl convert odd.pbtxt --to v2 -o odd2.pbtxt && whorl show odd2.pbtxt >shown &&"
+      "whorl show odd2.pbtxt --dot >>shown && ! grep -e '^<b>' -e \"$(printf '\\033')\" shown &&"
+      "cat shown",
+      0, "  k\\\"\\n<b>");
+}
+
+TEST(messages_and_results_cannot_steer_the_terminal) {
+  assert_shell("sed 's|\"k\"|\"k\\\\033[2J\"|; s|\"x\"|\"x\\\\033[2J\"|' loop.pbtxt >odd.pbtxt;"
+               "whorl run odd.pbtxt",
+               1, "feed 'k\\033[2J'");
+  assert_shell("whorl run odd.pbtxt --feed \"$(printf 'k\\033[2J')=0\" --feed steps=1", 0,
+               "x\\033[2J: float64[] = 1\n");
+}
+
+TEST(a_text_graph_reads_the_same_however_it_was_saved) {
+  static const char *const SAVERS[] = {
+      "sed 's/$/\\r/'",
+      "tr '\\n' '\\r'",
+      "printf '\\357\\273\\277'; cat",
+      "printf '\\377\\376'; sed 's/$/\\r/' | iconv -f UTF-8 -t UTF-16LE",
+      "printf '\\376\\377'; iconv -f UTF-8 -t UTF-16BE",
+      "sed 's/^ */\\t/; s/: / :\\t/g; s/$/  \\n/'",
+      "grep -v '^ *#' | tr -d '\\n'",
+  };
+  assert_shell("whorl convert loop.pbtxt --to v1 -o plain.pb", 0, "");
+  for (int i = 0; i < COUNT_OF(SAVERS); i++) {
+    Buffer script = {0};
+    buffer_format(&script,
+                  "(%s) <loop.pbtxt >saved.txt && ! cmp -s saved.txt loop.pbtxt &&"
+                  "whorl convert saved.txt --to v1 -o saved.pb && cmp saved.pb plain.pb",
+                  SAVERS[i]);
+    assert_shell(buffer_string(&script), 0, "");
+    buffer_free(&script);
+  }
 }
 
 #define ENDLESS "whorl run loop.pbtxt --feed k=0 --feed steps=2000000000 --fetch x"
@@ -154,14 +186,16 @@ TEST(names_from_a_model_stay_text) {
 TEST(a_time_limit_or_ctrl_c_stops_a_loop_and_says_where) {
   assert_shell(ENDLESS " --timeout 0.05", 1, "iteration");
   /* The first step's file shows that the handler is in place. */
-  assert_shell("(until [ -e begun.npy ]; do sleep 0.05; done; sleep 0.3; kill -TERM $$) & exec " ENDLESS
-               " --feed steps=0 --fetch x=begun.npy --then --feed k=0 --feed steps=2000000000 --fetch x",
-               1, "whorl: ");
+  assert_shell(
+      "(until [ -e begun.npy ]; do sleep 0.05; done; sleep 0.3; kill -TERM $$) & exec " ENDLESS
+      " --feed steps=0 --fetch x=begun.npy --then --feed k=0 --feed steps=2000000000 --fetch x",
+      1, "whorl: ");
 }
 
 TEST(a_closed_pipe_or_a_full_device_is_an_error_and_no_signal) {
-  assert_shell("(whorl run tally.pb --feed amount=1 --fetch big; echo \"ended with $?\" >&2) | true",
-               0, "ended with 1");
+  assert_shell(
+      "(whorl run tally.pb --feed amount=1 --fetch big; echo \"ended with $?\" >&2) | true", 0,
+      "ended with 1");
   assert_shell(RUN_LOOP "--feed steps=1 --fetch x >/dev/full", 1, "standard output");
 }
 
@@ -195,6 +229,8 @@ int main(void) {
       cmocka_unit_test(gradients_and_conversions_run),
       cmocka_unit_test(show_and_check_describe_a_model),
       cmocka_unit_test(names_from_a_model_stay_text),
+      cmocka_unit_test(messages_and_results_cannot_steer_the_terminal),
+      cmocka_unit_test(a_text_graph_reads_the_same_however_it_was_saved),
       cmocka_unit_test(a_time_limit_or_ctrl_c_stops_a_loop_and_says_where),
       cmocka_unit_test(a_closed_pipe_or_a_full_device_is_an_error_and_no_signal),
       cmocka_unit_test(a_full_disk_leaves_the_old_output),
