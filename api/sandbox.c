@@ -87,6 +87,20 @@ Status sandbox_read_file(Sandbox *sandbox, Bytes path, Tensor **out_content) {
   return status;
 }
 
+/* A checkpoint in the model's folder may still have files that are links out of it. */
+static Status confine_files(const Sandbox *sandbox, Arena *arena, const char *prefix) {
+  NameArray paths = {0};
+  TRY(checkpoint_list_files(arena, prefix, &paths));
+  for (int i = 0; i < paths.count; i++) {
+    const char *allowed = NULL;
+    TRY(confine(sandbox, arena, paths.items[i], &allowed));
+    if (!allowed) {
+      return refuse(paths.items[i]);
+    }
+  }
+  return STATUS_OK;
+}
+
 /* The prefix to open for the one that the model asks for. */
 static Status allow_prefix(Sandbox *sandbox, Arena *arena, Bytes asked, const char **out_prefix) {
   const char *prefix = NULL;
@@ -99,8 +113,11 @@ static Status allow_prefix(Sandbox *sandbox, Arena *arena, Bytes asked, const ch
   const char *folder = NULL;
   TRY(path_folder(arena, prefix, &folder));
   TRY(confine(sandbox, arena, folder, &folder));
-  return folder ? arena_format(arena, out_prefix, "%s/%s", folder, path_last_part(prefix))
-                : refuse(prefix);
+  if (!folder) {
+    return refuse(prefix);
+  }
+  TRY(arena_format(arena, out_prefix, "%s/%s", folder, path_last_part(prefix)));
+  return confine_files(sandbox, arena, *out_prefix);
 }
 
 static Status open_checkpoint(Sandbox *sandbox, Arena *arena, Bytes asked) {

@@ -3,6 +3,7 @@
 #ifndef WHORL_COMPAT_FILES_CHECKPOINT_H
 #define WHORL_COMPAT_FILES_CHECKPOINT_H
 
+#include "compat/files/file.h"
 #include "functions/support/tensor.h"
 
 /* Immutable once open, so any number of threads may read from one. */
@@ -16,6 +17,9 @@ typedef struct {
 
 /* The prefix of the checkpoint that `path` names: a prefix, one of its files, or a folder. */
 MUST_CHECK Status checkpoint_locate(Arena *arena, const char *path, const char **out_prefix);
+
+/* Appends the path of each file that reading by this prefix could touch. */
+MUST_CHECK Status checkpoint_list_files(Arena *arena, const char *prefix, NameArray *paths);
 
 MUST_CHECK Status checkpoint_open(const char *prefix, Checkpoint **out_checkpoint);
 void checkpoint_close(Checkpoint *checkpoint); /* Accepts NULL. */

@@ -42,6 +42,25 @@ Status find_v1_files(Arena *arena, const char *prefix, NameArray *paths) {
   return STATUS_OK;
 }
 
+Status checkpoint_list_files(Arena *arena, const char *prefix, NameArray *paths) {
+  const char *folder = NULL;
+  NameArray names = {0};
+  TRY(path_folder(arena, prefix, &folder));
+  TRY(path_kind(folder) == PATH_FOLDER ? folder_list(arena, folder, &names) : STATUS_OK);
+  const char *stem = path_last_part(prefix);
+  size_t stem_size = strlen(stem);
+  for (int i = 0; i < names.count; i++) {
+    const char *suffix =
+        strncmp(names.items[i], stem, stem_size) == 0 ? names.items[i] + stem_size : "";
+    if (strcmp(suffix, INDEX_SUFFIX) == 0 || fnmatch(".data-*", suffix, 0) == 0) {
+      const char *path = NULL;
+      TRY(arena_format(arena, &path, "%s%s", prefix, suffix));
+      TRY(ARRAY_PUSH(arena, paths, path));
+    }
+  }
+  return find_v1_files(arena, prefix, paths);
+}
+
 static Status prefix_exists(Arena *arena, const char *prefix, bool *out_exists) {
   const char *index = NULL;
   NameArray files = {0};

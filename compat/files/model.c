@@ -34,8 +34,7 @@ static Status fill_from_content(Model *model, Bytes content, const ModelOptions 
     status = fill_from_binary(model, binary, options);
   }
   buffer_free(&storage);
-  TRY(status);
-  return model->restore_op ? STATUS_OK : saver_find(model);
+  return status;
 }
 
 static Status find_checkpoint(Model *model, const ModelOptions *options) {
@@ -89,6 +88,9 @@ static Status fill_from_path(Model *model, const char *path, const ModelOptions 
 
 static Status finish(Status filled, const ModelOptions *options, Model *model) {
   Status status = filled ? filled : find_checkpoint(model, options);
+  if (!status && !model->restore_op) {
+    status = saver_find(model);
+  }
   if (status) {
     model_release(model);
   }

@@ -2,13 +2,16 @@
  *
  * Its readers, which are restore ops or calls of functions that hold one, all take the prefix from
  * one node, and all that depends on them ends in one node: the restore op. A graph may have several
- * Savers, and then the one that reads the most tensors wins. */
+ * Savers. Then the one that reads the most tensors wins, among those that the checkpoint suits. */
 #include "compat/files/saver.h"
+
+#include "compat/files/checkpoint.h"
 
 typedef struct {
   ARRAY_OF(const GraphNode *) consumers;
   const GraphNode *prefix; /* For a reader: the node that names its checkpoint. */
   int64_t tensor_count;    /* For such a node: how many tensors are read through it. */
+  bool misses_a_key;       /* For such a node: the checkpoint lacks one of those. */
   bool reached;
 } Vertex;
 
@@ -17,6 +20,7 @@ typedef struct {
   Arena arena;
   Table counts; /* A function's name -> how many tensors it reads, as an int64_t. */
   Vertex *vertices;
+  int prefix_count;
 } Search;
 
 static int64_t tensors_read_by_op(const GraphNode *node) {
@@ -68,9 +72,8 @@ static const GraphNode *prefix_of(const Search *search, const GraphNode *reader)
   return node;
 }
 
-static Status choose_prefix(Search *search, const GraphNode **out_prefix) {
+static Status find_readers(Search *search) {
   const GraphBody *body = &search->graph->body;
-  int64_t most = 0;
   for (int i = 0; i < body->nodes.count; i++) {
     int64_t count = tensors_read(search, body->nodes.items[i]);
     const GraphNode *prefix = count > 0 ? prefix_of(search, body->nodes.items[i]) : NULL;
@@ -81,13 +84,56 @@ static Status choose_prefix(Search *search, const GraphNode **out_prefix) {
       TRY(ARENA_NEW(&search->arena, &search->vertices, (size_t)body->nodes.count));
     }
     search->vertices[i].prefix = prefix;
+    search->prefix_count += search->vertices[prefix->id].tensor_count == 0;
     search->vertices[prefix->id].tensor_count += count;
-    if (search->vertices[prefix->id].tensor_count > most) {
-      most = search->vertices[prefix->id].tensor_count;
-      *out_prefix = prefix;
-    }
   }
   return STATUS_OK;
+}
+
+/* Whether a reader is seen to ask for a key that the checkpoint lacks. */
+static bool misses_a_key(const Search *search, const GraphNode *reader,
+                         const Checkpoint *checkpoint) {
+  const GraphNode *names = producer(search, reader, 1);
+  const Attr *value = names ? attrs_find(names->attrs, "value") : NULL;
+  if (!value || value->kind != ATTR_TENSOR || value->is_list ||
+      value->tensor->dtype != DTYPE_STRING) {
+    return false;
+  }
+  for (int64_t i = 0; i < value->tensor->count; i++) {
+    if (!checkpoint_find(checkpoint, string_bytes(tensor_object(value->tensor, i)))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static Status compare_with_checkpoint(Search *search, const char *path) {
+  const GraphBody *body = &search->graph->body;
+  Checkpoint *checkpoint = NULL;
+  TRY(checkpoint_open(path, &checkpoint));
+  for (int i = 0; i < body->nodes.count; i++) {
+    const GraphNode *prefix = search->vertices[i].prefix;
+    if (prefix && misses_a_key(search, body->nodes.items[i], checkpoint)) {
+      search->vertices[prefix->id].misses_a_key = true;
+    }
+  }
+  checkpoint_close(checkpoint);
+  return STATUS_OK;
+}
+
+static bool outranks(const Vertex *a, const Vertex *b) {
+  return a->misses_a_key != b->misses_a_key ? b->misses_a_key : a->tensor_count > b->tensor_count;
+}
+
+static const GraphNode *choose_prefix(const Search *search) {
+  const GraphNode *best = NULL;
+  for (int i = 0; i < search->graph->body.nodes.count; i++) {
+    const GraphNode *prefix = search->vertices[i].prefix;
+    if (prefix && (!best || outranks(&search->vertices[prefix->id], &search->vertices[best->id]))) {
+      best = prefix;
+    }
+  }
+  return best;
 }
 
 static Status link_consumers(Search *search) {
@@ -132,16 +178,19 @@ static Status find_end(Search *search, const GraphNode *prefix, const GraphNode 
 }
 
 static Status find_saver(Search *search, Model *model) {
-  const GraphNode *prefix = NULL;
-  const GraphNode *end = NULL;
   TRY(count_in_functions(search));
-  TRY(choose_prefix(search, &prefix));
-  if (!prefix) {
+  TRY(find_readers(search));
+  if (search->prefix_count == 0) {
     return STATUS_OK;
   }
+  if (search->prefix_count > 1 && model->checkpoint) {
+    TRY(compare_with_checkpoint(search, model->checkpoint));
+  }
+  const GraphNode *prefix = choose_prefix(search);
+  const GraphNode *end = NULL;
   TRY(link_consumers(search));
   TRY(find_end(search, prefix, &end));
-  if (end) {
+  if (prefix && end) {
     model->restore_feed = prefix->name;
     model->restore_op = end->name;
   }

@@ -4,7 +4,8 @@
 
 #include "compat/files/model.h"
 
-/* Sets the model's `restore_feed` and `restore_op`, if its graph holds what a Saver builds. */
+/* Sets the model's `restore_feed` and `restore_op`, if its graph holds what a Saver builds.
+ * The model's checkpoint, if it has one, decides between several. */
 MUST_CHECK Status saver_find(Model *model);
 
 #endif

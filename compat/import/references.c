@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "compat/import/body.h"
-#include "functions/formulas.h"
+#include "functions/array_formulas.h"
 
 static const struct {
   Op old;
@@ -105,13 +105,10 @@ static Node *emit_selection(Builder *builder, Values inputs) {
     builder_begin_inside(&arms[arm], builder, "select");
     builder_return(&arms[arm], VALUES(builder_capture(&arms[arm], inputs.items[arm + 1])));
   }
-  return build_branch(builder, OP_Case, inputs.items[0], arms, count);
-}
-
-static Value build_range_to(Builder *builder, Value limit) {
-  Value zero = build_int32(builder, 0);
-  Value one = build_int32(builder, 1);
-  return build(builder, OP_Range, VALUES(zero, limit, one), NO_ATTRS);
+  /* A Case would take its last arm for an index that is out of range, but a gather fails. */
+  Value index =
+      build_rows(builder, build_iota(builder, build_int32(builder, count)), inputs.items[0]);
+  return build_branch(builder, OP_Case, index, arms, count);
 }
 
 /* Builds the twin, with the inputs that the old op implied. */
@@ -126,11 +123,11 @@ static Node *emit_twin(Builder *builder, const Vertex *vertex, Op twin, Values i
     return build_node(builder, twin, inputs,
                       ATTRS(attr_type("elem_type", port_dtype(&vertex->outputs.items[0]))));
   case OP_TensorArrayPack: {
-    Value all = build_range_to(builder, build(builder, OP_TensorArraySizeV3, inputs, NO_ATTRS));
+    Value all = build_iota(builder, build(builder, OP_TensorArraySizeV3, inputs, NO_ATTRS));
     return build_node(builder, twin, VALUES(in[0], all, in[1]), vertex->attrs);
   }
   case OP_TensorArrayUnpack: {
-    Value all = build_range_to(builder, build_dim(builder, in[1], 0));
+    Value all = build_iota(builder, build_dim(builder, in[1], 0));
     return build_node(builder, twin, VALUES(in[0], all, in[1], in[2]), vertex->attrs);
   }
   case OP_DestroyTemporaryVariable:

@@ -47,6 +47,34 @@ Status infer_ragged_range(Inference *inference) {
   return size_add(all_scalars ? 1 : rows.dims[0], 1, &inference->outputs[0].shape.dims[0]);
 }
 
+Status infer_ragged_to_variant(Inference *inference) {
+  int depth = inference->node->input_count - 1;
+  TRY(input_require_rank_at_least(inference, depth, 1));
+  for (int level = 0; level < depth; level++) {
+    TRY(input_require_rank(inference, level, 1));
+    if (shape_dim(input_shape(inference, level), 0) == 0) {
+      return status_invalid("splits cannot be empty");
+    }
+  }
+  bool is_batch = attrs_bool(inference->node->attrs, "batched_input");
+  int64_t count = shape_dim(input_shape(inference, 0), 0);
+  inference->outputs[0].shape = is_batch ? SHAPE(count > 0 ? count - 1 : UNKNOWN) : SHAPE_SCALAR;
+  return is_batch && depth == 0 ? status_invalid("a batch needs splits") : STATUS_OK;
+}
+
+Status infer_ragged_from_variant(Inference *inference) {
+  int depth = inference->node->output_count - 1;
+  int rank = input_shape(inference, 0)->rank;
+  int64_t stated = attrs_int(inference->node->attrs, "input_ragged_rank");
+  if (rank > depth || (rank != UNKNOWN && stated >= 0 && stated != depth - rank)) {
+    return status_invalid("variants of rank %d do not make a ragged rank of %d", rank, depth);
+  }
+  for (int level = 0; level < depth; level++) {
+    inference->outputs[level].shape = SHAPE(UNKNOWN);
+  }
+  return STATUS_OK;
+}
+
 static Node *build_ranges(Builder *builder, Value starts, Value limits, DType splits_dtype) {
   return build_node(builder, OP_RaggedRange,
                     VALUES(starts, limits, build_scalar_like(builder, starts, 1)),

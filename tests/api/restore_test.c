@@ -1,4 +1,5 @@
 /* Loading models with their checkpoints and assets, saving them, and what they may not read. */
+#include <stdio.h>
 #include <unistd.h>
 
 #include "api/restore.h"
@@ -30,6 +31,12 @@
   NODE("set_low", "Assign", "input: ['low', 'read']" FLOAT)                                        \
   NODE("set_high", "Assign", "input: ['high', 'read:1']" FLOAT)                                    \
   NODE("set_all", "NoOp", "input: ['^set_low', '^set_high']")
+
+#define SMALL_SAVER                                                                                \
+  STRINGS("small_prefix", "", "'model'")                                                           \
+  STRINGS("key", "", "'half'")                                                                     \
+  NODE("read_half", "Restore", "input: ['small_prefix', 'key']" ATTR("dt", "type: DT_FLOAT"))      \
+  NODE("set_half", "Assign", "input: ['low', 'read_half']" FLOAT)
 
 #define VOCABULARY                                                                                 \
   STRINGS("path", "", "'unset'")                                                                   \
@@ -186,6 +193,28 @@ TEST(a_restore_op_reads_only_the_folder_and_what_is_fed) {
   session_free(session);
 }
 
+TEST(the_files_of_a_checkpoint_cannot_be_links_out_of_the_folder) {
+  static const char *const target = "set_all";
+  Session *session = open_graph(VARIABLES SAVER, NULL);
+  write_checkpoint("graph/model", "whole", "float32 [1,2,3,4]");
+  const char *data = scratch_path("graph/model.data-00000-of-00001");
+  assert_int_equal(rename(data, scratch_path("moved")), 0);
+  assert_int_equal(symlink(scratch_path("moved"), data), 0);
+  assert_fails(session_run(session, &(Step){.targets = &target, .target_count = 1}, NULL),
+               "not in its folder");
+  session_free(session);
+}
+
+TEST(of_several_savers_the_one_that_suits_the_checkpoint_restores) {
+  const char *graph = VARIABLES SAVER SMALL_SAVER;
+  Session *session = open_graph(graph, write_checkpoint("a", "half", "float32 [5,6]"));
+  assert_fetches(session, "low", "float32 [5,6]");
+  session_free(session);
+  session = open_graph(graph, write_checkpoint("b", "whole", "float32 [1,2,3,4]"));
+  assert_fetches(session, "high", "float32 [3,4]");
+  session_free(session);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(a_saved_model_restores_itself_and_reads_its_assets),
@@ -195,6 +224,8 @@ int main(void) {
       scratch_test(a_checkpoint_that_does_not_fit_is_refused_by_name),
       scratch_test(an_asset_cannot_lie_outside_the_model),
       scratch_test(a_restore_op_reads_only_the_folder_and_what_is_fed),
+      scratch_test(the_files_of_a_checkpoint_cannot_be_links_out_of_the_folder),
+      scratch_test(of_several_savers_the_one_that_suits_the_checkpoint_restores),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

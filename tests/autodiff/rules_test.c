@@ -92,8 +92,6 @@ static void check_each(const Op *ops, const char *const *inputs, Attrs attrs) {
 }
 
 #define OPS(...) ((const Op[]){__VA_ARGS__, OP_COUNT})
-#define INTS(name, ...)                                                                            \
-  attr_ints((name), (const int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
 
 static const char signed_values[] = "float64 [-1.5,-0.3,0.4,2.5,7]";
 
@@ -378,8 +376,8 @@ TEST(every_op_has_a_rule_or_a_reason) {
       OP_CombinedNonMaxSuppression, OP_CTCBeamSearchDecoder, OP_ParseExample, OP_ParseExampleV2,
       OP_ParseSingleExample, OP_SparseCross, OP_EditDistance,
       /* TensorFlow has one, and Whorl does not. */
-      OP_Qr, OP_Svd, OP_SelfAdjointEigV2, OP_ImageProjectiveTransformV2,
-      OP_ImageProjectiveTransformV3);
+      OP_RaggedTensorToVariant, OP_RaggedTensorFromVariant, OP_Qr, OP_Svd, OP_SelfAdjointEigV2,
+      OP_ImageProjectiveTransformV2, OP_ImageProjectiveTransformV3);
   const Rule *rules[OP_COUNT] = {0};
   rules_index(rules);
   int missing = 0;

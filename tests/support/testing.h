@@ -45,6 +45,10 @@ Value build_from_text(Builder *builder, const char *text);
 void check_op(Op op, const char *const *inputs, Attrs attrs, const char *const *outputs,
               const char *words, const char *file, int line);
 
+/* An attribute that lists integers: INTS("strides", 1, 2, 2, 1). */
+#define INTS(name, ...)                                                                            \
+  attr_ints((name), (const int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
+
 /* Compiles and runs a finished function as it stands, with no passes, in a fresh state. */
 MUST_CHECK Status run_function(Function *function, Tensor *const *inputs, Tensor **outputs);
 
