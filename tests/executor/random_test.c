@@ -1,6 +1,6 @@
 /* Random numbers. The expected ones are what TensorFlow 2.19 draws. */
 #include "executor/vector/random_loops.h"
-#include "tests/support/testing.h"
+#include "tests/support/sketch.h"
 
 #define SEEDED(...) ATTRS(attr_int("seed", 1), attr_int("seed2", 2), __VA_ARGS__)
 
@@ -16,6 +16,21 @@ TEST(a_seeded_stream_starts_where_tensorflows_does) {
             TEXTS("int32 [7,4,2,0,3,6,1,5]"));
   assert_op(OP_Multinomial, TEXTS("float32 [[0,1,2],[1,1,-inf]]", "int32 5"),
             SEEDED(attr_type("T", DTYPE_FLOAT32)), TEXTS("int64 [[1,2,1,1,2],[1,1,1,1,0]]"));
+}
+
+TEST(a_second_draw_of_classes_goes_on_where_tensorflows_does) {
+  Sketch sketch;
+  CountedLoop loop;
+  Builder *builder = sketch_begin(&sketch);
+  Builder *body = counted_loop_begin(&loop, builder, 2,
+                                     VALUES(build_from_text(builder, "int64 [[0,0,0,0,0]]")));
+  Value logits = build_from_text(body, "float32 [[0,1,2,1]]");
+  Value classes = build(body, OP_Multinomial, VALUES(logits, build_int32(body, 5)),
+                        SEEDED(attr_type("T", DTYPE_FLOAT32)));
+  Value last = node_output(counted_loop_end(&loop, VALUES(classes)), 0);
+  assert_tensor(sketch_run(&sketch, sketch_finish(&sketch, VALUES(last)))[0],
+                "int64 [[2,2,1,2,2]]");
+  library_free(sketch.library);
 }
 
 TEST(uniform_numbers_of_each_width) {
@@ -83,6 +98,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(lanes_draw_what_single_blocks_do),
       cmocka_unit_test(a_seeded_stream_starts_where_tensorflows_does),
+      cmocka_unit_test(a_second_draw_of_classes_goes_on_where_tensorflows_does),
       cmocka_unit_test(uniform_numbers_of_each_width),
       cmocka_unit_test(normal_numbers_whole_and_truncated),
       cmocka_unit_test(integers_and_classes),

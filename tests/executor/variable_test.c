@@ -119,6 +119,19 @@ TEST(a_repeated_index_sees_its_earlier_update) {
                 TEXTS("float32 [0,-2.5]", "float32 [0,1.5]"));
 }
 
+TEST(sparse_ftrl_changes_only_its_rows) {
+  script_begin(&script);
+  Value weights = script_variable(&script, "w", "float32 [[1,2],[3,4]]");
+  Value squares = script_variable(&script, "a", "float32 [[0.1,0.1],[0.1,0.1]]");
+  Value linear = script_variable(&script, "l", "float32 [[0,0],[0,0]]");
+  Value zero = text("float32 0");
+  apply(OP_ResourceSparseApplyFtrl,
+        VALUES(weights, squares, linear, text("float32 [[1,-1]]"), text("int32 [1]"),
+               text("float32 0.5"), zero, zero, text("float32 -0.5")));
+  assert_script(&script, VALUES(script_read(&script, weights)),
+                TEXTS("float32 [[1,2],[1.6187346,3.2706857]]"));
+}
+
 TEST(a_learning_rate_must_be_a_scalar) {
   script_begin(&script);
   Value weights = script_variable(&script, "w", "float32 [1]");
@@ -137,6 +150,7 @@ int main(void) {
       cmocka_unit_test(a_session_reaches_its_variables_by_name),
       cmocka_unit_test(adam_moves_by_its_rate_at_the_first_step),
       cmocka_unit_test(a_repeated_index_sees_its_earlier_update),
+      cmocka_unit_test(sparse_ftrl_changes_only_its_rows),
       cmocka_unit_test(a_learning_rate_must_be_a_scalar),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
