@@ -12,7 +12,8 @@ typedef struct {
   Activity activity;
   const char *name;
   int remat;
-  Table derivatives; /* By function and plan. */
+  Effects repeatable; /* What a loop may do and still be run again. */
+  Table derivatives;  /* By function and plan. */
   int depth;
 } Differentiation;
 

@@ -162,6 +162,20 @@ static Status rewrite_around_request(Differentiation *differentiation, const Nod
   return STATUS_OK;
 }
 
+/* The backward pass stands where the request does, so it reads what the loops read unless a write
+ * comes between. */
+static Effects repeatable_effects(const Node *request) {
+  bool has_read = false;
+  for (int id = 0; id < request->id; id++) {
+    const Node *node = request->function->nodes.items[id];
+    has_read |= node_is_control_flow(node) && (node_effects(node) & READS_VARIABLE);
+    if (has_read && (node_effects(node) & WRITES_VARIABLE)) {
+      return PURE;
+    }
+  }
+  return READS_VARIABLE;
+}
+
 static Status expand_first_request(Expander *expander, Arena *scratch, Function *function) {
   const Node *request = find_op(function, OP_Gradient);
   int64_t remat = attrs_int(request->attrs, "remat");
@@ -175,6 +189,7 @@ static Status expand_first_request(Expander *expander, Arena *scratch, Function 
     TRY(activity_analyze(scratch, request, expander->rules, &differentiation.activity));
     TRY(expand_active_formulas(&differentiation, &changed));
   }
+  differentiation.repeatable = repeatable_effects(request);
   TRY(rewrite_around_request(&differentiation, request));
   return library_update_effects(function);
 }

@@ -6,7 +6,8 @@
  *
  * With `remat`, the forward pass runs the loop in stretches of so many iterations, and saves only
  * the state before each. The backward pass runs each stretch again, this time saving, and then
- * reverses it. A loop with effects is never run again. */
+ * reverses it. A loop is never run again if it has effects, other than reading variables that stay
+ * as they are. */
 #include "autodiff/sweep.h"
 #include "functions/counters.h"
 
@@ -20,8 +21,9 @@ typedef struct {
   Plan plan;
   int64_t *steps; /* By variable: what each iteration adds to a counter. */
   const Derivative *derivative;
-  Value *reads; /* By residual: the value of a variable that the loop does not change. */
-  int stretch;  /* Or 0 without remat. */
+  Value *reads;          /* By residual: the value of a variable that the loop does not change. */
+  int stretch;           /* Or 0 without remat. */
+  bool *is_checkpointed; /* With remat, by variable: whether it is saved before each stretch. */
   struct Run *run;
 } Loop;
 
@@ -140,6 +142,48 @@ static void plan_variables(const Sweep *sweep, Loop *loop) {
   }
 }
 
+/* By the number of a home: how many nodes and results use it, under any name. */
+static Status count_uses(Arena *scratch, const Facts *facts, int **out_uses) {
+  const Function *function = facts->function;
+  TRY(ARENA_NEW(scratch, out_uses, facts_value_count(facts)));
+  for (int id = 0; id < function->nodes.count; id++) {
+    const Node *node = function->nodes.items[id];
+    for (int i = 0; node->op != OP_Identity && i < node->input_count; i++) {
+      (*out_uses)[facts_number(facts, facts_home(facts, node->inputs[i]))]++;
+    }
+  }
+  for (int i = 0; i < function->result_count; i++) {
+    (*out_uses)[facts_number(facts, facts_home(facts, function->results[i]))]++;
+  }
+  return STATUS_OK;
+}
+
+/* Whether the body only puts one item into a list, and its gradient does not ask for the length. */
+static bool only_collects(const Loop *loop, const int *uses, int variable) {
+  Value result = facts_home(loop->facts, loop->body->results[variable]);
+  const Node *write = result.node;
+  bool sets = write->op == OP_TensorListSetItem &&
+              !attrs_bool(write->attrs, "resize_if_index_out_of_bounds");
+  return (sets || write->op == OP_TensorListPushBack) &&
+         facts_home(loop->facts, write->inputs[0]).node->id == variable && uses[variable] == 1 &&
+         uses[facts_number(loop->facts, result)] == 1;
+}
+
+/* A list that only collects results would be copied for each stretch if it were saved. A stretch
+ * that runs again can as well start from the initial one. */
+static Status plan_checkpoints(const Differentiation *differentiation, Loop *loop) {
+  int *tests;
+  int *uses;
+  TRY(count_uses(loop->scratch, differentiation->activity.facts[loop->condition->id], &tests));
+  TRY(count_uses(loop->scratch, loop->facts, &uses));
+  TRY(ARENA_NEW(loop->scratch, &loop->is_checkpointed, loop->width));
+  for (int i = 0; i < loop->width; i++) {
+    loop->is_checkpointed[i] =
+        !(loop->plan.parameters[i] & INVARIANT) && (tests[i] > 0 || !only_collects(loop, uses, i));
+  }
+  return STATUS_OK;
+}
+
 static bool is_listed(const Loop *loop, const Residual *residual) {
   return residual->kind == RESIDUAL_SAVED ||
          (residual->kind == RESIDUAL_PARAMETER &&
@@ -234,7 +278,7 @@ static bool build_checkpointing_run(Builder *builder, const Loop *loop, const Va
   }
   int counter = frame_carry_counter(frame, build_int32(builder, 0), 1);
   for (int i = 0; i < loop->width; i++) {
-    if (!(loop->plan.parameters[i] & INVARIANT)) {
+    if (loop->is_checkpointed[i]) {
       run->lists[i].index = frame_save(frame, frame->state[i], variable_type(loop, i));
     }
   }
@@ -262,13 +306,16 @@ static Loop *open_loop(Sweep *sweep, const Node *node) {
   *loop = (Loop){
       scratch,          node, node->callees[0], body, differentiation->activity.facts[body->id],
       node->input_count};
-  loop->stretch = node_effects(node) == PURE ? differentiation->remat : 0;
+  loop->stretch = node_effects(node) & ~differentiation->repeatable ? 0 : differentiation->remat;
   if (!builder_check(builder, ARENA_NEW(scratch, &loop->steps, loop->width)) ||
       !builder_check(builder, ARENA_NEW(scratch, &loop->run, 1)) ||
       !plan_create(builder, scratch, body, &loop->plan)) {
     return NULL;
   }
   plan_variables(sweep, loop);
+  if (loop->stretch > 0 && !builder_check(builder, plan_checkpoints(differentiation, loop))) {
+    return NULL;
+  }
   loop->derivative = derive(differentiation, builder, body, loop->plan);
   return loop->derivative ? loop : NULL;
 }
@@ -387,10 +434,9 @@ static Value *reverse_checkpointing_run(Builder *builder, const Loop *loop, cons
     return NULL;
   }
   for (int i = 0; i < loop->width; i++) {
-    state[i] =
-        loop->plan.parameters[i] & INVARIANT
-            ? run->initial[i]
-            : build_saved_item(&frame->body, run->lists[i], frame->next[0], variable_type(loop, i));
+    state[i] = loop->is_checkpointed[i] ? build_saved_item(&frame->body, run->lists[i],
+                                                           frame->next[0], variable_type(loop, i))
+                                        : run->initial[i];
   }
   Run again;
   if (!build_saving_run(&frame->body, loop, state, &again)) {

@@ -5,7 +5,9 @@
 
 void step_give_to_slice(const Step *step, Value begin, Value end, Value strides, Attrs masks) {
   Builder *builder = step->builder;
-  if (!step_holds(step, 0)) {
+  int64_t count = shape_count(value_shape(step->gradient));
+  bool selects_all = count != UNKNOWN && count == shape_count(value_shape(step_input(step, 0)));
+  if (!step_holds(step, 0) || selects_all) {
     Value shape =
         build_cast(builder, build_shape(builder, step_input(step, 0)), value_dtype(begin));
     step_give(step, 0,

@@ -190,6 +190,12 @@ static Status resolve_inputs(const Scope *scope, const GraphNode *node, WireArra
 
 /* Nodes that are copied */
 
+/* These only tell XLA that a product is part of a gradient, and TensorFlow 1 refuses them. */
+static bool is_gradient_hint(const GraphNode *node, const Attr *attr) {
+  return strncmp(attr->name, "grad_", strlen("grad_")) == 0 && strstr(node->op, "MatMul") &&
+         op_find(node->op);
+}
+
 static Status copy_attrs(const Scope *scope, const Lowered *lowered) {
   Lowering *lowering = scope->place.lowering;
   Arena *arena = &lowering->result->arena;
@@ -199,6 +205,9 @@ static Status copy_attrs(const Scope *scope, const Lowered *lowered) {
   TRY(ARENA_NEW(arena, &attrs, lowered->attrs.count + 1));
   for (int i = 0; i < lowered->attrs.count; i++) {
     Attr attr = lowered->attrs.items[i];
+    if (is_gradient_hint(lowered->copy, &attr)) {
+      continue;
+    }
     if (is_inlined && (!strcmp(attr.name, "_class") || !strcmp(attr.name, generated_mark().name))) {
       continue; /* Both speak of names that are gone. */
     }

@@ -118,6 +118,47 @@ TEST(recomputing_gives_the_same_values_in_little_memory) {
   library_free(sketch.library);
 }
 
+/* The gradient, by a variable that each step reads, of 2000 totals that a loop collects. */
+static Function *recurrence_gradient(Sketch *sketch, int remat, bool overwrites) {
+  CountedLoop loop;
+  Builder *builder = sketch_begin(sketch);
+  Value x = sketch_random_input(sketch, SHAPE(250));
+  Value weight = build_variable(builder, "weight", "float64 0.9");
+  Type scalar = type_scalar(DTYPE_FLOAT64);
+  Value totals =
+      build(builder, OP_TensorListReserve,
+            VALUES(build_shape(builder, build_read(builder, weight)), build_int32(builder, 2000)),
+            ATTRS(attr_type("element_dtype", DTYPE_FLOAT64)));
+  Builder *body = counted_loop_begin(&loop, builder, 2000, VALUES(x, totals));
+  Value scaled = build_multiply(body, loop.state[0], build_read(body, weight));
+  Value next = build_unary(body, OP_Tanh, build_add(body, scaled, x));
+  Value more = build(body, OP_TensorListSetItem,
+                     VALUES(loop.state[1], loop.counter, build_total(body, next)), NO_ATTRS);
+  Node *end = counted_loop_end(&loop, VALUES(next, more));
+  if (overwrites) {
+    build_node(builder, OP_AssignVariableOp, VALUES(weight, build_total(builder, x)), NO_ATTRS);
+  }
+  Value y = build_list_stack(builder, node_output(end, 1), &scalar);
+  Node *gradient = build_gradient(builder, VALUES(y), VALUES(weight), remat);
+  return expanded(sketch, VALUES(node_output(gradient, 0)));
+}
+
+TEST(recomputing_reads_variables_again_and_saves_no_list_of_results) {
+  Sketch saving;
+  Sketch recomputing;
+  Sketch overwriting;
+  const Tensor *expected = sketch_run(&saving, recurrence_gradient(&saving, 0, false))[0];
+  Tensor *gradient;
+  Function *function = recurrence_gradient(&recomputing, 10, false);
+  assert_ok(run_within(&recomputing, function, 1 << 20, &gradient));
+  assert_close(gradient, expected);
+  assert_close(sketch_run(&overwriting, recurrence_gradient(&overwriting, 10, true))[0], expected);
+  tensor_release(gradient);
+  library_free(saving.library);
+  library_free(recomputing.library);
+  library_free(overwriting.library);
+}
+
 /* How many nodes inside control flow make a tensor of this shape. */
 static int count_made_inside(Function *root, const Shape *shape) {
   FunctionArray functions = {0};
@@ -353,6 +394,7 @@ int main(void) {
       cmocka_unit_test(an_oscillator_saves_only_its_state),
       cmocka_unit_test(a_value_and_its_gradients_share_each_draw_and_assignment),
       cmocka_unit_test(recomputing_gives_the_same_values_in_little_memory),
+      cmocka_unit_test(recomputing_reads_variables_again_and_saves_no_list_of_results),
       cmocka_unit_test(a_look_up_in_a_nest_only_updates_the_rows_that_it_read),
       cmocka_unit_test(a_variable_is_saved_once_as_the_loop_saw_it),
       cmocka_unit_test(a_variable_has_higher_derivatives),

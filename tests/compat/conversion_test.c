@@ -67,7 +67,7 @@ static const char LOOP_BESIDE_UNKNOWN_OPS[] =
 static const char PRODUCT_WITH_DEFAULTS[] =
     TEXT_NODE("x", "Placeholder", TEXT_ATTR("dtype", "type: DT_FLOAT"))
     TEXT_NODE("y", "MatMul", TEXT_BINARY("x", "x") TEXT_ATTR("transpose_a", "b: true")
-                             TEXT_ATTR("transpose_b", "b: false") TEXT_ATTR("grad_a", "b: false"));
+                             TEXT_ATTR("transpose_b", "b: false") TEXT_ATTR("grad_a", "b: true"));
 /* clang-format on */
 
 static void assert_tagged(const GraphNode *node, const char *op) {
@@ -159,7 +159,7 @@ TEST(only_what_is_kept_is_looked_at) {
   whorl_graph_free(graph);
 }
 
-TEST(attributes_that_equal_their_defaults_are_left_out) {
+TEST(defaults_and_hints_that_old_tensorflows_refuse_are_left_out) {
   whorl_graph *graph = graph_from_text(PRODUCT_WITH_DEFAULTS);
   whorl_graph *converted = converted_graph(graph, WHORL_FORM_V1, NULL);
   assert_int_equal(top_node(converted, "y")->attrs.count, 2);
@@ -187,7 +187,7 @@ int main(void) {
       cmocka_unit_test(unknown_ops_that_stay_where_they_are_pass_through),
       cmocka_unit_test(an_unknown_op_that_would_have_to_move_is_named),
       cmocka_unit_test(only_what_is_kept_is_looked_at),
-      cmocka_unit_test(attributes_that_equal_their_defaults_are_left_out),
+      cmocka_unit_test(defaults_and_hints_that_old_tensorflows_refuse_are_left_out),
       cmocka_unit_test(a_generic_function_is_written_with_concrete_types),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
