@@ -40,6 +40,11 @@ foreach(source IN LISTS test_sources)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive" TIMEOUT 300)
 endforeach()
 
+# The benchmark compiles these itself. Here they only meet the warnings and clang-tidy.
+add_library(whorl_bench_parts OBJECT bench/floor.c bench/run_once.c bench/stopwatch.c)
+target_include_directories(whorl_bench_parts PRIVATE "${PROJECT_SOURCE_DIR}/api/tensorflow/include")
+target_compile_options(whorl_bench_parts PRIVATE -fopenmp-simd -Wno-missing-prototypes)
+
 add_subdirectory(fuzz)
 foreach(name cli_command_test cli_manual_test)
   add_dependencies(${name} whorl_cli)

@@ -45,10 +45,10 @@ Status observer_start(Run *run) {
   return STATUS_OK;
 }
 
-void observer_finish(Run *run) {
+Status observer_finish(Run *run) {
   Observer *observer = run->observer;
   if (!observer) {
-    return;
+    return STATUS_OK;
   }
   if (observer->trace) {
     trace_print(run->options->trace, observer->trace);
@@ -63,6 +63,8 @@ void observer_finish(Run *run) {
   arena_free(&observer->arena);
   memory_free(observer);
   run->observer = NULL;
+  TRY(run->options->trace ? buffer_status(run->options->trace) : STATUS_OK);
+  return run->options->profile ? buffer_status(run->options->profile) : STATUS_OK;
 }
 
 static bool is_sharing_task(const Machine *machine) {

@@ -7,8 +7,8 @@
 /* Gives the run an observer, if its options ask for a report. */
 MUST_CHECK Status observer_start(Run *run);
 
-/* Writes the reports and frees the observer, if there is one. */
-void observer_finish(Run *run);
+/* Writes the reports and frees the observer, if there is one. Fails if one is incomplete. */
+MUST_CHECK Status observer_finish(Run *run);
 
 /* The rest do nothing in a run without an observer. */
 

@@ -105,7 +105,15 @@ Status program_run(const Program *program, const RunOptions *options, Tensor *co
   if (!status) {
     status = run_on_this_thread(&run, inputs, outputs);
   }
-  observer_finish(&run);
+  Status reporting = observer_finish(&run);
   return_pools(&run);
-  return status;
+  if (status) {
+    status_free(reporting);
+    return status;
+  }
+  for (int i = 0; reporting && i < root->result_count; i++) {
+    tensor_release(outputs[i]);
+    outputs[i] = NULL;
+  }
+  return reporting;
 }

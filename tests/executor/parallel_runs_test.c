@@ -182,33 +182,72 @@ static bool count_allocation(size_t size) {
   return atomic_fetch_add(&allocations, 1) < atomic_load(&first_refused);
 }
 
-static Status run_counted(const Mapping *mapping, RunOptions options, long allowed) {
+static void allow_allocations(long allowed) {
   allocations = 0;
   first_refused = allowed;
   memory_set_gate(count_allocation);
-  Status status = mapping_run(mapping, options);
-  memory_set_gate(NULL);
-  return status;
 }
 
 /* At worst each of the three pools comes to hold the results of the longest batch. */
 TEST(memory_does_not_grow_with_the_trip_count) {
   Mapping mapping;
   mapping_begin(&mapping, 50000, "int32 0");
-  assert_ok(run_counted(&mapping, (RunOptions){0}, LONG_MAX));
+  allow_allocations(LONG_MAX);
+  assert_ok(mapping_run(&mapping, (RunOptions){0}));
+  memory_set_gate(NULL);
   assert_in_range(allocations, 1, 10000);
   mapping_end(&mapping);
 }
 
+/* Two maps, and then two tasks. */
+static Function *build_two_maps(Sketch *sketch) {
+  Builder *builder = sketch_begin(sketch);
+  Value x = sketch_random_input(sketch, SHAPE(4));
+  Value sums[2];
+  for (int i = 0; i < 2; i++) {
+    CountedLoop loop;
+    Builder *body = counted_loop_begin(&loop, builder, 12, VALUES(x));
+    Value sum = build_add(body, loop.state[0], build_churn(body, x, loop.counter));
+    sums[i] = node_output(counted_loop_end(&loop, VALUES(sum)), 0);
+  }
+  Value trips = sketch_input(sketch, "int32 2");
+  Value left = build_churn(builder, build_add(builder, sums[0], sums[1]), trips);
+  Value right = build_churn(builder, build_subtract(builder, sums[0], sums[1]), trips);
+  return sketch_finish(sketch, VALUES(build_add(builder, left, right)));
+}
+
+static Status compile_and_run(Mapping *mapping, RunOptions options) {
+  CompileOptions settings = {.threads = 3, .observed = true};
+  TRY(state_create(NULL, &mapping->state));
+  TRY(program_compile(mapping->function, mapping->state, &settings, &mapping->program));
+  return mapping_run(mapping, options);
+}
+
+static Status attempt_with(long allowed, ReportKind kind) {
+  Mapping mapping = {0};
+  Buffer report = {0};
+  RunOptions options = {.trace = kind == TRACE_REPORT ? &report : NULL,
+                        .profile = kind == PROFILE_REPORT ? &report : NULL};
+  mapping.function = build_two_maps(&mapping.sketch);
+  allow_allocations(allowed);
+  Status status = compile_and_run(&mapping, options);
+  memory_set_gate(NULL);
+  if (!status) {
+    assert_contains(buffer_string(&report), kind == TRACE_REPORT ? "12 iterations" : "as a task");
+  }
+  buffer_free(&report);
+  mapping_end(&mapping);
+  return status;
+}
+
 TEST(any_allocation_may_fail) {
-  Status status = status_out_of_memory();
-  for (long allowed = 0; status; allowed++) {
-    Mapping mapping;
-    mapping_begin(&mapping, 20, "int32 1");
-    assert_int_equal(status_code(status), CODE_RESOURCE_EXHAUSTED);
-    status_free(status);
-    status = run_counted(&mapping, (RunOptions){0}, allowed);
-    mapping_end(&mapping);
+  for (ReportKind kind = TRACE_REPORT; kind <= PROFILE_REPORT; kind++) {
+    long allowed = 0;
+    for (Status status; (status = attempt_with(allowed, kind)); allowed++) {
+      assert_int_equal(status_code(status), CODE_RESOURCE_EXHAUSTED);
+      status_free(status);
+    }
+    assert_true(allowed > 0);
   }
 }
 
