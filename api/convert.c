@@ -8,6 +8,7 @@
 
 #include "autodiff/autodiff.h"
 #include "compat/export.h"
+#include "executor/kernels/lookup.h"
 #include "executor/kernels/variable.h"
 #include "lowering/freeze.h"
 #include "lowering/optimize.h"
@@ -145,6 +146,11 @@ static Status read_variable(void *context, const Node *handle, Tensor **out_valu
   return variable_read(session_state(converter->conversion->frozen_from), name, out_value);
 }
 
+static Status read_table(void *context, const Node *handle, Tensor *out_entries[2]) {
+  const Converter *converter = context;
+  return lookup_table_read(session_state(converter->conversion->frozen_from), handle, out_entries);
+}
+
 static Status transform(Converter *converter, Function **root) {
   TRY(remove_unneeded_for_writing(*root, root));
   TRY(specialize_types(*root, root));
@@ -156,7 +162,7 @@ static Status transform(Converter *converter, Function **root) {
   }
   if (converter->conversion->frozen_from) {
     TRY(remove_unneeded(*root, root));
-    TRY(freeze_variables(*root, read_variable, converter, root));
+    TRY(freeze_variables(*root, &(FreezeSource){converter, read_variable, read_table}, root));
   }
   return remove_unneeded_for_writing(*root, root);
 }

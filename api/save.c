@@ -8,9 +8,8 @@
 #include "api/isolate.h"
 #include "api/restore.h"
 #include "compat/files/region.h"
+#include "executor/kernels/lookup.h"
 #include "executor/kernels/variable.h"
-#include "executor/program.h"
-#include "functions/builder.h"
 
 typedef struct {
   State *state;
@@ -69,27 +68,12 @@ static Status add_variable(Saving *saving, const Binding *binding) {
   return status;
 }
 
-/* The keys or the values of a table, by a program made for the purpose. */
 static Status add_table_part(Saving *saving, const Binding *binding) {
-  Attrs declared = binding->table->attrs;
-  Builder builder;
-  builder_begin(&builder, saving->bindings.library, "export");
-  builder.origin = binding->table->origin;
-  Value table = node_output(build_like(&builder, binding->table, NO_VALUES), 0);
-  Node *export = build_node(&builder, OP_LookupTableExportV2, VALUES(table),
-                            ATTRS(attr_type("Tkeys", attrs_type(declared, "key_dtype")),
-                                  attr_type("Tvalues", attrs_type(declared, "value_dtype"))));
-  Function *function = NULL;
-  Value part = node_output(export, binding->kind == BOUND_TO_TABLE_VALUES);
-  TRY(builder_finish(&builder, VALUES(part), &function));
-
-  Program *program = NULL;
-  Tensor *tensor = NULL;
-  TRY(program_compile(function, saving->state, &(CompileOptions){.threads = 1}, &program));
-  Status status = program_run(program, &(RunOptions){0}, NULL, &tensor);
-  program_free(program);
-  TRY(status);
-  return add_tensor(saving, binding->key, tensor);
+  Tensor *entries[2];
+  TRY(lookup_table_read(saving->state, binding->table, entries));
+  int wanted = binding->kind == BOUND_TO_TABLE_VALUES;
+  tensor_release(entries[1 - wanted]);
+  return add_tensor(saving, binding->key, entries[wanted]);
 }
 
 static Status add_binding(Saving *saving, const Binding *binding) {

@@ -1,5 +1,6 @@
 /* Rebuilds each function with values in place of the handles of variables: a VarHandleOp becomes a
- * Const, a read an Identity, and each parameter that took such a handle takes the value. */
+ * Const, a read an Identity, and each parameter that took such a handle takes the value.
+ * A table keeps its handle, but whatever finds it empty first fills it from constants. */
 #include "lowering/freeze.h"
 
 #include "functions/formulas.h"
@@ -9,8 +10,7 @@
 
 typedef struct {
   Arena scratch;
-  VariableReader *read;
-  void *context;
+  const FreezeSource *source;
   CallGraph graph;
   Builder
       *builders; /* By function id. All are begun first, so that a recursion finds its callee. */
@@ -87,7 +87,8 @@ static Status check_node(const CallGraph *graph, const Node *node) {
 
 static Node *freeze_handle(Freezer *freezer, Builder *builder, const Node *old) {
   Tensor *tensor = NULL;
-  if (!builder_check(builder, node_blame(freezer->read(freezer->context, old, &tensor), old))) {
+  Status read = freezer->source->read_variable(freezer->source->context, old, &tensor);
+  if (!builder_check(builder, node_blame(read, old))) {
     return NULL;
   }
   Type type = type_of_tensor(tensor);
@@ -99,6 +100,48 @@ static Node *freeze_handle(Freezer *freezer, Builder *builder, const Node *old) 
   Node *node = build_constant(builder, tensor).node;
   tensor_release(tensor);
   return node;
+}
+
+static bool is_table(const Node *node) {
+  return node->op == OP_HashTableV2 || node->op == OP_MutableHashTableV2;
+}
+
+/* Gives the handle, once the table holds these entries or any others. */
+static Node *build_filled_table(Builder *builder, Value table, Tensor *const *entries) {
+  Builder arms[2];
+  builder_begin_inside(&arms[0], builder, "fill_table");
+  builder_begin_inside(&arms[1], builder, "keep_table");
+  arms[0].pins_effects = true;
+  Value keys = build_constant(&arms[0], entries[0]);
+  Value values = build_constant(&arms[0], entries[1]);
+  build_node(&arms[0], OP_LookupTableImportV2, VALUES(table, keys, values), NO_ATTRS);
+  for (int arm = 0; arm < 2; arm++) {
+    builder_return(&arms[arm], VALUES(build_scalar(&arms[arm], DTYPE_BOOL, true)));
+  }
+  Value size = build_unary(builder, OP_LookupTableSizeV2, table);
+  Value is_empty = build_binary(builder, OP_Equal, size, build_scalar_like(builder, size, 0));
+  Node *filling = build_branch(builder, OP_If, is_empty, arms, 2);
+  Node *handle = build_node(builder, OP_Identity, VALUES(table), NO_ATTRS);
+  if (handle && builder_check(builder, ARENA_COPY(&builder->library->arena, &handle->controls.items,
+                                                  &filling, 1))) {
+    handle->controls.count = 1;
+  }
+  return handle;
+}
+
+static Node *freeze_table(Freezer *freezer, Builder *builder, const Node *old) {
+  Tensor *entries[2];
+  Status read = freezer->source->read_table(freezer->source->context, old, entries);
+  if (!builder_check(builder, node_blame(read, old))) {
+    return NULL;
+  }
+  Node *table = build_like(builder, old, NO_VALUES);
+  if (entries[0]->count > 0) {
+    table = build_filled_table(builder, node_output(table, 0), entries);
+  }
+  tensor_release(entries[0]);
+  tensor_release(entries[1]);
+  return table;
 }
 
 static Node *freeze_control_flow(Freezer *freezer, Builder *builder, const Node *old,
@@ -120,6 +163,9 @@ static Node *freeze_node(Freezer *freezer, Builder *builder, const Node *old, Va
   switch (old->op) {
   case OP_VarHandleOp:
     return freeze_handle(freezer, builder, old);
+  case OP_HashTableV2:
+  case OP_MutableHashTableV2:
+    return freeze_table(freezer, builder, old);
   case OP_Absent:
     return build_stand_in(builder, frozen_type(&old->types[0])).node;
   case OP_ReadVariableOp:
@@ -146,11 +192,11 @@ static Node *freeze_node(Freezer *freezer, Builder *builder, const Node *old, Va
   }
 }
 
-static bool holds_variable(const Function *function) {
+static bool holds_state(const Function *function) {
   for (int id = 0; id < function->nodes.count; id++) {
     const Node *node = function->nodes.items[id];
     for (int i = 0; i < node->output_count; i++) {
-      if (is_variable(&node->types[i])) {
+      if (is_variable(&node->types[i]) || is_table(node)) {
         return true;
       }
     }
@@ -170,7 +216,7 @@ static Status begin_function(Freezer *freezer, const Function *source) {
   }
   builder->function->declared_results = results;
   builder->function->result_count = source->result_count;
-  if (!holds_variable(source)) {
+  if (!holds_state(source)) {
     builder->function->source = source->source;
     builder->function->gradient = source->gradient;
   }
@@ -214,8 +260,8 @@ static Status freeze_program(Freezer *freezer, Function *root, Function **out_ro
   return library_update_effects(*out_root);
 }
 
-Status freeze_variables(Function *root, VariableReader *read, void *context, Function **out_root) {
-  Freezer freezer = {.read = read, .context = context};
+Status freeze_variables(Function *root, const FreezeSource *source, Function **out_root) {
+  Freezer freezer = {.source = source};
   Status status = freeze_program(&freezer, root, out_root);
   arena_free(&freezer.scratch);
   return status;

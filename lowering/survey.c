@@ -34,7 +34,9 @@ static bool has_prefix(const char *name, const char *prefix) {
 
 static Traits traits_of_effects(const OpDefinition *definition) {
   Effects effects = definition->effects;
-  if (has_prefix(definition->name, "TensorArray") || has_prefix(definition->name, "Stack")) {
+  bool is_old_table = definition->form == FORM_BORDER && strstr(definition->name, "Table");
+  if (is_old_table || has_prefix(definition->name, "TensorArray") ||
+      has_prefix(definition->name, "Stack")) {
     return TRAIT_ARRAY | TRAIT_LASTING;
   }
   if (definition->form == FORM_BORDER && any_reference(definition->inputs)) {

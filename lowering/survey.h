@@ -12,7 +12,7 @@ enum {
   TRAIT_GRADIENT = 1 << 2,   /* A gradient that is yet to be expanded. */
   TRAIT_LASTING = 1 << 3,    /* It may have a lasting effect. */
   TRAIT_ASSIGNS = 1 << 4,    /* It writes a variable. */
-  TRAIT_ARRAY = 1 << 5,      /* It works on a TensorArray or a stack. */
+  TRAIT_ARRAY = 1 << 5,      /* It works on a TensorArray, a stack or an old table. */
   TRAIT_GENERIC = 1 << 6,    /* It is a function that takes attributes. */
 };
 typedef unsigned Traits;

@@ -2,6 +2,8 @@
  *
  * Keys and values lie in two tensors in the order of their insertion, which is also the order of an
  * export. An open-addressed index, never more than half full, holds their positions. */
+#include "executor/kernels/lookup.h"
+
 #include <pthread.h>
 
 #include "executor/kernels/handle.h"
@@ -172,17 +174,46 @@ static Status count_entries(KernelCall *call, LookupTable *table) {
   return tensor_create_from(DTYPE_INT64, &SHAPE_SCALAR, &table->entries.count, &call->outputs[0]);
 }
 
-static Status export_entries(KernelCall *call, LookupTable *table) {
+/* The caller releases the keys and the values, after a failure too. */
+static Status copy_entries(const LookupTable *table, Tensor *out_entries[2]) {
   const Entries *entries = &table->entries;
-  TRY(check_readable(table, call->types[0].dtype, call->types[1].dtype));
-  for (int output = 0; output < 2; output++) {
-    TRY(kernel_output_shaped(call, output, &SHAPE(entries->count)));
-    if (entries->count > 0) {
-      tensor_copy_elements(call->outputs[output], 0, output ? entries->values : entries->keys, 0,
-                           entries->count);
-    }
+  TRY(tensor_create(table->key_dtype, &SHAPE(entries->count), &out_entries[0]));
+  TRY(tensor_create(table->value_dtype, &SHAPE(entries->count), &out_entries[1]));
+  if (entries->count > 0) {
+    tensor_copy_elements(out_entries[0], 0, entries->keys, 0, entries->count);
+    tensor_copy_elements(out_entries[1], 0, entries->values, 0, entries->count);
   }
   return STATUS_OK;
+}
+
+static Status export_entries(KernelCall *call, LookupTable *table) {
+  TRY(check_readable(table, call->types[0].dtype, call->types[1].dtype));
+  return copy_entries(table, call->outputs);
+}
+
+static Status obtain_table(State *state, const Node *handle, Object **out_table) {
+  Arena arena = {0};
+  const char *name = NULL;
+  Status status =
+      shared_object_name(&(KernelSetup){handle, &arena, state, handle->origin->name}, &name);
+  status =
+      status ? status : state_obtain(state, &table_class, name, table_create, handle, out_table);
+  arena_free(&arena);
+  return status;
+}
+
+Status lookup_table_read(State *state, const Node *handle, Tensor *out_entries[2]) {
+  Object *object = NULL;
+  TRY(obtain_table(state, handle, &object));
+  LookupTable *table = (LookupTable *)object;
+  out_entries[0] = out_entries[1] = NULL;
+  pthread_rwlock_rdlock(&table->lock);
+  Status status = copy_entries(table, out_entries);
+  pthread_rwlock_unlock(&table->lock);
+  if (status) {
+    tensor_release(out_entries[0]);
+  }
+  return status;
 }
 
 /* Gives the table these entries and no others, or leaves it as it was. */

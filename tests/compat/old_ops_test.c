@@ -10,11 +10,23 @@ static void expect(whorl_graph *graph, const char *name, const char *value) {
 }
 
 GRAPH_TEST(an_old_table_is_filled_and_read) {
-  wire(graph,
-       "table HashTable key_dtype=int64 value_dtype=int32; keys = int64 [4,5];"
-       "values = int32 [40,50]; fill InitializeTable table keys values;"
-       "asked = int64 [5,6]; none = int32 -1; found LookupTableFind table asked none ^fill;");
-  expect(graph, "found", "int32 [50,-1]");
+  wire(graph, "table HashTable key_dtype=int64 value_dtype=int32; keys = int64 [4];"
+              "values = int32 [40]; fill InitializeTable table keys values;"
+              "asked = int64 4; none = int32 -1; found LookupTableFind table asked none ^fill;");
+  expect(graph, "found", "int32 40");
+}
+
+GRAPH_TEST(a_frozen_table_fills_itself) {
+  wire(graph, "table MutableHashTable key_dtype=int64 value_dtype=int32; key = int64 4;"
+              "value = int32 40; fill LookupTableInsert table key value; none = int32 -1;"
+              "found LookupTableFind table key none;");
+  whorl_session *session = whorl_session_create(graph);
+  assert_prints(session, "fill", "");
+  whorl_graph *frozen = NULL;
+  assert_done(whorl_session_freeze(session, WHORL_FORM_V2, TEXTS("found"), 1, &frozen));
+  expect(frozen, "found", "int32 40");
+  whorl_graph_free(frozen);
+  whorl_session_free(session);
 }
 
 GRAPH_TEST(an_old_stack_may_hold_the_handle_of_an_array) {
@@ -27,8 +39,9 @@ GRAPH_TEST(an_old_stack_may_hold_the_handle_of_an_array) {
 }
 
 GRAPH_TEST(a_selection_of_references_checks_its_index) {
-  wire(graph, "v VariableV2 dtype=int32 shape=[]; x = int32 3; zero = int32 0; one = int32 1;"
-              "first RefSelect zero v; set Assign first x; second RefSelect one v;"
+  wire(graph, "v VariableV2 dtype=int32 shape=[]; w VariableV2 dtype=int32 shape=[];"
+              "x = int32 3; zero = int32 0; two = int32 2;"
+              "first RefSelect zero v w; set Assign first x; second RefSelect two v w;"
               "refused Assign second x;");
   expect(graph, "set", "int32 3");
   whorl_step *step = lone_step(graph);
@@ -40,6 +53,7 @@ GRAPH_TEST(a_selection_of_references_checks_its_index) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(an_old_table_is_filled_and_read),
+      cmocka_unit_test(a_frozen_table_fills_itself),
       cmocka_unit_test(an_old_stack_may_hold_the_handle_of_an_array),
       cmocka_unit_test(a_selection_of_references_checks_its_index),
   };

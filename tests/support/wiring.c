@@ -8,7 +8,7 @@
 enum { MOST_WORDS = 12, LONGEST_TEXT = 2048 };
 
 static Attr parse_attr(const char *key, const char *value) {
-  static const DType types[] = {DTYPE_FLOAT32, DTYPE_INT32, DTYPE_BOOL};
+  static const DType types[] = {DTYPE_FLOAT32, DTYPE_INT32, DTYPE_INT64, DTYPE_BOOL, DTYPE_STRING};
   for (int position = 0; position < COUNT_OF(types); position++) {
     if (strcmp(value, dtype_name(types[position])) == 0) {
       return attr_type(key, types[position]);
