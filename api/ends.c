@@ -54,6 +54,7 @@ static const GraphNode *loop_behind(const Graph *graph, const GraphNode *node) {
 
 static void settle(const Graph *graph, const GraphNode *node, Standing *standings) {
   Standing *standing = &standings[node->id];
+  bool has_depth = false;
   standing->keeps_checkpoints = touches_checkpoint(node);
   for (int position = 0; position < node->input_count; position++) {
     const GraphNode *input = input_node(graph, node, position);
@@ -65,8 +66,13 @@ static void settle(const Graph *graph, const GraphNode *node, Standing *standing
       }
       source->is_used = true;
       standing->keeps_checkpoints |= source->keeps_checkpoints;
-      if (source->depth > standing->depth && !has_op(input, OP_NextIteration)) {
+      /* A Merge needs only one of its inputs, so it lies no deeper than the shallowest. */
+      bool decides = has_op(node, OP_Merge) && node->inputs[position][0] != '^'
+                         ? !has_depth || source->depth < standing->depth
+                         : source->depth > standing->depth;
+      if (decides && !has_op(input, OP_NextIteration)) {
         standing->depth = source->depth;
+        has_depth = true;
       }
     }
   }
@@ -96,62 +102,68 @@ static Status find_standings(const Graph *graph, Arena *arena, Standing *standin
   return STATUS_OK;
 }
 
-bool has_no_outputs(const Graph *graph, const GraphNode *node) {
+Status find_if_valueless(const Graph *graph, const GraphNode *node, bool *out_is_valueless) {
   Type type;
   Status status = import_declared_type(graph, node->name, &type);
-  bool is_refused = status_code(status) == CODE_INVALID_ARGUMENT;
+  *out_is_valueless = status_code(status) == CODE_INVALID_ARGUMENT;
+  if (status_code(status) == CODE_RESOURCE_EXHAUSTED) {
+    return status;
+  }
   status_free(status);
-  return is_refused;
+  return STATUS_OK;
 }
 
-static bool is_target(const Graph *graph, const GraphNode *node) {
-  const OpDefinition *definition = op_find(node->op);
-  if (has_no_outputs(graph, node)) {
-    return !has_op(node, OP_NoOp) || node->input_count > 0;
-  }
-  return definition && definition->outputs.count > 0 && node->input_count > 0 &&
-         (definition->outputs.items[0].is_reference || (definition->effects & WRITES_VARIABLE));
-}
+typedef enum { END_LEFT_OVER, END_OUTPUT, END_TARGET } EndKind;
 
 /* Building a graph leaves unused constants, reads, lists and flows behind. */
-static bool is_output(const Graph *graph, const GraphNode *node) {
+static EndKind classify(const Graph *graph, const GraphNode *node, bool is_valueless) {
   const OpDefinition *definition = op_find(node->op);
-  if (!definition) {
-    return !is_target(graph, node);
+  if (is_valueless) {
+    return has_op(node, OP_NoOp) && node->input_count == 0 ? END_LEFT_OVER : END_TARGET;
   }
-  if (node->input_count == 0 || definition->outputs.count == 0 || is_target(graph, node)) {
-    return false;
+  if (!definition) {
+    return END_OUTPUT;
+  }
+  if (node->input_count == 0 || definition->outputs.count == 0) {
+    return END_LEFT_OVER;
   }
   const ArgumentDefinition *first = &definition->outputs.items[0];
+  if (first->is_reference || (definition->effects & WRITES_VARIABLE)) {
+    return END_TARGET;
+  }
   if (first->dtype == DTYPE_VARIANT || first->dtype == DTYPE_RESOURCE ||
       strcmp(first->name, "flow_out") == 0) {
-    return false;
+    return END_LEFT_OVER;
   }
+  const GraphNode *source = input_node(graph, node, 0);
   switch (definition->op) {
   case OP_Const:
   case OP_VarIsInitializedOp:
   case OP_IsVariableInitialized:
-    return false;
+    return END_LEFT_OVER;
   case OP_Identity:
   case OP_ReadVariableOp:
-    return !input_node(graph, node, 0) || !is_variable_node(input_node(graph, node, 0));
+    return source && is_variable_node(source) ? END_LEFT_OVER : END_OUTPUT;
   default:
-    return true;
+    return END_OUTPUT;
   }
 }
 
-static Status list_ends(const Graph *graph, bool (*is_wanted)(const Graph *, const GraphNode *),
-                        Arena *arena, Names *names) {
+static Status list_ends(const Graph *graph, EndKind kind, Arena *arena, Names *names) {
   Standing *standings;
   TRY(ARENA_NEW(arena, &standings, graph->body.nodes.count));
   TRY(find_standings(graph, arena, standings));
   for (int id = 0; id < graph->body.nodes.count; id++) {
     const GraphNode *node = graph->body.nodes.items[id];
     Standing standing = standings[id];
+    if (standing.is_used || standing.depth > 0 || standing.keeps_checkpoints) {
+      continue;
+    }
     const GraphNode *loop = loop_behind(graph, node);
     bool is_left_over = loop && standings[loop->id].is_followed; /* Such as its counter. */
-    if (!standing.is_used && standing.depth <= 0 && !standing.keeps_checkpoints && !is_left_over &&
-        is_wanted(graph, node)) {
+    bool is_valueless;
+    TRY(find_if_valueless(graph, node, &is_valueless));
+    if (!is_left_over && classify(graph, node, is_valueless) == kind) {
       TRY(ARRAY_PUSH(arena, names, node->name));
     }
   }
@@ -159,9 +171,9 @@ static Status list_ends(const Graph *graph, bool (*is_wanted)(const Graph *, con
 }
 
 Status list_outputs(const Graph *graph, Arena *arena, Names *names) {
-  return list_ends(graph, is_output, arena, names);
+  return list_ends(graph, END_OUTPUT, arena, names);
 }
 
 Status list_targets(const Graph *graph, Arena *arena, Names *names) {
-  return list_ends(graph, is_target, arena, names);
+  return list_ends(graph, END_TARGET, arena, names);
 }

@@ -124,7 +124,9 @@ static Status make_request(const Inspection *inspection, Arena *arena, Request *
     TRY(require_node(graph, ROLE_FETCH, name));
     const GraphNode *node =
         graph_find_node(&graph->model.graph->body, tensor_name_parse(name).node);
-    Names *kind = has_no_outputs(graph->model.graph, node) ? &targets : &fetches;
+    bool is_valueless;
+    TRY(find_if_valueless(graph->model.graph, node, &is_valueless));
+    Names *kind = is_valueless ? &targets : &fetches;
     TRY(ARRAY_PUSH(arena, kind, name));
   }
   *request = (Request){.fetches = fetches.items,
@@ -197,7 +199,7 @@ static Status describe_interface(Inspection *inspection) {
     inspection->name_count = 0;
     inspection->inspect = print_inferred_interface;
     Status status = run_isolated(inspect_request, inspection);
-    if (!status || status == status_out_of_memory()) {
+    if (!status || status_code(status) == CODE_RESOURCE_EXHAUSTED) {
       return status;
     }
     status_free(status);

@@ -104,6 +104,27 @@ static whorl_status *convert(Attempt *attempt) {
   return status;
 }
 
+static whorl_status *inspect(Attempt *attempt) {
+  whorl_status *status = whorl_graph_check(attempt->graph, NULL, 0);
+  for (int style = WHORL_DESCRIBE_INTERFACE; style <= WHORL_DESCRIBE_DOT && !status; style++) {
+    char *text = NULL;
+    status = whorl_graph_describe(attempt->graph, style, NULL, 0, &text);
+    attempt->digest = status ? 0 : hash_bytes(attempt->digest, text, strlen(text));
+    whorl_text_free(text);
+  }
+  return status;
+}
+
+/* A faulty graph is refused whatever else goes wrong, if perhaps with less explanation. */
+static whorl_status *refuse(Attempt *attempt) {
+  whorl_status *checked = whorl_graph_check(attempt->graph, NULL, 0);
+  whorl_status *ran = run(attempt);
+  attempt->digest = checked && ran;
+  whorl_status_free(checked);
+  whorl_status_free(ran);
+  return NULL;
+}
+
 /* Adds a variable, a function, a map, a branch and an optimizer, and runs them. */
 static whorl_status *build_and_train(Attempt *attempt) {
   whorl_graph *graph = attempt->graph;
@@ -197,6 +218,15 @@ TEST(converting_survives) {
   check_task(convert);
 }
 
+TEST(describing_survives) {
+  assert_int_equal(count_faults(inspect, usual_graphs[0]), 0);
+}
+
+TEST(explaining_survives) {
+  assert_int_equal(count_faults(refuse, "examples/mistakes/several.pbtxt"), 0);
+  assert_int_equal(count_faults(refuse, "examples/mistakes/wrong_width.pbtxt"), 0);
+}
+
 TEST(building_survives) {
   assert_int_equal(count_faults(build_and_train, usual_graphs[0]), 0);
 }
@@ -209,6 +239,7 @@ int main(int argument_count, char **arguments) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(loading_survives),         cmocka_unit_test(running_survives),
       cmocka_unit_test(differentiating_survives), cmocka_unit_test(converting_survives),
+      cmocka_unit_test(describing_survives),      cmocka_unit_test(explaining_survives),
       cmocka_unit_test(building_survives),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -176,9 +176,7 @@ def main() -> int:
     print("| Graph | Form | Stage | ms | ms at 10x | Growth | MB | MB at 10x | Growth |")
     print("|---|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        verdicts = [
-            compare(options, Path(folder), graph, form) for graph in GRAPHS for form in ("v1", "v2")
-        ]
+        verdicts = [compare(options, Path(folder), graph, form) for graph in GRAPHS for form in ("v1", "v2")]
     return 0 if all(verdicts) else 1
 
 
