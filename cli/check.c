@@ -20,8 +20,14 @@ static const char HELP[] =
 
 static bool check(const Arguments *arguments, whorl_graph *graph) {
   Texts names = option_texts(arguments, OPTION_FETCH);
-  bool is_sound = succeeded(whorl_graph_check(graph, names.items, names.count));
+  whorl_status *status = whorl_graph_check(graph, names.items, names.count);
   free(names.items);
+  /* A training graph often has summaries and queues that nobody means to run. */
+  bool may_be_unneeded = whorl_status_code(status) == WHORL_UNIMPLEMENTED && names.count == 0;
+  bool is_sound = succeeded(status);
+  if (may_be_unneeded) {
+    fputs("  to check only what you will run, name that with --fetch\n", stderr);
+  }
   if (is_sound) {
     printf("%s: no problems found\n", arguments->model);
   }

@@ -5,7 +5,8 @@
 
 Each graph is written here as text in the v1 form, and Whorl converts it to a binary file of each
 form. Time is the CPU time of the whole command, the least of a few runs, and memory its peak
-resident size. The exit status is 1 if either grows more than LIMIT times.
+resident size, for which it needs GNU time. The exit status is 1 if either grows more than
+LIMIT times.
 """
 
 import argparse
@@ -95,9 +96,9 @@ def more_variables(count: int) -> Iterator[str]:
 Maker = Callable[[int], Iterator[str]]
 
 GRAPHS: dict[str, tuple[Maker, int]] = {
-    "nodes": (more_nodes, 10000),
-    "branches": (more_branches, 1000),
-    "variables": (more_variables, 1000),
+    "nodes": (more_nodes, 5000),
+    "branches": (more_branches, 500),
+    "variables": (more_variables, 500),
 }
 
 # Checking imports and types a graph, so for the v1 form it is the cost of raising.

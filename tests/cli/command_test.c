@@ -140,6 +140,8 @@ TEST(show_and_check_describe_a_model) {
   assert_shell("whorl show loop.pbtxt --dot", 0, "digraph");
   assert_shell("whorl check loop.pbtxt", 0, "no problems found");
   assert_shell("sed s/Sub/Subtract/ loop.pbtxt >odd.pbtxt; whorl check odd.pbtxt", 1, "Subtract");
+  assert_shell("whorl check odd.pbtxt", 1, "name that with --fetch");
+  assert_shell("whorl check odd.pbtxt --fetch k", 0, "no problems found");
 }
 
 TEST(names_from_a_model_stay_text) {
