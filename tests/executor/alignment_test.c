@@ -1,5 +1,6 @@
 /* The CTC loss and the edit distance. The expected values are TensorFlow's. */
-#include "tests/support/testing.h"
+#include "tests/support/gradients.h"
+#include "tests/support/sketch.h"
 
 static const char scores[] = "float32 [[[0,1,2]],[[1,0,0]],[[0,2,1]]]";
 static const char places[] = "int64 [[0,0],[0,1]]";
@@ -40,6 +41,19 @@ TEST(labels_must_fit_in_their_sequence) {
                   "follows a blank");
 }
 
+TEST(the_gradient_of_the_loss_agrees_with_finite_differences) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Value logits = sketch_random_input(&sketch, SHAPE(5, 2, 3));
+  Value indices = build_from_text(builder, "int64 [[0,0],[0,1],[1,0]]");
+  Value labels = build_from_text(builder, "int32 [1,1,0]");
+  Value lengths = build_from_text(builder, "int32 [5,3]");
+  Value loss = build(builder, OP_CTCLoss, VALUES(logits, indices, labels, lengths), NO_ATTRS);
+  assert_gradients(sketch_finish(&sketch, VALUES(loss)), sketch.inputs,
+                   (GradientCheck){.order = 1, .label = "CTCLoss"});
+  library_free(sketch.library);
+}
+
 TEST(edits_are_counted_for_each_sequence) {
   assert_op(OP_EditDistance,
             TEXTS("int64 [[0,0],[0,1],[0,2],[2,0]]", "int32 [1,2,3,4]", "int64 [3,3]",
@@ -56,6 +70,7 @@ int main(void) {
       cmocka_unit_test(the_loss_sums_every_path),
       cmocka_unit_test(a_repeated_label_needs_a_blank_unless_it_is_told_otherwise),
       cmocka_unit_test(labels_must_fit_in_their_sequence),
+      cmocka_unit_test(the_gradient_of_the_loss_agrees_with_finite_differences),
       cmocka_unit_test(edits_are_counted_for_each_sequence),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
