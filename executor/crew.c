@@ -48,6 +48,7 @@ typedef struct {
 struct Crew {
   Job job; /* Stable from before a chunk is claimed until it is finished. */
   alignas(CACHE_LINE) atomic_int unfinished;
+  atomic_int leader_cpu;         /* Where the latest job was dealt. */
   alignas(CACHE_LINE) int width; /* Of the run that has hired it, or 0. */
   int lane_count;                /* That are ready. */
   Lane lanes[MOST_THREADS];
@@ -130,9 +131,23 @@ static int empty_lanes(Crew *crew, int worker) {
   return done;
 }
 
+/* Linux may wake a worker on the core that woke it. There it is of no use, and since it soon sleeps
+ * again, nothing would ever move it. */
+static void leave_cpu(int cpu) {
+  cpu_set_t allowed;
+  if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+    return;
+  }
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) {
+    sched_setaffinity(0, sizeof allowed, &allowed);
+  }
+}
+
 /* Goes by the clock, since on a busy machine one yield can take milliseconds, and a thread that
  * stays runnable takes from its process's share of the cores. */
-static void await_chunk(Lane *lane) {
+static void await_chunk(Crew *crew, Lane *lane) {
   for (int spins = 0; spins < SPINS_BEFORE_YIELDING && !has_chunk(lane); spins++) {
     relax();
   }
@@ -142,13 +157,15 @@ static void await_chunk(Lane *lane) {
   }
   while (!has_chunk(lane)) {
     sleep_unless(lane, has_chunk, lane);
+    leave_cpu(atomic_load(&crew->leader_cpu));
   }
 }
 
 static void stand_by(Crew *crew, int worker) {
   cpu_enter();
+  leave_cpu(atomic_load(&crew->leader_cpu));
   for (;;) {
-    await_chunk(&crew->lanes[worker]);
+    await_chunk(crew, &crew->lanes[worker]);
     empty_lanes(crew, worker);
   }
 }
@@ -273,6 +290,7 @@ void crew_dismiss(Crew *crew) {
 static void deal(Crew *crew, const Job *job) {
   int width = crew->width;
   crew->job = *job;
+  atomic_store_explicit(&crew->leader_cpu, sched_getcpu(), memory_order_relaxed);
   atomic_store_explicit(&crew->unfinished, job->chunk_count, memory_order_relaxed);
   for (int lane = width - 1; lane >= 0; lane--) {
     Chunks chunks = {(lane * job->chunk_count + width - 1) / width,
