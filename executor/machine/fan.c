@@ -3,6 +3,7 @@
  * Each item gets a machine of its own, and its results wait until the leading machine asks for
  * them. So does its failure: the one that is reported is the earliest, as if all had run in order.
  * No choice here depends on timing, since a kernel's last bits may depend on its threads. */
+#include "executor/kernels/list.h"
 #include "executor/machine/machine.h"
 #include "executor/machine/observer.h"
 #include "executor/state_pools.h"
@@ -78,6 +79,23 @@ static void prefetch_results(const Batch *batch, int64_t item) {
   }
 }
 
+/* A list counts as if all its elements were like the first. The size of any other variant is
+ * guessed. */
+static size_t held_bytes(const Tensor *result) {
+  enum { GUESSED_VARIANT_BYTES = 64 << 10 };
+  if (result->dtype != DTYPE_VARIANT || result->count != 1) {
+    return tensor_byte_size(result);
+  }
+  const Object *object = tensor_object(result, 0);
+  if (!object || object->kind != &list_class) {
+    return GUESSED_VARIANT_BYTES;
+  }
+  const List *list = (const List *)object;
+  const Shape *first = list_length(list) > 0 ? list_shape_at(list, 0) : NULL;
+  size_t each = list->dtype == DTYPE_VARIANT ? GUESSED_VARIANT_BYTES : dtype_size(list->dtype);
+  return (size_t)list_length(list) * (size_t)(first ? shape_count(first) : 1) * each;
+}
+
 /* Hands out the next item's `count` results, or its failure. */
 static Status take_results(Machine *machine, Batch *batch, int count, Tensor **outputs) {
   Tensor **results = batch->results + batch->taken * batch->width;
@@ -86,7 +104,7 @@ static Status take_results(Machine *machine, Batch *batch, int count, Tensor **o
   TRY(outcome.status);
   prefetch_results(batch, batch->taken + PREFETCH_DISTANCE);
   for (int i = 0; i < count; i++) {
-    batch->bytes += tensor_byte_size(results[i]);
+    batch->bytes += held_bytes(results[i]);
     outputs[i] = results[i];
   }
   return STATUS_OK;
@@ -207,7 +225,29 @@ static Status produce_in_turn(Machine *machine, const FanSite *site, Tensor **ou
   return status;
 }
 
-static int64_t batch_length(const Batch *previous, int64_t trips_left) {
+static bool gives_variants(const Function *function) {
+  for (int i = 0; i < function->result_count; i++) {
+    if (function_result_type(function, i)->dtype == DTYPE_VARIANT) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* What an inner loop saves for its gradient may be huge, and is recomputed just to spare memory. So
+ * one item goes first, to be measured, and the bound holds however many threads there are. */
+static int64_t batch_length_for_variants(const Batch *previous, int64_t trips_left) {
+  int64_t item_bytes = previous ? (int64_t)previous->bytes / previous->count + 1 : INT64_MAX;
+  int64_t length = MOST_BYTES_AHEAD / item_bytes + 1;
+  int64_t most = (int64_t)MOST_AHEAD_PER_THREAD * parallel_width();
+  length = length < most ? length : most;
+  return length < trips_left ? length : trips_left;
+}
+
+static int64_t batch_length(const FanSite *site, const Batch *previous, int64_t trips_left) {
+  if (gives_variants(site->procedures[0]->function)) {
+    return batch_length_for_variants(previous, trips_left);
+  }
   int64_t per_thread = FIRST_BATCH_PER_THREAD;
   if (previous) {
     int64_t item_bytes = (int64_t)previous->bytes / previous->count + 1;
@@ -228,7 +268,7 @@ Status fan_produce(Machine *machine, const FanSite *site, Tensor **ahead, Tensor
   int64_t trips_left = tensor_get_integer(machine->frame->arguments[0], 0);
   Batch *batch = *ahead ? (Batch *)tensor_object(*ahead, 0) : NULL;
   if (!batch || batch->taken == batch->count) {
-    int64_t length = batch_length(batch, trips_left);
+    int64_t length = batch_length(site, batch, trips_left);
     drop_batch(ahead);
     const char *objection = objection_to_sharing(machine, site->cost, trips_left);
     observer_note_sharing(machine, objection ? 0 : length, objection);

@@ -218,6 +218,24 @@ GRAPH_TEST(a_body_that_uses_a_value_of_its_condition_has_the_right_gradient) {
   assert_value(graph, whorl_gradient(graph, x, factor), "float64 27");
 }
 
+GRAPH_TEST(threads_do_not_recompute_all_stretches_ahead) {
+  whorl_value start = whorl_random_uniform(graph, WHORL_FLOAT32, SIZES(1000), 1);
+  whorl_value x = start;
+  whorl_for_begin(graph, NULL, whorl_integer(graph, 12000), &x, 1);
+  x = whorl_tanh(graph, whorl_add(graph, x, start));
+  whorl_loop_end(graph, &x, 1);
+  whorl_value slope;
+  whorl_gradients(graph, &x, NULL, 1, &start, 1, 200, &slope);
+  whorl_session *session = whorl_session_create(graph);
+  whorl_session_set_threads(session, 2);
+  whorl_session_set_memory_limit(session, 24 << 20); /* All iterations' values take 48 MB. */
+  whorl_step *step = whorl_step_create(session);
+  whorl_step_fetch(step, whorl_value_name(graph, slope));
+  assert_done(whorl_step_run(step));
+  whorl_step_free(step);
+  whorl_session_free(session);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_call_runs_only_the_effects_that_its_function_lists),
@@ -233,6 +251,7 @@ int main(void) {
       cmocka_unit_test(an_overwritten_loop_variable_gets_zero),
       cmocka_unit_test(an_untaken_arm_puts_no_nan_into_a_gradient),
       cmocka_unit_test(a_body_that_uses_a_value_of_its_condition_has_the_right_gradient),
+      cmocka_unit_test(threads_do_not_recompute_all_stretches_ahead),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
