@@ -46,11 +46,12 @@ typedef struct {
   Value value; /* What it was emitted as. */
 
   /* For raising a flat vertex. */
-  bool is_used;         /* By more than a loop's Merge, or a sink that only keeps a name. */
-  bool is_consumed;     /* By more than sinks. */
-  bool is_watched;      /* It is an input of a gradient, or may be fed by its kept name. */
-  bool switches_itself; /* It is both inputs of a Switch. */
-  Edge raised;          /* Its guarded copy. */
+  bool is_used;           /* By more than a loop's Merge, or a sink that only keeps a name. */
+  bool is_consumed;       /* By more than sinks. */
+  bool is_differentiated; /* It is an input of a gradient. */
+  bool is_watched;        /* It is differentiated, or may be fed by its kept name. */
+  bool switches_itself;   /* It is both inputs of a Switch. */
+  Edge raised;            /* Its guarded copy. */
 
   /* For a guarded vertex. */
   Guard *guard;  /* When it is live. */

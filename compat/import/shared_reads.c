@@ -54,7 +54,7 @@ void vertex_read_afresh(Vertex *vertex) {
   for (int position = 0; may_read && position < vertex->inputs.count; position++) {
     const Vertex *shared = edge_resolve(vertex->inputs.items[position]).vertex;
     if (shared->op != OP_Identity || shared->controls.count > 0 ||
-        shared->outputs.items[0].is_watched) {
+        shared->outputs.items[0].is_differentiated) {
       continue;
     }
     Edge read = shared->inputs.items[0];

@@ -62,7 +62,8 @@ static void mark_gradient_inputs(Body *body) {
     const Vertex *vertex = body->vertices.items[id];
     for (int position = 0; vertex->op == OP_Gradient && position < vertex->inputs.count;
          position++) {
-      edge_port(vertex->inputs.items[position])->is_watched = true;
+      Port *port = edge_port(vertex->inputs.items[position]);
+      port->is_differentiated = port->is_watched = true;
     }
   }
 }

@@ -75,6 +75,13 @@ static Status set_raised(Raiser *raiser, Port *flat, Edge value) {
   if (!flat->is_watched || guard->depth == 0 || guard->iteration->outside) {
     return STATUS_OK;
   }
+  if (flat->is_differentiated && edge_port(value)->alias.vertex) {
+    /* What it stands for may lie outside, and have a gradient even while this is dead. */
+    Vertex *inside;
+    TRY(body_add_identity(raiser->body, value.vertex->origin, value, &inside));
+    TRY(guard_adopt(raiser, guard, inside));
+    value = vertex_output(inside, 0);
+  }
   Vertex *outside;
   TRY(body_add_identity(raiser->body, value.vertex->origin, value, &outside));
   TRY(guard_adopt(raiser, &guard->iteration->always, outside));
@@ -117,16 +124,6 @@ static Status copy_vertex(Body *body, const Vertex *flat, Vertex **out_copy) {
   return STATUS_OK;
 }
 
-/* A gradient stands outside all branches, where it sees the whole path. */
-static Status require_live_outputs(Raiser *raiser, Vertex *gradient) {
-  int of_count = attrs_find(gradient->attrs, "Tof")->count;
-  for (int position = 0; position < of_count; position++) {
-    Edge *input = &gradient->inputs.items[position];
-    TRY(require_live(raiser, *input, edge_port(*input)->guard, input->vertex->origin, input));
-  }
-  return STATUS_OK;
-}
-
 /* tf.cond switches its predicate on itself, for the pivots, but all else on an Identity of it. */
 static Edge first_form(Edge predicate) {
   const Vertex *vertex = predicate.vertex;
@@ -141,8 +138,8 @@ static Status raise_plain(Raiser *raiser, Vertex *flat, Guard *guard) {
   Vertex *copy = flat;
   if (flat->kind != VERTEX_PARAMETER) {
     TRY(copy_vertex(raiser->body, flat, &copy));
-    TRY(flat->op == OP_Gradient ? require_live_outputs(raiser, copy)
-                                : conjoin_needs(raiser, flat, &guard));
+    /* A gradient stands outside all branches, where it sees the whole path. */
+    TRY(flat->op == OP_Gradient ? STATUS_OK : conjoin_needs(raiser, flat, &guard));
     TRY(add_controls(raiser, flat, guard, copy));
     vertex_read_afresh(copy);
   }

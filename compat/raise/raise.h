@@ -208,10 +208,6 @@ MUST_CHECK Status raise_as_identity(Raiser *raiser, Vertex *flat, Edge value, Gu
 
 /* sinks.c */
 
-/* The value of an edge where it is always needed, which fails if the edge is dead. */
-MUST_CHECK Status require_live(Raiser *raiser, Edge edge, Guard *guard, const Origin *origin,
-                               Edge *out_edge);
-
 /* Points the sinks at the copies, and adds them to the body's iteration. */
 MUST_CHECK Status raise_sinks(Raiser *raiser, Iteration *top);
 

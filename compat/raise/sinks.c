@@ -16,7 +16,9 @@ static Status add_complaint(Raiser *raiser, Guard *top, const Origin *origin, co
   return guard_adopt(raiser, top, complaint);
 }
 
-Status require_live(Raiser *raiser, Edge edge, Guard *guard, const Origin *origin, Edge *out_edge) {
+/* The value of an edge where it is always needed, which fails if the edge is dead. */
+static Status require_live(Raiser *raiser, Edge edge, Guard *guard, const Origin *origin,
+                           Edge *out_edge) {
   Body *body = raiser->body;
   *out_edge = edge;
   if (guard->depth == 0) {

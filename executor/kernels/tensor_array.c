@@ -18,6 +18,7 @@ typedef struct Array {
   bool grows;
   bool clears;
   bool has_one_shape;
+  int64_t split_count;     /* How many slots a split filled in it or in its forward array, or 0. */
   struct Array *gradients; /* Its gradient arrays, linked by `next`. Each link is a reference. */
   struct Array *next;
   /* For a gradient array. */
@@ -115,15 +116,16 @@ static Status output_new_gradient(KernelCall *call, Array *array, const char *so
 }
 
 /* Gives a gradient array the size and the shapes that its forward array has by now. */
-static Status follow_forward(Array *gradient, const List *forward) {
+static Status follow_forward(Array *gradient, const Array *forward) {
   if (!gradient->elements) {
     return STATUS_OK;
   }
   List *copy;
-  TRY(list_copy(forward, &copy));
+  TRY(list_copy(forward->elements, &copy));
   release_list(gradient->forward);
   gradient->forward = copy;
-  return list_resize(gradient->elements, list_length(forward));
+  gradient->split_count = forward->split_count;
+  return list_resize(gradient->elements, list_length(copy));
 }
 
 static Status find_gradient(KernelCall *call, Array *array) {
@@ -138,7 +140,7 @@ static Status find_gradient(KernelCall *call, Array *array) {
     TRY(output_new_gradient(call, array, source, &gradient));
   }
   pthread_mutex_lock(&gradient->lock);
-  Status status = follow_forward(gradient, array->elements);
+  Status status = follow_forward(gradient, array);
   pthread_mutex_unlock(&gradient->lock);
   return status ? status : output_flow(call, 1);
 }
@@ -227,11 +229,19 @@ static Status gather(KernelCall *call, Array *array) {
   return list_gather(array->elements, call->inputs[1], &wanted, &call->outputs[0]);
 }
 
+/* To concatenate a gradient array undoes a split, so the slots that came after that stay out. */
 static Status concat(KernelCall *call, Array *array) {
   TRY(list_check_dtype(array->elements, call->types[0].dtype));
   TRY(begin_reading(array, NULL));
-  return list_concat(array->elements, &call->types[0].shape, NULL, &call->outputs[0],
-                     &call->outputs[1]);
+  List *pieces;
+  TRY(list_copy(array->elements, &pieces));
+  bool undoes_split = array->forward && array->split_count > 0;
+  Status status = undoes_split ? list_resize(pieces, array->split_count) : STATUS_OK;
+  if (!status) {
+    status = list_concat(pieces, &call->types[0].shape, NULL, &call->outputs[0], &call->outputs[1]);
+  }
+  release_list(pieces);
+  return status;
 }
 
 static Status measure(KernelCall *call, Array *array) {
@@ -308,9 +318,13 @@ static Status scatter(KernelCall *call, Array *array) {
 static Status split(KernelCall *call, Array *array) {
   int64_t count = call->inputs[2]->count;
   int64_t size = list_length(array->elements);
-  if (count < size || (count > size && !array->grows)) {
+  bool mirrors_split = array->forward && count == array->split_count;
+  if ((count < size && !mirrors_split) || (count > size && !array->grows)) {
     return status_invalid("cannot split into %lld pieces for an array of size %lld",
                           (long long)count, (long long)size);
+  }
+  if (!array->forward) {
+    array->split_count = count;
   }
   List *pieces;
   TRY(list_create(call->inputs[1]->dtype, &SHAPE_UNKNOWN, 0, &pieces));

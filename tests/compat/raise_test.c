@@ -54,6 +54,27 @@ GRAPH_TEST(fetching_a_dead_tensor_fails) {
   expect_failure(graph, "yes", "false", "yes has no value");
 }
 
+GRAPH_TEST(a_dead_tensor_has_a_gradient_of_zero) {
+  wire_fork(graph);
+  const char *wrt = "x";
+  assert_done(
+      whorl_graph_add_gradients(graph, "arm", &(const char *){"fork:1"}, NULL, 1, &wrt, 1, 0));
+  assert_done(
+      whorl_graph_add_gradients(graph, "square", &(const char *){"yes"}, NULL, 1, &wrt, 1, 0));
+  expect(graph, "arm/0", "true", "float32 1");
+  expect(graph, "arm/0", "false", "float32 0");
+  expect(graph, "square/0", "true", "float32 6");
+  expect(graph, "square/0", "false", "float32 0");
+}
+
+GRAPH_TEST(a_gather_that_is_only_waited_for_still_fails) {
+  wire(graph, "p Placeholder dtype=int32; zero = int32 0; one = int32 1; two = int32 2;"
+              "rows Range zero two one; row GatherV2 rows p zero; copy Identity row;"
+              "y Identity two ^copy;");
+  expect(graph, "y", "1", "int32 2");
+  expect_failure(graph, "y", "2", "row");
+}
+
 GRAPH_TEST(deadness_crosses_control_edges_but_not_from_a_switch_or_a_trigger) {
   wire_fork(graph);
   wire(graph, "killed Identity x ^yes; spared Identity x ^fork; trigger ControlTrigger ^yes;"
@@ -168,6 +189,27 @@ GRAPH_TEST(a_test_sees_what_the_body_assigned) {
   whorl_session_free(session);
 }
 
+GRAPH_TEST(keeping_the_shared_read_of_a_variable_does_not_hide_assignments) {
+  wire_reference(graph);
+  wire(graph, "seen Enter v/read frame_name=loop is_constant=true;"
+              "ref RefEnter v frame_name=loop is_constant=true; two = int32 2, ^total;"
+              "add AssignAdd ref two; more AddV2 total seen ^add; three = int32 3;");
+  wire_counter(graph, "loop", "three");
+  wire_variable(graph, "loop", "total", "zero", "more");
+  const char *kept[] = {"ready", "v/read", "total/exit"};
+  whorl_graph *raised;
+  assert_done(whorl_graph_convert(graph, WHORL_FORM_V2, kept, COUNT_OF(kept), &raised));
+  whorl_session *session = whorl_session_create(raised);
+  assert_prints(session, "ready", "");
+  whorl_step *step = whorl_step_create(session);
+  whorl_step_fetch(step, "total/exit");
+  assert_done(whorl_step_run(step));
+  assert_result(step, 0, "int32 12");
+  whorl_step_free(step);
+  whorl_session_free(session);
+  whorl_graph_free(raised);
+}
+
 GRAPH_TEST(a_control_on_an_exit_runs_the_effects_of_the_test) {
   wire(graph, "zero = int32 0; two = int32 2, ^i/merge; less Less i/merge two;"
               "said Print less i/merge; loop/go LoopCond said; one = int32 1, ^i; more AddV2 i one;"
@@ -218,6 +260,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_cond_is_one_if),
       cmocka_unit_test(fetching_a_dead_tensor_fails),
+      cmocka_unit_test(a_dead_tensor_has_a_gradient_of_zero),
+      cmocka_unit_test(a_gather_that_is_only_waited_for_still_fails),
       cmocka_unit_test(deadness_crosses_control_edges_but_not_from_a_switch_or_a_trigger),
       cmocka_unit_test(a_value_may_leave_an_arm_and_return),
       cmocka_unit_test(what_needs_both_arms_never_runs),
@@ -229,6 +273,7 @@ int main(void) {
       cmocka_unit_test(a_frame_needs_no_merge),
       cmocka_unit_test(a_frame_error_tells_how_each_input_got_there),
       cmocka_unit_test(a_test_sees_what_the_body_assigned),
+      cmocka_unit_test(keeping_the_shared_read_of_a_variable_does_not_hide_assignments),
       cmocka_unit_test(a_control_on_an_exit_runs_the_effects_of_the_test),
       cmocka_unit_test(an_array_along_its_flow_becomes_a_list),
       cmocka_unit_test(a_list_keeps_the_checks_of_its_array),

@@ -102,8 +102,8 @@ TEST(an_empty_array_stacks_and_concatenates_by_its_element_shape) {
 TEST(a_gradient_array_adds_its_writes_and_follows_the_forward_one) {
   script_begin(&script);
   Value handle = array_with(0, attr_bool("dynamic_size", true));
-  build_node(&script, OP_TensorArraySplitV3,
-             VALUES(handle, text("int32 [1,2,3]"), text("int64 [1,2]"), flow()), NO_ATTRS);
+  write_at(handle, 0, "int32 [1]");
+  write_at(handle, 1, "int32 [2,3]");
   write_at(gradient(handle, "first"), 0, "int32 [10]");
   write_at(handle, 2, "int32 [4]");
   build_node(
@@ -117,6 +117,19 @@ TEST(a_gradient_array_adds_its_writes_and_follows_the_forward_one) {
             ATTRS(attr_string("source", "b")));
   assert_script(&script, VALUES(first, second, read_at(batched, 1)),
                 TEXTS("int32 [15,0,0,6]", "int32 [0,0,0,0]", "int32 [[0,0]]"));
+}
+
+TEST(the_gradient_of_a_split_leaves_out_later_slots) {
+  script_begin(&script);
+  Value handle = array_with(0, attr_bool("dynamic_size", true));
+  build_node(&script, OP_TensorArraySplitV3,
+             VALUES(handle, text("int32 [1,2,3]"), text("int64 [1,2]"), flow()), NO_ATTRS);
+  write_at(handle, 2, "int32 [4]");
+  Value twin = gradient(handle, "g");
+  build_node(&script, OP_TensorArraySplitV3,
+             VALUES(twin, text("int32 [5,6,7,8]"), text("int64 [1,2,1]"), flow()), NO_ATTRS);
+  assert_script(&script, VALUES(concat(twin), concat(handle)),
+                TEXTS("int32 [5,6,7]", "int32 [1,2,3,4]"));
 }
 
 TEST(a_closed_array_is_refused) {
@@ -166,6 +179,7 @@ int main(void) {
       cmocka_unit_test(identical_shapes_are_enforced),
       cmocka_unit_test(an_empty_array_stacks_and_concatenates_by_its_element_shape),
       cmocka_unit_test(a_gradient_array_adds_its_writes_and_follows_the_forward_one),
+      cmocka_unit_test(the_gradient_of_a_split_leaves_out_later_slots),
       cmocka_unit_test(a_closed_array_is_refused),
       cmocka_unit_test(stacks_of_one_name_are_apart),
       cmocka_unit_test(a_stack_has_bounds_and_is_no_array),
