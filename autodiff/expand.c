@@ -266,14 +266,36 @@ static Status derive_symbolic(Expander *expander, const Node *node, Function **o
   return expand_requests(expander, *out_function);
 }
 
+/* The registered gradient, which must give what the node promises, or else a derived one. */
+static Status find_symbolic(Expander *expander, const Node *node, Function **out_function) {
+  Function *registered = node->callees[0]->gradient;
+  if (!registered) {
+    return derive_symbolic(expander, node, out_function);
+  }
+  bool fits = registered->parameter_count == node->input_count &&
+              registered->result_count == node->output_count;
+  for (int i = 0; fits && i < node->output_count; i++) {
+    fits = function_result_type(registered, i)->dtype == node->types[i].dtype;
+  }
+  if (!fits) {
+    return node_blame(
+        status_invalid("the registered gradient '%s' must take %d values and give %d, "
+                       "of the types in 'Tout'",
+                       registered->name, node->input_count, node->output_count),
+        node);
+  }
+  *out_function = registered;
+  return STATUS_OK;
+}
+
 static bool replace_symbolic(Rewriter *rewriter, const Node *node, void *context) {
   Builder *builder = rewriter->builder;
   if (node->op != OP_SymbolicGradient) {
     return false;
   }
-  Function *callee = node->callees[0]->gradient;
+  Function *callee = NULL;
   Value *inputs = rewriter_inputs(rewriter, node);
-  if (inputs && (callee || builder_check(builder, derive_symbolic(context, node, &callee)))) {
+  if (inputs && builder_check(builder, find_symbolic(context, node, &callee))) {
     rewriter_enter(rewriter, node);
     rewriter_leave(rewriter, node,
                    build_control(builder, OP_StatefulPartitionedCall,

@@ -66,6 +66,7 @@ static Traits traits_of_op(const OpDefinition *definition) {
   case OP_If:
   case OP_Case:
   case OP_StatefulPartitionedCall:
+  case OP_RemoteCall:
     return TRAIT_FUNCTIONAL;
   case OP_Gradient:
   case OP_SymbolicGradient:

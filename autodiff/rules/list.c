@@ -108,18 +108,22 @@ static void set_item_gradient(const Step *step) {
   step_give(step, 0, may_grow ? with_input_length(step, list) : list);
 }
 
-/* An index that is repeated gets the sum of its rows. */
+/* An index that is repeated gets the sum of its rows. A range repeats none. */
 static void gather_gradient(const Step *step) {
   Builder *builder = step->builder;
-  Node *distinct = build_node(builder, OP_Unique, VALUES(step_input(step, 1)), NO_ATTRS);
-  Value indices = node_output(distinct, 0);
-  Value count = build_unary(builder, OP_Size, indices);
-  Value rows = build(builder, OP_UnsortedSegmentSum,
-                     VALUES(step->gradient, node_output(distinct, 1), count), NO_ATTRS);
+  Value indices = step_input(step, 1);
+  Value rows = step->gradient;
+  if (step->source->inputs[1].node->op != OP_Range) {
+    Node *distinct = build_node(builder, OP_Unique, VALUES(indices), NO_ATTRS);
+    indices = node_output(distinct, 0);
+    Value count = build_unary(builder, OP_Size, indices);
+    rows = build(builder, OP_UnsortedSegmentSum, VALUES(rows, node_output(distinct, 1), count),
+                 NO_ATTRS);
+  }
   bool holds = step_holds(step, 0);
   Value list = step_take(step, 0);
   if (holds) {
-    rows = build_add(builder, rows, gradient_rows(step, list, indices, rows));
+    rows = build_gradient_sum(builder, rows, gradient_rows(step, list, indices, rows));
   }
   step_give(step, 0, build_set_rows(builder, list, indices, rows));
 }

@@ -164,6 +164,8 @@ Status bind_callees(Body *body, Vertex *vertex) {
   case OP_PartitionedCall:
   case OP_StatefulPartitionedCall:
     return add_worker(body, vertex, named(vertex, "f"), 0, 0);
+  case OP_RemoteCall:
+    return add_worker(body, vertex, named(vertex, "f"), 1, 0);
   case OP_SymbolicGradient:
     return bind_symbolic_gradient(body, vertex);
   default:
@@ -263,6 +265,11 @@ Node *emit_call(Builder *builder, const Vertex *vertex, Value *inputs) {
   Values operands = {inputs, vertex->inputs.count};
   if (op == OP_For) {
     return emit_for(builder, vertex->callees.items[0], operands);
+  }
+  if (op == OP_RemoteCall) {
+    /* Its first input names a device, and there is only one. */
+    op = OP_StatefulPartitionedCall;
+    operands = (Values){inputs + 1, operands.count - 1};
   }
   if (op == OP_If) {
     inputs[0] = build_predicate(builder, inputs[0]);

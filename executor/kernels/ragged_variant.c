@@ -1,34 +1,14 @@
 /* Ragged tensors inside variants, which is how they travel through lists, and so through map_fn. */
+#include "executor/kernels/bundle.h"
 #include "executor/kernels/strided.h"
 #include "functions/ops/list_shapes.h"
 #include "functions/ops/sizes.h"
 
-typedef struct {
-  Object object;
-  int depth;
-  Tensor *parts[]; /* The splits of each level, outermost first, and then the values. */
-} Ragged;
-
-static void ragged_destroy(Object *object) {
-  Ragged *ragged = (Ragged *)object;
-  for (int level = 0; level <= ragged->depth; level++) {
-    tensor_release(ragged->parts[level]);
-  }
-  memory_free(ragged);
-}
-
-static const ObjectClass ragged_class = {"ragged tensor", ragged_destroy};
-
 /* Puts one, still without its parts, into an element of output 0. */
-static Status output_ragged(KernelCall *call, int64_t index, int depth, Ragged **out_ragged) {
-  Ragged *ragged = memory_allocate_zeroed(1, sizeof *ragged + (depth + 1) * sizeof(Tensor *));
-  if (!ragged) {
-    return status_out_of_memory();
-  }
-  object_init(&ragged->object, &ragged_class);
-  ragged->depth = depth;
-  ((Object **)call->outputs[0]->data)[index] = &ragged->object;
-  *out_ragged = ragged;
+static Status output_ragged(KernelCall *call, int64_t index, int depth, Bundle **out_ragged) {
+  Object **slot = tensor_at(call->outputs[0], index);
+  TRY(bundle_create(&ragged_class, NULL, depth + 1, slot));
+  *out_ragged = (Bundle *)*slot;
   return STATUS_OK;
 }
 
@@ -55,7 +35,7 @@ static Status check_splits(Tensor *const *parts, int depth) {
 
 static Status output_row(KernelCall *call, int64_t row) {
   int depth = call->node->input_count - 2;
-  Ragged *ragged = NULL;
+  Bundle *ragged = NULL;
   TRY(output_ragged(call, row, depth, &ragged));
   int64_t first = tensor_index(call->inputs[0], row);
   int64_t end = tensor_index(call->inputs[0], row + 1);
@@ -86,22 +66,17 @@ static Status run_to_variant(KernelCall *call) {
     }
     return STATUS_OK;
   }
-  Ragged *ragged = NULL;
-  TRY(output_ragged(call, 0, depth, &ragged));
-  for (int level = 0; level <= depth; level++) {
-    ragged->parts[level] = tensor_retain(call->inputs[level]);
-  }
-  return STATUS_OK;
+  return bundle_create(&ragged_class, call->inputs, depth + 1, call->outputs[0]->data);
 }
 
 static const Tensor *part_of(const KernelCall *call, int64_t index, int level) {
-  return ((const Ragged *)tensor_object(call->inputs[0], index))->parts[level];
+  return bundle_at(call->inputs[0], index, &ragged_class)->parts[level];
 }
 
 static Status check_elements(const KernelCall *call, int depth) {
   for (int64_t index = 0; index < call->inputs[0]->count; index++) {
-    const Object *object = tensor_object(call->inputs[0], index);
-    if (!object || object->kind != &ragged_class || ((const Ragged *)object)->depth != depth) {
+    const Bundle *ragged = bundle_at(call->inputs[0], index, &ragged_class);
+    if (!ragged || ragged->count != depth + 1) {
       return status_invalid("element %lld is no ragged tensor of ragged rank %d", (long long)index,
                             depth);
     }
@@ -188,8 +163,55 @@ static Status run_from_variant(KernelCall *call) {
   return output_joined_values(call, rank + depth, depth);
 }
 
+/* How many rows of values one variant of a gradient stands for. */
+static Status count_gradient_rows(const KernelCall *call, int64_t index, int64_t *out_count) {
+  const Tensor *splits = call->inputs[1];
+  if (call->inputs[0]->count == 1) {
+    *out_count = call->outputs[0]->shape.dims[0];
+    return STATUS_OK;
+  }
+  if (tensor_object(call->inputs[0], index)) {
+    const Bundle *ragged = bundle_at(call->inputs[0], index, &ragged_class);
+    *out_count = ragged ? ragged->parts[ragged->count - 1]->shape.dims[0] : 0;
+    return STATUS_OK;
+  }
+  if (index + 1 >= splits->count ||
+      __builtin_sub_overflow(tensor_index(splits, index + 1), tensor_index(splits, index),
+                             out_count)) {
+    return status_invalid("the splits do not tell the length of element %lld", (long long)index);
+  }
+  return STATUS_OK;
+}
+
+/* Joins the values of all variants. One that holds nothing gives zeros. */
+static Status run_variant_gradient(KernelCall *call) {
+  TRY(kernel_output(call, 0));
+  Tensor *joined = call->outputs[0];
+  fill_elements(joined, 0, joined->count, NULL);
+  int64_t width = tensor_split_at(joined, 0).inner;
+  int64_t done = 0;
+  for (int64_t index = 0; index < call->inputs[0]->count; index++) {
+    int64_t rows = 0;
+    TRY(count_gradient_rows(call, index, &rows));
+    const Bundle *ragged = bundle_at(call->inputs[0], index, &ragged_class);
+    const Tensor *values = ragged ? ragged->parts[ragged->count - 1] : NULL;
+    if (rows < 0 || rows > joined->shape.dims[0] - done ||
+        (values ? values->dtype != joined->dtype || values->count != rows * width
+                : tensor_object(call->inputs[0], index) != NULL)) {
+      return status_invalid("element %lld is no gradient of values of shape %s", (long long)index,
+                            shape_text(&joined->shape).text);
+    }
+    if (values) {
+      tensor_copy_elements(joined, done * width, values, 0, values->count);
+    }
+    done += rows;
+  }
+  return STATUS_OK;
+}
+
 const Kernel ragged_variant_kernels[] = {
     {OP_RaggedTensorToVariant, run_to_variant},
     {OP_RaggedTensorFromVariant, run_from_variant},
+    {OP_RaggedTensorToVariantGradient, run_variant_gradient},
     {0},
 };

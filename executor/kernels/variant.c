@@ -4,46 +4,24 @@
  * touches few elements costs little however large the list is. */
 #include "executor/kernels/variant.h"
 
+#include "executor/kernels/bundle.h"
 #include "executor/kernels/combine.h"
 #include "executor/kernels/list_access.h"
-
-/* An optional that has a value. One that has none is a variant that holds nothing. */
-typedef struct {
-  Object object;
-  int count;
-  Tensor *components[];
-} Optional;
-
-static void optional_destroy(Object *object) {
-  Optional *optional = (Optional *)object;
-  for (int index = 0; index < optional->count; index++) {
-    tensor_release(optional->components[index]);
-  }
-  memory_free(optional);
-}
-
-static const ObjectClass optional_class = {"filled optional", optional_destroy};
-
-/* Retains the components, which start as NULL if there are none to take. */
-static Status optional_create(Tensor *const *components, int count, Object **out_object) {
-  Optional *optional = memory_allocate(sizeof *optional + (size_t)count * sizeof(Tensor *));
-  if (!optional) {
-    return status_out_of_memory();
-  }
-  object_init(&optional->object, &optional_class);
-  optional->count = count;
-  for (int index = 0; index < count; index++) {
-    optional->components[index] = components ? tensor_retain(components[index]) : NULL;
-  }
-  *out_object = &optional->object;
-  return STATUS_OK;
-}
 
 static Status check_depth(int depth) {
   if (depth > MAX_NESTING) {
     return status_invalid("lists and optionals are nested more than %d deep", MAX_NESTING);
   }
   return STATUS_OK;
+}
+
+static bool holds_numbers(const ObjectClass *kind) {
+  return kind == &list_class || kind == &optional_class || kind == &ragged_class;
+}
+
+/* The parts before this one only give the structure. */
+static int first_number_part(const Bundle *bundle) {
+  return bundle->object.kind == &ragged_class ? bundle->count - 1 : 0;
 }
 
 /* Sums. */
@@ -103,18 +81,20 @@ static Status add_lists(List *sum, const List *addend, int depth) {
   return STATUS_OK;
 }
 
-static Status add_optionals(Optional *sum, const Optional *addend, int depth) {
-  if (sum->count != addend->count) {
+static Status add_bundles(Bundle *sum, const Bundle *addend, int depth) {
+  int first = first_number_part(sum);
+  int addend_first = first_number_part(addend);
+  if (sum->count - first != addend->count - addend_first) {
     return status_invalid("cannot add optionals of %d and %d components", sum->count,
                           addend->count);
   }
-  for (int index = 0; index < sum->count; index++) {
-    TRY(add_tensors(&sum->components[index], addend->components[index], depth));
+  for (int index = 0; first + index < sum->count; index++) {
+    TRY(add_tensors(&sum->parts[first + index], addend->parts[addend_first + index], depth));
   }
   return STATUS_OK;
 }
 
-/* Exchanges a shared list or optional for an equal one that may be changed. */
+/* Exchanges a shared list or bundle for an equal one that may be changed. */
 static Status make_unique(Object **object) {
   Object *copy;
   if ((*object)->kind == &list_class) {
@@ -122,8 +102,8 @@ static Status make_unique(Object **object) {
     TRY(list_copy((List *)*object, &list));
     copy = &list->object;
   } else {
-    Optional *optional = (Optional *)*object;
-    TRY(optional_create(optional->components, optional->count, &copy));
+    Bundle *bundle = (Bundle *)*object;
+    TRY(bundle_create(bundle->object.kind, bundle->parts, bundle->count, &copy));
   }
   object_release(*object);
   *object = copy;
@@ -137,7 +117,7 @@ static Status add_objects(Object **sum, Object *addend, int depth) {
   }
   TRY(check_depth(depth));
   const ObjectClass *kind = addend->kind;
-  if ((*sum)->kind != kind || (kind != &list_class && kind != &optional_class)) {
+  if ((*sum)->kind != kind || !holds_numbers(kind)) {
     return status_invalid("cannot add a %s and a %s", (*sum)->kind->name, kind->name);
   }
   if (!object_is_unique(*sum)) {
@@ -146,7 +126,7 @@ static Status add_objects(Object **sum, Object *addend, int depth) {
   if (kind == &list_class) {
     return add_lists((List *)*sum, (List *)addend, depth);
   }
-  return add_optionals((Optional *)*sum, (Optional *)addend, depth);
+  return add_bundles((Bundle *)*sum, (Bundle *)addend, depth);
 }
 
 static __attribute__((noinline)) Status refuse_sum(const Tensor *a, const Tensor *b) {
@@ -219,14 +199,18 @@ static Status zeros_like_object(const Object *model, int depth, Object **out_zer
   if (model->kind == &list_class) {
     return zeros_like_list((const List *)model, depth, out_zeros);
   }
-  if (model->kind != &optional_class) {
+  if (!holds_numbers(model->kind)) {
     return status_invalid("a %s has no zeros", model->kind->name);
   }
-  const Optional *optional = (const Optional *)model;
-  TRY(optional_create(NULL, optional->count, out_zeros));
-  for (int index = 0; index < optional->count; index++) {
-    TRY(zeros_like_tensor(optional->components[index], depth,
-                          &((Optional *)*out_zeros)->components[index]));
+  const Bundle *bundle = (const Bundle *)model;
+  TRY(bundle_create(model->kind, NULL, bundle->count, out_zeros));
+  Bundle *zeros = (Bundle *)*out_zeros;
+  for (int index = 0; index < bundle->count; index++) {
+    if (index < first_number_part(bundle)) {
+      zeros->parts[index] = tensor_retain(bundle->parts[index]);
+    } else {
+      TRY(zeros_like_tensor(bundle->parts[index], depth, &zeros->parts[index]));
+    }
   }
   return STATUS_OK;
 }
@@ -259,12 +243,12 @@ static Status run_none(KernelCall *call) {
 
 static Status run_from_value(KernelCall *call) {
   Object *optional = NULL;
-  TRY(optional_create(call->inputs, call->node->input_count, &optional));
+  TRY(bundle_create(&optional_class, call->inputs, call->node->input_count, &optional));
   return tensor_create_boxed(DTYPE_VARIANT, optional, &call->outputs[0]);
 }
 
 /* The optional in input 0, or NULL if it has no value. */
-static Status input_optional(const KernelCall *call, const Optional **out_optional) {
+static Status input_optional(const KernelCall *call, const Bundle **out_optional) {
   const Tensor *handle = call->inputs[0];
   if (handle->shape.rank != 0) {
     return status_invalid("an optional must be a scalar, but has shape %s",
@@ -274,18 +258,18 @@ static Status input_optional(const KernelCall *call, const Optional **out_option
   if (object && object->kind != &optional_class) {
     return status_invalid("expected an optional, but the handle holds a %s", object->kind->name);
   }
-  *out_optional = (const Optional *)object;
+  *out_optional = (const Bundle *)object;
   return STATUS_OK;
 }
 
 static Status run_has_value(KernelCall *call) {
-  const Optional *optional;
+  const Bundle *optional;
   TRY(input_optional(call, &optional));
   return tensor_create_scalar(DTYPE_BOOL, optional != NULL, &call->outputs[0]);
 }
 
 static Status run_get_value(KernelCall *call) {
-  const Optional *optional;
+  const Bundle *optional;
   TRY(input_optional(call, &optional));
   if (!optional) {
     return status_invalid("the optional does not have a value");
@@ -295,7 +279,7 @@ static Status run_get_value(KernelCall *call) {
                           call->node->output_count);
   }
   for (int index = 0; index < optional->count; index++) {
-    call->outputs[index] = tensor_retain(optional->components[index]);
+    call->outputs[index] = tensor_retain(optional->parts[index]);
     TRY(check_output_type(call, index, "optional"));
   }
   return STATUS_OK;

@@ -1,4 +1,4 @@
-/* Sums and zeros of lists and optionals, nested to any depth that a gradient meets.
+/* Sums and zeros of lists, optionals and ragged tensors, nested to any depth that a gradient meets.
  * An unset slot, an optional without a value and a variant that holds nothing all count as zero. */
 #ifndef WHORL_EXECUTOR_KERNELS_VARIANT_H
 #define WHORL_EXECUTOR_KERNELS_VARIANT_H

@@ -75,6 +75,12 @@ Status infer_ragged_from_variant(Inference *inference) {
   return STATUS_OK;
 }
 
+Status infer_ragged_variant_gradient(Inference *inference) {
+  TRY(input_as_shape(inference, 2, &inference->outputs[0].shape));
+  return inference->outputs[0].shape.rank == 0 ? status_invalid("the values cannot be a scalar")
+                                               : STATUS_OK;
+}
+
 static Node *build_ranges(Builder *builder, Value starts, Value limits, DType splits_dtype) {
   return build_node(builder, OP_RaggedRange,
                     VALUES(starts, limits, build_scalar_like(builder, starts, 1)),

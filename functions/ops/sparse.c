@@ -62,6 +62,39 @@ Status infer_sparse_fill_empty_rows(Inference *inference) {
   return STATUS_OK;
 }
 
+static Status require_variants(DType dtype) {
+  if (dtype != DTYPE_VARIANT) {
+    return status_error(CODE_UNIMPLEMENTED, "a sparse tensor can be put in variants, but not in %s",
+                        dtype_name(dtype));
+  }
+  return STATUS_OK;
+}
+
+Status infer_serialize_sparse(Inference *inference) {
+  TRY(require_variants(inference->outputs[0].dtype));
+  Shape indices;
+  TRY(input_shape_of_rank(inference, 0, 2, &indices));
+  TRY(require_shape(inference, 1, "the values", &SHAPE(indices.dims[0])));
+  TRY(require_shape(inference, 2, "the dense shape", &SHAPE(indices.dims[1])));
+  bool is_batch = inference->node->op == OP_SerializeManySparse;
+  inference->outputs[0].shape = is_batch ? SHAPE(UNKNOWN, 3) : SHAPE(3);
+  return is_batch && indices.dims[1] == 0 ? status_invalid("a sparse scalar has no rows")
+                                          : STATUS_OK;
+}
+
+Status infer_deserialize_sparse(Inference *inference) {
+  TRY(require_variants(attrs_type(inference->node->attrs, "Tserialized")));
+  TRY(input_require_rank_at_least(inference, 0, 1));
+  int64_t part_count = shape_dim(input_shape(inference, 0), -1);
+  if (part_count != UNKNOWN && part_count != 3) {
+    return status_invalid("a sparse tensor has 3 parts, not %" PRId64, part_count);
+  }
+  inference->outputs[0].shape = SHAPE(UNKNOWN, UNKNOWN);
+  inference->outputs[1].shape = SHAPE(UNKNOWN);
+  inference->outputs[2].shape = SHAPE(UNKNOWN);
+  return STATUS_OK;
+}
+
 /* Each entry scales one row of the dense matrix, and adds it to one row of the product. */
 void expand_sparse_dense_matmul(Builder *builder, const Node *node, Value *outputs) {
   bool adjoint_a = attrs_bool(node->attrs, "adjoint_a");

@@ -289,12 +289,17 @@ static Status name_construct(const Scope *scope, const GraphNode *node, Construc
 
 static Status type_inputs(const Construct *construct, WireArray inputs) {
   DTypeArray types = construct->callees[0].parameter_types;
-  int extra = construct->op == OP_For ? 2 : construct->op == OP_If || construct->op == OP_Case;
+  int extra = construct->op == OP_For
+                  ? 2
+                  : construct->op != OP_While && construct->op != OP_StatefulPartitionedCall;
   if (inputs.count != types.count + extra) {
     return status_invalid("it takes %d inputs, but has %d", types.count + extra, inputs.count);
   }
   for (int i = 0; i < inputs.count; i++) {
     inputs.items[i].dtype = i < extra ? DTYPE_INT32 : types.items[i - extra];
+  }
+  if (construct->op == OP_RemoteCall) {
+    inputs.items[0].dtype = DTYPE_STRING;
   }
   if (construct->op == OP_If) {
     const Attr *type = attrs_find(construct->attrs, "Tcond");

@@ -334,6 +334,8 @@ TEST(every_rule_is_checked) {
       OP_OptionalFromValue, OP_OptionalGetValue, OP_TensorArrayReadV3, OP_TensorArrayWriteV3,
       OP_TensorArrayGatherV3, OP_TensorArrayScatterV3, OP_TensorArrayConcatV3,
       OP_TensorArraySplitV3, OP_TensorArrayGradV3, OP_TensorArrayGradWithShape,
+      /* See ragged_test.c. */
+      OP_RaggedTensorToVariant, OP_RaggedTensorFromVariant, OP_RaggedTensorToVariantGradient,
       /* These take only float32, and are met in the second derivatives of their ops. */
       OP_ResizeBilinearGrad, OP_ResizeBicubicGrad, OP_ScaleAndTranslateGrad,
       OP_CropAndResizeGradImage,
@@ -374,10 +376,11 @@ TEST(every_op_has_a_rule_or_a_reason) {
       OP_RandomShuffle, OP_AudioSpectrogram, OP_Mfcc, OP_CTCGreedyDecoder, OP_LookupTableFindV2,
       OP_TensorListPushBackBatch, OP_TensorListConcatLists, OP_ResizeArea, OP_NonMaxSuppressionV5,
       OP_CombinedNonMaxSuppression, OP_CTCBeamSearchDecoder, OP_ParseExample, OP_ParseExampleV2,
-      OP_ParseSingleExample, OP_SparseCross, OP_EditDistance,
+      OP_ParseSingleExample, OP_SparseCross, OP_EditDistance, OP_SerializeSparse,
+      OP_SerializeManySparse, OP_DeserializeSparse,
       /* TensorFlow has one, and Whorl does not. */
-      OP_RaggedTensorToVariant, OP_RaggedTensorFromVariant, OP_Qr, OP_Svd, OP_SelfAdjointEigV2,
-      OP_ImageProjectiveTransformV2, OP_ImageProjectiveTransformV3);
+      OP_Qr, OP_Svd, OP_SelfAdjointEigV2, OP_ImageProjectiveTransformV2,
+      OP_ImageProjectiveTransformV3);
   const Rule *rules[OP_COUNT] = {0};
   rules_index(rules);
   int missing = 0;

@@ -65,6 +65,19 @@ static const char REGISTERED_GRADIENT[] =
     SYMBOLIC_GRADIENT TEXT_NODE("z", "PartitionedCall", TEXT_CALL("square", "x"))
     TEXT_LIBRARY(SQUARE TEXT_FUNCTION("straight", A TEXT_PARAMETER("seed", "DT_FLOAT"), "", "seed")
                  "gradient { function_name: 'square' gradient_func: 'straight' }");
+
+static const char MISFIT_GRADIENT[] =
+    SYMBOLIC_GRADIENT
+    TEXT_LIBRARY(SQUARE
+        "function { signature { name: 'twice' " A TEXT_PARAMETER("seed", "DT_FLOAT")
+        "output_arg { name: 'b' type: DT_FLOAT } output_arg { name: 'c' type: DT_FLOAT } } "
+        "ret { key: 'b' value: 'a' } ret { key: 'c' value: 'seed' } } "
+        "gradient { function_name: 'square' gradient_func: 'twice' }");
+
+static const char REMOTE_CALL[] =
+    X TEXT_NODE("target", "Const", TEXT_SCALAR("DT_STRING", "string_val: '/job:worker/cpu:1'"))
+    TEXT_NODE("y", "RemoteCall", TEXT_INPUT("target") TEXT_CALL("square", "x"))
+    TEXT_LIBRARY(SQUARE);
 /* clang-format on */
 
 static void assert_fetch_prints(const whorl_graph *graph, const char *name, const char *expected) {
@@ -115,6 +128,11 @@ TEST(a_function_used_as_an_op_runs_all_its_effects) {
   assert_text_gives(CALL_BY_NAME, "float32 3", "stray\n");
 }
 
+TEST(a_remote_call_runs_here) {
+  assert_text_gives(REMOTE_CALL, "float32 9", "");
+  assert_gradient_by_x(REMOTE_CALL, "y", "float32 6");
+}
+
 TEST(a_for_may_count_down) {
   assert_text_gives(DOWNWARD_FOR, "float32 486", "");
   assert_gradient_by_x(DOWNWARD_FOR, "y", "float32 162");
@@ -128,6 +146,20 @@ TEST(a_function_of_a_file_may_call_itself) {
 TEST(a_symbolic_gradient_is_expanded_and_can_be_differentiated) {
   assert_text_gives(DERIVED_GRADIENT, "float32 60", "");
   assert_gradient_by_x(DERIVED_GRADIENT, "y", "float32 20");
+}
+
+TEST(a_registered_gradient_must_give_one_result_for_each_argument) {
+  whorl_graph *graph = graph_from_text(MISFIT_GRADIENT);
+  whorl_session *session = whorl_session_create(graph);
+  whorl_step *step = whorl_step_create(session);
+  whorl_step_fetch(step, "y");
+  whorl_status *status = whorl_step_run(step);
+  assert_non_null(status);
+  assert_non_null(strstr(whorl_status_message(status), "'twice' must take 2 values and give 1"));
+  whorl_status_free(status);
+  whorl_step_free(step);
+  whorl_session_free(session);
+  whorl_graph_free(graph);
 }
 
 TEST(a_registered_gradient_takes_the_place_of_the_derived_one) {
@@ -240,9 +272,11 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_call_runs_only_the_effects_that_its_function_lists),
       cmocka_unit_test(a_function_used_as_an_op_runs_all_its_effects),
+      cmocka_unit_test(a_remote_call_runs_here),
       cmocka_unit_test(a_for_may_count_down),
       cmocka_unit_test(a_function_of_a_file_may_call_itself),
       cmocka_unit_test(a_symbolic_gradient_is_expanded_and_can_be_differentiated),
+      cmocka_unit_test(a_registered_gradient_must_give_one_result_for_each_argument),
       cmocka_unit_test(a_registered_gradient_takes_the_place_of_the_derived_one),
       cmocka_unit_test(a_condition_runs_once_more_than_its_body_also_under_a_gradient),
       cmocka_unit_test(nothing_runs_in_an_untaken_arm_or_an_idle_loop),

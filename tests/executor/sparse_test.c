@@ -94,6 +94,48 @@ TEST(ragged_rows_travel_in_variants) {
   assert_script_fails(&script, VALUES(node_output(joined, 2)), "must rise from 0");
 }
 
+/* Splits a sparse matrix into variants, three for each row, and joins some again. */
+static Node *pick_sparse_rows(Builder *script, const char *entries, const char *picked) {
+  Value rows = build(script, OP_SerializeManySparse,
+                     VALUES(build_from_text(script, entries), build_from_text(script, values),
+                            build_from_text(script, "int64 [3,4]")),
+                     ATTRS(attr_type("out_type", DTYPE_VARIANT)));
+  rows = build_binary(script, OP_Gather, rows, build_from_text(script, picked));
+  return build_node(script, OP_DeserializeSparse, VALUES(rows),
+                    ATTRS(attr_type("dtype", DTYPE_INT32)));
+}
+
+TEST(sparse_rows_travel_in_variants) {
+  Builder script;
+  script_begin(&script);
+  Node *joined = pick_sparse_rows(&script, "int64 [[0,1],[0,3],[2,2]]", "int32 [[2,1],[1,0]]");
+  assert_script(&script,
+                VALUES(node_output(joined, 0), node_output(joined, 1), node_output(joined, 2)),
+                TEXTS("int64 [[0,0,2],[1,1,1],[1,1,3]]", "int32 [3,1,2]", "int64 [2,2,4]"));
+  script_begin(&script);
+  joined = pick_sparse_rows(&script, "int64 [[2,1],[0,3],[2,2]]", "int32 0");
+  assert_script_fails(&script, VALUES(node_output(joined, 1)), "indices[1] is out of order");
+}
+
+TEST(a_batch_of_sparse_tensors_is_as_wide_as_its_widest) {
+  Builder script;
+  script_begin(&script);
+  const char *const sizes[] = {"int64 [7]", "int64 [5]"};
+  Value rows[2];
+  for (int i = 0; i < 2; i++) {
+    rows[i] =
+        build(&script, OP_SerializeSparse,
+              VALUES(build_from_text(&script, "int64 [[4]]"), build_from_text(&script, "int32 [9]"),
+                     build_from_text(&script, sizes[i])),
+              ATTRS(attr_type("out_type", DTYPE_VARIANT)));
+  }
+  Node *joined = build_node(&script, OP_DeserializeSparse,
+                            VALUES(build_binary(&script, OP_Pack, rows[0], rows[1])),
+                            ATTRS(attr_type("dtype", DTYPE_INT32)));
+  assert_script(&script, VALUES(node_output(joined, 0), node_output(joined, 2)),
+                TEXTS("int64 [[0,4],[1,4]]", "int64 [2,7]"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(entries_are_sorted_cut_and_joined),
@@ -103,6 +145,8 @@ int main(void) {
       cmocka_unit_test(columns_are_crossed),
       cmocka_unit_test(ragged_rows_are_gathered_and_made_sparse),
       cmocka_unit_test(ragged_rows_travel_in_variants),
+      cmocka_unit_test(sparse_rows_travel_in_variants),
+      cmocka_unit_test(a_batch_of_sparse_tensors_is_as_wide_as_its_widest),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
