@@ -57,11 +57,28 @@ static void expand_formula(Workbench *bench, const Node *old, Values inputs, Val
   }
 }
 
+/* A target that only hands a value on still asks for that value. A pin on a loop, a branch or a
+ * call would ask for none of its outputs, so there the target has to stay. */
+static void keep_target(Workbench *bench, const Node *old, Values inputs) {
+  bool stays = false;
+  for (int i = 0; i < inputs.count; i++) {
+    Node *producer = inputs.items[i].node;
+    stays |= node_is_control_flow(producer);
+    producer->pinned |= producer->op != OP_Parameter && !node_is_control_flow(producer);
+  }
+  Node *target = stays ? build_like(&bench->builder, old, inputs) : NULL;
+  if (target) {
+    target->pinned = true;
+  }
+}
+
 static void simplify_plain(Workbench *bench, const Node *old, Values inputs, Value *outputs) {
   if (hands_input_on(old)) {
     for (int i = 0; i < old->output_count; i++) {
       outputs[i] = inputs.items[i];
-      outputs[i].node->pinned |= old->pinned && outputs[i].node->op != OP_Parameter;
+    }
+    if (old->pinned) {
+      keep_target(bench, old, inputs);
     }
   } else if (op_definition(old->op)->form == FORM_FORMULA) {
     expand_formula(bench, old, inputs, outputs);

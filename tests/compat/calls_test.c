@@ -207,6 +207,24 @@ GRAPH_TEST(a_loop_variable_that_nothing_needs_is_not_computed) {
   assert_value(graph, carried[0], "float64 256");
 }
 
+GRAPH_TEST(a_target_behind_a_loop_has_its_variable_computed) {
+  whorl_value table = whorl_literal(graph, WHORL_FLOAT64, "[1]");
+  whorl_value item = real_constant(graph, 0);
+  whorl_value index = whorl_for_begin(graph, NULL, whorl_integer(graph, 3), &item, 1);
+  item = whorl_gather(graph, table, index, 0); /* Out of range from the second trip on. */
+  whorl_loop_end(graph, &item, 1);
+  const char *name = whorl_value_name(graph, whorl_stop_gradient(graph, item));
+  whorl_session *session = whorl_session_create(graph);
+  whorl_step *step = whorl_step_create(session);
+  whorl_step_target(step, name);
+  whorl_status *status = whorl_step_run(step);
+  assert_non_null(status);
+  assert_non_null(strstr(whorl_status_message(status), "iteration 1"));
+  whorl_status_free(status);
+  whorl_step_free(step);
+  whorl_session_free(session);
+}
+
 GRAPH_TEST(a_loop_of_no_trips_gives_its_captures_zeros) {
   whorl_value table = whorl_literal(graph, WHORL_FLOAT64, "[[1,2],[3,4]]");
   whorl_value x = whorl_literal(graph, WHORL_FLOAT64, "[5,6]");
@@ -281,6 +299,7 @@ int main(void) {
       cmocka_unit_test(a_condition_runs_once_more_than_its_body_also_under_a_gradient),
       cmocka_unit_test(nothing_runs_in_an_untaken_arm_or_an_idle_loop),
       cmocka_unit_test(a_loop_variable_that_nothing_needs_is_not_computed),
+      cmocka_unit_test(a_target_behind_a_loop_has_its_variable_computed),
       cmocka_unit_test(a_loop_of_no_trips_gives_its_captures_zeros),
       cmocka_unit_test(an_overwritten_loop_variable_gets_zero),
       cmocka_unit_test(an_untaken_arm_puts_no_nan_into_a_gradient),
