@@ -1,13 +1,13 @@
 /* Gradients of ragged tensors inside variants.
  *
- * The gradient of such a variant is one whose values are the gradient's. Nothing reads its splits,
- * and a variant that holds nothing is zero. */
+ * The gradient of such a variant is one whose values are the gradient's. Whorl never reads its
+ * splits, but TensorFlow adds only equal ones. A variant that holds nothing is zero. */
 #include "autodiff/rule.h"
 
-/* Variants shaped like `like`, one for each stretch of `values` that the splits mark off. */
-static Value build_stretches(Builder *builder, Value splits, Value values, Value like) {
-  Value variants = build(builder, OP_RaggedTensorToVariant, VALUES(splits, values),
-                         ATTRS(attr_bool("batched_input", true)));
+/* Variants shaped like `like`, from the splits and then the values of a ragged tensor. */
+static Value build_variants(Builder *builder, Values parts, bool is_batch, Value like) {
+  Value variants =
+      build(builder, OP_RaggedTensorToVariant, parts, ATTRS(attr_bool("batched_input", is_batch)));
   return build_reshape_like(builder, variants, like);
 }
 
@@ -38,20 +38,25 @@ static void from_variant_gradient(const Step *step) {
     step_refuse(step, 0);
     return;
   }
-  Value gradient = step_gradient_or_zeros(step, depth);
-  /* The rows of the level that the variants' last axis made are the variants themselves. */
-  Value splits = rank == 0 ? build_single_row(builder, gradient) : step_output(step, (int)rank - 1);
-  for (int level = (int)rank; rank > 0 && level < depth; level++) {
-    splits = build_rows(builder, step_output(step, level), splits);
+  Value *parts = builder_new_values(builder, depth + 1);
+  if (!parts) {
+    return;
   }
-  step_give(step, 0, build_stretches(builder, splits, gradient, step_input(step, 0)));
+  for (int level = 0; level < depth; level++) {
+    parts[level] = step_output(step, level);
+  }
+  parts[depth] = step_gradient_or_zeros(step, depth);
+  /* The rows of the level that the variants' last axis made are the variants themselves. */
+  int first = rank > 0 ? (int)rank - 1 : 0;
+  Values kept = {parts + first, depth + 1 - first};
+  step_give(step, 0, build_variants(builder, kept, rank > 0, step_input(step, 0)));
 }
 
 static Value variant_values_gradient(const Step *step) {
   Value variants = step_input(step, 0);
   Value splits = value_shape(variants)->rank == 0 ? build_single_row(step->builder, step->gradient)
                                                   : step_input(step, 1);
-  return build_stretches(step->builder, splits, step->gradient, variants);
+  return build_variants(step->builder, VALUES(splits, step->gradient), true, variants);
 }
 
 static const Rule rules[] = {
