@@ -71,7 +71,8 @@ static bool derive_arm(Sweep *sweep, const Site *site, int index) {
     if (residual->kind == RESIDUAL_PARAMETER) {
       arm->residuals[i] = site->operands[residual->index];
     } else if (residual->kind == RESIDUAL_VARIABLE) {
-      arm->residuals[i] = sweep_read_variable(sweep, site->operands[residual->index], residual);
+      arm->residuals[i] =
+          sweep_read_variable(sweep, site->node, site->operands[residual->index], residual);
     }
   }
   return !builder_failed(sweep->builder);

@@ -331,7 +331,7 @@ Node *loop_forward(Sweep *sweep, const Node *node) {
   for (int i = 0; loop->reads && i < loop->derivative->residuals.count; i++) {
     const Residual *residual = &loop->derivative->residuals.items[i];
     if (residual->kind == RESIDUAL_VARIABLE) {
-      loop->reads[i] = sweep_read_variable(sweep, initial[residual->index], residual);
+      loop->reads[i] = sweep_read_variable(sweep, node, initial[residual->index], residual);
     }
   }
   sweep->records[node->id] = loop;

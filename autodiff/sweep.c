@@ -25,6 +25,17 @@ static bool takes_part(const Facts *facts, const Node *node) {
   return false;
 }
 
+static bool is_or_follows_write(const Sweep *sweep, const Node *node) {
+  bool follows = node_effects(node) & WRITES_VARIABLE;
+  for (int i = 0; i < node->input_count; i++) {
+    follows |= sweep->follows_write[node->inputs[i].node->id];
+  }
+  for (int i = 0; i < node->controls.count; i++) {
+    follows |= sweep->follows_write[node->controls.items[i]->id];
+  }
+  return follows;
+}
+
 bool sweep_begin(Sweep *sweep, Differentiation *differentiation, Builder *builder,
                  const Function *source, const uint8_t *parameters) {
   Arena *scratch = differentiation->scratch;
@@ -33,11 +44,13 @@ bool sweep_begin(Sweep *sweep, Differentiation *differentiation, Builder *builde
   if (!builder_check(builder, ARENA_NEW(scratch, &sweep->gradients, facts_value_count(facts))) ||
       !builder_check(builder, ARENA_NEW(scratch, &sweep->last_uses, facts_value_count(facts))) ||
       !builder_check(builder, ARENA_NEW(scratch, &sweep->records, source->nodes.count)) ||
+      !builder_check(builder, ARENA_NEW(scratch, &sweep->follows_write, source->nodes.count)) ||
       !rewriter_begin(&sweep->rewriter, builder, source, scratch)) {
     return false;
   }
   for (int id = 0; id < source->nodes.count; id++) {
     const Node *node = source->nodes.items[id];
+    sweep->follows_write[id] = is_or_follows_write(sweep, node);
     int used = takes_part(facts, node) ? node->input_count : 0;
     for (int i = 0; i < used; i++) {
       *last_use_of(sweep, node->inputs[i]) = id;
@@ -61,8 +74,31 @@ unsigned sweep_parameter_flags(const Sweep *sweep, Value value) {
   return sweep->parameters && home->op == OP_Parameter ? sweep->parameters[home->id] : 0;
 }
 
-Value sweep_read_variable(Sweep *sweep, Value handle, const Residual *residual) {
+/* The reads inside a node come after the writes behind its inputs. One that is made outside must
+ * say so by edges, since a written graph keeps no other order. */
+static void await_writes(const Sweep *sweep, const Node *node) {
   Builder *builder = sweep->builder;
+  Nodes old = builder->controls;
+  Node **items;
+  if (!builder_check(builder,
+                     ARENA_NEW(&builder->library->arena, &items, old.count + node->input_count))) {
+    return;
+  }
+  int count = 0;
+  for (int i = 0; i < old.count; i++) {
+    items[count++] = old.items[i];
+  }
+  for (int i = 0; i < node->input_count; i++) {
+    if (sweep->follows_write[node->inputs[i].node->id]) {
+      items[count++] = rewriter_get(&sweep->rewriter, node->inputs[i]).node;
+    }
+  }
+  builder->controls = (Nodes){items, count};
+}
+
+Value sweep_read_variable(Sweep *sweep, const Node *node, Value handle, const Residual *residual) {
+  Builder *builder = sweep->builder;
+  await_writes(sweep, node);
   Value value = build(builder, OP_ReadVariableOp, VALUES(handle),
                       ATTRS(attr_type("dtype", residual->type.dtype)));
   /* The read waits for the controls so far, so it alone can stand for them. */

@@ -14,6 +14,7 @@ typedef struct Sweep {
   Value *gradients; /* By the number of a home: what it has gathered so far. */
   int *last_uses;   /* By the number of a home: the id of its last active consumer. */
   void **records;   /* By node id: what a control node's forward half leaves for its other half. */
+  bool *follows_write; /* By node id: whether it writes a variable, or needs a node that does. */
 } Sweep;
 
 /* Failures stick to the builder. Values are the source function's, and gradients the builder's. */
@@ -43,8 +44,9 @@ bool sweep_gathers_after(const Sweep *sweep, Value value, const Node *node);
 /* What the plan says of the parameter that `value` hands on; 0 if there is none. */
 unsigned sweep_parameter_flags(const Sweep *sweep, Value value);
 
-/* Builds the read that a RESIDUAL_VARIABLE asks for, and makes it a control of what follows. */
-Value sweep_read_variable(Sweep *sweep, Value handle, const Residual *residual);
+/* Builds the read that a RESIDUAL_VARIABLE of `node` asks for, and makes it a control of what
+ * follows. */
+Value sweep_read_variable(Sweep *sweep, const Node *node, Value handle, const Residual *residual);
 
 /* The two halves of each kind of control flow. The forward half gives the node that stands for
  * `node`, and sets its record. */

@@ -115,6 +115,7 @@ struct Vertex {
   Fork *fork;             /* Of a choice. */
   bool is_floating;       /* A constant that is built wherever it is used. */
   bool repeats_predicate; /* It is tf.cond's Identity of its predicate. */
+  bool reads_at_border;   /* It reads a variable for all that lies behind a Switch or an Enter. */
   Mobility mobility;
   int position;     /* In the list that is being worked on. */
   Scope *scope;     /* Where it was placed. */
@@ -342,7 +343,7 @@ Node *emit_old_op(Builder *builder, const Vertex *vertex, Values inputs);
 MUST_CHECK Status body_mark_writes(Body *body, Consumers consumers);
 
 /* Replaces each input that is a variable's shared read, and may be stale, by a read of its own. */
-void vertex_read_afresh(Vertex *vertex);
+MUST_CHECK Status vertex_read_afresh(Body *body, Vertex *vertex);
 
 /* emit.c */
 

@@ -49,18 +49,24 @@ Status body_mark_writes(Body *body, Consumers consumers) {
   return STATUS_OK;
 }
 
-void vertex_read_afresh(Vertex *vertex) {
+/* Whether it reads a reference variable for all who come later, and not at a time of its own. What
+ * a Switch or an Enter reads counts too: its controls only say when the branch or loop begins. */
+static bool is_shared_read(const Vertex *vertex) {
+  return vertex->op == OP_Identity && (vertex->controls.count == 0 || vertex->reads_at_border) &&
+         !vertex->outputs.items[0].is_differentiated && vertex->inputs.items[0].is_read &&
+         is_reference_variable(vertex->inputs.items[0].vertex);
+}
+
+Status vertex_read_afresh(Body *body, Vertex *vertex) {
   bool may_read = vertex->kind == VERTEX_OP && vertex->op != OP_Gradient && vertex->follows_writes;
   for (int position = 0; may_read && position < vertex->inputs.count; position++) {
-    const Vertex *shared = edge_resolve(vertex->inputs.items[position]).vertex;
-    if (shared->op != OP_Identity || shared->controls.count > 0 ||
-        shared->outputs.items[0].is_differentiated) {
-      continue;
-    }
-    Edge read = shared->inputs.items[0];
-    if (read.is_read && is_reference_variable(read.vertex) &&
-        vertex->follows_writes & variable_bit(read.vertex)) {
-      vertex->inputs.items[position] = read;
+    Vertex *shared = edge_resolve(vertex->inputs.items[position]).vertex;
+    if (is_shared_read(shared) &&
+        vertex->follows_writes & variable_bit(shared->inputs.items[0].vertex)) {
+      vertex->inputs.items[position] = shared->inputs.items[0];
+      TRY(shared->reads_at_border ? ARRAY_PUSH(&body->arena, &vertex->controls, shared)
+                                  : STATUS_OK);
     }
   }
+  return STATUS_OK;
 }

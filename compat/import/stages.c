@@ -68,11 +68,12 @@ static void mark_gradient_inputs(Body *body) {
   }
 }
 
-static void keep_flat(Body *body) {
+static Status keep_flat(Body *body) {
   for (int position = 0; position < body->order.count; position++) {
-    vertex_read_afresh(body->order.items[position]);
+    TRY(vertex_read_afresh(body, body->order.items[position]));
   }
   body->top.vertices = body->order;
+  return STATUS_OK;
 }
 
 static bool any_vertex(const Body *body, bool (*test)(const Vertex *)) {
@@ -99,10 +100,6 @@ Status body_build(Body *body, Builder *builder, Values *out_results) {
   TRY(has_arrays ? body_convert_arrays(body) : STATUS_OK);
   TRY(mark_effects(body));
   TRY(body_sort(body)); /* Again, now that the effects of calls are known. */
-  if (has_primitives) {
-    TRY(body_raise(body));
-  } else {
-    keep_flat(body);
-  }
+  TRY(has_primitives ? body_raise(body) : keep_flat(body));
   return body_emit(body, builder, out_results);
 }

@@ -216,6 +216,7 @@ static Status split_off_needs(Body *body, Vertex *vertex) {
   half->frame = vertex->inputs.items[0].vertex->frame;
   half->controls = vertex->controls;
   half->follows_effect = vertex->follows_effect;
+  half->follows_writes = vertex->follows_writes;
   half->is_half = true;
   vertex->partner = half;
   vertex->inputs = (EdgeArray){0};

@@ -90,6 +90,14 @@ static Status set_raised(Raiser *raiser, Port *flat, Edge value) {
   return STATUS_OK;
 }
 
+/* A variable's value that crosses into a branch or a loop shows the writes before the crossing. */
+static Status read_at_border(Raiser *raiser, const Vertex *flat, Vertex *identity) {
+  identity->follows_writes = flat->follows_writes;
+  TRY(vertex_read_afresh(raiser->body, identity));
+  identity->reads_at_border = identity->inputs.items[0].is_read;
+  return STATUS_OK;
+}
+
 Status raise_as_identity(Raiser *raiser, Vertex *flat, Edge value, Guard *guard) {
   TRY(body_add_identity(raiser->body, flat->origin, value, &flat->raised));
   Vertex *copy = flat->raised;
@@ -97,6 +105,7 @@ Status raise_as_identity(Raiser *raiser, Vertex *flat, Edge value, Guard *guard)
   if (flat->op != OP_Exit) {
     TRY(add_controls(raiser, flat, guard, copy));
   }
+  TRY(flat->is_half ? read_at_border(raiser, flat, copy) : STATUS_OK);
   bool bears_name = (flat->op == OP_Merge || flat->op == OP_Exit) && !flat->frame->outer &&
                     (guard->depth == 0 || flat->outputs.items[0].is_watched);
   if (!bears_name) {
@@ -141,7 +150,7 @@ static Status raise_plain(Raiser *raiser, Vertex *flat, Guard *guard) {
     /* A gradient stands outside all branches, where it sees the whole path. */
     TRY(flat->op == OP_Gradient ? STATUS_OK : conjoin_needs(raiser, flat, &guard));
     TRY(add_controls(raiser, flat, guard, copy));
-    vertex_read_afresh(copy);
+    TRY(vertex_read_afresh(raiser->body, copy));
   }
   flat->raised = copy;
   copy->repeats_predicate =
@@ -191,6 +200,7 @@ static Status raise_switch(Raiser *raiser, Vertex *flat, Guard *guard) {
   if (first_form(predicate).vertex != predicate.vertex) {
     TRY(add_controls(raiser, predicate.vertex, guard, whole));
   }
+  TRY(read_at_border(raiser, flat, whole));
   hide_if_idle(whole);
   TRY(guard_adopt(raiser, guard, whole));
   for (int index = 0; index < flat->outputs.count; index++) {

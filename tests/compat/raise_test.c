@@ -210,6 +210,42 @@ GRAPH_TEST(keeping_the_shared_read_of_a_variable_does_not_hide_assignments) {
   whorl_graph_free(raised);
 }
 
+GRAPH_TEST(a_loop_sees_the_assignment_that_its_enters_wait_for) {
+  wire_reference(graph);
+  wire(graph, "five = int32 5; set Assign v five; three = int32 3;"
+              "start Enter v/read ^set frame_name=once; first Exit start;"
+              "seen Enter v/read ^set frame_name=loop is_constant=true;"
+              "ref RefEnter v frame_name=loop is_constant=true; two = int32 2, ^total;"
+              "add AssignAdd ref two; more AddV2 total seen ^add; next AddV2 plain seen;");
+  wire_counter(graph, "loop", "three");
+  wire_variable(graph, "loop", "total", "zero", "more");
+  wire_variable(graph, "loop", "plain", "zero", "next");
+  expect(graph, "first", NULL, "int32 5");
+  expect(graph, "plain/exit", NULL, "int32 15");
+  expect(graph, "total/exit", NULL, "int32 27");
+}
+
+GRAPH_TEST(a_branch_sees_the_assignment_that_its_switch_waits_for) {
+  wire_reference(graph);
+  wire(graph, "p Placeholder dtype=bool; five = int32 5; set Assign v five;"
+              "fork Switch v/read p ^set; y Neg fork:1;");
+  expect(graph, "y", "true", "int32 -5");
+}
+
+GRAPH_TEST(a_written_gradient_reads_a_variable_when_its_loop_does) {
+  wire(graph, "v VariableV2 dtype=float32 shape=[]; x = float32 3; set Assign v x;"
+              "start Identity x ^set; ref RefEnter v frame_name=loop is_constant=true;"
+              "next Mul y ref; two = int32 2;");
+  wire_counter(graph, "loop", "two");
+  wire_variable(graph, "loop", "y", "start", "next");
+  const char *names[] = {"y/exit", "x", "d/0"};
+  assert_done(whorl_graph_add_gradients(graph, "d", &names[0], NULL, 1, &names[1], 1, 0));
+  whorl_graph *written;
+  assert_done(whorl_graph_convert(graph, WHORL_FORM_V2, &names[2], 1, &written));
+  expect(written, "d/0", NULL, "float32 9");
+  whorl_graph_free(written);
+}
+
 GRAPH_TEST(a_control_on_an_exit_runs_the_effects_of_the_test) {
   wire(graph, "zero = int32 0; two = int32 2, ^i/merge; less Less i/merge two;"
               "said Print less i/merge; loop/go LoopCond said; one = int32 1, ^i; more AddV2 i one;"
@@ -274,6 +310,9 @@ int main(void) {
       cmocka_unit_test(a_frame_error_tells_how_each_input_got_there),
       cmocka_unit_test(a_test_sees_what_the_body_assigned),
       cmocka_unit_test(keeping_the_shared_read_of_a_variable_does_not_hide_assignments),
+      cmocka_unit_test(a_loop_sees_the_assignment_that_its_enters_wait_for),
+      cmocka_unit_test(a_branch_sees_the_assignment_that_its_switch_waits_for),
+      cmocka_unit_test(a_written_gradient_reads_a_variable_when_its_loop_does),
       cmocka_unit_test(a_control_on_an_exit_runs_the_effects_of_the_test),
       cmocka_unit_test(an_array_along_its_flow_becomes_a_list),
       cmocka_unit_test(a_list_keeps_the_checks_of_its_array),
