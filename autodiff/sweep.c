@@ -26,7 +26,9 @@ static bool takes_part(const Facts *facts, const Node *node) {
 }
 
 static bool is_or_follows_write(const Sweep *sweep, const Node *node) {
-  bool follows = node_effects(node) & WRITES_VARIABLE;
+  bool is_operand =
+      sweep->parameters && node->op == OP_Parameter; /* Its caller may have written. */
+  bool follows = is_operand || (node_effects(node) & WRITES_VARIABLE);
   for (int i = 0; i < node->input_count; i++) {
     follows |= sweep->follows_write[node->inputs[i].node->id];
   }

@@ -14,7 +14,7 @@ typedef struct Sweep {
   Value *gradients; /* By the number of a home: what it has gathered so far. */
   int *last_uses;   /* By the number of a home: the id of its last active consumer. */
   void **records;   /* By node id: what a control node's forward half leaves for its other half. */
-  bool *follows_write; /* By node id: whether it writes a variable, or needs a node that does. */
+  bool *follows_write; /* By node id: whether it writes a variable, or may follow a write. */
 } Sweep;
 
 /* Failures stick to the builder. Values are the source function's, and gradients the builder's. */

@@ -246,6 +246,22 @@ GRAPH_TEST(a_written_gradient_reads_a_variable_when_its_loop_does) {
   whorl_graph_free(written);
 }
 
+GRAPH_TEST(a_lowered_gradient_reads_a_variable_when_the_loop_in_a_branch_does) {
+  wire(graph, "v VariableV2 dtype=float32 shape=[]; x = float32 3; set Assign v x;"
+              "p Placeholder dtype=bool; fork Switch x p ^set; handle RefSwitch v p;"
+              "ref RefEnter handle:1 frame_name=loop is_constant=true; inside Identity fork:1;"
+              "one = float32 1, ^inside; nine = float32 9, ^y/merge; less Less y/merge nine;"
+              "loop/go LoopCond less; next Mul y ref; scaled Mul inside one;"
+              "z Merge fork y/exit;");
+  wire_variable(graph, "loop", "y", "scaled", "next");
+  const char *names[] = {"z", "x", "d/0"};
+  assert_done(whorl_graph_add_gradients(graph, "d", &names[0], NULL, 1, &names[1], 1, 0));
+  whorl_graph *written;
+  assert_done(whorl_graph_convert(graph, WHORL_FORM_V1, &names[2], 1, &written));
+  expect(written, "d/0", "true", "float32 3");
+  whorl_graph_free(written);
+}
+
 GRAPH_TEST(a_control_on_an_exit_runs_the_effects_of_the_test) {
   wire(graph, "zero = int32 0; two = int32 2, ^i/merge; less Less i/merge two;"
               "said Print less i/merge; loop/go LoopCond said; one = int32 1, ^i; more AddV2 i one;"
@@ -313,6 +329,7 @@ int main(void) {
       cmocka_unit_test(a_loop_sees_the_assignment_that_its_enters_wait_for),
       cmocka_unit_test(a_branch_sees_the_assignment_that_its_switch_waits_for),
       cmocka_unit_test(a_written_gradient_reads_a_variable_when_its_loop_does),
+      cmocka_unit_test(a_lowered_gradient_reads_a_variable_when_the_loop_in_a_branch_does),
       cmocka_unit_test(a_control_on_an_exit_runs_the_effects_of_the_test),
       cmocka_unit_test(an_array_along_its_flow_becomes_a_list),
       cmocka_unit_test(a_list_keeps_the_checks_of_its_array),
