@@ -30,7 +30,7 @@ if(vector_sources)
   # The vector types never cross a file's border, so a change of their calling convention is no risk.
   set(vector_options -O3 -fno-trapping-math -Wno-psabi)
   if(WHORL_SANITIZE)
-    list(APPEND vector_options -O1)
+    list(APPEND vector_options -O1 -DWHORL_SANITIZED)
   endif()
   whorl_add_objects(whorl_baseline ${vector_sources})
   target_compile_options(whorl_baseline PRIVATE ${vector_options})

@@ -217,6 +217,14 @@ static Status raise_switch(Raiser *raiser, Vertex *flat, Guard *guard) {
   return STATUS_OK;
 }
 
+Status raise_second_output(Raiser *raiser, Vertex *merge, Edge index) {
+  Vertex *copy;
+  TRY(body_add_identity(raiser->body, merge->origin, index, &copy));
+  TRY(ARRAY_PUSH(&raiser->body->arena, &copy->controls, merge->raised));
+  TRY(guard_adopt(raiser, merge->raised->guard, copy));
+  return set_raised(raiser, &merge->outputs.items[1], vertex_output(copy, 0));
+}
+
 static Status raise_value_index(Raiser *raiser, Vertex *flat, Guard *base, Candidates inputs) {
   for (int position = 0; position < inputs.count; position++) {
     Candidate *input = &inputs.items[position];
@@ -224,10 +232,7 @@ static Status raise_value_index(Raiser *raiser, Vertex *flat, Guard *base, Candi
   }
   Edge index;
   TRY(choose(raiser, base, inputs, inputs.items->value, flat->origin, &index));
-  Vertex *copy;
-  TRY(body_add_identity(raiser->body, flat->origin, index, &copy));
-  TRY(guard_adopt(raiser, flat->raised->guard, copy));
-  return set_raised(raiser, &flat->outputs.items[1], vertex_output(copy, 0));
+  return raise_second_output(raiser, flat, index);
 }
 
 static Status raise_merge(Raiser *raiser, Vertex *flat) {

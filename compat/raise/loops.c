@@ -177,10 +177,7 @@ static Status raise_value_index(Loop *loop, Vertex *merge) {
                       &entered.value));
   TRY(floating_scalar(raiser, loop->always, merge->origin, DTYPE_INT32, !enters_second, &later));
   TRY(choose(raiser, loop->always, alone(&entered), later, merge->origin, &index));
-  Vertex *copy;
-  TRY(body_add_identity(loop->body, merge->origin, index, &copy));
-  merge->outputs.items[1].raised = vertex_output(copy, 0);
-  return guard_adopt(raiser, merge->raised->guard, copy);
+  return raise_second_output(raiser, merge, index);
 }
 
 Status raise_variable(Loop *loop, Vertex *merge) {

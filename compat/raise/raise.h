@@ -206,6 +206,9 @@ Edge edge_raised(Edge edge);
  * to keep or something to wait for, it is not emitted. */
 MUST_CHECK Status raise_as_identity(Raiser *raiser, Vertex *flat, Edge value, Guard *guard);
 
+/* Gives a Merge that was raised its value_index, which needs all that its value does. */
+MUST_CHECK Status raise_second_output(Raiser *raiser, Vertex *merge, Edge index);
+
 /* sinks.c */
 
 /* Points the sinks at the copies, and adds them to the body's iteration. */

@@ -21,7 +21,9 @@ typedef float Register
 
 /* For a function whose loops have constant counts once it is inlined, and for those loops. */
 #define SPECIALIZED static inline __attribute__((always_inline))
-#ifdef __clang__
+#if defined(WHORL_SANITIZED)
+#define UNROLLED /* With a check on each access, unrolled tiles take minutes to compile. */
+#elif defined(__clang__)
 #define UNROLLED _Pragma("clang loop unroll(full)") /* A count would apply before inlining. */
 #else
 #define UNROLLED _Pragma("GCC unroll 16")

@@ -115,6 +115,14 @@ GRAPH_TEST(a_dead_target_is_skipped) {
   whorl_session_free(session);
 }
 
+GRAPH_TEST(the_index_of_a_merge_needs_the_effects_of_its_inputs) {
+  wire(graph, "p = bool 1; x = int32 3; fork Switch x p; say Print fork:1 fork:1;"
+              "joined Merge fork say; index Identity joined:1;");
+  whorl_session *session = whorl_session_create(graph);
+  assert_prints(session, "index", "[3]\n");
+  whorl_session_free(session);
+}
+
 GRAPH_TEST(a_while_loop_is_one_while) {
   wire(graph, "n = int32 4; x = float32 3; twice AddV2 y y;");
   wire_counter(graph, "loop", "n");
@@ -318,6 +326,7 @@ int main(void) {
       cmocka_unit_test(a_value_may_leave_an_arm_and_return),
       cmocka_unit_test(what_needs_both_arms_never_runs),
       cmocka_unit_test(a_dead_target_is_skipped),
+      cmocka_unit_test(the_index_of_a_merge_needs_the_effects_of_its_inputs),
       cmocka_unit_test(a_while_loop_is_one_while),
       cmocka_unit_test(work_that_the_test_shares_with_the_body_is_done_once),
       cmocka_unit_test(one_variable_may_die_before_another),
