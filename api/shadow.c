@@ -390,16 +390,6 @@ Status shadow_of_node(Shadow *shadow, const GraphNode *node, Inferred *out_infer
   return STATUS_OK;
 }
 
-Status shadow_of_tensor(Shadow *shadow, const char *name, Value *out_value) {
-  TensorName parts = tensor_name_parse(name);
-  const GraphNode *source = source_of(shadow, parts);
-  if (source) {
-    Inferred inferred;
-    TRY(shadow_of_node(shadow, source, &inferred));
-  }
-  return known_value(shadow, parts, out_value);
-}
-
 Status shadow_refine(Shadow *shadow, const GraphNode *node, int output, const Shape *shape) {
   Inferred inferred;
   TRY(shadow_of_node(shadow, node, &inferred));

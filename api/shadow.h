@@ -44,9 +44,6 @@ MUST_CHECK Status shadow_link(Shadow *shadow, const Node *stand_in, Values sourc
  * one of an unknown op gets none. */
 MUST_CHECK Status shadow_of_node(Shadow *shadow, const GraphNode *node, Inferred *out_inferred);
 
-/* The same for an input such as "node:1". What does not exist has an invalid dtype. */
-MUST_CHECK Status shadow_of_tensor(Shadow *shadow, const char *name, Value *out_value);
-
 /* Adds to what is known of an output's shape, for nodes inferred later. Fails if it conflicts. */
 MUST_CHECK Status shadow_refine(Shadow *shadow, const GraphNode *node, int output,
                                 const Shape *shape);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "executor/parallel.h"
+#include "functions/support/arithmetic.h"
 
 static bool read_line(const char *folder, const char *name, char *line, int size) {
   char path[PATH_MAX + 64];
@@ -36,10 +37,6 @@ static long quota_in(const char *folder) {
     period = read_line(folder, "cpu.cfs_period_us", line, sizeof line) ? strtol(line, NULL, 10) : 0;
   }
   return quota > 0 && period > 0 ? (quota - 1) / period + 1 : LONG_MAX;
-}
-
-static long lesser(long a, long b) {
-  return a < b ? a : b;
 }
 
 /* A container may see only its own group, at the top, whatever path its membership gives. */

@@ -162,19 +162,13 @@ bool effects_conflict(Effects a, Effects b) {
   return disturbs(a, b) || disturbs(b, a);
 }
 
-static void print_quoted(Buffer *buffer, const char *before, const char *name) {
-  buffer_format(buffer, "%s'", before);
-  buffer_append_escaped(buffer, bytes_of_string(name));
-  buffer_append_string(buffer, "'");
-}
-
 void origin_print(Buffer *buffer, const Origin *origin, const char *op) {
-  print_quoted(buffer, origin->is_gradient ? "the gradient of node " : "node ", origin->name);
+  buffer_append_name(buffer, origin->is_gradient ? "the gradient of node " : "node ", origin->name);
   buffer_append_string(buffer, " (");
   buffer_append_escaped(buffer, bytes_of_string(origin->source ? origin->source->op : op));
   buffer_append_string(buffer, ")");
   if (origin->function) {
-    print_quoted(buffer, " in function ", origin->function);
+    buffer_append_name(buffer, " in function ", origin->function);
   }
   if (origin->source && origin->source->location) {
     buffer_format(buffer, " at %s", origin->source->location);

@@ -1,6 +1,6 @@
 /* Builds the list ops that stand for those on a TensorArray whose flow carries its elements. */
 #include "compat/raise/raise.h"
-#include "functions/formulas.h"
+#include "functions/array_formulas.h"
 #include "functions/ops/list_shapes.h"
 
 /* What the array and the op together declare of the elements' shape. */
@@ -11,12 +11,6 @@ static Value build_element_shape(Builder *builder, const Vertex *vertex) {
     builder_check(builder, shape_merge(&shape, own->shape, &shape));
   }
   return build_partial_shape(builder, &shape);
-}
-
-static Value build_range_to(Builder *builder, Value limit) {
-  Value zero = build_int32(builder, 0);
-  Value one = build_int32(builder, 1);
-  return build(builder, OP_Range, VALUES(zero, limit, one), NO_ATTRS);
 }
 
 static bool is_constant(Value value, int64_t wanted) {
@@ -38,7 +32,7 @@ static bool counts_whole_list(Value indices, Value list) {
 /* The array itself only remembers which slots were read. */
 static void mark_reads(Builder *builder, Value handle, Value indices, Value list) {
   if (!indices.node) {
-    indices = build_range_to(builder, build_unary(builder, OP_TensorListLength, list));
+    indices = build_iota(builder, build_unary(builder, OP_TensorListLength, list));
   }
   add_control(builder, build_node(builder, OP_MarkRead, VALUES(handle, indices), NO_ATTRS));
 }
@@ -72,7 +66,7 @@ static Node *emit_write(Builder *builder, const Vertex *vertex, Op op, Values in
   Value list = inputs.items[inputs.count - 1];
   Value value = inputs.items[inputs.count - 2];
   Value indices =
-      inputs.count == 4 ? inputs.items[1] : build_range_to(builder, build_dim(builder, value, 0));
+      inputs.count == 4 ? inputs.items[1] : build_iota(builder, build_dim(builder, value, 0));
   bool grows = attrs_bool(vertex->array->attrs, "dynamic_size");
   Attr once = attr_bool("_write_once", true);
   if (op == OP_TensorArrayWriteV3) {

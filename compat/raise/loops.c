@@ -18,7 +18,7 @@ struct Loop {
   Body *body;
   Frame *frame;
   Vertex *vertex;
-  Guard *outside; /* When it runs. */
+  Iteration *iteration;
   Guard *always;
   Edge is_first; /* Made when it is asked for. */
   ARRAY_OF(Carry) carries;
@@ -43,19 +43,19 @@ static Status add_variable(Loop *loop, const Origin *origin, Edge initial, int *
   TRY(ARRAY_PUSH(&body->arena, &loop->vertex->variables, variable));
   TRY(ARRAY_PUSH(&body->arena, &loop->vertex->inputs, initial));
   TRY(vertex_add_output(body, loop->vertex, initial));
-  return ARRAY_PUSH(&body->arena, &loop->always->iteration->next, vertex_output(variable, 0));
+  return ARRAY_PUSH(&body->arena, &loop->iteration->next, vertex_output(variable, 0));
 }
 
 static Status add_flag(Loop *loop, bool initial, int *out_position) {
   const Origin *origin = loop->vertex->origin;
   Edge value;
-  TRY(floating_scalar(loop->raiser, loop->outside, origin, DTYPE_BOOL, initial, &value));
+  TRY(floating_scalar(loop->raiser, loop->iteration->outside, origin, DTYPE_BOOL, initial, &value));
   return add_variable(loop, origin, value, out_position);
 }
 
 static Status add_unset_variable(Loop *loop, Vertex *like, int *out_position) {
   Edge absent;
-  TRY(floating_absent(loop->raiser, loop->outside, vertex_output(like, 0), &absent));
+  TRY(floating_absent(loop->raiser, loop->iteration->outside, vertex_output(like, 0), &absent));
   return add_variable(loop, like->origin, absent, out_position);
 }
 
@@ -65,7 +65,7 @@ static Status first_iteration(Loop *loop, Guard **out_guard) {
     TRY(add_flag(loop, true, &position));
     loop->is_first = variable_at(loop, position);
     TRY(floating_scalar(loop->raiser, loop->always, loop->vertex->origin, DTYPE_BOOL, false,
-                        &loop->always->iteration->next.items[position]));
+                        &loop->iteration->next.items[position]));
   }
   return guard_by_flag(loop->raiser, loop->always, loop->is_first, out_guard);
 }
@@ -111,19 +111,20 @@ static Status find_outside_guard(Loop *loop) {
     Guard *guard = enter->partner->raised->guard;
     *found = *found ? guard_common(*found, guard) : guard;
   }
-  loop->outside = common[0] ? common[0] : common[1];
-  return frame->test ? require_test_inputs(loop->raiser, frame->test, &loop->outside) : STATUS_OK;
+  loop->iteration->outside = common[0] ? common[0] : common[1];
+  return frame->test ? require_test_inputs(loop->raiser, frame->test, &loop->iteration->outside)
+                     : STATUS_OK;
 }
 
 /* Whether an Enter is live, given that the loop runs; or "none" if it always is. */
 static Status entering_flag(Loop *loop, const Vertex *enter, Edge *out_flag) {
   Candidate given = {.guard = enter->partner->raised->guard};
   *out_flag = (Edge){0};
-  if (guard_implies(loop->outside, given.guard)) {
+  if (guard_implies(loop->iteration->outside, given.guard)) {
     return STATUS_OK;
   }
-  TRY(guard_graft(loop->raiser, loop->outside, given.guard, &given.guard));
-  TRY(choose_flag(loop->raiser, loop->outside, alone(&given), enter->origin, out_flag));
+  TRY(guard_graft(loop->raiser, loop->iteration->outside, given.guard, &given.guard));
+  TRY(choose_flag(loop->raiser, loop->iteration->outside, alone(&given), enter->origin, out_flag));
   return ARRAY_PUSH(&loop->body->arena, &loop->vertex->controls, out_flag->vertex);
 }
 
@@ -232,7 +233,7 @@ static Status find_onward_guard(Loop *loop, Guard **out_guard) {
 static Status update_variable(Loop *loop, int position, Vertex *source) {
   Candidate fresh = candidate_of(source);
   return choose(loop->raiser, loop->always, alone(&fresh), variable_at(loop, position),
-                source->origin, &loop->always->iteration->next.items[position]);
+                source->origin, &loop->iteration->next.items[position]);
 }
 
 static Status flag_guard(Loop *loop, Guard *guard, Edge *out_flag) {
@@ -261,11 +262,11 @@ static bool can_test_first(Loop *loop, Guard *onward) {
   for (int position = 0; position < loop->frame->exits.count; position++) {
     is_plain &= leaving_variable(loop, loop->frame->exits.items[position], onward) != UNKNOWN;
   }
-  return is_plain && iteration_tests_first(loop->always->iteration, onward);
+  return is_plain && iteration_tests_first(loop->iteration, onward);
 }
 
 static Status close_testing_first(Loop *loop, Guard *onward, Carry *exits) {
-  Iteration *iteration = loop->always->iteration;
+  Iteration *iteration = loop->iteration;
   iteration->body = onward;
   iteration->goes_on = onward->fork->selector;
   for (int position = 0; position < loop->carries.count; position++) {
@@ -283,7 +284,7 @@ static Status close_testing_first(Loop *loop, Guard *onward, Carry *exits) {
 static Edge first_version(const Loop *loop, Edge list) {
   while (list.vertex && edge_port(list)->dtype == DTYPE_VARIANT) {
     const Vertex *maker = list.vertex;
-    if (maker->guard->iteration != loop->always->iteration) {
+    if (maker->guard->iteration != loop->iteration) {
       return list;
     }
     if (maker->kind == VERTEX_PARAMETER) {
@@ -311,11 +312,11 @@ static Status carry_exit(Loop *loop, Vertex *exit, Guard *onward, Carry *out_car
   Candidate left = candidate_of(exit->partner);
   TRY(floating_scalar(loop->raiser, loop->always, exit->origin, DTYPE_BOOL, true, &left.value));
   return choose(loop->raiser, loop->always, alone(&left), variable_at(loop, out_carry->flag),
-                exit->origin, &loop->always->iteration->next.items[out_carry->flag]);
+                exit->origin, &loop->iteration->next.items[out_carry->flag]);
 }
 
 static Status close_testing_last(Loop *loop, Guard *onward, Carry *exits) {
-  Iteration *iteration = loop->always->iteration;
+  Iteration *iteration = loop->iteration;
   for (int position = 0; position < loop->carries.count; position++) {
     const Carry *carry = &loop->carries.items[position];
     TRY(update_variable(loop, carry->value, carry->source));
@@ -334,7 +335,7 @@ static Status close_testing_last(Loop *loop, Guard *onward, Carry *exits) {
 
 static Status raise_exits(Loop *loop, const Carry *exits) {
   for (int position = 0; position < loop->frame->exits.count; position++) {
-    Guard *guard = loop->outside;
+    Guard *guard = loop->iteration->outside;
     if (exits[position].flag != UNKNOWN) {
       Edge flag = vertex_output(loop->vertex, exits[position].flag);
       TRY(guard_by_flag(loop->raiser, guard, flag, &guard));
@@ -353,10 +354,9 @@ Status raise_loop(Raiser *raiser, Frame *frame) {
   Iteration *iteration;
   TRY(ARENA_NEW(&body->arena, &iteration, 1));
   iteration_begin(iteration);
-  loop.vertex->iteration = iteration;
+  loop.iteration = loop.vertex->iteration = iteration;
   loop.always = &iteration->always;
   TRY(find_outside_guard(&loop));
-  iteration->outside = loop.outside;
   TRY(raise_borders(&loop));
   TRY(raise_members(raiser, frame, iteration, &loop));
   Guard *onward;
@@ -365,6 +365,6 @@ Status raise_loop(Raiser *raiser, Frame *frame) {
   TRY(ARENA_NEW(&body->arena, &exits, frame->exits.count));
   TRY(can_test_first(&loop, onward) ? close_testing_first(&loop, onward, exits)
                                     : close_testing_last(&loop, onward, exits));
-  TRY(guard_adopt(raiser, loop.outside, loop.vertex));
+  TRY(guard_adopt(raiser, iteration->outside, loop.vertex));
   return raise_exits(&loop, exits);
 }

@@ -17,9 +17,9 @@ static Status add_complaint(Raiser *raiser, Guard *top, const Origin *origin, co
 }
 
 /* The value of an edge where it is always needed, which fails if the edge is dead. */
-static Status require_live(Raiser *raiser, Edge edge, Guard *guard, const Origin *origin,
-                           Edge *out_edge) {
+static Status require_live(Raiser *raiser, Edge edge, const Origin *origin, Edge *out_edge) {
   Body *body = raiser->body;
+  Guard *guard = edge_port(edge)->guard;
   *out_edge = edge;
   if (guard->depth == 0) {
     return STATUS_OK;
@@ -58,7 +58,7 @@ static Status raise_kept(Raiser *raiser, Edge flat, Edge *out_edge) {
   Edge value = is_switch ? (Edge){vertex->raised, 0, flat.is_read} : edge_raised(flat);
   Guard *guard = edge_port(value)->guard;
   if (!edge_port(flat)->is_watched && !(vertex_effects(vertex) & LASTING_EFFECTS)) {
-    return require_live(raiser, value, guard, vertex->origin, out_edge);
+    return require_live(raiser, value, vertex->origin, out_edge);
   }
   *out_edge = value;
   if (!value.is_read || guard->depth == 0) {
@@ -81,8 +81,7 @@ static Status raise_results(Raiser *raiser, Vertex *sink) {
     if (sink->partner) {
       TRY(raise_kept(raiser, flat, result));
     } else {
-      Edge value = edge_raised(flat);
-      TRY(require_live(raiser, value, edge_port(value)->guard, flat.vertex->origin, result));
+      TRY(require_live(raiser, edge_raised(flat), flat.vertex->origin, result));
     }
   }
   sink->inputs.count = count;

@@ -6,6 +6,7 @@
 
 #include "executor/parallel.h"
 #include "executor/vector/gather_loops.h"
+#include "functions/support/arithmetic.h"
 
 /* Sums are taken over this many fixed pieces, so that their bits never depend on the threads. */
 enum { MOST_PIECES = 32 };
@@ -44,14 +45,6 @@ typedef struct {
   Scattered scattered[RECIPE_MOST_INPUTS];
   int scattered_count;
 } Cursor;
-
-static int64_t lesser(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
-static int64_t greater(int64_t a, int64_t b) {
-  return a > b ? a : b;
-}
 
 static void measure_block(const Walk *walk, Block *block) {
   int64_t column = block->indices[walk->space.rank - 1];

@@ -1,6 +1,8 @@
 /* Plans walks. */
 #include "executor/elements/walk.h"
 
+#include "functions/support/arithmetic.h"
+
 enum {
   LONGEST_BLOCK = 1024,
   LONGEST_GATHERED_ROW = 96, /* Longer rows that lie apart are better read in place, one by one. */
@@ -80,10 +82,6 @@ static void measure_margins(Access *access, int rank) {
     access->leading_zeros += margins.before * margins.stride;
     access->trailing_zeros += margins.after * margins.stride;
   }
-}
-
-static int64_t divide_up(int64_t dividend, int64_t divisor) {
-  return (dividend + divisor - 1) / divisor;
 }
 
 Walk walk_plan(const Recipe *recipe, const Shape *space, Access *accesses) {

@@ -80,18 +80,6 @@ Status tensor_convert(Tensor *source, DType dtype, Tensor **out_tensor) {
   return STATUS_OK;
 }
 
-Status tensor_combine(Op op, const Tensor *x, const Tensor *y, Tensor *target) {
-  RecipeDraft draft = {0};
-  const Recipe *recipe =
-      draft_operation(&draft, op, (DType[]){x->dtype, y->dtype}, 2, target->dtype);
-  if (!recipe) {
-    return refuse_types(op, x->dtype, target->dtype);
-  }
-  TRY(check_guard(target->count > 0 ? operation_guard(op, y->dtype) : GUARD_NONE, y));
-  sweep_tensors(recipe, NULL, (const Tensor *[]){x, y}, target);
-  return STATUS_OK;
-}
-
 static Status plan_walk(Arena *arena, const Node *node, Plan *plan) {
   const Shape *space = &node->types[0].shape;
   Access *accesses;

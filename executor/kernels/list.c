@@ -13,6 +13,7 @@
 #include "executor/kernels/list.h"
 
 #include "functions/ops/list_shapes.h"
+#include "functions/support/arithmetic.h"
 #include "functions/support/pool.h"
 
 enum {
@@ -60,14 +61,6 @@ static void deallocate(void *pointer) {
     uint8_t *block = (uint8_t *)pointer - BLOCK_PREFIX;
     block_free(block, *block);
   }
-}
-
-static int64_t lesser(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
-static int64_t greater(int64_t a, int64_t b) {
-  return a > b ? a : b;
 }
 
 /* Stores. */

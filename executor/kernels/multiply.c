@@ -9,6 +9,7 @@
 
 #include "executor/blas.h"
 #include "executor/parallel.h"
+#include "functions/support/arithmetic.h"
 
 enum {
   DOT_LINES = 4, /* The most rows or columns for which dot products beat tiles. */
@@ -206,10 +207,6 @@ typedef struct {
   int64_t parts;
   int64_t part_size;
 } Cut;
-
-static int64_t divide_up(int64_t a, int64_t b) {
-  return (a + b - 1) / b;
-}
 
 /* At most `parts` parts, each of whole units. */
 static Cut cut_into(int64_t total, int64_t unit, int64_t parts) {

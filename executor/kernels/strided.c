@@ -6,6 +6,7 @@
 #include "executor/kernels/strided.h"
 
 #include "executor/parallel.h"
+#include "functions/support/arithmetic.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
@@ -169,10 +170,6 @@ static void copy_plane(char *target, const char *source, const Plane *plane) {
   }
 }
 
-static int64_t smaller(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
 static void copy_tiles(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const TiledCopy *copy = context;
@@ -190,9 +187,9 @@ static void copy_tiles(void *context, int64_t begin, int64_t end, int worker) {
   Plane tile = copy->plane;
   for (int64_t item = begin; item < end; item++) {
     tile.rows.size =
-        smaller(copy->tile_rows, copy->plane.rows.size - position[last - 1] * copy->tile_rows);
+        lesser(copy->tile_rows, copy->plane.rows.size - position[last - 1] * copy->tile_rows);
     tile.columns.size =
-        smaller(copy->tile_columns, copy->plane.columns.size - position[last] * copy->tile_columns);
+        lesser(copy->tile_columns, copy->plane.columns.size - position[last] * copy->tile_columns);
     copy_plane(copy->target + to, copy->source + from, &tile);
     for (int digit = last; digit >= 0; digit--) {
       const StridedAxis *axis = &copy->digits[digit];
@@ -239,9 +236,9 @@ static StridedAxis axis_of_tiles(StridedAxis axis, int64_t tile_size) {
 static void run_tiled(TiledCopy *tiled, StridedCopy *outer, bool transposes) {
   const Plane *plane = &tiled->plane;
   int64_t tile_elements = transposes ? SQUARE_TILE_SIDE * SQUARE_TILE_SIDE : TILE_ELEMENTS;
-  int64_t widest = tile_elements / (transposes ? smaller(plane->rows.size, SQUARE_TILE_SIDE) : 1);
-  tiled->tile_columns = smaller(plane->columns.size, widest);
-  tiled->tile_rows = smaller(plane->rows.size, tile_elements / tiled->tile_columns);
+  int64_t widest = tile_elements / (transposes ? lesser(plane->rows.size, SQUARE_TILE_SIDE) : 1);
+  tiled->tile_columns = lesser(plane->columns.size, widest);
+  tiled->tile_rows = lesser(plane->rows.size, tile_elements / tiled->tile_columns);
   tiled->digit_count = outer->rank + 2;
   tiled->digits[outer->rank] = axis_of_tiles(plane->rows, tiled->tile_rows);
   tiled->digits[outer->rank + 1] = axis_of_tiles(plane->columns, tiled->tile_columns);

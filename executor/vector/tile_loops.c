@@ -7,6 +7,7 @@
  *
  * Only b is ever copied, a panel at a time and onto the stack, and only where that pays. */
 #include "executor/vector/finish.h"
+#include "functions/support/arithmetic.h"
 
 #ifdef WHORL_BUILDING_AVX512
 /* With twice the registers a panel is wider, and a tile that lacks its last register is taller. */
@@ -51,10 +52,6 @@ typedef struct {
   const float *next_b; /* Where the following strip lies, to fetch it meanwhile. */
   int64_t next_row_stride;
 } Strip;
-
-static inline int64_t smaller(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
 
 typedef Register TileSums[TILE_REGISTERS][TALL_ROWS];
 
@@ -193,13 +190,13 @@ static void multiply_panel(const Block *block, const Strip *strip) {
 static int multiply_across(const Block *block, Strip *strip, int64_t columns) {
   int64_t registers = (columns + REGISTER_FLOATS - 1) / REGISTER_FLOATS;
   if (block->rows == 1 && registers >= 8) {
-    strip->columns = smaller(columns, 8 * REGISTER_FLOATS);
+    strip->columns = lesser(columns, 8 * REGISTER_FLOATS);
     multiply_tile(block, strip, 0, 1, 8);
   } else if (block->rows == 1 && (registers == 6 || (registers == 7 && PANEL_REGISTERS == 2))) {
-    strip->columns = smaller(columns, 6 * REGISTER_FLOATS);
+    strip->columns = lesser(columns, 6 * REGISTER_FLOATS);
     multiply_tile(block, strip, 0, 1, 6);
   } else if (registers >= 4 && PANEL_REGISTERS < 4) {
-    strip->columns = smaller(columns, 4 * REGISTER_FLOATS);
+    strip->columns = lesser(columns, 4 * REGISTER_FLOATS);
     multiply_rows(block, strip, 0, block->rows, 4, FEW_ROWS);
   } else {
     multiply_panel(block, strip);
@@ -231,7 +228,7 @@ static void pack_columns(Panel panel, const float *b, int64_t stride) {
     register_store(panel.floats + k * panel.width + whole, register_splat(0));
   }
   for (int first = 0; first < panel.columns; first += SQUARE_FLOATS) {
-    int end = smaller(first + SQUARE_FLOATS, panel.columns);
+    int end = lesser(first + SQUARE_FLOATS, panel.columns);
     int64_t k = 0;
     for (; end - first == SQUARE_FLOATS && k + SQUARE_FLOATS <= panel.depth; k += SQUARE_FLOATS) {
       transpose_square(panel.floats + k * panel.width + first, panel.width, b + first * stride + k,
@@ -249,7 +246,7 @@ static void pack_columns(Panel panel, const float *b, int64_t stride) {
 static void pack_panel(Panel panel, const Product *product, int64_t first, int64_t column) {
   const float *b = (const float *)product->b + first * product->b_depth;
   b += column * product->b_columns;
-  panel.columns = smaller(PANEL, product->columns - column);
+  panel.columns = lesser(PANEL, product->columns - column);
   if (product->b_columns == 1) {
     pack_rows(panel, b, product->b_depth);
   } else {
@@ -259,7 +256,7 @@ static void pack_panel(Panel panel, const Product *product, int64_t first, int64
 
 /* The floats in a row of the product's widest panel. */
 static int panel_width(const Product *product) {
-  int columns = smaller(PANEL, product->columns);
+  int columns = lesser(PANEL, product->columns);
   return (columns + REGISTER_FLOATS - 1) / REGISTER_FLOATS * REGISTER_FLOATS;
 }
 
@@ -306,7 +303,7 @@ static void multiply_block(const Product *product, const Block *block, int64_t f
   int64_t ready = product->b_packed ? product->columns : columns_in_place(product);
   bool is_last = first + block->depth == product->depth;
   for (int64_t column = 0; column < product->columns;) {
-    Strip strip = {.columns = smaller(PANEL, product->columns - column),
+    Strip strip = {.columns = lesser(PANEL, product->columns - column),
                    .b = panel,
                    .row_stride = PANEL,
                    .panel_stride = PANEL,
@@ -434,13 +431,13 @@ static void multiply(const Product *product) {
       is_streamed ? STREAMED_DEPTH : block_size(product->depth, deepest, SQUARE_FLOATS);
   Block block = {.a = product->a};
   for (int64_t row = 0; row < product->rows; row += block.rows) {
-    block.rows = smaller(row_step, product->rows - row);
+    block.rows = lesser(row_step, product->rows - row);
     int group = block.rows >= TILE_ROWS ? group_size(product) : 1;
     block.rows -= group > 1 ? block.rows % TILE_ROWS : 0;
     block.a_rows = list_offsets(product->a_rows, row, block.rows, a_rows);
     block.c_rows = list_offsets(product->c_rows, row, block.rows, c_rows);
     for (int64_t first = 0; first < product->depth; first += depth_step) {
-      block.depth = smaller(depth_step, product->depth - first);
+      block.depth = lesser(depth_step, product->depth - first);
       block.a_depth = list_offsets(product->a_depth, first, block.depth, a_depth);
       block.accumulates = first > 0;
       if (group > 1) {

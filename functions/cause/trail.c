@@ -37,15 +37,9 @@ Status trail_extend(Arena *arena, Trail *trail, TrailStep step) {
   return ARRAY_PUSH(arena, &trail->steps, step);
 }
 
-static void print_quoted(Buffer *buffer, const char *before, const char *name) {
-  buffer_format(buffer, "%s'", before);
-  buffer_append_escaped(buffer, bytes_of_string(name));
-  buffer_append_string(buffer, "'");
-}
-
 static void print_node(Buffer *buffer, const TrailStep *step) {
   const Origin *origin = step->origin;
-  print_quoted(buffer, origin->is_gradient ? "the gradient of " : "", origin->name);
+  buffer_append_name(buffer, origin->is_gradient ? "the gradient of " : "", origin->name);
   const char *op = step->op == OP_Parameter ? "a parameter" : op_name(step->op);
   buffer_append_string(buffer, " (");
   buffer_append_escaped(buffer, bytes_of_string(origin->source ? origin->source->op : op));
@@ -54,7 +48,7 @@ static void print_node(Buffer *buffer, const TrailStep *step) {
 
 static void print_place(Buffer *buffer, const Origin *origin) {
   if (origin->function) {
-    print_quoted(buffer, " in function ", origin->function);
+    buffer_append_name(buffer, " in function ", origin->function);
   }
   if (origin->source && origin->source->location) {
     buffer_format(buffer, " at %s", origin->source->location);
@@ -65,11 +59,11 @@ void trail_print_source(Buffer *buffer, const Trail *trail) {
   const TrailStep *step = &trail->steps.items[trail->steps.count - 1];
   bool is_fed = step->op == OP_Parameter && step->origin->source && !step->origin->function;
   if (step->op == OP_VarHandleOp || step->op == OP_VariableV2 || step->op == OP_Variable) {
-    print_quoted(buffer, "the variable ", step->origin->name);
+    buffer_append_name(buffer, "the variable ", step->origin->name);
   } else if (step->op == OP_Const && !step->origin->is_gradient) {
-    print_quoted(buffer, "the constant ", step->origin->name);
+    buffer_append_name(buffer, "the constant ", step->origin->name);
   } else if (is_fed || step->op == OP_Placeholder) {
-    print_quoted(buffer, "the input ", step->origin->name);
+    buffer_append_name(buffer, "the input ", step->origin->name);
   } else {
     print_node(buffer, step);
   }

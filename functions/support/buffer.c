@@ -93,3 +93,9 @@ void buffer_free(Buffer *buffer) {
   memory_free(buffer->data);
   *buffer = (Buffer){0};
 }
+
+void buffer_append_name(Buffer *buffer, const char *before, const char *name) {
+  buffer_format(buffer, "%s'", before);
+  buffer_append_escaped(buffer, bytes_of_string(name));
+  buffer_append_string(buffer, "'");
+}

@@ -22,6 +22,9 @@ void buffer_format_list(Buffer *buffer, const char *format, va_list arguments);
 /* Appends `text` with quotes, backslashes and control characters escaped as in C. */
 void buffer_append_escaped(Buffer *buffer, Bytes text);
 
+/* Appends `before`, and then the name, escaped and in single quotes. */
+void buffer_append_name(Buffer *buffer, const char *before, const char *name);
+
 /* The content so far, never NULL. It lives until the buffer changes. */
 const char *buffer_string(const Buffer *buffer);
 Bytes buffer_bytes(const Buffer *buffer);

@@ -5,11 +5,9 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { LONGEST_COMPARED = 200 };
+#include "functions/support/arithmetic.h"
 
-static int smaller(int a, int b) {
-  return a < b ? a : b;
-}
+enum { LONGEST_COMPARED = 200 };
 
 /* Gives up, with more than `limit`, as soon as that is certain. */
 static int edit_distance(Bytes a, Bytes b, int limit) {
@@ -25,10 +23,10 @@ static int edit_distance(Bytes a, Bytes b, int limit) {
     int best = ++row[0];
     for (size_t column = 0; column < a.size; column++) {
       bool differs = tolower((unsigned char)a.data[column]) != tolower((unsigned char)b.data[line]);
-      int cost = smaller(diagonal + differs, smaller(row[column], row[column + 1]) + 1);
+      int cost = lesser(diagonal + differs, lesser(row[column], row[column + 1]) + 1);
       diagonal = row[column + 1];
       row[column + 1] = cost;
-      best = smaller(best, cost);
+      best = lesser(best, cost);
     }
     if (best > limit) {
       return best;
@@ -61,7 +59,7 @@ void nearest_consider(Nearest *nearest, const char *name) {
   if (slot < MOST_SUGGESTED) {
     nearest->names[slot] = name;
     nearest->distances[slot] = distance;
-    nearest->count = smaller(nearest->count + 1, MOST_SUGGESTED);
+    nearest->count = lesser(nearest->count + 1, MOST_SUGGESTED);
   }
 }
 

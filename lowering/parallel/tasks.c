@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "functions/rebuild.h"
+#include "functions/support/arithmetic.h"
 
 enum {
   LEAST_TASK_COST = LEAST_PARALLEL_COST,
@@ -48,10 +49,6 @@ static Cost task_cost(const ParallelPass *pass, const Node *node) {
     cost.shareable *= OPTIMISM;
   }
   return cost;
-}
-
-static int greater(int a, int b) {
-  return a > b ? a : b;
 }
 
 /* A task borrows its inputs, so it would copy a list that it was meant to change in place. */
