@@ -51,27 +51,28 @@ GradientInputs gradient_inputs(const Node *request) {
                           {wrt + wrt_count, request->input_count - of_count - wrt_count}};
 }
 
-bool facts_node_active(const Facts *facts, const Node *node) {
+bool node_is_active(const FunctionActivity *facts, const Node *node) {
   bool input = false;
   bool output = false;
   for (int i = 0; i < node->output_count && !output; i++) {
-    output = facts_active(facts, node_output(node, i));
+    output = value_is_active(facts, node_output(node, i));
   }
   for (int i = 0; i < node->input_count && output && !input; i++) {
-    input = facts_active(facts, node->inputs[i]);
+    input = value_is_active(facts, node->inputs[i]);
   }
   return input;
 }
 
-bool facts_forwards(const Facts *body, int index) {
-  return body->homes && value_equal(facts_home(body, body->function->results[index]),
-                                    function_parameter(body->function, index));
+bool activity_forwards(const FunctionActivity *body, int index) {
+  return body->accumulators &&
+         value_equal(activity_accumulator(body, body->function->results[index]),
+                     function_parameter(body->function, index));
 }
 
-Type facts_gradient_type(const Facts *facts, Value value) {
+Type activity_gradient_type(const FunctionActivity *facts, Value value) {
   const Type *type = value_type(value);
   if (type->dtype == DTYPE_RESOURCE) {
-    return type_item(type) ? *type_item(type) : type_unknown_shape(facts_dtype(facts, value));
+    return type_item(type) ? *type_item(type) : type_unknown_shape(activity_dtype(facts, value));
   }
   if (type->contents && type->contents->vacant) {
     return type_of(type->dtype, &type->shape);
@@ -79,17 +80,17 @@ Type facts_gradient_type(const Facts *facts, Value value) {
   return *type;
 }
 
-static Facts *facts_of(const Analysis *analysis, const Function *function) {
+static FunctionActivity *facts_of(const Analysis *analysis, const Function *function) {
   return analysis->activity->facts[function->id];
 }
 
 static int vertex_of(const Analysis *analysis, Value value) {
-  const Facts *facts = facts_of(analysis, value.node->function);
-  return facts->first_vertex + facts_number(facts, value);
+  const FunctionActivity *facts = facts_of(analysis, value.node->function);
+  return facts->first_vertex + activity_number(facts, value);
 }
 
 static Status number_values(Analysis *analysis, const Function *function) {
-  Facts *facts;
+  FunctionActivity *facts;
   TRY(ARENA_NEW(analysis->arena, &facts, 1));
   TRY(ARENA_NEW(analysis->arena, &facts->first_value, function->nodes.count + 1));
   int64_t count = 0;
@@ -113,25 +114,27 @@ static bool hands_on(const Node *node) {
          node->op == OP_ReadVariableOp;
 }
 
-/* Each of `wrt` is its own home, since its gradient must leave out the other uses of its input. */
-static Status find_homes(const Analysis *analysis, Facts *facts, Values wrt) {
-  Value *homes;
-  TRY(ARENA_NEW(analysis->arena, &homes, facts_value_count(facts)));
+/* Each of `wrt` is its own accumulator, since its gradient must leave out the other uses of its
+ * input. */
+static Status find_accumulators(const Analysis *analysis, FunctionActivity *facts, Values wrt) {
+  Value *accumulators;
+  TRY(ARENA_NEW(analysis->arena, &accumulators, activity_value_count(facts)));
   for (int i = 0; i < wrt.count; i++) {
-    homes[facts_number(facts, wrt.items[i])] = wrt.items[i];
+    accumulators[activity_number(facts, wrt.items[i])] = wrt.items[i];
   }
   for (int id = 0; id < facts->function->nodes.count; id++) {
     const Node *node = facts->function->nodes.items[id];
     for (int i = 0; i < node->output_count; i++) {
-      Value *home = &homes[facts->first_value[id] + i];
-      bool same = hands_on(node) ||
-                  (node->op == OP_While && facts_forwards(facts_of(analysis, node->callees[1]), i));
-      if (!home->node) {
-        *home = same ? homes[facts_number(facts, node->inputs[i])] : node_output(node, i);
+      Value *accumulator = &accumulators[facts->first_value[id] + i];
+      bool same = hands_on(node) || (node->op == OP_While &&
+                                     activity_forwards(facts_of(analysis, node->callees[1]), i));
+      if (!accumulator->node) {
+        *accumulator =
+            same ? accumulators[activity_number(facts, node->inputs[i])] : node_output(node, i);
       }
     }
   }
-  facts->homes = homes;
+  facts->accumulators = accumulators;
   return STATUS_OK;
 }
 
@@ -182,8 +185,8 @@ static Status link_callee(Analysis *analysis, const Node *node, const Function *
 }
 
 /* Any input may reach any output. */
-static Status link_through(Analysis *analysis, const Facts *facts, const Node *node) {
-  int middle = facts->first_vertex + facts_value_count(facts) + node->id;
+static Status link_through(Analysis *analysis, const FunctionActivity *facts, const Node *node) {
+  int middle = facts->first_vertex + activity_value_count(facts) + node->id;
   bool reads = (node_effects(node) & READS_VARIABLE) != 0;
   for (int i = 0; i < node->input_count; i++) {
     if (carries_gradient(node->inputs[i], reads)) {
@@ -198,7 +201,7 @@ static Status link_through(Analysis *analysis, const Facts *facts, const Node *n
   return STATUS_OK;
 }
 
-static Status link_node(Analysis *analysis, const Facts *facts, const Node *node) {
+static Status link_node(Analysis *analysis, const FunctionActivity *facts, const Node *node) {
   const Rule *rule = analysis->rules[node->op];
   if (node->op == OP_StackPushV2 && carries_gradient(node->inputs[1], false)) {
     TRY(add_edge(analysis, vertex_of(analysis, node->inputs[1]), STACKS));
@@ -222,7 +225,7 @@ static Status link_node(Analysis *analysis, const Facts *facts, const Node *node
   return STATUS_OK;
 }
 
-static Status link_function(Analysis *analysis, const Facts *facts) {
+static Status link_function(Analysis *analysis, const FunctionActivity *facts) {
   for (int id = 0; id < facts->function->nodes.count; id++) {
     const Node *node = facts->function->nodes.items[id];
     for (int i = 0; i < node->output_count; i++) {
@@ -263,9 +266,9 @@ static Status search(const Analysis *analysis, Values starts, Direction directio
   return STATUS_OK;
 }
 
-static Status record_activity(const Analysis *analysis, Facts *facts) {
-  TRY(ARENA_NEW(analysis->arena, &facts->dtypes, facts_value_count(facts)));
-  for (int number = 0; number < facts_value_count(facts); number++) {
+static Status record_activity(const Analysis *analysis, FunctionActivity *facts) {
+  TRY(ARENA_NEW(analysis->arena, &facts->dtypes, activity_value_count(facts)));
+  for (int number = 0; number < activity_value_count(facts); number++) {
     const Vertex *vertex = &analysis->vertices[facts->first_vertex + number];
     if (vertex->reached[FORWARD] && vertex->reached[BACKWARD]) {
       facts->dtypes[number] = vertex->dtype;
@@ -294,9 +297,9 @@ Status activity_analyze(Arena *arena, const Node *request, const Rule *const *ru
   }
   TRY(ARENA_NEW(arena, &analysis.vertices, analysis.vertex_count));
   for (int i = 0; i < functions->count; i++) {
-    Facts *facts = facts_of(&analysis, functions->items[i]);
-    TRY(find_homes(&analysis, facts,
-                   facts->function == request->function ? inputs.wrt : NO_VALUES));
+    FunctionActivity *facts = facts_of(&analysis, functions->items[i]);
+    TRY(find_accumulators(&analysis, facts,
+                          facts->function == request->function ? inputs.wrt : NO_VALUES));
     TRY(link_function(&analysis, facts));
   }
   for (int i = 0; i < inputs.wrt.count; i++) {

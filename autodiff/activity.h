@@ -11,13 +11,13 @@ typedef struct {
   int first_vertex; /* Where its values, and then its nodes, start in the program's graph. */
   /* By number: the value in which its gradient gathers. That is itself, or the earlier value that
    * it merely hands on (through Identity, round a loop, or as the read of a variable). */
-  Value *homes;
+  Value *accumulators;
   DType *dtypes; /* By number: of its gradient, or DTYPE_INVALID if it is not active. */
-} Facts;
+} FunctionActivity;
 
 typedef struct {
-  FunctionArray functions; /* The closure of the function that holds the request. */
-  Facts **facts;           /* By function id. */
+  FunctionArray functions;  /* The closure of the function that holds the request. */
+  FunctionActivity **facts; /* By function id. */
 } Activity;
 
 /* The three runs of a _Gradient node's inputs. */
@@ -33,34 +33,34 @@ GradientInputs gradient_inputs(const Node *request);
 MUST_CHECK Status activity_analyze(Arena *arena, const Node *request, const Rule *const *rules,
                                    Activity *out_activity);
 
-static inline int facts_number(const Facts *facts, Value value) {
+static inline int activity_number(const FunctionActivity *facts, Value value) {
   return facts->first_value[value.node->id] + value.index;
 }
 
-static inline int facts_value_count(const Facts *facts) {
+static inline int activity_value_count(const FunctionActivity *facts) {
   return facts->first_value[facts->function->nodes.count];
 }
 
-static inline Value facts_home(const Facts *facts, Value value) {
-  return facts->homes[facts_number(facts, value)];
+static inline Value activity_accumulator(const FunctionActivity *facts, Value value) {
+  return facts->accumulators[activity_number(facts, value)];
 }
 
-static inline DType facts_dtype(const Facts *facts, Value value) {
-  return facts->dtypes[facts_number(facts, value)];
+static inline DType activity_dtype(const FunctionActivity *facts, Value value) {
+  return facts->dtypes[activity_number(facts, value)];
 }
 
-static inline bool facts_active(const Facts *facts, Value value) {
-  return facts_dtype(facts, value) != DTYPE_INVALID;
+static inline bool value_is_active(const FunctionActivity *facts, Value value) {
+  return activity_dtype(facts, value) != DTYPE_INVALID;
 }
 
 /* Whether a gradient flows through the node: an input and an output are active. */
-bool facts_node_active(const Facts *facts, const Node *node);
+bool node_is_active(const FunctionActivity *facts, const Node *node);
 
 /* Whether a loop's body hands variable `index` back unchanged. */
-bool facts_forwards(const Facts *body, int index);
+bool activity_forwards(const FunctionActivity *body, int index);
 
 /* The type of an active value's gradient. */
-Type facts_gradient_type(const Facts *facts, Value value);
+Type activity_gradient_type(const FunctionActivity *facts, Value value);
 
 /* Whether values of this type can have a gradient, other than by being a variable's handle. */
 bool dtype_has_gradient(DType dtype);

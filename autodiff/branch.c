@@ -7,7 +7,7 @@
  *
  * An operand that has gathered a gradient already passes it in, to be added to in place. */
 #include "autodiff/sweep.h"
-#include "functions/stand_in.h"
+#include "functions/build/undef.h"
 
 typedef struct {
   const Derivative *derivative;
@@ -37,21 +37,22 @@ static const Value *source_operands(const Node *node) {
 }
 
 static bool plan_arm(Sweep *sweep, const Node *node, const Function *callee, Plan *out_plan) {
-  const Facts *facts = sweep->differentiation->activity.facts[callee->id];
+  const FunctionActivity *facts = sweep->differentiation->activity.facts[callee->id];
   if (!plan_create(sweep->builder, sweep->differentiation->scratch, callee, out_plan)) {
     return false;
   }
   for (int i = 0; i < callee->parameter_count; i++) {
     Value operand = source_operands(node)[i];
     unsigned flags = sweep_parameter_flags(sweep, operand) & STEADY;
-    if (facts_active(sweep->facts, operand) && facts_active(facts, function_parameter(callee, i))) {
+    if (value_is_active(sweep->facts, operand) &&
+        value_is_active(facts, function_parameter(callee, i))) {
       flags |= WANTED | (sweep_gathers_after(sweep, operand, node) ? ACCUMULATED : 0);
     }
     out_plan->parameters[i] = (uint8_t)flags;
   }
   for (int i = 0; i < callee->result_count; i++) {
-    out_plan->seeded[i] =
-        facts_active(sweep->facts, node_output(node, i)) && facts_active(facts, callee->results[i]);
+    out_plan->seeded[i] = value_is_active(sweep->facts, node_output(node, i)) &&
+                          value_is_active(facts, callee->results[i]);
   }
   return true;
 }
@@ -156,7 +157,7 @@ static Status assign_slots(Arena *scratch, Site *site) {
 /* A higher derivative asks a list for its length, so a variant must be a real one. */
 static Value build_unused_slot(Builder *builder, const Type *type) {
   if (type->dtype != DTYPE_VARIANT) {
-    return build_stand_in(builder, type);
+    return build_undef(builder, type);
   }
   return type->contents && type->contents->kind == CONTENTS_LIST
              ? build_empty_list(builder, type->contents->items)
@@ -219,7 +220,7 @@ static Value *take_incoming(const Step *step, const Site *site) {
   const Node *node = site->node;
   Value *incoming = builder_new_values(step->builder, node->output_count + site->operand_count);
   for (int i = 0; incoming && i < node->output_count; i++) {
-    if (facts_active(step->sweep->facts, node_output(node, i))) {
+    if (value_is_active(step->sweep->facts, node_output(node, i))) {
       incoming[i] = step_gradient_or_zeros(step, i);
     }
   }
@@ -282,7 +283,7 @@ static void build_backward_arm(Builder *builder, const Step *step, const Site *s
     } else if (flags & ACCUMULATED) {
       results[count++] = incoming[site->node->output_count + i];
     } else if (flags & WANTED) {
-      DType dtype = facts_dtype(step->sweep->facts, source_operands(site->node)[i]);
+      DType dtype = activity_dtype(step->sweep->facts, source_operands(site->node)[i]);
       results[count++] = build_zero_gradient(step->builder, site->operands[i], dtype);
     }
   }

@@ -59,8 +59,8 @@ static Values incoming_values(Builder *builder, const Entry *entry) {
   return (Values){values, count};
 }
 
-static Value declare_gradient(Builder *builder, const Facts *facts, Value value) {
-  Type type = facts_gradient_type(facts, value);
+static Value declare_gradient(Builder *builder, const FunctionActivity *facts, Value value) {
+  Type type = activity_gradient_type(facts, value);
   return builder_parameter(builder, &type);
 }
 
@@ -91,7 +91,7 @@ static Values sweep_both_ways(Sweep *sweep, const Entry *entry, Node **out_borde
   for (int i = 0; i < source->parameter_count; i++) {
     Value parameter = function_parameter(source, i);
     if (entry->plan.parameters[i] & WANTED) {
-      results[count++] = sweep_total(sweep, parameter, facts_dtype(sweep->facts, parameter));
+      results[count++] = sweep_total(sweep, parameter, activity_dtype(sweep->facts, parameter));
     }
   }
   return (Values){results, count};
@@ -146,7 +146,7 @@ static Status declare_taped_forward(Entry *entry, Type *types) {
   return declare_results(&entry->forward, types, source->result_count + 1);
 }
 
-static Status declare_taped_backward(Entry *entry, const Facts *facts, Type *types) {
+static Status declare_taped_backward(Entry *entry, const FunctionActivity *facts, Type *types) {
   Builder *builder = &entry->backward;
   Values incoming = incoming_values(builder, entry);
   for (int i = 0; i < incoming.count; i++) {
@@ -159,7 +159,7 @@ static Status declare_taped_backward(Entry *entry, const Facts *facts, Type *typ
   int count = 0;
   for (int i = 0; i < entry->source->parameter_count; i++) {
     if (entry->plan.parameters[i] & WANTED) {
-      types[count++] = facts_gradient_type(facts, function_parameter(entry->source, i));
+      types[count++] = activity_gradient_type(facts, function_parameter(entry->source, i));
     }
   }
   return declare_results(builder, types, count);

@@ -56,17 +56,17 @@ static Status copy_program(Expander *expander, Function *root, Function **out_ro
 }
 
 typedef struct {
-  const Facts *facts;
+  const FunctionActivity *facts;
   const Rule *const *rules;
-} FormulaSearch;
+} CompositeSearch;
 
-static bool is_active_formula(const FormulaSearch *search, const Node *node) {
-  return op_definition(node->op)->form == FORM_FORMULA && !search->rules[node->op] &&
-         facts_node_active(search->facts, node);
+static bool is_active_composite(const CompositeSearch *search, const Node *node) {
+  return op_definition(node->op)->form == FORM_COMPOSITE && !search->rules[node->op] &&
+         node_is_active(search->facts, node);
 }
 
-static bool replace_formula(Rewriter *rewriter, const Node *node, void *context) {
-  if (!is_active_formula(context, node)) {
+static bool replace_composite(Rewriter *rewriter, const Node *node, void *context) {
+  if (!is_active_composite(context, node)) {
     return false;
   }
   Value *inputs = rewriter_inputs(rewriter, node);
@@ -78,18 +78,19 @@ static bool replace_formula(Rewriter *rewriter, const Node *node, void *context)
   return true;
 }
 
-/* A formula gets its gradient from its expansion. Those off the path stay as they are. */
-static Status expand_active_formulas(const Differentiation *differentiation, bool *out_changed) {
+/* A composite gets its gradient from its expansion. Those off the path stay as they are. */
+static Status expand_active_composites(const Differentiation *differentiation, bool *out_changed) {
   const Activity *activity = &differentiation->activity;
   for (int i = 0; i < activity->functions.count; i++) {
     Function *function = activity->functions.items[i];
-    FormulaSearch search = {activity->facts[function->id], differentiation->rules};
+    CompositeSearch search = {activity->facts[function->id], differentiation->rules};
     bool found = false;
     for (int id = 0; id < function->nodes.count && !found; id++) {
-      found = is_active_formula(&search, function->nodes.items[id]);
+      found = is_active_composite(&search, function->nodes.items[id]);
     }
     if (found) {
-      TRY(function_rebuild_in_place(differentiation->scratch, function, replace_formula, &search));
+      TRY(function_rebuild_in_place(differentiation->scratch, function, replace_composite,
+                                    &search));
       *out_changed = true;
     }
   }
@@ -127,7 +128,7 @@ static void answer_request(Sweep *sweep, const Node *request) {
   sweep_forward(sweep, request->id);
   builder->origin = request->origin;
   for (int i = 0; i < inputs.of.count; i++) {
-    if (facts_active(sweep->facts, inputs.of.items[i])) {
+    if (value_is_active(sweep->facts, inputs.of.items[i])) {
       sweep_give(sweep, inputs.of.items[i], build_seed(sweep, inputs, i));
     }
   }
@@ -187,7 +188,7 @@ static Status expand_first_request(Expander *expander, Arena *scratch, Function 
     changed = false;
     request = find_op(function, OP_Gradient);
     TRY(activity_analyze(scratch, request, expander->rules, &differentiation.activity));
-    TRY(expand_active_formulas(&differentiation, &changed));
+    TRY(expand_active_composites(&differentiation, &changed));
   }
   differentiation.repeatable = repeatable_effects(request);
   TRY(rewrite_around_request(&differentiation, request));

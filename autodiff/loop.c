@@ -4,26 +4,26 @@
  * one. The backward loop carries the gradients of the active variables; that of an invariant is a
  * sum which the body adds to in place. Invariants are not saved, and counters are worked out again.
  *
- * With `remat`, the forward pass runs the loop in stretches of so many iterations, and saves only
- * the state before each. The backward pass runs each stretch again, this time saving, and then
+ * With `remat`, the forward pass runs the loop in segments of so many iterations, and saves only
+ * the state before each. The backward pass runs each segment again, this time saving, and then
  * reverses it. A loop is never run again if it has effects, other than reading variables that stay
  * as they are. */
 #include "autodiff/sweep.h"
-#include "functions/counters.h"
+#include "functions/analysis/counters.h"
 
 typedef struct {
   Arena *scratch;
   const Node *node;
   Function *condition;
   Function *body;
-  const Facts *facts; /* The body's. */
-  int width;          /* The number of variables. */
+  const FunctionActivity *facts; /* The body's. */
+  int width;                     /* The number of variables. */
   Plan plan;
   int64_t *steps; /* By variable: what each iteration adds to a counter. */
   const Derivative *derivative;
   Value *reads;          /* By residual: the value of a variable that the loop does not change. */
-  int stretch;           /* Or 0 without remat. */
-  bool *is_checkpointed; /* With remat, by variable: whether it is saved before each stretch. */
+  int segment;           /* Or 0 without remat. */
+  bool *is_checkpointed; /* With remat, by variable: whether it is saved before each segment. */
   struct Run *run;
 } Loop;
 
@@ -32,7 +32,7 @@ typedef struct Run {
   const Value *initial;
   Node *node;
   Value trips;
-  Value *lists; /* By residual; for a loop over stretches, by variable. */
+  Value *lists; /* By residual; for a loop over segments, by variable. */
 } Run;
 
 /* A While under construction. */
@@ -112,12 +112,12 @@ static Value build_original_test(Frame *frame, const Loop *loop) {
 
 /* Whether all that the body does to a list is to set the slot at a counter. */
 static bool fills_at_counter(const Loop *loop, int variable) {
-  const Node *write = facts_home(loop->facts, loop->body->results[variable]).node;
+  const Node *write = activity_accumulator(loop->facts, loop->body->results[variable]).node;
   if (write->op != OP_TensorListSetItem) {
     return false;
   }
-  const Node *list = facts_home(loop->facts, write->inputs[0]).node;
-  const Node *index = facts_home(loop->facts, write->inputs[1]).node;
+  const Node *list = activity_accumulator(loop->facts, write->inputs[0]).node;
+  const Node *index = activity_accumulator(loop->facts, write->inputs[1]).node;
   return list->id == variable && index->op == OP_Parameter && loop->steps[index->id] != 0;
 }
 
@@ -128,48 +128,48 @@ static void plan_variables(const Sweep *sweep, Loop *loop) {
   }
   for (int i = 0; i < loop->width; i++) {
     Value parameter = function_parameter(loop->body, i);
-    bool active = facts_active(loop->facts, parameter);
-    bool starts_active = facts_active(sweep->facts, loop->node->inputs[i]);
+    bool active = value_is_active(loop->facts, parameter);
+    bool starts_active = value_is_active(sweep->facts, loop->node->inputs[i]);
     unsigned flags = loop->steps[i] != 0 ? COUNTER : 0;
-    if (facts_forwards(loop->facts, i) && value_dtype(parameter) != DTYPE_INVALID) {
+    if (activity_forwards(loop->facts, i) && value_dtype(parameter) != DTYPE_INVALID) {
       flags = INVARIANT | (active && starts_active ? WANTED | ACCUMULATED : 0);
       flags |= value_dtype(parameter) == DTYPE_RESOURCE && !writes ? STEADY : 0;
     } else if (active) {
       flags = WANTED | (!starts_active && fills_at_counter(loop, i) ? FILLED : 0);
-      loop->plan.seeded[i] = facts_active(loop->facts, loop->body->results[i]);
+      loop->plan.seeded[i] = value_is_active(loop->facts, loop->body->results[i]);
     }
     loop->plan.parameters[i] = (uint8_t)flags;
   }
 }
 
-/* By the number of a home: how many nodes and results use it, under any name. */
-static Status count_uses(Arena *scratch, const Facts *facts, int **out_uses) {
+/* By the number of a accumulator: how many nodes and results use it, under any name. */
+static Status count_uses(Arena *scratch, const FunctionActivity *facts, int **out_uses) {
   const Function *function = facts->function;
-  TRY(ARENA_NEW(scratch, out_uses, facts_value_count(facts)));
+  TRY(ARENA_NEW(scratch, out_uses, activity_value_count(facts)));
   for (int id = 0; id < function->nodes.count; id++) {
     const Node *node = function->nodes.items[id];
     for (int i = 0; node->op != OP_Identity && i < node->input_count; i++) {
-      (*out_uses)[facts_number(facts, facts_home(facts, node->inputs[i]))]++;
+      (*out_uses)[activity_number(facts, activity_accumulator(facts, node->inputs[i]))]++;
     }
   }
   for (int i = 0; i < function->result_count; i++) {
-    (*out_uses)[facts_number(facts, facts_home(facts, function->results[i]))]++;
+    (*out_uses)[activity_number(facts, activity_accumulator(facts, function->results[i]))]++;
   }
   return STATUS_OK;
 }
 
 /* Whether the body only puts one item into a list, and its gradient does not ask for the length. */
 static bool only_collects(const Loop *loop, const int *uses, int variable) {
-  Value result = facts_home(loop->facts, loop->body->results[variable]);
+  Value result = activity_accumulator(loop->facts, loop->body->results[variable]);
   const Node *write = result.node;
   bool sets = write->op == OP_TensorListSetItem &&
               !attrs_bool(write->attrs, "resize_if_index_out_of_bounds");
   return (sets || write->op == OP_TensorListPushBack) &&
-         facts_home(loop->facts, write->inputs[0]).node->id == variable && uses[variable] == 1 &&
-         uses[facts_number(loop->facts, result)] == 1;
+         activity_accumulator(loop->facts, write->inputs[0]).node->id == variable &&
+         uses[variable] == 1 && uses[activity_number(loop->facts, result)] == 1;
 }
 
-/* A list that only collects results would be copied for each stretch if it were saved. A stretch
+/* A list that only collects results would be copied for each segment if it were saved. A segment
  * that runs again can as well start from the initial one. */
 static Status plan_checkpoints(const Differentiation *differentiation, Loop *loop) {
   int *tests;
@@ -200,18 +200,18 @@ static int own_counter(const Loop *loop) {
   return -1;
 }
 
-/* Ends a forward frame. The loop stops after `loop->stretch` iterations, unless that is 0. */
+/* Ends a forward frame. The loop stops after `loop->segment` iterations, unless that is 0. */
 static void end_run(Frame *frame, const Loop *loop, Run *run) {
   Builder *outer = frame->outer;
   Builder *condition = &frame->condition;
-  int counter = loop->stretch > 0 ? -1 : own_counter(loop);
+  int counter = loop->segment > 0 ? -1 : own_counter(loop);
   bool is_own = counter >= 0;
   if (!is_own) {
     counter = frame_carry_counter(frame, build_int32(outer, 0), 1);
   }
   Value proceeds = build_original_test(frame, loop);
-  if (loop->stretch > 0) {
-    Value limit = build_int32(condition, loop->stretch);
+  if (loop->segment > 0) {
+    Value limit = build_int32(condition, loop->segment);
     Value within = build_binary(condition, OP_Less, frame->tested[counter], limit);
     proceeds = build_binary(condition, OP_LogicalAnd, within, proceeds);
   }
@@ -256,7 +256,7 @@ static bool build_saving_run(Builder *builder, const Loop *loop, const Value *in
   return !builder_failed(builder);
 }
 
-static Value *build_plain_stretch(Builder *builder, const Loop *loop, const Value *initial) {
+static Value *build_plain_segment(Builder *builder, const Loop *loop, const Value *initial) {
   Run run = {initial};
   Frame *frame = frame_like_loop(builder, loop, initial, 1);
   Value *results = frame ? build_inline(&frame->body, loop->body,
@@ -282,7 +282,7 @@ static bool build_checkpointing_run(Builder *builder, const Loop *loop, const Va
       run->lists[i].index = frame_save(frame, frame->state[i], variable_type(loop, i));
     }
   }
-  const Value *after = build_plain_stretch(&frame->body, loop, frame->state);
+  const Value *after = build_plain_segment(&frame->body, loop, frame->state);
   for (int i = 0; after && i < loop->width; i++) {
     frame->next[i] = loop->plan.parameters[i] & INVARIANT ? frame->state[i] : after[i];
   }
@@ -306,14 +306,14 @@ static Loop *open_loop(Sweep *sweep, const Node *node) {
   *loop = (Loop){
       scratch,          node, node->callees[0], body, differentiation->activity.facts[body->id],
       node->input_count};
-  loop->stretch = node_effects(node) & ~differentiation->repeatable ? 0 : differentiation->remat;
+  loop->segment = node_effects(node) & ~differentiation->repeatable ? 0 : differentiation->remat;
   if (!builder_check(builder, ARENA_NEW(scratch, &loop->steps, loop->width)) ||
       !builder_check(builder, ARENA_NEW(scratch, &loop->run, 1)) ||
       !plan_create(builder, scratch, body, &loop->plan)) {
     return NULL;
   }
   plan_variables(sweep, loop);
-  if (loop->stretch > 0 && !builder_check(builder, plan_checkpoints(differentiation, loop))) {
+  if (loop->segment > 0 && !builder_check(builder, plan_checkpoints(differentiation, loop))) {
     return NULL;
   }
   loop->derivative = derive(differentiation, builder, body, loop->plan);
@@ -335,7 +335,7 @@ Node *loop_forward(Sweep *sweep, const Node *node) {
     }
   }
   sweep->records[node->id] = loop;
-  bool built = loop->stretch > 0 ? build_checkpointing_run(builder, loop, initial, loop->run)
+  bool built = loop->segment > 0 ? build_checkpointing_run(builder, loop, initial, loop->run)
                                  : build_saving_run(builder, loop, initial, loop->run);
   return built ? loop->run->node : NULL;
 }
@@ -351,7 +351,7 @@ static Frame *frame_reversed(Builder *builder, const Loop *loop, Value trips,
   frame_carry_counter(frame, trips, -1);
   for (int i = 0; i < loop->width; i++) {
     if (loop->plan.parameters[i] & WANTED) {
-      Type type = facts_gradient_type(loop->facts, function_parameter(loop->body, i));
+      Type type = activity_gradient_type(loop->facts, function_parameter(loop->body, i));
       frame_carry(frame, *gradients++, &type);
     }
   }
@@ -459,7 +459,7 @@ void loop_backward(const Step *step) {
     }
   }
   const Value *gradients = !seeds ? NULL
-                           : loop->stretch > 0
+                           : loop->segment > 0
                                ? reverse_checkpointing_run(builder, loop, loop->run, seeds)
                                : reverse_saving_run(builder, loop, loop->run, seeds);
   for (int i = 0; gradients && i < loop->width; i++) {

@@ -9,8 +9,8 @@
 #ifndef WHORL_AUTODIFF_RULE_H
 #define WHORL_AUTODIFF_RULE_H
 
-#include "functions/array_formulas.h"
-#include "functions/list_formulas.h"
+#include "functions/build/array_shorthands.h"
+#include "functions/build/list_shorthands.h"
 
 /* One node's turn in a reverse sweep. At least one of its outputs has a gradient. */
 typedef struct {

@@ -10,7 +10,7 @@
  * Nothing with an effect is ever computed twice. */
 #include "autodiff/split.h"
 
-#include "functions/rebuild.h"
+#include "functions/build/rebuild.h"
 
 /* Guesses, which only rank one choice against another. */
 enum { UNKNOWN_DIMENSION = 64, UNKNOWN_RANK_COUNT = 4096 };

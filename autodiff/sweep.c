@@ -2,24 +2,27 @@
  *
  * The forward half copies each node, with its controls and its pin. The backward half visits the
  * nodes in reverse and lets each one's rule turn the gradients of its outputs into those of its
- * inputs. A gradient gathers in its value's home (see activity.h), so that all reads of one table
- * update one sum, under whatever names they see it. */
+ * inputs. A gradient gathers in its value's accumulator (see activity.h), so that all reads of one
+ * table update one sum, under whatever names they see it. */
 #include "autodiff/sweep.h"
 
 static Value *slot_of(const Sweep *sweep, Value value) {
-  return &sweep->gradients[facts_number(sweep->facts, facts_home(sweep->facts, value))];
+  return &sweep
+              ->gradients[activity_number(sweep->facts, activity_accumulator(sweep->facts, value))];
 }
 
 static int *last_use_of(const Sweep *sweep, Value value) {
-  return &sweep->last_uses[facts_number(sweep->facts, facts_home(sweep->facts, value))];
+  return &sweep
+              ->last_uses[activity_number(sweep->facts, activity_accumulator(sweep->facts, value))];
 }
 
 /* Whether the node gives some input a gradient itself, rather than only naming it anew. */
-static bool takes_part(const Facts *facts, const Node *node) {
+static bool takes_part(const FunctionActivity *facts, const Node *node) {
   for (int i = 0; i < node->output_count; i++) {
     Value output = node_output(node, i);
-    if (facts_active(facts, output) && value_equal(facts_home(facts, output), output)) {
-      return facts_node_active(facts, node);
+    if (value_is_active(facts, output) &&
+        value_equal(activity_accumulator(facts, output), output)) {
+      return node_is_active(facts, node);
     }
   }
   return false;
@@ -41,10 +44,10 @@ static bool is_or_follows_write(const Sweep *sweep, const Node *node) {
 bool sweep_begin(Sweep *sweep, Differentiation *differentiation, Builder *builder,
                  const Function *source, const uint8_t *parameters) {
   Arena *scratch = differentiation->scratch;
-  const Facts *facts = differentiation->activity.facts[source->id];
+  const FunctionActivity *facts = differentiation->activity.facts[source->id];
   *sweep = (Sweep){differentiation, builder, facts, parameters};
-  if (!builder_check(builder, ARENA_NEW(scratch, &sweep->gradients, facts_value_count(facts))) ||
-      !builder_check(builder, ARENA_NEW(scratch, &sweep->last_uses, facts_value_count(facts))) ||
+  if (!builder_check(builder, ARENA_NEW(scratch, &sweep->gradients, activity_value_count(facts))) ||
+      !builder_check(builder, ARENA_NEW(scratch, &sweep->last_uses, activity_value_count(facts))) ||
       !builder_check(builder, ARENA_NEW(scratch, &sweep->records, source->nodes.count)) ||
       !builder_check(builder, ARENA_NEW(scratch, &sweep->follows_write, source->nodes.count)) ||
       !rewriter_begin(&sweep->rewriter, builder, source, scratch)) {
@@ -72,8 +75,9 @@ bool sweep_gathers_after(const Sweep *sweep, Value value, const Node *node) {
 }
 
 unsigned sweep_parameter_flags(const Sweep *sweep, Value value) {
-  const Node *home = facts_home(sweep->facts, value).node;
-  return sweep->parameters && home->op == OP_Parameter ? sweep->parameters[home->id] : 0;
+  const Node *accumulator = activity_accumulator(sweep->facts, value).node;
+  return sweep->parameters && accumulator->op == OP_Parameter ? sweep->parameters[accumulator->id]
+                                                              : 0;
 }
 
 /* The reads inside a node come after the writes behind its inputs. One that is made outside must
@@ -133,7 +137,7 @@ void sweep_forward(Sweep *sweep, int end) {
 }
 
 void sweep_give(Sweep *sweep, Value value, Value gradient) {
-  if (gradient.node && facts_active(sweep->facts, value)) {
+  if (gradient.node && value_is_active(sweep->facts, value)) {
     Value *slot = slot_of(sweep, value);
     *slot = build_gradient_sum(sweep->builder, *slot, gradient);
   }
@@ -150,7 +154,7 @@ Value sweep_total(Sweep *sweep, Value value, DType dtype) {
 
 Value step_gradient(const Step *step, int output) {
   const Sweep *sweep = step->sweep;
-  return sweep->gradients[facts_number(sweep->facts, node_output(step->source, output))];
+  return sweep->gradients[activity_number(sweep->facts, node_output(step->source, output))];
 }
 
 Value step_gradient_or_zeros(const Step *step, int output) {
@@ -159,13 +163,13 @@ Value step_gradient_or_zeros(const Step *step, int output) {
     return gradient;
   }
   Value value = node_output(step->source, output);
-  const Facts *facts = step->sweep->facts;
-  DType dtype = facts_active(facts, value) ? facts_dtype(facts, value) : value_dtype(value);
+  const FunctionActivity *facts = step->sweep->facts;
+  DType dtype = value_is_active(facts, value) ? activity_dtype(facts, value) : value_dtype(value);
   return zeros_for(step->sweep, value, dtype);
 }
 
 bool step_wants(const Step *step, int input) {
-  return facts_active(step->sweep->facts, step->source->inputs[input]);
+  return value_is_active(step->sweep->facts, step->source->inputs[input]);
 }
 
 void step_give(const Step *step, int input, Value gradient) {
@@ -178,7 +182,7 @@ bool step_holds(const Step *step, int input) {
 
 Value step_take(const Step *step, int input) {
   Value value = step->source->inputs[input];
-  Value total = sweep_total(step->sweep, value, facts_dtype(step->sweep->facts, value));
+  Value total = sweep_total(step->sweep, value, activity_dtype(step->sweep->facts, value));
   *slot_of(step->sweep, value) = NO_VALUE;
   return total;
 }
@@ -189,8 +193,8 @@ bool step_fills_fresh_slot(const Step *step) {
   if (!(sweep_parameter_flags(sweep, list) & FILLED)) {
     return false;
   }
-  Value result = sweep->facts->function->results[facts_home(sweep->facts, list).node->id];
-  return facts_home(sweep->facts, result).node == step->source;
+  Value result = sweep->facts->function->results[activity_accumulator(sweep->facts, list).node->id];
+  return activity_accumulator(sweep->facts, result).node == step->source;
 }
 
 const char *step_gradient_name(const Step *step) {
@@ -250,11 +254,11 @@ static bool enter_gradient_of(Builder *builder, const Node *node) {
 
 void sweep_backward(Sweep *sweep, int end) {
   const Function *source = sweep->facts->function;
-  sweep->builder->expands = true; /* Rules may use formulas. */
+  sweep->builder->expands = true; /* Rules may use composites. */
   for (int id = end - 1; id >= source->parameter_count && !builder_failed(sweep->builder); id--) {
     const Node *node = source->nodes.items[id];
     Step step = {sweep->builder, sweep->rewriter.nodes[id], NO_VALUE, sweep, node};
-    if (has_gradient(&step) && facts_node_active(sweep->facts, node) &&
+    if (has_gradient(&step) && node_is_active(sweep->facts, node) &&
         enter_gradient_of(sweep->builder, node)) {
       step.gradient = step_gradient(&step, 0);
       apply_rule(&step);

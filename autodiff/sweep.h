@@ -3,16 +3,16 @@
 #define WHORL_AUTODIFF_SWEEP_H
 
 #include "autodiff/derivative.h"
-#include "functions/rebuild.h"
+#include "functions/build/rebuild.h"
 
 typedef struct Sweep {
   Differentiation *differentiation;
   Builder *builder;
-  const Facts *facts;
+  const FunctionActivity *facts;
   const uint8_t *parameters; /* The plan's, or NULL in the function that holds the request. */
   Rewriter rewriter;
-  Value *gradients; /* By the number of a home: what it has gathered so far. */
-  int *last_uses;   /* By the number of a home: the id of its last active consumer. */
+  Value *gradients; /* By the number of a accumulator: what it has gathered so far. */
+  int *last_uses;   /* By the number of a accumulator: the id of its last active consumer. */
   void **records;   /* By node id: what a control node's forward half leaves for its other half. */
   bool *follows_write; /* By node id: whether it writes a variable, or may follow a write. */
 } Sweep;
@@ -35,7 +35,7 @@ void sweep_backward(Sweep *sweep, int end);
 /* Adds to the gradient of `value`, if it is active. Accepts "none". */
 void sweep_give(Sweep *sweep, Value value, Value gradient);
 
-/* The gradient of a value that is its own home, or zeros of `dtype`. */
+/* The gradient of a value that is its own accumulator, or zeros of `dtype`. */
 Value sweep_total(Sweep *sweep, Value value, DType dtype);
 
 /* Whether the active `value` will have gathered a gradient when the sweep comes back to `node`. */

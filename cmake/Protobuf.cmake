@@ -1,6 +1,6 @@
 # Turns the .proto subset into C. Sources include it as "tensorflow.pb-c.h".
 
-set(proto_folder "${PROJECT_SOURCE_DIR}/compat/files")
+set(proto_folder "${PROJECT_SOURCE_DIR}/compat/files/proto")
 set(generated_folder "${PROJECT_BINARY_DIR}/generated")
 set(generated_sources "${generated_folder}/tensorflow.pb-c.c" "${generated_folder}/tensorflow.pb-c.h")
 file(MAKE_DIRECTORY "${generated_folder}")

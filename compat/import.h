@@ -2,8 +2,8 @@
 #ifndef WHORL_COMPAT_IMPORT_H
 #define WHORL_COMPAT_IMPORT_H
 
-#include "functions/graph.h"
-#include "functions/ir.h"
+#include "functions/graph/graph.h"
+#include "functions/ir/ir.h"
 #include "functions/support/problems.h"
 
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
 } Request;
 
 /* Builds a function in `library` with one parameter for each feed and one result for each fetch,
- * and the targets pinned. It holds no border op, and is not settled. An op that Whorl lacks becomes
+ * and the targets pinned. It holds no border op, and is not ordered. An op that Whorl lacks becomes
  * an _Unknown node, since it may yet prove unneeded. The library borrows from `graph`. */
 MUST_CHECK Status import_request(const Graph *graph, const Request *request, Library *library,
                                  Function **out_root);

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "executor/parallel.h"
+#include "executor/threads/parallel.h"
 
 enum { LIBRARY_MEGABYTES = 180, THREAD_MEGABYTES = 130 };
 

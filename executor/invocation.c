@@ -2,9 +2,9 @@
 #include "executor/invocation.h"
 
 #include "executor/cpu.h"
-#include "executor/kernels/elementwise.h"
-#include "executor/team.h"
-#include "functions/inference.h"
+#include "executor/kernels/math/elementwise.h"
+#include "executor/threads/team.h"
+#include "functions/ops/inference.h"
 
 enum { FEW_OUTPUTS = 8 };
 

@@ -8,7 +8,7 @@
 #define WHORL_EXECUTOR_KERNEL_H
 
 #include "executor/state.h"
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 
 typedef struct {
   const Node *node;      /* For its op, attributes and counts. */

@@ -3,7 +3,7 @@
 #define WHORL_EXECUTOR_PROGRAM_H
 
 #include "executor/state.h"
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 
 /* Immutable once compiled, so any number of threads may run one. */
 typedef struct Program Program;

@@ -2,7 +2,7 @@
 #ifndef WHORL_LOWERING_COST_H
 #define WHORL_LOWERING_COST_H
 
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 
 /* Work that is estimated to take less than this stays on one thread. */
 enum { LEAST_PARALLEL_COST = 8000 };

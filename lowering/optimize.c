@@ -1,6 +1,6 @@
 /* The pipeline. Simplifying does most of the work; each pass that edits in place makes more work
  * for it, and so is followed by it. */
-#include "lowering/passes.h"
+#include "lowering/passes/passes.h"
 
 typedef Status Edit(Arena *scratch, Function *root, bool *out_changed);
 
@@ -19,7 +19,7 @@ static Status simplify(Pipeline *pipeline) {
     TRY(simplify_program(&pipeline->scratch, pipeline->root, pipeline->evaluate, &pipeline->root,
                          &unfinished));
     arena_free(&pipeline->scratch);
-    TRY(remove_unneeded(pipeline->root, &pipeline->root));
+    TRY(eliminate_dead_code(pipeline->root, &pipeline->root));
   }
   return STATUS_OK;
 }
@@ -29,7 +29,7 @@ static Status repeat(Pipeline *pipeline, Edit *edit) {
     bool changed = false;
     TRY(edit(&pipeline->scratch, pipeline->root, &changed));
     arena_free(&pipeline->scratch);
-    TRY(remove_unneeded(pipeline->root, &pipeline->root));
+    TRY(eliminate_dead_code(pipeline->root, &pipeline->root));
     if (!changed) {
       break;
     }
@@ -39,8 +39,8 @@ static Status repeat(Pipeline *pipeline, Edit *edit) {
 }
 
 static Status run_passes(Pipeline *pipeline) {
-  TRY(remove_unneeded(pipeline->root, &pipeline->root));
-  TRY(settle(&pipeline->scratch, pipeline->root, &pipeline->root));
+  TRY(eliminate_dead_code(pipeline->root, &pipeline->root));
+  TRY(pin_effects(&pipeline->scratch, pipeline->root, &pipeline->root));
   TRY(inline_calls(&pipeline->scratch, pipeline->root, &pipeline->root));
   TRY(simplify(pipeline));
   TRY(repeat(pipeline, forward_saved_constants));

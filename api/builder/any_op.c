@@ -1,17 +1,17 @@
 /* whorl_op, and the attributes and controls that wait for it. */
-#include "api/builder/author.h"
+#include "api/builder/graph_builder.h"
 
-static Status push_attr(Author *author, Attr attr) {
+static Status push_attr(GraphBuilder *builder, Attr attr) {
   TRY(require_argument(attr.name, "an attribute's name"));
-  TRY(attr_copy(&author->arena, &attr, &attr));
-  return ARRAY_PUSH(&author->arena, &author->next_attrs, attr);
+  TRY(attr_copy(&builder->arena, &attr, &attr));
+  return ARRAY_PUSH(&builder->arena, &builder->next_attrs, attr);
 }
 
 /* `status` says whether `attr` could be made. */
 static void set_attr(whorl_graph *graph, Status status, Attr attr) {
-  Author *author = author_of(graph);
-  if (author_check(graph, status) && author) {
-    author_check(graph, push_attr(author, attr));
+  GraphBuilder *builder = builder_of(graph);
+  if (graph_builder_check(graph, status) && builder) {
+    graph_builder_check(graph, push_attr(builder, attr));
   }
 }
 
@@ -89,14 +89,14 @@ static Bytes as_list_item(const Attr *attr) {
   }
 }
 
-static Status append_item(Author *author, Attr *list, const Attr *item) {
+static Status append_item(GraphBuilder *builder, Attr *list, const Attr *item) {
   if (list->kind != ATTR_NONE && list->kind != item->kind) {
     return status_invalid("the list '%s' cannot hold both %s and %s", list->name,
                           attr_kind_name(list->kind, false), attr_kind_name(item->kind, false));
   }
   Bytes bytes = as_list_item(item);
   char *items;
-  TRY(arena_new(&author->arena, &items, (size_t)list->count + 1, bytes.size));
+  TRY(arena_new(&builder->arena, &items, (size_t)list->count + 1, bytes.size));
   if (list->count > 0) {
     memcpy(items, list->integers, (size_t)list->count * bytes.size);
   }
@@ -107,41 +107,41 @@ static Status append_item(Author *author, Attr *list, const Attr *item) {
   return STATUS_OK;
 }
 
-static Status gather_list(Author *author, const char *name) {
+static Status gather_list(GraphBuilder *builder, const char *name) {
   TRY(require_argument(name, "an attribute's name"));
   Attr list = {.name = name, .is_list = true};
   int kept = 0;
-  for (int i = 0; i < author->next_attrs.count; i++) {
-    Attr attr = author->next_attrs.items[i];
+  for (int i = 0; i < builder->next_attrs.count; i++) {
+    Attr attr = builder->next_attrs.items[i];
     if (strcmp(attr.name, name) != 0) {
-      author->next_attrs.items[kept++] = attr;
+      builder->next_attrs.items[kept++] = attr;
     } else if (attr.is_list) {
       list = attr;
     } else {
-      TRY(append_item(author, &list, &attr));
+      TRY(append_item(builder, &list, &attr));
     }
   }
-  author->next_attrs.count = kept;
-  return push_attr(author, list);
+  builder->next_attrs.count = kept;
+  return push_attr(builder, list);
 }
 
 void whorl_attr_list(whorl_graph *graph, const char *name) {
-  Author *author = author_of(graph);
-  if (author) {
-    author_check(graph, gather_list(author, name));
+  GraphBuilder *builder = builder_of(graph);
+  if (builder) {
+    graph_builder_check(graph, gather_list(builder, name));
   }
 }
 
 void whorl_op_after(whorl_graph *graph, whorl_value value) {
-  Author *author = author_of(graph);
-  if (author) {
-    author_check(graph, ARRAY_PUSH(&author->arena, &author->next_controls, value));
+  GraphBuilder *builder = builder_of(graph);
+  if (builder) {
+    graph_builder_check(graph, ARRAY_PUSH(&builder->arena, &builder->next_controls, value));
   }
 }
 
-static Status check_plan(const Author *author, const NodePlan *plan) {
+static Status check_plan(const GraphBuilder *builder, const NodePlan *plan) {
   TRY(require_argument(plan->op, "the op"));
-  if (!op_find(plan->op) && graph_find_function(author->graph, plan->op)) {
+  if (!op_find(plan->op) && graph_find_function(builder->graph, plan->op)) {
     return status_invalid("'%s' is a function; call it with whorl_call", plan->op);
   }
   for (int i = 0; i < plan->attrs.count; i++) {
@@ -156,18 +156,18 @@ static Status check_plan(const Author *author, const NodePlan *plan) {
 
 whorl_value whorl_op(whorl_graph *graph, const char *op, const char *name,
                      const whorl_value *inputs, int32_t input_count) {
-  Author *author = author_of(graph);
-  if (!author) {
+  GraphBuilder *builder = builder_of(graph);
+  if (!builder) {
     return 0;
   }
   NodePlan plan = {.op = op,
                    .name = name,
                    .inputs = {inputs, input_count},
-                   .controls = HANDLES_OF(author->next_controls),
-                   .attrs = {author->next_attrs.items, author->next_attrs.count}};
-  author_check(graph, check_plan(author, &plan));
+                   .controls = HANDLES_OF(builder->next_controls),
+                   .attrs = {builder->next_attrs.items, builder->next_attrs.count}};
+  graph_builder_check(graph, check_plan(builder, &plan));
   whorl_value value = emit(graph, &plan);
-  author->next_attrs.count = 0;
-  author->next_controls.count = 0;
+  builder->next_attrs.count = 0;
+  builder->next_controls.count = 0;
   return value;
 }

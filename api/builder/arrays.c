@@ -1,7 +1,7 @@
 /* The ops of whorl/ops.h that take attributes or constants: reductions, shapes, networks, reports.
  * Each constant is built in a statement or an array of its own, so that names come out the same
  * under every compiler. */
-#include "api/builder/author.h"
+#include "api/builder/graph_builder.h"
 
 static whorl_value all_axes(whorl_graph *graph, whorl_value x) {
   int rank = whorl_value_rank(graph, x);
@@ -158,7 +158,7 @@ static Status check_format(const char *format, int count) {
 
 whorl_value whorl_print(whorl_graph *graph, const char *format, const whorl_value *values,
                         int32_t count) {
-  if (!author_check(graph, check_format(format, count))) {
+  if (!graph_builder_check(graph, check_format(format, count))) {
     return 0;
   }
   whorl_value line =

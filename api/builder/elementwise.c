@@ -1,5 +1,5 @@
 /* The element-wise ops of whorl/ops.h. */
-#include "api/builder/author.h"
+#include "api/builder/graph_builder.h"
 
 whorl_value whorl_add(whorl_graph *graph, whorl_value x, whorl_value y) {
   return compute(graph, OP_AddV2, HANDLES(x, y), NO_ATTRS);

@@ -1,26 +1,26 @@
 /* Functions and calls. A call passes the callee's captures after its arguments. */
-#include "api/builder/author.h"
+#include "api/builder/graph_builder.h"
 
-static Status begin(Author *author, const char *name) {
+static Status begin(GraphBuilder *builder, const char *name) {
   TRY(require_argument(name, "a function's name"));
   if (op_find(name)) {
     return status_error(CODE_ALREADY_EXISTS, "a function cannot be called '%s', as an op is", name);
   }
-  TRY(scope_begin(author, SCOPE_FUNCTION, name, NO_HANDLES));
-  return table_set(&author->arena, &author->functions, bytes_of_string(author->scope->name),
-                   author->scope);
+  TRY(scope_begin(builder, SCOPE_FUNCTION, name, NO_HANDLES));
+  return table_set(&builder->arena, &builder->functions, bytes_of_string(builder->scope->name),
+                   builder->scope);
 }
 
 void whorl_function_begin(whorl_graph *graph, const char *name) {
-  Author *author = author_of(graph);
-  if (author) {
-    author_check(graph, begin(author, name));
+  GraphBuilder *builder = builder_of(graph);
+  if (builder) {
+    graph_builder_check(graph, begin(builder, name));
   }
 }
 
-static Status require_open_signature(Author *author, const char *call) {
-  TRY(scope_require(author, SCOPE_FUNCTION, call));
-  if (author->scope->is_called_early) {
+static Status require_open_signature(GraphBuilder *builder, const char *call) {
+  TRY(scope_require(builder, SCOPE_FUNCTION, call));
+  if (builder->scope->is_called_early) {
     return status_error(CODE_FAILED_PRECONDITION, "%s must come before the function is called",
                         call);
   }
@@ -28,122 +28,125 @@ static Status require_open_signature(Author *author, const char *call) {
 }
 
 whorl_value whorl_parameter(whorl_graph *graph, int32_t type, int32_t rank, const int64_t *sizes) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   Type declared;
   whorl_value parameter = 0;
-  bool is_added = author && author_check(graph, require_open_signature(author, __func__)) &&
-                  author_check(graph, type_from_caller(type, rank, sizes, &declared)) &&
-                  author_check(graph, scope_add_parameter(author, &declared, &parameter));
+  bool is_added = builder &&
+                  graph_builder_check(graph, require_open_signature(builder, __func__)) &&
+                  graph_builder_check(graph, type_from_caller(type, rank, sizes, &declared)) &&
+                  graph_builder_check(graph, scope_add_parameter(builder, &declared, &parameter));
   return is_added ? parameter : 0;
 }
 
 void whorl_declare_result(whorl_graph *graph, int32_t type, int32_t rank, const int64_t *sizes) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   Type declared;
-  if (author && author_check(graph, require_open_signature(author, __func__)) &&
-      author_check(graph, type_from_caller(type, rank, sizes, &declared))) {
-    author_check(graph, ARRAY_PUSH(&author->arena, &author->scope->results, declared));
+  if (builder && graph_builder_check(graph, require_open_signature(builder, __func__)) &&
+      graph_builder_check(graph, type_from_caller(type, rank, sizes, &declared))) {
+    graph_builder_check(graph, ARRAY_PUSH(&builder->arena, &builder->scope->results, declared));
   }
 }
 
 /* Fails unless `values`, which are the function's `role`s, suit the types that it declared. */
-static Status match(Author *author, const Scope *function, const char *role, TypeArray declared,
-                    Handles values) {
+static Status match(GraphBuilder *builder, const Scope *function, const char *role,
+                    TypeArray declared, Handles values) {
   if (values.count != declared.count) {
-    return status_invalid("%s has %d %ss, but is given %d", scope_text(author, function),
+    return status_invalid("%s has %d %ss, but is given %d", scope_text(builder, function),
                           declared.count, role, values.count);
   }
   for (int i = 0; i < values.count; i++) {
     const Type *wanted = &declared.items[i];
-    const Type *given = handle_type(author, values.items[i]);
+    const Type *given = handle_type(builder, values.items[i]);
     if (wanted->dtype != given->dtype || !shape_compatible(&wanted->shape, &given->shape)) {
       return status_invalid("%s %d of %s is %s, but %s is %s", role, i,
-                            scope_text(author, function), type_text(author, wanted),
-                            handle_text(author, values.items[i]), type_text(author, given));
+                            scope_text(builder, function), type_text(builder, wanted),
+                            handle_text(builder, values.items[i]), type_text(builder, given));
     }
   }
   return STATUS_OK;
 }
 
-static Status finish(Author *author, Handles results) {
-  TRY(scope_require(author, SCOPE_FUNCTION, "whorl_function_end"));
-  Scope *scope = author->scope;
-  TRY(scope_end_part(author, results));
+static Status finish(GraphBuilder *builder, Handles results) {
+  TRY(scope_require(builder, SCOPE_FUNCTION, "whorl_function_end"));
+  Scope *scope = builder->scope;
+  TRY(scope_end_part(builder, results));
   if (scope->is_called_early || scope->results.count > 0) {
-    TRY(match(author, scope, "declared result", scope->results, results));
+    TRY(match(builder, scope, "declared result", scope->results, results));
   } else {
-    TRY(list_types(author, results, &scope->results));
+    TRY(list_types(builder, results, &scope->results));
   }
-  return scope_end(author, NULL, NO_ATTRS, NULL);
+  return scope_end(builder, NULL, NO_ATTRS, NULL);
 }
 
 void whorl_function_end(whorl_graph *graph, const whorl_value *results, int32_t count) {
   Handles tensors = tensors_of(graph, (Handles){results, count});
-  Author *author = author_of(graph);
-  if (author) {
-    author_check(graph, finish(author, tensors));
+  GraphBuilder *builder = builder_of(graph);
+  if (builder) {
+    graph_builder_check(graph, finish(builder, tensors));
   }
 }
 
-static Status call_built(Author *author, Scope *callee, Handles arguments, whorl_value *out_call) {
+static Status call_built(GraphBuilder *builder, Scope *callee, Handles arguments,
+                         whorl_value *out_call) {
   TypeArray parameters = {0};
-  TRY(list_types(author, HANDLES_OF(callee->parameters), &parameters));
-  TRY(match(author, callee, "parameter", parameters, arguments));
+  TRY(list_types(builder, HANDLES_OF(callee->parameters), &parameters));
+  TRY(match(builder, callee, "parameter", parameters, arguments));
   callee->is_called_early |= callee->is_open;
   FunctionReference function = {callee->name};
   NodePlan plan = {.op = "StatefulPartitionedCall",
                    .inputs = arguments,
                    .attrs = ATTRS(attr_function("f", &function)),
                    .callee = callee};
-  TRY(invent_name(author, callee->name, &plan.name));
-  TRY(add_node(author, &plan, out_call));
-  return scopes_complete(author);
+  TRY(invent_name(builder, callee->name, &plan.name));
+  TRY(add_node(builder, &plan, out_call));
+  return scopes_complete(builder);
 }
 
-static Status call_loaded(Author *author, const char *name, Handles arguments,
+static Status call_loaded(GraphBuilder *builder, const char *name, Handles arguments,
                           whorl_value *out_call) {
-  if (!graph_find_function(author->graph, name) || op_find(name)) {
+  if (!graph_find_function(builder->graph, name) || op_find(name)) {
     return status_error(CODE_NOT_FOUND, "the graph has no function '%s'", name);
   }
   Value *shadows;
-  TRY(shadows_of(author, arguments, &shadows));
+  TRY(shadows_of(builder, arguments, &shadows));
   Inferred inferred;
-  TRY(status_prefix(
-      shadow_infer(author->shadow, name, NO_ATTRS, (Values){shadows, arguments.count}, &inferred),
-      "cannot call '%s'", name));
+  TRY(status_prefix(graph_types_infer(builder->shadow, name, NO_ATTRS,
+                                      (Values){shadows, arguments.count}, &inferred),
+                    "cannot call '%s'", name));
   Attr results;
-  TRY(list_dtypes(author, "Tout", (TypeArray){inferred.node->types, inferred.node->output_count},
+  TRY(list_dtypes(builder, "Tout", (TypeArray){inferred.node->types, inferred.node->output_count},
                   &results));
   FunctionReference function = {name};
   NodePlan plan = {.op = "StatefulPartitionedCall",
                    .inputs = arguments,
                    .attrs = ATTRS(attr_function("f", &function), results)};
-  return add_node(author, &plan, out_call);
+  return add_node(builder, &plan, out_call);
 }
 
 static Status call(whorl_graph *graph, const char *name, Handles given, whorl_value *out_call) {
-  Author *author = graph->author;
+  GraphBuilder *builder = graph->builder;
   TRY(require_argument(name, "the function's name"));
-  TRY(require_tensors(author, given));
-  Scope *callee = table_get(&author->functions, bytes_of_string(name));
+  TRY(require_tensors(builder, given));
+  Scope *callee = table_get(&builder->functions, bytes_of_string(name));
   if (!callee) {
-    return call_loaded(author, name, given, out_call);
+    return call_loaded(builder, name, given, out_call);
   }
   whorl_value *arguments;
-  TRY(ARENA_COPY(&author->arena, &arguments, given.items, given.count));
+  TRY(ARENA_COPY(&builder->arena, &arguments, given.items, given.count));
   for (int i = 0; i < given.count && i < callee->parameters.count; i++) {
-    if (handle_type(author, callee->parameters.items[i])->dtype != DTYPE_RESOURCE) {
+    if (handle_type(builder, callee->parameters.items[i])->dtype != DTYPE_RESOURCE) {
       arguments[i] = tensor_of(graph, arguments[i]);
     }
   }
   return graph->status ? STATUS_OK
-                       : call_built(author, callee, (Handles){arguments, given.count}, out_call);
+                       : call_built(builder, callee, (Handles){arguments, given.count}, out_call);
 }
 
 whorl_value whorl_call(whorl_graph *graph, const char *function, const whorl_value *arguments,
                        int32_t count) {
   whorl_value value = 0;
-  bool is_added = author_of(graph) &&
-                  author_check(graph, call(graph, function, (Handles){arguments, count}, &value));
+  bool is_added =
+      builder_of(graph) &&
+      graph_builder_check(graph, call(graph, function, (Handles){arguments, count}, &value));
   return is_added ? value : 0;
 }

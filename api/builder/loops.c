@@ -2,25 +2,25 @@
  *
  * A loop that counts carries its counter after the caller's state. A scan reads its sequences from
  * lists, and gains one more variable, a list, for each result when it ends. */
-#include "api/builder/author.h"
+#include "api/builder/graph_builder.h"
 
-static Status add_variable(Author *author, whorl_value initial, whorl_value *out_variable) {
-  Type type = *handle_type(author, initial);
+static Status add_variable(GraphBuilder *builder, whorl_value initial, whorl_value *out_variable) {
+  Type type = *handle_type(builder, initial);
   /* What a list holds at first says nothing of what the body stores in it. */
   if (type.dtype == DTYPE_VARIANT) {
     type.contents = NULL;
   }
-  TRY(ARRAY_PUSH(&author->arena, &author->scope->operands, initial));
-  TRY(scope_add_parameter(author, &type, out_variable));
-  return shadow_link(author->shadow, slot_of(author, *out_variable)->shadow.node,
-                     VALUES(slot_of(author, initial)->shadow));
+  TRY(ARRAY_PUSH(&builder->arena, &builder->scope->operands, initial));
+  TRY(scope_add_parameter(builder, &type, out_variable));
+  return graph_types_link(builder->shadow, slot_of(builder, *out_variable)->shadow.node,
+                          VALUES(slot_of(builder, initial)->shadow));
 }
 
-static Status begin(Author *author, ScopeKind kind, const char *name, Handles initial,
+static Status begin(GraphBuilder *builder, ScopeKind kind, const char *name, Handles initial,
                     whorl_value *state) {
-  TRY(scope_begin(author, kind, name, NO_HANDLES));
+  TRY(scope_begin(builder, kind, name, NO_HANDLES));
   for (int i = 0; i < initial.count; i++) {
-    TRY(add_variable(author, initial.items[i], &state[i]));
+    TRY(add_variable(builder, initial.items[i], &state[i]));
   }
   return STATUS_OK;
 }
@@ -28,8 +28,8 @@ static Status begin(Author *author, ScopeKind kind, const char *name, Handles in
 static bool begin_loop(whorl_graph *graph, ScopeKind kind, const char *name, whorl_value *state,
                        int count) {
   Handles initial = tensors_of(graph, (Handles){state, count});
-  Author *author = author_of(graph);
-  if (author && author_check(graph, begin(author, kind, name, initial, state))) {
+  GraphBuilder *builder = builder_of(graph);
+  if (builder && graph_builder_check(graph, begin(builder, kind, name, initial, state))) {
     return true;
   }
   spread_outputs(0, state, count);
@@ -42,15 +42,15 @@ void whorl_loop_begin(whorl_graph *graph, const char *name, whorl_value *state, 
 
 static void begin_body(whorl_graph *graph, whorl_value condition) {
   condition = as_scalar(graph, condition, DTYPE_BOOL, "a loop's condition");
-  Author *author = author_of(graph);
-  if (author && author_check(graph, scope_end_part(author, HANDLES(condition)))) {
-    author_check(graph, scope_begin_part(author));
+  GraphBuilder *builder = builder_of(graph);
+  if (builder && graph_builder_check(graph, scope_end_part(builder, HANDLES(condition)))) {
+    graph_builder_check(graph, scope_begin_part(builder));
   }
 }
 
-static Status require_part(Author *author, ScopeKind kind, int part, const char *call) {
-  TRY(scope_require(author, kind, call));
-  if (author->scope->parts.count - 1 == part) {
+static Status require_part(GraphBuilder *builder, ScopeKind kind, int part, const char *call) {
+  TRY(scope_require(builder, kind, call));
+  if (builder->scope->parts.count - 1 == part) {
     return STATUS_OK;
   }
   return status_error(CODE_FAILED_PRECONDITION, "%s",
@@ -59,8 +59,9 @@ static Status require_part(Author *author, ScopeKind kind, int part, const char 
 }
 
 void whorl_loop_while(whorl_graph *graph, whorl_value condition) {
-  Author *author = author_of(graph);
-  if (author && author_check(graph, require_part(author, SCOPE_LOOP, CONDITION_PART, __func__))) {
+  GraphBuilder *builder = builder_of(graph);
+  if (builder &&
+      graph_builder_check(graph, require_part(builder, SCOPE_LOOP, CONDITION_PART, __func__))) {
     begin_body(graph, condition);
   }
 }
@@ -71,9 +72,9 @@ static whorl_value begin_counting(whorl_graph *graph, ScopeKind kind, const char
   if (!begin_loop(graph, kind, name, state, count)) {
     return 0;
   }
-  Scope *scope = graph->author->scope;
+  Scope *scope = graph->builder->scope;
   scope->trips = trips;
-  author_check(graph, add_variable(graph->author, zero, &scope->counter));
+  graph_builder_check(graph, add_variable(graph->builder, zero, &scope->counter));
   begin_body(graph, whorl_less(graph, scope->counter, trips));
   return graph->status ? 0 : scope->counter;
 }
@@ -86,60 +87,60 @@ whorl_value whorl_for_begin(whorl_graph *graph, const char *name, whorl_value tr
 }
 
 /* Copies into the body what it uses of the condition. The names stay, and with them the handles. */
-static Status repeat_condition(Author *author) {
-  Scope *scope = author->scope;
+static Status repeat_condition(GraphBuilder *builder) {
+  Scope *scope = builder->scope;
   const GraphBody *condition = &scope->parts.items[CONDITION_PART]->body;
-  GraphBody *body = scope_body(author, scope);
+  GraphBody *body = scope_body(builder, scope);
   while (scope->repeated.count > 0) {
     const GraphNode *node = scope->repeated.items[--scope->repeated.count];
     if (graph_find_node(body, bytes_of_string(node->name))) {
       continue;
     }
-    TRY(graph_add_node(author->graph, body, node, NULL));
+    TRY(graph_add_node(builder->graph, body, node, NULL));
     for (int i = 0; i < node->input_count; i++) {
       GraphNode *source = graph_find_node(condition, tensor_name_parse(node->inputs[i]).node);
       if (source) {
-        TRY(ARRAY_PUSH(&author->arena, &scope->repeated, source));
+        TRY(ARRAY_PUSH(&builder->arena, &scope->repeated, source));
       }
     }
   }
   return STATUS_OK;
 }
 
-static Status record_result(Author *author, int position, whorl_value next) {
-  Scope *scope = author->scope;
-  Type type = *handle_type(author, scope->parameters.items[position]);
-  const Type *given = handle_type(author, next);
+static Status record_result(GraphBuilder *builder, int position, whorl_value next) {
+  Scope *scope = builder->scope;
+  Type type = *handle_type(builder, scope->parameters.items[position]);
+  const Type *given = handle_type(builder, next);
   if (type.dtype != given->dtype || !shape_compatible(&type.shape, &given->shape)) {
     Status status = status_invalid("variable %d of the loop starts as %s, but %s makes it %s",
-                                   position, type_text(author, &type), handle_text(author, next),
-                                   type_text(author, given));
+                                   position, type_text(builder, &type), handle_text(builder, next),
+                                   type_text(builder, given));
     return type.dtype == given->dtype
                ? status_note(status, "to let its shape change, start it from whorl_relax_shape")
                : status;
   }
   type.shape = shape_join(&type.shape, &given->shape);
-  return ARRAY_PUSH(&author->arena, &scope->results, type);
+  return ARRAY_PUSH(&builder->arena, &scope->results, type);
 }
 
 /* `next` has a value for each of the loop's variables. */
-static Status finish(Author *author, Handles next, whorl_value *out_loop) {
-  Scope *scope = author->scope;
-  TRY(scope_end_part(author, next));
+static Status finish(GraphBuilder *builder, Handles next, whorl_value *out_loop) {
+  Scope *scope = builder->scope;
+  TRY(scope_end_part(builder, next));
   for (int i = 0; i < next.count; i++) {
-    TRY(record_result(author, i, next.items[i]));
+    TRY(record_result(builder, i, next.items[i]));
   }
-  TRY(repeat_condition(author));
+  TRY(repeat_condition(builder));
   FunctionReference condition = {scope->parts.items[CONDITION_PART]->name};
   FunctionReference body = {scope->parts.items[BODY_PART]->name};
-  return scope_end(author, "While",
+  return scope_end(builder, "While",
                    ATTRS(attr_function("cond", &condition), attr_function("body", &body)),
                    out_loop);
 }
 
-static Status require_state(Author *author, ScopeKind kind, int count, const char *call) {
-  TRY(require_part(author, kind, BODY_PART, call));
-  int wanted = author->scope->parameters.count - (author->scope->counter != 0);
+static Status require_state(GraphBuilder *builder, ScopeKind kind, int count, const char *call) {
+  TRY(require_part(builder, kind, BODY_PART, call));
+  int wanted = builder->scope->parameters.count - (builder->scope->counter != 0);
   if (count != wanted) {
     return status_invalid("the loop began with %d variables, but ends with %d", wanted, count);
   }
@@ -153,7 +154,7 @@ static HandleArray advance(whorl_graph *graph, Handles state) {
   for (int i = 0; i < values.count; i++) {
     push_handle(graph, &next, values.items[i]);
   }
-  whorl_value counter = graph->author->scope->counter;
+  whorl_value counter = graph->builder->scope->counter;
   if (counter) {
     push_handle(graph, &next, whorl_add(graph, counter, whorl_scalar_like(graph, counter, 1)));
   }
@@ -163,14 +164,14 @@ static HandleArray advance(whorl_graph *graph, Handles state) {
 static whorl_value end_loop(whorl_graph *graph, HandleArray next) {
   whorl_value loop = 0;
   bool is_done =
-      !graph->status && author_check(graph, finish(graph->author, HANDLES_OF(next), &loop));
+      !graph->status && graph_builder_check(graph, finish(graph->builder, HANDLES_OF(next), &loop));
   return is_done ? loop : 0;
 }
 
 whorl_value whorl_loop_end(whorl_graph *graph, whorl_value *state, int32_t count) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   whorl_value loop = 0;
-  if (author && author_check(graph, require_state(author, SCOPE_LOOP, count, __func__))) {
+  if (builder && graph_builder_check(graph, require_state(builder, SCOPE_LOOP, count, __func__))) {
     loop = end_loop(graph, advance(graph, (Handles){state, count}));
   }
   spread_outputs(loop, state, count);
@@ -191,21 +192,21 @@ static Shape element_shape(const Shape *sequence) {
   return shape;
 }
 
-static Status measure_sequences(Author *author, Handles sequences, int64_t *out_length) {
+static Status measure_sequences(GraphBuilder *builder, Handles sequences, int64_t *out_length) {
   if (sequences.count == 0) {
     return status_invalid("a map or a scan needs a sequence; whorl_range makes one from a count");
   }
   *out_length = UNKNOWN;
   for (int i = 0; i < sequences.count; i++) {
-    const Type *type = handle_type(author, sequences.items[i]);
+    const Type *type = handle_type(builder, sequences.items[i]);
     int64_t length = shape_dim(&type->shape, 0);
     if (type->shape.rank == 0) {
       return status_invalid("%s is a scalar, not a sequence",
-                            handle_text(author, sequences.items[i]));
+                            handle_text(builder, sequences.items[i]));
     }
     if (length != UNKNOWN && *out_length != UNKNOWN && length != *out_length) {
       return status_invalid("the sequence %s has %lld elements, but an earlier one has %lld",
-                            handle_text(author, sequences.items[i]), (long long)length,
+                            handle_text(builder, sequences.items[i]), (long long)length,
                             (long long)*out_length);
     }
     *out_length = length == UNKNOWN ? *out_length : length;
@@ -216,15 +217,15 @@ static Status measure_sequences(Author *author, Handles sequences, int64_t *out_
 whorl_value whorl_scan_begin(whorl_graph *graph, const char *name, whorl_value *state,
                              int32_t state_count, whorl_value *sequences, int32_t sequence_count) {
   Handles tensors = tensors_of(graph, (Handles){sequences, sequence_count});
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   int64_t length = UNKNOWN;
-  if (!author || !author_check(graph, measure_sequences(author, tensors, &length))) {
+  if (!builder || !graph_builder_check(graph, measure_sequences(builder, tensors, &length))) {
     spread_outputs(0, state, state_count);
     spread_outputs(0, sequences, sequence_count);
     return 0;
   }
   for (int i = 0; i < tensors.count; i++) {
-    Shape shape = element_shape(&handle_type(author, tensors.items[i])->shape);
+    Shape shape = element_shape(&handle_type(builder, tensors.items[i])->shape);
     sequences[i] = compute(graph, OP_TensorListFromTensor,
                            HANDLES(tensors.items[i], list_shape(graph, shape)), NO_ATTRS);
   }
@@ -233,7 +234,7 @@ whorl_value whorl_scan_begin(whorl_graph *graph, const char *name, whorl_value *
                           : whorl_scalar(graph, WHORL_INT32, (double)length);
   whorl_value index = begin_counting(graph, SCOPE_SCAN, name, trips, state, state_count);
   for (int i = 0; i < tensors.count; i++) {
-    const Type *type = handle_type(author, tensors.items[i]);
+    const Type *type = handle_type(builder, tensors.items[i]);
     whorl_value shape = list_shape(graph, element_shape(&type->shape));
     sequences[i] = compute(graph, OP_TensorListGetItem, HANDLES(sequences[i], index, shape),
                            ATTRS(attr_type("element_dtype", type->dtype)));
@@ -243,24 +244,24 @@ whorl_value whorl_scan_begin(whorl_graph *graph, const char *name, whorl_value *
 
 /* Adds a variable that collects `result`, and gives its next value. */
 static whorl_value collect(whorl_graph *graph, whorl_value result) {
-  Author *author = graph->author;
-  Scope *scope = author->scope;
-  const Type *type = handle_type(author, result);
-  author->scope = scope->previous;
+  GraphBuilder *builder = graph->builder;
+  Scope *scope = builder->scope;
+  const Type *type = handle_type(builder, result);
+  builder->scope = scope->previous;
   whorl_value empty =
       compute(graph, OP_TensorListReserve, HANDLES(list_shape(graph, type->shape), scope->trips),
               ATTRS(attr_type("element_dtype", type->dtype)));
-  author->scope = scope;
+  builder->scope = scope;
   whorl_value list = 0;
   if (!graph->status) {
-    author_check(graph, add_variable(author, empty, &list));
+    graph_builder_check(graph, add_variable(builder, empty, &list));
   }
   return compute(graph, OP_TensorListSetItem, HANDLES(list, scope->counter, result), NO_ATTRS);
 }
 
 static whorl_value stack_list(whorl_graph *graph, whorl_value list, const Type *element,
                               whorl_value trips) {
-  const Tensor *length = value_constant(slot_of(graph->author, trips)->shadow);
+  const Tensor *length = value_constant(slot_of(graph->builder, trips)->shadow);
   return compute(graph, OP_TensorListStack, HANDLES(list, list_shape(graph, element->shape)),
                  ATTRS(attr_type("element_dtype", element->dtype),
                        attr_int("num_elements", length ? tensor_get_integer(length, 0) : -1)));
@@ -268,12 +269,12 @@ static whorl_value stack_list(whorl_graph *graph, whorl_value list, const Type *
 
 whorl_value whorl_scan_end(whorl_graph *graph, whorl_value *state, int32_t state_count,
                            whorl_value *results, int32_t result_count) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   whorl_value loop = 0;
-  whorl_value trips = author ? author->scope->trips : 0;
+  whorl_value trips = builder ? builder->scope->trips : 0;
   Handles elements = NO_HANDLES;
-  if (author && author_check(graph, require_state(author, SCOPE_SCAN, state_count,
-                                                  "the end of a map or a scan"))) {
+  if (builder && graph_builder_check(graph, require_state(builder, SCOPE_SCAN, state_count,
+                                                          "the end of a map or a scan"))) {
     HandleArray next = advance(graph, (Handles){state, state_count});
     elements = tensors_of(graph, (Handles){results, result_count});
     for (int i = 0; i < elements.count; i++) {
@@ -285,7 +286,7 @@ whorl_value whorl_scan_end(whorl_graph *graph, whorl_value *state, int32_t state
   spread_outputs(0, results, result_count);
   for (int i = 0; loop && i < elements.count; i++) {
     results[i] = stack_list(graph, loop + state_count + 1 + i,
-                            handle_type(author, elements.items[i]), trips);
+                            handle_type(builder, elements.items[i]), trips);
   }
   return loop;
 }

@@ -1,16 +1,17 @@
 /* Adds one node: checks its inputs, infers its types, orders its effects and writes it. */
-#include "api/builder/author.h"
-#include "api/node_name.h"
+#include "api/builder/graph_builder.h"
+#include "functions/graph/node_name.h"
 
 enum { READING_EFFECTS = READS_VARIABLE | READS_OBJECT };
 
-static Effects effects_of(const Author *author, const NodePlan *plan, const Inferred *inferred) {
+static Effects effects_of(const GraphBuilder *builder, const NodePlan *plan,
+                          const Inferred *inferred) {
   if (plan->callee) {
     return plan->callee->is_open ? ALL_EFFECTS : plan->callee->effects;
   }
   const OpDefinition *definition = inferred->definition;
   if (!definition) {
-    return graph_find_function(author->graph, plan->op)->is_stateful ? ALL_EFFECTS : PURE;
+    return graph_find_function(builder->graph, plan->op)->is_stateful ? ALL_EFFECTS : PURE;
   }
   for (int i = 0; i < definition->attr_count; i++) {
     if (definition->attrs[i].kind == ATTR_FUNCTION) {
@@ -35,45 +36,45 @@ static Status check_attr_names(const OpDefinition *definition, Attrs attrs) {
   return STATUS_OK;
 }
 
-Status shadows_of(Author *author, Handles handles, Value **out_shadows) {
-  TRY(ARENA_NEW(&author->arena, out_shadows, handles.count));
+Status shadows_of(GraphBuilder *builder, Handles handles, Value **out_shadows) {
+  TRY(ARENA_NEW(&builder->arena, out_shadows, handles.count));
   for (int i = 0; i < handles.count; i++) {
-    (*out_shadows)[i] = slot_of(author, handles.items[i])->shadow;
+    (*out_shadows)[i] = slot_of(builder, handles.items[i])->shadow;
   }
   return STATUS_OK;
 }
 
-static Status infer(Author *author, const NodePlan *plan, Inferred *out_inferred) {
-  TRY(shadow_name_next(author->shadow, plan->name, plan->op, author->location));
+static Status infer(GraphBuilder *builder, const NodePlan *plan, Inferred *out_inferred) {
+  TRY(graph_types_name_next(builder->shadow, plan->name, plan->op, builder->location));
   if (plan->callee) {
     *out_inferred = (Inferred){.attrs = plan->attrs};
-    TRY(shadow_stand_in(author->shadow, plan->callee->results.items, plan->callee->results.count,
-                        &out_inferred->node));
-    return shadow_link(author->shadow, out_inferred->node, plan->callee->last_given);
+    TRY(graph_types_opaque(builder->shadow, plan->callee->results.items,
+                           plan->callee->results.count, &out_inferred->node));
+    return graph_types_link(builder->shadow, out_inferred->node, plan->callee->last_given);
   }
   Value *shadows;
-  TRY(shadows_of(author, plan->inputs, &shadows));
+  TRY(shadows_of(builder, plan->inputs, &shadows));
   TRY(check_attr_names(op_find(plan->op), plan->attrs));
   Environment environment = environment_enter();
-  Status status = shadow_infer(author->shadow, plan->op, plan->attrs,
-                               (Values){shadows, plan->inputs.count}, out_inferred);
+  Status status = graph_types_infer(builder->shadow, plan->op, plan->attrs,
+                                    (Values){shadows, plan->inputs.count}, out_inferred);
   environment_leave(&environment);
   return status;
 }
 
 /* A failure that has notes already leads to its cause. */
-static Status note_inputs(Author *author, Status status, Handles inputs) {
+static Status note_inputs(GraphBuilder *builder, Status status, Handles inputs) {
   enum { MOST_NOTED = 6 };
   bool is_explained = strchr(status_message(status), '\n') != NULL;
   for (int i = 0; status && !is_explained && i < inputs.count && i < MOST_NOTED; i++) {
-    status = status_note(status, "input %d is %s: %s", i, handle_text(author, inputs.items[i]),
-                         type_text(author, handle_type(author, inputs.items[i])));
+    status = status_note(status, "input %d is %s: %s", i, handle_text(builder, inputs.items[i]),
+                         type_text(builder, handle_type(builder, inputs.items[i])));
   }
   return status;
 }
 
 /* The bound attributes without their defaults, which old readers refuse, and with annotations. */
-static Status attrs_to_write(Author *author, Attrs given, const Inferred *inferred,
+static Status attrs_to_write(GraphBuilder *builder, Attrs given, const Inferred *inferred,
                              Attrs *out_attrs) {
   const OpDefinition *definition = inferred->definition;
   *out_attrs = given;
@@ -84,51 +85,51 @@ static Status attrs_to_write(Author *author, Attrs given, const Inferred *inferr
   for (int i = 0; i < definition->attr_count; i++) {
     const Attr *fallback = definition->attrs[i].fallback;
     if (!fallback || !attr_equal(fallback, &inferred->attrs.items[i])) {
-      TRY(ARRAY_PUSH(&author->arena, &kept, inferred->attrs.items[i]));
+      TRY(ARRAY_PUSH(&builder->arena, &kept, inferred->attrs.items[i]));
     }
   }
   for (int i = 0; i < given.count; i++) {
     if (!attrs_find(inferred->attrs, given.items[i].name)) {
-      TRY(ARRAY_PUSH(&author->arena, &kept, given.items[i]));
+      TRY(ARRAY_PUSH(&builder->arena, &kept, given.items[i]));
     }
   }
   *out_attrs = (Attrs){kept.items, kept.count};
   return STATUS_OK;
 }
 
-static bool keeps_order(const Author *author, const NodePlan *plan) {
-  return !plan->is_unordered && (author->scope->kind != SCOPE_TOP || author->open_blocks > 0);
+static bool keeps_order(const GraphBuilder *builder, const NodePlan *plan) {
+  return !plan->is_unordered && (builder->scope->kind != SCOPE_TOP || builder->open_blocks > 0);
 }
 
-static Status gather_controls(Author *author, const NodePlan *plan, Effects effects,
+static Status gather_controls(GraphBuilder *builder, const NodePlan *plan, Effects effects,
                               HandleArray *controls) {
-  const Scope *scope = author->scope;
+  const Scope *scope = builder->scope;
   for (int i = 0; i < plan->controls.count; i++) {
-    const Made *made = slot_of(author, plan->controls.items[i])->made;
+    const Made *made = slot_of(builder, plan->controls.items[i])->made;
     if (made->scope != scope) {
       return status_invalid("it cannot wait for %s, which belongs to %s",
-                            handle_text(author, made->first), scope_text(author, made->scope));
+                            handle_text(builder, made->first), scope_text(builder, made->scope));
     }
     if (made->node) {
-      TRY(ARRAY_PUSH(&author->arena, controls, made->first));
+      TRY(ARRAY_PUSH(&builder->arena, controls, made->first));
     }
   }
-  if (!keeps_order(author, plan) || !(effects & (LASTING_EFFECTS | READING_EFFECTS))) {
+  if (!keeps_order(builder, plan) || !(effects & (LASTING_EFFECTS | READING_EFFECTS))) {
     return STATUS_OK;
   }
   for (int i = 0; (effects & LASTING_EFFECTS) && i < scope->order.reads.count; i++) {
-    TRY(ARRAY_PUSH(&author->arena, controls, scope->order.reads.items[i]));
+    TRY(ARRAY_PUSH(&builder->arena, controls, scope->order.reads.items[i]));
   }
-  return scope->order.last_write ? ARRAY_PUSH(&author->arena, controls, scope->order.last_write)
+  return scope->order.last_write ? ARRAY_PUSH(&builder->arena, controls, scope->order.last_write)
                                  : STATUS_OK;
 }
 
-static Status record_effects(Author *author, const NodePlan *plan, Effects effects,
+static Status record_effects(GraphBuilder *builder, const NodePlan *plan, Effects effects,
                              whorl_value value) {
-  Scope *scope = author->scope;
+  Scope *scope = builder->scope;
   scope->effects |= effects;
-  author->has_read_variable |= (effects & READS_VARIABLE) != 0;
-  if (!keeps_order(author, plan)) {
+  builder->has_read_variable |= (effects & READS_VARIABLE) != 0;
+  if (!keeps_order(builder, plan)) {
     return STATUS_OK;
   }
   if (effects & LASTING_EFFECTS) {
@@ -136,30 +137,30 @@ static Status record_effects(Author *author, const NodePlan *plan, Effects effec
     scope->order.reads.count = 0;
     return STATUS_OK;
   }
-  return effects & READING_EFFECTS ? ARRAY_PUSH(&author->arena, &scope->order.reads, value)
+  return effects & READING_EFFECTS ? ARRAY_PUSH(&builder->arena, &scope->order.reads, value)
                                    : STATUS_OK;
 }
 
-static Status write_node(Author *author, const NodePlan *plan, const Inferred *inferred,
+static Status write_node(GraphBuilder *builder, const NodePlan *plan, const Inferred *inferred,
                          Handles controls, GraphNode **out_node) {
-  GraphNode model = {.name = plan->name, .op = plan->op, .location = author->location};
-  TRY(attrs_to_write(author, plan->attrs, inferred, &model.attrs));
-  TRY(ARENA_NEW(&author->arena, &model.inputs, plan->inputs.count + controls.count));
+  GraphNode model = {.name = plan->name, .op = plan->op, .location = builder->location};
+  TRY(attrs_to_write(builder, plan->attrs, inferred, &model.attrs));
+  TRY(ARENA_NEW(&builder->arena, &model.inputs, plan->inputs.count + controls.count));
   for (int i = 0; i < plan->inputs.count; i++) {
-    TRY(scope_reference(author, author->scope, plan->inputs.items[i],
+    TRY(scope_reference(builder, builder->scope, plan->inputs.items[i],
                         &model.inputs[model.input_count++]));
   }
   for (int i = 0; i < controls.count; i++) {
-    TRY(arena_format(&author->arena, &model.inputs[model.input_count++], "^%s",
-                     slot_of(author, controls.items[i])->made->name));
+    TRY(arena_format(&builder->arena, &model.inputs[model.input_count++], "^%s",
+                     slot_of(builder, controls.items[i])->made->name));
   }
-  return graph_add_node(author->graph, scope_body(author, author->scope), &model, out_node);
+  return graph_add_node(builder->graph, scope_body(builder, builder->scope), &model, out_node);
 }
 
-static bool is_repeatable(const Author *author, const NodePlan *plan, Effects effects) {
+static bool is_repeatable(const GraphBuilder *builder, const NodePlan *plan, Effects effects) {
   for (int i = 0; i < plan->inputs.count; i++) {
-    const Made *source = slot_of(author, plan->inputs.items[i])->made;
-    if (source->scope == author->scope && source->node && !source->is_repeatable) {
+    const Made *source = slot_of(builder, plan->inputs.items[i])->made;
+    if (source->scope == builder->scope && source->node && !source->is_repeatable) {
       return false;
     }
   }
@@ -167,66 +168,66 @@ static bool is_repeatable(const Author *author, const NodePlan *plan, Effects ef
 }
 
 /* `plan` has a name, and inputs that may be replaced. */
-static Status add_named_node(Author *author, const NodePlan *plan, whorl_value *out_value) {
+static Status add_named_node(GraphBuilder *builder, const NodePlan *plan, whorl_value *out_value) {
   Made *made;
-  TRY(ARENA_NEW(&author->arena, &made, 1));
-  TRY(place_in_frame(author, plan, (whorl_value *)plan->inputs.items, &made->frame));
+  TRY(ARENA_NEW(&builder->arena, &made, 1));
+  TRY(place_in_frame(builder, plan, (whorl_value *)plan->inputs.items, &made->frame));
   Inferred inferred;
-  TRY(note_inputs(author, infer(author, plan, &inferred), plan->inputs));
-  Effects effects = effects_of(author, plan, &inferred);
+  TRY(note_inputs(builder, infer(builder, plan, &inferred), plan->inputs));
+  Effects effects = effects_of(builder, plan, &inferred);
   HandleArray controls = {0};
-  TRY(gather_controls(author, plan, effects, &controls));
-  TRY(write_node(author, plan, &inferred, HANDLES_OF(controls), &made->node));
+  TRY(gather_controls(builder, plan, effects, &controls));
+  TRY(write_node(builder, plan, &inferred, HANDLES_OF(controls), &made->node));
   made->name = made->node->name;
-  made->location = author->location;
-  made->scope = author->scope;
-  made->part = author->scope->parts.count - 1;
-  made->is_repeatable = is_repeatable(author, plan, effects);
-  TRY(add_slots(author, made, &inferred));
+  made->location = builder->location;
+  made->scope = builder->scope;
+  made->part = builder->scope->parts.count - 1;
+  made->is_repeatable = is_repeatable(builder, plan, effects);
+  TRY(add_slots(builder, made, &inferred));
   *out_value = made->first;
   if (plan->callee) {
-    TRY(ARRAY_PUSH(&author->arena, &author->uses, (Use){made->node, made->scope, plan->callee}));
+    TRY(ARRAY_PUSH(&builder->arena, &builder->uses, (Use){made->node, made->scope, plan->callee}));
   }
-  return record_effects(author, plan, effects, made->first);
+  return record_effects(builder, plan, effects, made->first);
 }
 
-static Status check_and_add(Author *author, NodePlan *plan, whorl_value *out_value) {
-  TRY(require_tensors(author, plan->inputs));
-  TRY(require_usable(author, plan->controls));
+static Status check_and_add(GraphBuilder *builder, NodePlan *plan, whorl_value *out_value) {
+  TRY(require_tensors(builder, plan->inputs));
+  TRY(require_usable(builder, plan->controls));
   if (plan->name) {
     TRY(node_name_check(plan->name));
   } else {
-    TRY(invent_name(author, plan->op + (plan->op[0] == '_'), &plan->name));
+    TRY(invent_name(builder, plan->op + (plan->op[0] == '_'), &plan->name));
   }
   whorl_value *inputs;
-  TRY(ARENA_COPY(&author->arena, &inputs, plan->inputs.items, plan->inputs.count));
+  TRY(ARENA_COPY(&builder->arena, &inputs, plan->inputs.items, plan->inputs.count));
   plan->inputs.items = inputs;
-  return add_named_node(author, plan, out_value);
+  return add_named_node(builder, plan, out_value);
 }
 
-Status add_node(Author *author, const NodePlan *plan, whorl_value *out_value) {
+Status add_node(GraphBuilder *builder, const NodePlan *plan, whorl_value *out_value) {
   NodePlan copy = *plan;
-  Status status = check_and_add(author, &copy, out_value);
+  Status status = check_and_add(builder, &copy, out_value);
   return plan->name ? status_prefix(status, "cannot add '%s' (%s)", plan->name, plan->op)
                     : status_prefix(status, "cannot add %s", plan->op);
 }
 
 whorl_value emit(whorl_graph *graph, const NodePlan *plan) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   whorl_value value = 0;
-  return author && author_check(graph, add_node(author, plan, &value)) ? value : 0;
+  return builder && graph_builder_check(graph, add_node(builder, plan, &value)) ? value : 0;
 }
 
 whorl_value tensor_of(whorl_graph *graph, whorl_value value) {
-  Author *author = author_of(graph);
-  return author && variable_type(author, value) ? whorl_read(graph, value) : value;
+  GraphBuilder *builder = builder_of(graph);
+  return builder && variable_type(builder, value) ? whorl_read(graph, value) : value;
 }
 
 Handles tensors_of(whorl_graph *graph, Handles values) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   whorl_value *tensors;
-  if (!author || !author_check(graph, require_tensors(author, values)) ||
-      !author_check(graph, ARENA_NEW(&author->arena, &tensors, values.count))) {
+  if (!builder || !graph_builder_check(graph, require_tensors(builder, values)) ||
+      !graph_builder_check(graph, ARENA_NEW(&builder->arena, &tensors, values.count))) {
     return NO_HANDLES;
   }
   for (int i = 0; i < values.count; i++) {

@@ -1,40 +1,41 @@
 /* Gradients, optimizers and learning rates. The optimizers are TensorFlow's own ops. */
 #include <math.h>
 
-#include "api/builder/author.h"
-#include "api/gradient_node.h"
+#include "api/builder/graph_builder.h"
+#include "api/session/gradient_node.h"
 
-static Status describe_operands(Author *author, Handles values, GradientOperands *out_operands) {
-  TRY(require_tensors(author, values));
+static Status describe_operands(GraphBuilder *builder, Handles values,
+                                GradientOperands *out_operands) {
+  TRY(require_tensors(builder, values));
   GradientOperand *operands;
-  TRY(ARENA_NEW(&author->arena, &operands, values.count));
+  TRY(ARENA_NEW(&builder->arena, &operands, values.count));
   for (int i = 0; i < values.count; i++) {
-    const Type *held = variable_type(author, values.items[i]);
-    DType dtype = handle_type(author, values.items[i])->dtype;
-    operands[i] = (GradientOperand){slot_of(author, values.items[i])->made->name, dtype,
+    const Type *held = variable_type(builder, values.items[i]);
+    DType dtype = handle_type(builder, values.items[i])->dtype;
+    operands[i] = (GradientOperand){slot_of(builder, values.items[i])->made->name, dtype,
                                     held ? held->dtype : dtype};
   }
   *out_operands = (GradientOperands){operands, values.count};
   return STATUS_OK;
 }
 
-static Status add_gradient(Author *author, Handles of, Handles wrt, Handles seeds, int remat,
+static Status add_gradient(GraphBuilder *builder, Handles of, Handles wrt, Handles seeds, int remat,
                            whorl_value *out_first) {
   GradientNode node = {.remat = remat};
-  TRY(describe_operands(author, of, &node.of));
-  TRY(describe_operands(author, wrt, &node.wrt));
-  TRY(describe_operands(author, seeds, &node.seeds));
+  TRY(describe_operands(builder, of, &node.of));
+  TRY(describe_operands(builder, wrt, &node.wrt));
+  TRY(describe_operands(builder, seeds, &node.seeds));
   NodePlan plan = {.op = op_name(OP_Gradient)};
-  TRY(gradient_node_attrs(&node, &author->arena, &plan.attrs));
+  TRY(gradient_node_attrs(&node, &builder->arena, &plan.attrs));
   const Handles groups[] = {of, wrt, seeds};
   HandleArray inputs = {0};
   for (int group = 0; group < COUNT_OF(groups); group++) {
     for (int i = 0; i < groups[group].count; i++) {
-      TRY(ARRAY_PUSH(&author->arena, &inputs, groups[group].items[i]));
+      TRY(ARRAY_PUSH(&builder->arena, &inputs, groups[group].items[i]));
     }
   }
   plan.inputs = HANDLES_OF(inputs);
-  return add_node(author, &plan, out_first);
+  return add_node(builder, &plan, out_first);
 }
 
 void whorl_gradients(whorl_graph *graph, const whorl_value *of, const whorl_value *seeds,
@@ -42,11 +43,11 @@ void whorl_gradients(whorl_graph *graph, const whorl_value *of, const whorl_valu
                      whorl_value *out_gradients) {
   Handles outputs = tensors_of(graph, (Handles){of, of_count});
   Handles weights = tensors_of(graph, (Handles){seeds, seeds ? of_count : 0});
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   whorl_value first = 0;
-  if (author) {
-    author_check(graph,
-                 add_gradient(author, outputs, (Handles){wrt, wrt_count}, weights, remat, &first));
+  if (builder) {
+    graph_builder_check(
+        graph, add_gradient(builder, outputs, (Handles){wrt, wrt_count}, weights, remat, &first));
   }
   /* Each gets a node of its own, whose name outlives the expansion of the gradient. */
   for (int i = 0; out_gradients && i < wrt_count; i++) {
@@ -63,23 +64,26 @@ whorl_value whorl_gradient(whorl_graph *graph, whorl_value of, whorl_value wrt) 
 /* A variable for an optimizer's memory. It belongs to the top level, wherever the optimizer is. */
 static whorl_value add_memory(whorl_graph *graph, const char *owner, const char *role,
                               const Type *type, double initial) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   const char *name;
-  if (!author || !author_check(graph, arena_format(&author->arena, &name, "%s/%s", owner, role)) ||
-      !author_check(graph, graph_unique_name(author->graph, &author->graph->body, name, &name))) {
+  if (!builder ||
+      !graph_builder_check(graph, arena_format(&builder->arena, &name, "%s/%s", owner, role)) ||
+      !graph_builder_check(graph,
+                           graph_unique_name(builder->graph, &builder->graph->body, name, &name))) {
     return 0;
   }
   if (!shape_is_known(&type->shape)) {
-    author_check(graph, status_invalid("the optimizer needs the whole shape of '%s', which is %s",
+    graph_builder_check(graph,
+                        status_invalid("the optimizer needs the whole shape of '%s', which is %s",
                                        owner, shape_text(&type->shape).text));
     return 0;
   }
-  Scope *scope = author->scope;
-  author->scope = &author->top;
+  Scope *scope = builder->scope;
+  builder->scope = &builder->top;
   whorl_value element = whorl_scalar(graph, (int32_t)type->dtype, initial);
   whorl_value memory =
       whorl_variable(graph, name, whorl_fill(graph, element, type->shape.rank, type->shape.dims));
-  author->scope = scope;
+  builder->scope = scope;
   return memory;
 }
 
@@ -155,7 +159,7 @@ static whorl_value descend_by_adam(const Update *update) {
 static whorl_value wait_for(whorl_graph *graph, Handles values) {
   HandleArray local = {0};
   for (int i = 0; i < values.count; i++) {
-    if (slot_of(graph->author, values.items[i])->made->scope == graph->author->scope) {
+    if (slot_of(graph->builder, values.items[i])->made->scope == graph->builder->scope) {
       push_handle(graph, &local, values.items[i]);
     }
   }
@@ -170,8 +174,8 @@ static whorl_value optimize_all(Update update, whorl_value (*build_update)(const
   whorl_value rate =
       as_scalar(graph, update.rate, dtype_is_floating(rate_type) ? rate_type : DTYPE_FLOAT32,
                 "a learning rate");
-  if (!rate ||
-      !author_check(graph, require_usable(graph->author, (Handles){variables, gradients.count}))) {
+  if (!rate || !graph_builder_check(
+                   graph, require_usable(graph->builder, (Handles){variables, gradients.count}))) {
     return 0;
   }
   update.ready = wait_for(graph, gradients);
@@ -179,8 +183,8 @@ static whorl_value optimize_all(Update update, whorl_value (*build_update)(const
   for (int i = 0; i < gradients.count && require_fit(graph, variables[i], gradients.items[i]);
        i++) {
     update.variable = variables[i];
-    update.name = slot_of(graph->author, variables[i])->made->name;
-    update.type = variable_type(graph->author, variables[i]);
+    update.name = slot_of(graph->builder, variables[i])->made->name;
+    update.type = variable_type(graph->builder, variables[i]);
     update.gradient = gradients.items[i];
     update.rate = whorl_cast(graph, rate, (int32_t)update.type->dtype);
     push_handle(graph, &updates, build_update(&update));
@@ -233,7 +237,7 @@ whorl_value whorl_adam(whorl_graph *graph, const whorl_value *variables,
 /* step / period, as a float32 scalar. */
 static whorl_value progress(whorl_graph *graph, whorl_value step, double period) {
   if (!isgreater(period, 0)) {
-    author_check(graph, status_invalid("a decay's period must be above 0"));
+    graph_builder_check(graph, status_invalid("a decay's period must be above 0"));
   }
   step = as_scalar(graph, step, (DType)whorl_value_type(graph, step), "a decay's step");
   step = whorl_cast(graph, step, WHORL_FLOAT32);

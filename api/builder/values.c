@@ -1,5 +1,5 @@
 /* Where values come from, and what can be asked of them. */
-#include "api/builder/author.h"
+#include "api/builder/graph_builder.h"
 #include "compat/import.h"
 
 Status type_from_caller(int dtype, int rank, const int64_t *sizes, Type *out_type) {
@@ -12,10 +12,10 @@ Status type_from_caller(int dtype, int rank, const int64_t *sizes, Type *out_typ
 
 whorl_value whorl_placeholder(whorl_graph *graph, const char *name, int32_t type, int32_t rank,
                               const int64_t *sizes) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   Type declared;
-  if (!author || !author_check(graph, scope_require(author, SCOPE_TOP, __func__)) ||
-      !author_check(graph, type_from_caller(type, rank, sizes, &declared))) {
+  if (!builder || !graph_builder_check(graph, scope_require(builder, SCOPE_TOP, __func__)) ||
+      !graph_builder_check(graph, type_from_caller(type, rank, sizes, &declared))) {
     return 0;
   }
   return emit(graph, &(NodePlan){.op = "Placeholder",
@@ -26,7 +26,7 @@ whorl_value whorl_placeholder(whorl_graph *graph, const char *name, int32_t type
 
 /* Takes over `tensor`, which `status` says whether there is. */
 static whorl_value adopt_constant(whorl_graph *graph, Status status, Tensor *tensor) {
-  if (!author_check(graph, status)) {
+  if (!graph_builder_check(graph, status)) {
     return 0;
   }
   whorl_value value =
@@ -76,8 +76,8 @@ whorl_value whorl_scalar(whorl_graph *graph, int32_t type, double value) {
 }
 
 whorl_value whorl_scalar_like(whorl_graph *graph, whorl_value like, double value) {
-  Author *author = author_of(graph);
-  if (!author || !author_check(graph, require_tensors(author, HANDLES(like)))) {
+  GraphBuilder *builder = builder_of(graph);
+  if (!builder || !graph_builder_check(graph, require_tensors(builder, HANDLES(like)))) {
     return 0;
   }
   return whorl_scalar(graph, whorl_value_type(graph, like), value);
@@ -108,82 +108,85 @@ whorl_value integer_vector(whorl_graph *graph, const int64_t *values, int count)
 }
 
 whorl_value as_scalar(whorl_graph *graph, whorl_value value, DType dtype, const char *role) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   whorl_value tensor = tensor_of(graph, value);
-  if (!author_of(graph) || !author_check(graph, require_tensors(author, HANDLES(tensor)))) {
+  if (!builder_of(graph) ||
+      !graph_builder_check(graph, require_tensors(builder, HANDLES(tensor)))) {
     return 0;
   }
-  const Type *type = handle_type(author, tensor);
+  const Type *type = handle_type(builder, tensor);
   bool may_have_one = true;
   for (int axis = 0; axis < type->shape.rank; axis++) {
     may_have_one &= type->shape.dims[axis] == 1 || type->shape.dims[axis] == UNKNOWN;
   }
   if (type->dtype != dtype || !may_have_one) {
-    author_check(graph, status_invalid("%s must be one %s, but %s is %s", role, dtype_name(dtype),
-                                       handle_text(author, value), type_text(author, type)));
+    graph_builder_check(graph,
+                        status_invalid("%s must be one %s, but %s is %s", role, dtype_name(dtype),
+                                       handle_text(builder, value), type_text(builder, type)));
     return 0;
   }
   return type->shape.rank == 0 ? tensor : whorl_reshape(graph, tensor, 0, NULL);
 }
 
-static Status pick_output(Author *author, const Made *made, int index, whorl_value *out_value) {
+static Status pick_output(GraphBuilder *builder, const Made *made, int index,
+                          whorl_value *out_value) {
   if (index < 0 || (index > 0 && index >= made->output_count)) {
     return status_error(CODE_OUT_OF_RANGE, "%s has %d outputs, so none is number %d",
-                        handle_text(author, made->first), made->output_count, index);
+                        handle_text(builder, made->first), made->output_count, index);
   }
   *out_value = made->first + index;
   return STATUS_OK;
 }
 
 whorl_value whorl_output(whorl_graph *graph, whorl_value value, int32_t index) {
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   whorl_value output = 0;
-  if (author && author_check(graph, require_usable(author, HANDLES(value)))) {
-    author_check(graph, pick_output(author, slot_of(author, value)->made, index, &output));
+  if (builder && graph_builder_check(graph, require_usable(builder, HANDLES(value)))) {
+    graph_builder_check(graph, pick_output(builder, slot_of(builder, value)->made, index, &output));
   }
   return output;
 }
 
-static Status adopt_node(Author *author, GraphNode *node, Made **out_made) {
+static Status adopt_node(GraphBuilder *builder, GraphNode *node, Made **out_made) {
   Inferred inferred;
   Environment environment = environment_enter();
-  Status status = shadow_of_node(author->shadow, node, &inferred);
+  Status status = graph_types_of_node(builder->shadow, node, &inferred);
   environment_leave(&environment);
   TRY(status);
-  TRY(ARENA_NEW(&author->arena, out_made, 1));
-  **out_made = (Made){.node = node, .name = node->name, .scope = &author->top, .part = EVERY_PART};
-  return add_slots(author, *out_made, &inferred);
+  TRY(ARENA_NEW(&builder->arena, out_made, 1));
+  **out_made = (Made){.node = node, .name = node->name, .scope = &builder->top, .part = EVERY_PART};
+  return add_slots(builder, *out_made, &inferred);
 }
 
 static Status find(whorl_graph *graph, const char *given_name, whorl_value *out_value) {
-  Author *author = graph->author;
+  GraphBuilder *builder = graph->builder;
   TRY(require_argument(given_name, "the name"));
   const char *name = resolve_output(graph, given_name);
   TensorName parts = tensor_name_parse(name);
-  GraphNode *node = graph_find_node(&author->graph->body, parts.node);
+  GraphNode *node = graph_find_node(&builder->graph->body, parts.node);
   if (!node) {
     /* Import knows best what was meant. */
     Type type;
-    TRY(import_declared_type(author->graph, name, &type));
+    TRY(import_declared_type(builder->graph, name, &type));
     return status_error(CODE_NOT_FOUND, "the graph has no node '%s'", name);
   }
-  Made *made = table_get(&author->top_nodes, parts.node);
+  Made *made = table_get(&builder->top_nodes, parts.node);
   if (!made) {
-    TRY(adopt_node(author, node, &made));
+    TRY(adopt_node(builder, node, &made));
   }
-  return pick_output(author, made, parts.index, out_value);
+  return pick_output(builder, made, parts.index, out_value);
 }
 
 whorl_value whorl_find(whorl_graph *graph, const char *name) {
   whorl_value value = 0;
-  if (author_of(graph)) {
-    author_check(graph, find(graph, name, &value));
+  if (builder_of(graph)) {
+    graph_builder_check(graph, find(graph, name, &value));
   }
   return value;
 }
 
 whorl_value whorl_name(whorl_graph *graph, whorl_value value, const char *name) {
-  const Slot *slot = slot_of(author_of(graph), value);
+  const Slot *slot = slot_of(builder_of(graph), value);
   if (slot && !slot->shadow.node) {
     return whorl_group(graph, name, &value, 1);
   }
@@ -194,55 +197,58 @@ whorl_value whorl_name(whorl_graph *graph, whorl_value value, const char *name) 
 
 const char *whorl_value_name(whorl_graph *graph, whorl_value value) {
   /* Threads that run a finished graph may ask at once, so success changes nothing. */
-  const Slot *slot = graph && !graph->status ? slot_of(graph->author, value) : NULL;
+  const Slot *slot = graph && !graph->status ? slot_of(graph->builder, value) : NULL;
   if (slot && slot->made->scope->kind == SCOPE_TOP) {
     return slot->reference;
   }
-  Author *author = author_of(graph);
-  if (author && author_check(graph, require_usable(author, HANDLES(value)))) {
-    author_check(graph, status_invalid("%s is not at the top level, so no step can name it",
-                                       handle_text(author, value)));
+  GraphBuilder *builder = builder_of(graph);
+  if (builder && graph_builder_check(graph, require_usable(builder, HANDLES(value)))) {
+    graph_builder_check(graph, status_invalid("%s is not at the top level, so no step can name it",
+                                              handle_text(builder, value)));
   }
   return "";
 }
 
-static Status relax(Author *author, whorl_value value, int rank, const int64_t *sizes,
+static Status relax(GraphBuilder *builder, whorl_value value, int rank, const int64_t *sizes,
                     whorl_value *out_value) {
-  TRY(require_tensors(author, HANDLES(value)));
-  Type type = *handle_type(author, value);
+  TRY(require_tensors(builder, HANDLES(value)));
+  Type type = *handle_type(builder, value);
   Shape shape;
   TRY(shape_from_caller(rank, sizes, &shape));
   if (!shape_covers(&shape, &type.shape)) {
-    return status_invalid("%s is %s, which the shape %s does not cover", handle_text(author, value),
-                          type_text(author, &type), shape_text(&shape).text);
+    return status_invalid("%s is %s, which the shape %s does not cover",
+                          handle_text(builder, value), type_text(builder, &type),
+                          shape_text(&shape).text);
   }
   type.shape = shape;
   const Node *stand_in;
-  TRY(add_node(author, &(NodePlan){.op = "Identity", .inputs = {&value, 1}}, out_value));
-  TRY(shadow_stand_in(author->shadow, &type, 1, &stand_in));
-  TRY(shadow_link(author->shadow, stand_in, VALUES(slot_of(author, value)->shadow)));
-  author->slots.items[*out_value - author->tag].shadow = node_output(stand_in, 0);
+  TRY(add_node(builder, &(NodePlan){.op = "Identity", .inputs = {&value, 1}}, out_value));
+  TRY(graph_types_opaque(builder->shadow, &type, 1, &stand_in));
+  TRY(graph_types_link(builder->shadow, stand_in, VALUES(slot_of(builder, value)->shadow)));
+  builder->slots.items[*out_value - builder->tag].shadow = node_output(stand_in, 0);
   return STATUS_OK;
 }
 
 whorl_value whorl_relax_shape(whorl_graph *graph, whorl_value value, int32_t rank,
                               const int64_t *sizes) {
   whorl_value tensor = tensor_of(graph, value);
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   whorl_value relaxed = 0;
-  return author && author_check(graph, relax(author, tensor, rank, sizes, &relaxed)) ? relaxed : 0;
+  return builder && graph_builder_check(graph, relax(builder, tensor, rank, sizes, &relaxed))
+             ? relaxed
+             : 0;
 }
 
-const Type *variable_type(const Author *author, whorl_value value) {
-  const Type *type = handle_type(author, value);
+const Type *variable_type(const GraphBuilder *builder, whorl_value value) {
+  const Type *type = handle_type(builder, value);
   bool is_variable = type->contents && type->contents->kind == CONTENTS_VARIABLE;
   return is_variable ? type_item(type) : NULL;
 }
 
 static const Type *content_type(const whorl_graph *graph, whorl_value value) {
-  const Author *author = graph ? graph->author : NULL;
-  const Type *held = variable_type(author, value);
-  return held ? held : handle_type(author, value);
+  const GraphBuilder *builder = graph ? graph->builder : NULL;
+  const Type *held = variable_type(builder, value);
+  return held ? held : handle_type(builder, value);
 }
 
 int32_t whorl_value_type(const whorl_graph *graph, whorl_value value) {

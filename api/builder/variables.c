@@ -1,54 +1,57 @@
 /* Variables, and how sessions give them their initial values. */
-#include "api/builder/author.h"
+#include "api/builder/graph_builder.h"
 
-static Status add_variable(Author *author, const char *name, whorl_value initial,
+static Status add_variable(GraphBuilder *builder, const char *name, whorl_value initial,
                            whorl_value *out_variable) {
-  TRY(scope_require(author, SCOPE_TOP, "whorl_variable"));
-  TRY(require_tensors(author, HANDLES(initial)));
+  TRY(scope_require(builder, SCOPE_TOP, "whorl_variable"));
+  TRY(require_tensors(builder, HANDLES(initial)));
   if (!name) {
-    TRY(invent_name(author, "variable", &name));
+    TRY(invent_name(builder, "variable", &name));
   }
-  const Type *type = handle_type(author, initial);
+  const Type *type = handle_type(builder, initial);
   NodePlan handle = {.op = "VarHandleOp",
                      .name = name,
                      .attrs =
                          ATTRS(attr_string("shared_name", name), attr_type("dtype", type->dtype),
                                attr_shape("shape", &type->shape))};
-  TRY(add_node(author, &handle, out_variable));
+  TRY(add_node(builder, &handle, out_variable));
   NodePlan assignment = {
       .op = "AssignVariableOp", .inputs = HANDLES(*out_variable, initial), .is_unordered = true};
-  TRY(arena_format(&author->arena, &assignment.name, "%s/Assign", name));
+  TRY(arena_format(&builder->arena, &assignment.name, "%s/Assign", name));
   whorl_value initializer;
-  TRY(add_node(author, &assignment, &initializer));
-  if (author->has_read_variable) {
-    TRY(ARRAY_PUSH(&author->arena, &author->initializer_breaks, author->initializers.count));
+  TRY(add_node(builder, &assignment, &initializer));
+  if (builder->has_read_variable) {
+    TRY(ARRAY_PUSH(&builder->arena, &builder->initializer_breaks, builder->initializers.count));
   }
-  author->has_read_variable = false;
-  return ARRAY_PUSH(&author->arena, &author->initializers, initializer);
+  builder->has_read_variable = false;
+  return ARRAY_PUSH(&builder->arena, &builder->initializers, initializer);
 }
 
 whorl_value whorl_variable(whorl_graph *graph, const char *name, whorl_value initial) {
   whorl_value tensor = tensor_of(graph, initial);
-  Author *author = author_of(graph);
+  GraphBuilder *builder = builder_of(graph);
   whorl_value variable = 0;
-  return author && author_check(graph, add_variable(author, name, tensor, &variable)) ? variable
-                                                                                      : 0;
+  return builder && graph_builder_check(graph, add_variable(builder, name, tensor, &variable))
+             ? variable
+             : 0;
 }
 
 whorl_value whorl_initializer(whorl_graph *graph, const char *name) {
-  const Author *author = author_of(graph);
-  return author ? whorl_group(graph, name, author->initializers.items, author->initializers.count)
-                : 0;
+  const GraphBuilder *builder = builder_of(graph);
+  return builder
+             ? whorl_group(graph, name, builder->initializers.items, builder->initializers.count)
+             : 0;
 }
 
 static const Type *require_variable(whorl_graph *graph, whorl_value variable) {
-  Author *author = author_of(graph);
-  if (!author || !author_check(graph, require_tensors(author, HANDLES(variable)))) {
+  GraphBuilder *builder = builder_of(graph);
+  if (!builder || !graph_builder_check(graph, require_tensors(builder, HANDLES(variable)))) {
     return NULL;
   }
-  const Type *type = variable_type(author, variable);
+  const Type *type = variable_type(builder, variable);
   if (!type) {
-    author_check(graph, status_invalid("%s is not a variable", handle_text(author, variable)));
+    graph_builder_check(graph,
+                        status_invalid("%s is not a variable", handle_text(builder, variable)));
   }
   return type;
 }
@@ -67,17 +70,18 @@ whorl_value whorl_read(whorl_graph *graph, whorl_value variable) {
 
 bool require_fit(whorl_graph *graph, whorl_value variable, whorl_value value) {
   const Type *held = require_variable(graph, variable);
-  if (!held || !author_check(graph, require_tensors(graph->author, HANDLES(value)))) {
+  if (!held || !graph_builder_check(graph, require_tensors(graph->builder, HANDLES(value)))) {
     return false;
   }
-  Author *author = graph->author;
-  const Type *given = handle_type(author, value);
+  GraphBuilder *builder = graph->builder;
+  const Type *given = handle_type(builder, value);
   if (held->dtype == given->dtype && shape_compatible(&held->shape, &given->shape)) {
     return true;
   }
-  return author_check(graph, status_invalid("the variable %s holds %s, but %s is %s",
-                                            handle_text(author, variable), type_text(author, held),
-                                            handle_text(author, value), type_text(author, given)));
+  return graph_builder_check(
+      graph, status_invalid("the variable %s holds %s, but %s is %s",
+                            handle_text(builder, variable), type_text(builder, held),
+                            handle_text(builder, value), type_text(builder, given)));
 }
 
 static whorl_value update(whorl_graph *graph, Op op, whorl_value variable, whorl_value value) {
@@ -94,15 +98,15 @@ whorl_value whorl_assign_add(whorl_graph *graph, whorl_value variable, whorl_val
   return update(graph, OP_AssignAddVariableOp, variable, value);
 }
 
-int author_variable_count(const Author *author) {
-  return author ? author->initializers.count : 0;
+int graph_builder_variable_count(const GraphBuilder *builder) {
+  return builder ? builder->initializers.count : 0;
 }
 
-static Status run_initializers(const Author *author, Session *session, int first, int end) {
+static Status run_initializers(const GraphBuilder *builder, Session *session, int first, int end) {
   const char **names;
   TRY(HEAP_NEW(&names, end - first));
   for (int i = first; i < end; i++) {
-    names[i - first] = slot_of(author, author->initializers.items[i])->reference;
+    names[i - first] = slot_of(builder, builder->initializers.items[i])->reference;
   }
   Status status =
       session_run(session, &(Step){.targets = names, .target_count = end - first}, NULL);
@@ -110,12 +114,12 @@ static Status run_initializers(const Author *author, Session *session, int first
   return status_note(status, "while giving the variables their initial values");
 }
 
-Status author_initialize(const Author *author, Session *session, atomic_int *count) {
-  for (int i = 0; author && i <= author->initializer_breaks.count; i++) {
-    bool is_last = i == author->initializer_breaks.count;
-    int end = is_last ? author->initializers.count : author->initializer_breaks.items[i];
+Status graph_builder_initialize(const GraphBuilder *builder, Session *session, atomic_int *count) {
+  for (int i = 0; builder && i <= builder->initializer_breaks.count; i++) {
+    bool is_last = i == builder->initializer_breaks.count;
+    int end = is_last ? builder->initializers.count : builder->initializer_breaks.items[i];
     if (end > atomic_load(count)) {
-      TRY(run_initializers(author, session, atomic_load(count), end));
+      TRY(run_initializers(builder, session, atomic_load(count), end));
       atomic_store(count, end);
     }
   }

@@ -2,7 +2,7 @@
 #ifndef WHORL_API_DESCRIBE_DESCRIBE_H
 #define WHORL_API_DESCRIBE_DESCRIBE_H
 
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 
 /* Appends text in which the lines of each loop and branch are indented below it. */
 MUST_CHECK Status program_list(Buffer *buffer, Function *root);

@@ -1,7 +1,7 @@
 /* Works from callers to callees, so that what a parameter stands for is settled before its uses. */
 #include "api/describe/outline.h"
 
-#include "functions/graph.h"
+#include "functions/graph/graph.h"
 
 enum { LONGEST_LITERAL = 4, LONGEST_LITERAL_STRING = 40 };
 

@@ -5,7 +5,7 @@
 #ifndef WHORL_API_DESCRIBE_OUTLINE_H
 #define WHORL_API_DESCRIBE_OUTLINE_H
 
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 #include "functions/support/table.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* The part of whorl/graph.h that makes graphs and resolves their names. */
-#include "api/gradient_node.h"
 #include "api/public/handles.h"
+#include "api/session/gradient_node.h"
 
 Status graph_handle_create(Model *model, whorl_graph **out_graph) {
   whorl_graph *graph;
@@ -26,7 +26,7 @@ whorl_graph *whorl_graph_create(void) {
 void whorl_graph_free(whorl_graph *graph) {
   if (graph && atomic_fetch_sub(&graph->references, 1) == 1) {
     status_free(graph->status);
-    author_free(graph->author);
+    graph_builder_free(graph->builder);
     graph_release(graph->model.graph);
     memory_free(graph);
   }
@@ -37,7 +37,7 @@ Status graph_handle_check(const whorl_graph *graph) {
     return status_out_of_memory();
   }
   TRY(status_copy(graph->status));
-  return author_require_complete(graph->author);
+  return graph_builder_require_complete(graph->builder);
 }
 
 typedef struct {

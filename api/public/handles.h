@@ -4,17 +4,17 @@
 #define WHORL_API_PUBLIC_HANDLES_H
 
 #include "api/builder/lifetime.h"
-#include "api/interface.h"
-#include "api/isolate.h"
-#include "api/session.h"
+#include "api/describe/interface.h"
+#include "api/session/isolate.h"
+#include "api/session/session.h"
 #include "whorl/whorl.h"
 
 struct whorl_graph {
   atomic_int references;
   Model model;
-  const Signature *signature; /* The one in use, or NULL. */
-  Status status;              /* The first mistake made in building it. */
-  struct Author *author;      /* NULL until someone builds on it. */
+  const Signature *signature;   /* The one in use, or NULL. */
+  Status status;                /* The first mistake made in building it. */
+  struct GraphBuilder *builder; /* NULL until someone builds on it. */
 };
 
 struct whorl_session {

@@ -1,8 +1,8 @@
 /* The part of whorl/graph.h that lists, describes and checks without running. */
 #include "api/describe/describe.h"
-#include "api/diagnosis.h"
-#include "api/ends.h"
+#include "api/describe/sinks.h"
 #include "api/public/handles.h"
+#include "api/session/diagnosis.h"
 
 whorl_status *whorl_graph_list(const whorl_graph *graph, int32_t what, whorl_tensor **out_names) {
   *out_names = NULL;

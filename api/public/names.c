@@ -1,6 +1,6 @@
 /* Turns the names that a caller gives into the graph's own, and helps with those that are neither.
  */
-#include "api/ends.h"
+#include "api/describe/sinks.h"
 #include "api/public/handles.h"
 #include "functions/support/nearest.h"
 

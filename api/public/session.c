@@ -1,6 +1,6 @@
 /* The sessions of whorl/session.h. */
 #include "api/public/handles.h"
-#include "api/restore.h"
+#include "api/session/restore.h"
 
 whorl_session *whorl_session_create(const whorl_graph *graph) {
   whorl_session *session = graph ? memory_allocate_zeroed(1, sizeof *session) : NULL;
@@ -93,12 +93,12 @@ Status session_handle_start(whorl_session *session) {
   }
   TRY(graph_handle_check(session->graph));
   TRY(session_start(session->session));
-  const struct Author *author = session->graph->author;
-  if (atomic_load(&session->initialized_count) == author_variable_count(author)) {
+  const struct GraphBuilder *builder = session->graph->builder;
+  if (atomic_load(&session->initialized_count) == graph_builder_variable_count(builder)) {
     return STATUS_OK;
   }
   pthread_mutex_lock(&session->initializer_lock);
-  Status status = author_initialize(author, session->session, &session->initialized_count);
+  Status status = graph_builder_initialize(builder, session->session, &session->initialized_count);
   pthread_mutex_unlock(&session->initializer_lock);
   return status;
 }

@@ -1,7 +1,7 @@
 /* The steps of whorl/session.h. A step resolves its names as it is given them, so that a run only
  * has to hand its arrays to the session. */
-#include "api/literal.h"
 #include "api/public/handles.h"
+#include "api/public/literal.h"
 #include "compat/import.h"
 
 enum { REPORT_COUNT = WHORL_REPORT_PROFILE + 1 };

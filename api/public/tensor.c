@@ -1,6 +1,6 @@
 /* whorl/tensor.h. */
-#include "api/literal.h"
 #include "api/public/handles.h"
+#include "api/public/literal.h"
 #include "compat/files/npy.h"
 
 static whorl_status *hand_over_tensor(Status status, Tensor *tensor, whorl_tensor **out_tensor) {

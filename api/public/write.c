@@ -1,7 +1,7 @@
 /* The parts of the public API that convert and write graphs. */
-#include "api/convert.h"
 #include "api/public/handles.h"
-#include "compat/files/graph_file.h"
+#include "api/session/convert.h"
+#include "compat/files/proto/graph_file.h"
 
 typedef struct {
   Conversion conversion;

@@ -1,6 +1,6 @@
 /* Reading an operation's attributes, which never change. One that was left out has its default. */
 #include "api/tensorflow/handles.h"
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
 
 static const Attr *find_attr(const TF_Operation *operation, const char *name, TF_Status *status) {
   /* A bound attribute comes first, since it knows the kind even of an empty list. */

@@ -1,8 +1,8 @@
 /* Describing an operation and adding it. Most setters cannot report, so their first failure sticks
  * to the description. A description that is NULL for lack of memory takes every call. */
-#include "api/node_name.h"
 #include "api/tensorflow/handles.h"
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
+#include "functions/graph/node_name.h"
 
 static bool is_sound(const TF_OperationDescription *description) {
   return description && !description->status;

@@ -5,7 +5,7 @@
 #include "tensorflow/c/eager/c_api.h"
 
 #include "api/tensorflow/handles.h"
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
 
 struct TFE_ContextOptions {
   TF_SessionOptions session;

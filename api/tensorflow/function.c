@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "api/tensorflow/handles.h"
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
 
 struct TF_Function {
   Graph *graph; /* Holds nothing but the function. */

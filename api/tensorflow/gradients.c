@@ -1,6 +1,6 @@
 /* TF_AddGradients. It only adds a node that names the gradient, which a run or a written file
  * expands, so a value and its gradient share one forward pass. */
-#include "api/gradient_node.h"
+#include "api/session/gradient_node.h"
 #include "api/tensorflow/handles.h"
 
 typedef struct {

@@ -1,12 +1,12 @@
 /* Graphs: adding operations, finding them, rewiring them and writing them out. */
-#include "api/convert.h"
-#include "api/isolate.h"
+#include "api/session/convert.h"
+#include "api/session/isolate.h"
 #include "api/tensorflow/handles.h"
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
 
 static Status graph_start(TF_Graph *graph) {
   TRY(graph_create(&graph->graph));
-  return shadow_create(graph->graph, &graph->shadow);
+  return graph_types_create(graph->graph, &graph->shadow);
 }
 
 TF_Graph *TF_NewGraph(void) {
@@ -26,7 +26,7 @@ void TF_DeleteGraph(TF_Graph *graph) {
   if (!graph || atomic_fetch_sub(&graph->references, 1) != 1) {
     return;
   }
-  shadow_free(graph->shadow);
+  graph_types_free(graph->shadow);
   graph_release(graph->graph);
   pthread_mutex_destroy(&graph->lock);
   memory_free(graph);
@@ -277,7 +277,7 @@ static Status refine_shape(TF_Graph *graph, TF_Output output, const int64_t *dim
   Shape shape;
   TRY(shape_from_dims(dims, rank, &shape));
   return output.oper->inferred.node
-             ? shadow_refine(graph->shadow, output.oper->node, output.index, &shape)
+             ? graph_types_refine(graph->shadow, output.oper->node, output.index, &shape)
              : STATUS_OK;
 }
 

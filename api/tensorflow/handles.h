@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-#include "api/shadow.h"
+#include "functions/graph/types.h"
 #include "tensorflow/c/c_api.h"
 
 /* One input of an operation. It is also a link in the list of its source's uses. */
@@ -37,7 +37,7 @@ struct TF_Graph {
   ARRAY_OF(TF_Operation *) operations;
   Table scopes; /* Each "a" and "a/b" of a node "a/b/c". */
   Table frames;
-  Shadow *shadow;
+  GraphTypes *shadow;
   TF_Graph *parent; /* For a loop's condition: where the loop goes, and what it starts from. */
   TF_Output *loop_inputs;
 };

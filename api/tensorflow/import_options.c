@@ -1,7 +1,7 @@
 /* The calls around an import: its options, its entry points and its results. */
-#include "api/isolate.h"
+#include "api/session/isolate.h"
 #include "api/tensorflow/handles.h"
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
 
 TF_ImportGraphDefOptions *TF_NewImportGraphDefOptions(void) {
   return memory_allocate_zeroed(1, sizeof(TF_ImportGraphDefOptions));

@@ -1,6 +1,6 @@
 /* Reading an operation's names and edges. Edges and types can change, so those take the lock. */
 #include "api/tensorflow/handles.h"
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
 
 const char *TF_OperationName(TF_Operation *operation) {
   return operation->node->name;

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "api/tensorflow/handles.h"
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
 
 const char CPU_DEVICE_NAME[] = "/job:localhost/replica:0/task:0/device:CPU:0";
 

@@ -1,10 +1,10 @@
 /* Sessions: options, loading a SavedModel, and runs. */
 #include <stdio.h>
 
-#include "api/isolate.h"
-#include "api/session.h"
+#include "api/session/isolate.h"
+#include "api/session/session.h"
 #include "api/tensorflow/handles.h"
-#include "functions/inference.h"
+#include "functions/ops/inference.h"
 #include "functions/support/wire.h"
 
 struct TF_Session {

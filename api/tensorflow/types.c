@@ -29,9 +29,9 @@ bool output_is_reference(TF_Output output) {
   return output.oper && is_reference(&output.oper->inferred, false, output.index);
 }
 
-static Status stand_in(Shadow *shadow, const Type *type, Value *out_value) {
+static Status stand_in(GraphTypes *shadow, const Type *type, Value *out_value) {
   const Node *node;
-  TRY(shadow_stand_in(shadow, type, 1, &node));
+  TRY(graph_types_opaque(shadow, type, 1, &node));
   *out_value = node_output(node, 0);
   return STATUS_OK;
 }
@@ -55,7 +55,7 @@ static Status check_update(TF_Graph *graph, const Inferred *inferred, Value *inp
     }
   }
   Inferred unused;
-  return shadow_infer(graph->shadow, twin, inferred->attrs, (Values){inputs, count}, &unused);
+  return graph_types_infer(graph->shadow, twin, inferred->attrs, (Values){inputs, count}, &unused);
 }
 
 Status operation_check(const TF_Operation *operation, const GraphNode *model,
@@ -70,8 +70,9 @@ Status operation_check(const TF_Operation *operation, const GraphNode *model,
   for (int input = 0; input < count; input++) {
     inputs[input] = output_value(operation->edges[input].source);
   }
-  TRY(shadow_name_next(graph->shadow, model->name, model->op, NULL));
-  TRY(shadow_infer(graph->shadow, model->op, model->attrs, (Values){inputs, count}, out_inferred));
+  TRY(graph_types_name_next(graph->shadow, model->name, model->op, NULL));
+  TRY(graph_types_infer(graph->shadow, model->op, model->attrs, (Values){inputs, count},
+                        out_inferred));
   for (int input = 0; input < count; input++) {
     if (is_reference(out_inferred, true, input) &&
         !output_is_reference(operation->edges[input].source)) {
@@ -86,7 +87,7 @@ Status operation_infer(TF_Operation *operation) {
   TF_Graph *graph = operation->owner;
   Inferred inferred;
   operation->output_count = 1;
-  TRY(shadow_of_node(graph->shadow, operation->node, &inferred));
+  TRY(graph_types_of_node(graph->shadow, operation->node, &inferred));
   if (inferred.definition || graph_find_function(graph->graph, operation->node->op)) {
     operation->inferred = inferred;
     operation->output_count = inferred.node->output_count;

@@ -3,7 +3,7 @@
 
 bool is_unchanged(const Exporter *exporter, const Function *function) {
   const GraphFunction *source = function->source;
-  return source && !(survey_function(&exporter->survey, source->name)->traits &
+  return source && !(summary_of_function(&exporter->summary, source->name)->traits &
                      (TRAIT_PRIMITIVE | TRAIT_GRADIENT | TRAIT_GENERIC));
 }
 

@@ -1,7 +1,7 @@
 /* Writes the nodes of one function, with their names, inputs and controls. */
 #include "compat/export/writer.h"
 
-#include "lowering/call_graph.h"
+#include "functions/analysis/call_graph.h"
 
 static void count_use(Writer *writer, Value value, const Node *user) {
   Plan *plan = &writer->plans[value.node->id];

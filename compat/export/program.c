@@ -171,7 +171,7 @@ static Status write_program(Exporter *exporter, const ImportedGraph *imported) {
   const Function *root = imported->root;
   Writer writer;
   Addition **additions;
-  TRY(survey_graph(&exporter->scratch, exporter->source, &exporter->survey));
+  TRY(summarize_graph(&exporter->scratch, exporter->source, &exporter->summary));
   TRY(ARENA_NEW(&exporter->scratch, &exporter->written, root->library->functions.count));
   TRY(ARENA_NEW(&exporter->scratch, &additions, root->nodes.count));
   TRY(writer_begin(&writer, exporter, root, &exporter->result->body));

@@ -1,7 +1,7 @@
 /* Picks out a part of a graph and copies it. */
 #include "compat/export.h"
 
-#include "lowering/survey.h"
+#include "functions/graph/summary.h"
 
 typedef ARRAY_OF(const GraphNode *) NodeArray;
 

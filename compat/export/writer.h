@@ -3,13 +3,13 @@
 #define WHORL_COMPAT_EXPORT_WRITER_H
 
 #include "compat/export.h"
-#include "lowering/survey.h"
+#include "functions/graph/summary.h"
 
 typedef struct {
   const Graph *source;
   Graph *result;
   Arena scratch;
-  Survey survey;
+  GraphSummary summary;
   GraphFunction **written; /* By function id. Each is named first, and filled in turn. */
   FunctionArray pending;
 } Exporter;

@@ -2,7 +2,7 @@
  * their type, so this looks for fields that only one of the candidates can have. */
 #include "compat/files/content.h"
 
-#include "compat/files/text_format.h"
+#include "compat/files/text/text_format.h"
 #include "compat/files/unicode.h"
 
 /* A binary model has a control character, the tag of a second field, right after its first name. */

@@ -1,11 +1,11 @@
 /* Finds a model's files, and reads whichever kind of model they turn out to hold. */
 #include "compat/files/model.h"
 
-#include "compat/files/checkpoint.h"
+#include "compat/files/checkpoint/checkpoint.h"
+#include "compat/files/checkpoint/saver.h"
 #include "compat/files/content.h"
 #include "compat/files/file.h"
-#include "compat/files/meta_graph.h"
-#include "compat/files/saver.h"
+#include "compat/files/proto/meta_graph.h"
 
 static const ModelOptions default_options;
 

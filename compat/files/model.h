@@ -2,7 +2,7 @@
 #ifndef WHORL_COMPAT_FILES_MODEL_H
 #define WHORL_COMPAT_FILES_MODEL_H
 
-#include "functions/graph.h"
+#include "functions/graph/graph.h"
 
 typedef enum { MODEL_GRAPH, MODEL_META_GRAPH, MODEL_SAVED } ModelKind;
 

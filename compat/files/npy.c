@@ -3,8 +3,8 @@
 #include "compat/files/npy.h"
 
 #include "compat/files/file.h"
-#include "compat/files/tensor_message.h"
-#include "compat/files/text_scanner.h"
+#include "compat/files/proto/tensor_message.h"
+#include "compat/files/text/text_scanner.h"
 #include "compat/files/unicode.h"
 
 static const char magic[] = "\x93NUMPY";

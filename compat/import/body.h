@@ -12,8 +12,8 @@
 #define WHORL_COMPAT_IMPORT_BODY_H
 
 #include "compat/import.h"
-#include "functions/builder.h"
-#include "functions/generic.h"
+#include "functions/build/builder.h"
+#include "functions/graph/generic.h"
 
 typedef struct Vertex Vertex;
 typedef struct Scope Scope;

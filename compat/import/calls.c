@@ -1,9 +1,9 @@
 /* The ops that name functions: each spelling of a loop, a branch or a call becomes one of the IR's
  * four, and SymbolicGradient gets its callee. */
 #include "compat/import/diagnose.h"
+#include "functions/build/shorthands.h"
 #include "functions/cause/explain.h"
-#include "functions/formulas.h"
-#include "lowering/survey.h"
+#include "functions/graph/summary.h"
 
 /* The inputs from `first` on are the arguments, after `skipped` that the op supplies itself. The
  * graph's function says what they must be, since in a recursion the IR's is not finished yet. */
@@ -119,7 +119,7 @@ static Status wrap_op(Body *body, const Vertex *vertex, Op op, Attrs attrs, Func
 static Status bind_symbolic_gradient(Body *body, Vertex *vertex) {
   const FunctionReference *reference = named(vertex, "f");
   const OpDefinition *op = op_find(reference->name);
-  bool is_plain_op = op && (op->form == FORM_PRIMITIVE || op->form == FORM_FORMULA) &&
+  bool is_plain_op = op && (op->form == FORM_PRIMITIVE || op->form == FORM_COMPOSITE) &&
                      !names_functions(op) && vertex->outputs.count <= vertex->inputs.count;
   Function *callee;
   if (is_plain_op) {

@@ -3,7 +3,7 @@
  * Each scope becomes a function. A vertex may use the values of any scope around its own, which the
  * builder passes in as parameters, and its controls are all in its own scope. */
 #include "compat/raise/raise.h"
-#include "functions/formulas.h"
+#include "functions/build/shorthands.h"
 
 enum { LAST_VERSION_WITH_VAGUE_SCALARS = 21 };
 

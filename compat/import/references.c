@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "compat/import/body.h"
-#include "functions/array_formulas.h"
+#include "functions/build/array_shorthands.h"
 
 static const struct {
   Op old;

@@ -3,7 +3,7 @@
  * All that a vertex needs must lie in one frame. An Enter leads from there into the frame that it
  * names, and an Exit to the frame around. */
 #include "compat/raise/raise.h"
-#include "lowering/survey.h"
+#include "functions/graph/summary.h"
 
 /* The first need that tells a vertex's frame, or NULL. */
 static const Vertex *first_need(const Vertex *vertex) {

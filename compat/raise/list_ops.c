@@ -1,7 +1,7 @@
 /* Builds the list ops that stand for those on a TensorArray whose flow carries its elements. */
 #include "compat/raise/raise.h"
-#include "functions/array_formulas.h"
-#include "functions/ops/list_shapes.h"
+#include "functions/build/array_shorthands.h"
+#include "functions/ops/families/state/list_shapes.h"
 
 /* What the array and the op together declare of the elements' shape. */
 static Value build_element_shape(Builder *builder, const Vertex *vertex) {

@@ -7,7 +7,7 @@
 
 static Status place_all(Raiser *raiser, Scope *scope, Guard *guard, VertexArray vertices);
 
-static Status settle_in(Body *body, Scope *scope, Vertex *vertex) {
+static Status place_in(Body *body, Scope *scope, Vertex *vertex) {
   vertex->scope = scope;
   vertex->guard = vertex->guard ? vertex->guard : scope->guard;
   return ARRAY_PUSH(&body->arena, &scope->vertices, vertex);
@@ -44,7 +44,7 @@ static Status copy_constant(Body *body, Scope *scope, Vertex *constant) {
   copy->source = constant->source;
   copy->attrs = constant->attrs;
   TRY(vertex_add_output(body, copy, vertex_output(constant, 0)));
-  return settle_in(body, scope, copy);
+  return place_in(body, scope, copy);
 }
 
 /* Makes an edge lead to a value that `scope` sees. */
@@ -73,7 +73,7 @@ static Status find_token(Body *body, Vertex *vertex, Edge *out_token) {
     TRY(body_origin(body, vertex->origin->name, NULL, &anonymous));
     TRY(body_add_scalar(body, anonymous, DTYPE_BOOL, true, &vertex->token));
     TRY(ARRAY_PUSH(&body->arena, &vertex->token->controls, vertex));
-    TRY(settle_in(body, vertex->scope, vertex->token));
+    TRY(place_in(body, vertex->scope, vertex->token));
   }
   *out_token = vertex_output(vertex->token, 0);
   return STATUS_OK;
@@ -93,7 +93,7 @@ static Status link_control(Body *body, Scope *scope, Vertex **control) {
     TRY(body_origin(body, awaited->origin->name, NULL, &anonymous));
     TRY(body_add_identity(body, anonymous, token, &awaited->wait));
     awaited->wait->follows_effect = true;
-    TRY(settle_in(body, scope, awaited->wait));
+    TRY(place_in(body, scope, awaited->wait));
   }
   *control = awaited->wait;
   return STATUS_OK;
@@ -185,7 +185,7 @@ static Status place_branch(Raiser *raiser, Scope *scope, const Region *region) {
   for (int arm = 0; arm < fork->arm_count; arm++) {
     TRY(fill_arm(raiser, branch->scopes.items[arm], arms[arm], choices));
   }
-  return settle_in(body, scope, branch);
+  return place_in(body, scope, branch);
 }
 
 /* Loops. */
@@ -263,7 +263,7 @@ static Status place_vertex(Raiser *raiser, Scope *scope, Vertex *vertex) {
   if (vertex->kind == VERTEX_LOOP) {
     TRY(place_loop(raiser, scope, vertex));
   }
-  return settle_in(raiser->body, scope, vertex);
+  return place_in(raiser->body, scope, vertex);
 }
 
 static Status place_all(Raiser *raiser, Scope *scope, Guard *guard, VertexArray vertices) {

@@ -7,7 +7,7 @@
 #define WHORL_EXECUTOR_COMPILER_COMPILER_H
 
 #include "executor/machine/code.h"
-#include "lowering/call_graph.h"
+#include "functions/analysis/call_graph.h"
 #include "lowering/cost.h"
 
 enum { NO_REGISTER = 0 }; /* Register 0 is never given out. */

@@ -2,7 +2,7 @@
  */
 #include "executor/compiler/compiler.h"
 #include "executor/elements/operation.h"
-#include "executor/team.h"
+#include "executor/threads/team.h"
 
 #define TYPE_f32 DTYPE_FLOAT32
 #define TYPE_f64 DTYPE_FLOAT64
@@ -190,8 +190,8 @@ static int32_t emit_kernel(Compiler *compiler, Block *block, const Node *node) {
   return site->operands.first_output;
 }
 
-static void compile_fan(Compiler *compiler, Block *block, const Node *node) {
-  FanSite *site = compiler_keep(compiler, 1, sizeof *site);
+static void compile_fork_join(Compiler *compiler, Block *block, const Node *node) {
+  ForkJoinSite *site = compiler_keep(compiler, 1, sizeof *site);
   const Procedure **procedures = compiler_keep(compiler, node->callee_count, sizeof *procedures);
   if (!procedures) {
     return;
@@ -203,8 +203,8 @@ static void compile_fan(Compiler *compiler, Block *block, const Node *node) {
     }
     procedures[i] = procedure;
   }
-  *site = (FanSite){prepare_operands(compiler, block, node), procedures, node->callee_count,
-                    compiler->costs[node->callees[0]->id]};
+  *site = (ForkJoinSite){prepare_operands(compiler, block, node), procedures, node->callee_count,
+                         compiler->costs[node->callees[0]->id]};
   Opcode opcode = node->op == OP_Map ? DO_PRODUCE : DO_TASKS;
   int32_t ahead = new_tensor_registers(compiler, 1);
   emit_observed(compiler, node, (Instruction){opcode, .a = ahead, .detail = site});
@@ -283,7 +283,7 @@ void compile_plain_node(Compiler *compiler, Block *block, const Node *node) {
   } else if (is_identity(node)) {
     compile_identity(compiler, block, node);
   } else if (node->op == OP_Map || node->op == OP_Tasks) {
-    compile_fan(compiler, block, node);
+    compile_fork_join(compiler, block, node);
   } else if (!compile_scalar_node(compiler, block, node) &&
              !compile_scalar_list(compiler, block, node)) {
     place_outputs(compiler, block, node, emit_kernel(compiler, block, node));

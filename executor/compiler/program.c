@@ -1,10 +1,10 @@
 /* Compiles a program: the passes that serve running alone, then one procedure at a time. */
 #include "executor/compiler/compiler.h"
-#include "executor/kernels/fused.h"
+#include "executor/kernels/math/fused.h"
 #include "executor/native/attach.h"
-#include "executor/parallel.h"
-#include "lowering/dense.h"
+#include "executor/threads/parallel.h"
 #include "lowering/parallel/parallelize.h"
+#include "lowering/products/dense.h"
 
 enum { SPARE_NODES = 100000 };
 

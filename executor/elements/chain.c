@@ -1,7 +1,7 @@
 /* Finds the runs of steps that can be chains, and writes their links. */
-#include "executor/elements/recipe.h"
+#include "executor/elements/element_program.h"
 
-enum { MOST_LINKS = 3 * RECIPE_MOST_STEPS + 1 }; /* A step may load, compute and store. */
+enum { MOST_LINKS = 3 * ELEMENT_MOST_STEPS + 1 }; /* A step may load, compute and store. */
 
 /* LINK_END if a chain cannot hold the step. */
 static LinkVerb verb_of(const Step *step) {
@@ -28,7 +28,7 @@ static int count_reads(const Step *step, int slot) {
 }
 
 /* Whether anything but the accumulator has to hold the result of a step within a chain. */
-static bool needs_store(const Recipe *recipe, const Step *step) {
+static bool needs_store(const ElementProgram *recipe, const Step *step) {
   int reads = 0;
   const Step *end = recipe->steps + recipe->step_count;
   for (const Step *later = step + 1; later < end && later->result != step->result; later++) {
@@ -39,7 +39,7 @@ static bool needs_store(const Recipe *recipe, const Step *step) {
 }
 
 static bool is_uniform(uint32_t uniform_inputs, int slot) {
-  return slot < RECIPE_MOST_INPUTS && uniform_inputs >> slot & 1;
+  return slot < ELEMENT_MOST_INPUTS && uniform_inputs >> slot & 1;
 }
 
 static Link reading(LinkVerb verb, int slot, uint32_t uniform_inputs) {
@@ -47,7 +47,7 @@ static Link reading(LinkVerb verb, int slot, uint32_t uniform_inputs) {
 }
 
 /* Gives the number of links. */
-static int write_chain(const Recipe *recipe, const Step *first, uint32_t uniform_inputs,
+static int write_chain(const ElementProgram *recipe, const Step *first, uint32_t uniform_inputs,
                        Link *links) {
   int count = 0;
   for (const Step *step = first; step < first + first->chained_steps; step++) {
@@ -71,7 +71,7 @@ static int write_chain(const Recipe *recipe, const Step *first, uint32_t uniform
   return count + 1;
 }
 
-static uint32_t inputs_read(const Recipe *recipe, const Step *step) {
+static uint32_t inputs_read(const ElementProgram *recipe, const Step *step) {
   uint32_t inputs = 0;
   for (int i = 0; i < step->operation->arity; i++) {
     inputs |= step->operands[i] < recipe->input_count ? 1U << step->operands[i] : 0;
@@ -79,8 +79,8 @@ static uint32_t inputs_read(const Recipe *recipe, const Step *step) {
   return inputs;
 }
 
-Status recipe_keep(Arena *arena, const Recipe *recipe, uint32_t uniform_inputs,
-                   Recipe *out_recipe) {
+Status element_program_keep(Arena *arena, const ElementProgram *recipe, uint32_t uniform_inputs,
+                            ElementProgram *out_recipe) {
   Step *steps;
   TRY(ARENA_COPY(arena, &steps, recipe->steps, recipe->step_count));
   *out_recipe = *recipe;

@@ -3,7 +3,7 @@
 #define WHORL_EXECUTOR_ELEMENTS_OPERATION_H
 
 #include "executor/vector/isa.h"
-#include "functions/op.h"
+#include "functions/ops/op.h"
 
 /* out[i] = f(x[i], y[i], z[i]), of which f may ignore the last ones. `out` may be an operand. */
 typedef void ElementLoop(void *out, const void *x, const void *y, const void *z, int64_t count);

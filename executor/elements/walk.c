@@ -84,7 +84,7 @@ static void measure_margins(Access *access, int rank) {
   }
 }
 
-Walk walk_plan(const Recipe *recipe, const Shape *space, Access *accesses) {
+Walk walk_plan(const ElementProgram *recipe, const Shape *space, Access *accesses) {
   Walk walk = {accesses, merge_axes(space, accesses, recipe->input_count), shape_count(space)};
   int buffers = recipe->slot_count - recipe->input_count - recipe->output_count;
   bool has_gaps = false;

@@ -4,8 +4,8 @@
 #ifndef WHORL_EXECUTOR_ELEMENTS_WALK_H
 #define WHORL_EXECUTOR_ELEMENTS_WALK_H
 
-#include "executor/elements/recipe.h"
-#include "lowering/views.h"
+#include "executor/elements/element_program.h"
+#include "lowering/fusion/views.h"
 
 /* For a block of each temporary, and of each input that is not dense. */
 enum { WALK_SCRATCH_BYTES = 24 << 10 };
@@ -48,6 +48,6 @@ typedef struct {
 Access access_broadcast(const Shape *shape, const Shape *space);
 
 /* Plans the blocks. It rewrites `accesses`, one for each input, and keeps a pointer to them. */
-Walk walk_plan(const Recipe *recipe, const Shape *space, Access *accesses);
+Walk walk_plan(const ElementProgram *recipe, const Shape *space, Access *accesses);
 
 #endif

@@ -8,8 +8,8 @@
 #define WHORL_EXECUTOR_MACHINE_CODE_H
 
 #include "executor/invocation.h"
-#include "executor/kernels/list.h"
 #include "executor/machine/register.h"
+#include "executor/objects/list.h"
 #include "executor/program.h"
 #include "lowering/cost.h"
 
@@ -61,7 +61,7 @@ typedef struct {
   const Procedure **procedures;
   int procedure_count;
   Cost cost; /* Of one iteration. */
-} FanSite;
+} ForkJoinSite;
 
 /* Arguments and results are scalars exactly where the callee's registers are. */
 typedef struct {

@@ -47,14 +47,14 @@ static inline Status run_kernel(Machine *machine, const KernelSite *site) {
   return machine->fuel < 0 ? machine_poll(machine) : STATUS_OK;
 }
 
-static Status run_fan(Machine *machine, const Instruction *instruction) {
-  const FanSite *site = instruction->detail;
+static Status run_fork_join(Machine *machine, const Instruction *instruction) {
+  const ForkJoinSite *site = instruction->detail;
   Register *registers = machine->frame->registers;
   Tensor **outputs = &registers[site->operands.first_output].tensor;
   gather_inputs(machine->frame, &site->operands);
   TRY(instruction->opcode == DO_TASKS
-          ? fan_tasks(machine, site, outputs)
-          : fan_produce(machine, site, &registers[instruction->a].tensor, outputs));
+          ? fork_join_tasks(machine, site, outputs)
+          : fork_join_produce(machine, site, &registers[instruction->a].tensor, outputs));
   release_dying(registers, &site->operands);
   return STATUS_OK;
 }
@@ -95,7 +95,7 @@ static inline __attribute__((always_inline)) Status step(Machine *machine, Regis
     return observer_mark(machine, at);
   default:
     machine->frame->at = at;
-    return run_fan(machine, at);
+    return run_fork_join(machine, at);
   }
 }
 

@@ -3,7 +3,7 @@
 #define WHORL_EXECUTOR_MACHINE_MACHINE_H
 
 #include "executor/machine/code.h"
-#include "executor/team.h"
+#include "executor/threads/team.h"
 #include "functions/support/pool.h"
 
 typedef struct Run {
@@ -68,9 +68,9 @@ void machine_leave(Machine *machine);
 MUST_CHECK Status box_scalar(DType dtype, const Register *value, Tensor **box);
 
 /* PRODUCE and TASKS. Their inputs are in frame->arguments. */
-MUST_CHECK Status fan_produce(Machine *machine, const FanSite *site, Tensor **ahead,
-                              Tensor **outputs);
-MUST_CHECK Status fan_tasks(Machine *machine, const FanSite *site, Tensor **outputs);
+MUST_CHECK Status fork_join_produce(Machine *machine, const ForkJoinSite *site, Tensor **ahead,
+                                    Tensor **outputs);
+MUST_CHECK Status fork_join_tasks(Machine *machine, const ForkJoinSite *site, Tensor **outputs);
 
 /* Adds to a failure the node at which the machine stands, and the loops, arms and calls around it.
  */

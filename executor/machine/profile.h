@@ -2,7 +2,7 @@
 #ifndef WHORL_EXECUTOR_MACHINE_PROFILE_H
 #define WHORL_EXECUTOR_MACHINE_PROFILE_H
 
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 #include "functions/support/table.h"
 
 /* Stands for all nodes of one op that came from one node of the user's. */

@@ -2,7 +2,7 @@
 #ifndef WHORL_EXECUTOR_MACHINE_REGISTER_H
 #define WHORL_EXECUTOR_MACHINE_REGISTER_H
 
-#include "executor/kernels/scalar_rows.h"
+#include "executor/objects/scalar_rows.h"
 #include "executor/vector/math.h"
 
 typedef union {

@@ -7,19 +7,19 @@
  * have been read, so an output may share its memory with an input. */
 #include <inttypes.h>
 
-#include "executor/kernels/fused.h"
+#include "executor/kernels/math/fused.h"
 #include "executor/native/source.h"
 
 /* Shorter rows must fill their vectors, or they are better gathered into blocks. */
 enum { VECTOR_LENGTH = 8, LONG_ROW = 128 };
 
 typedef struct {
-  const Recipe *recipe;
+  const ElementProgram *recipe;
   uint32_t uniform_inputs;
   const Walk *walk; /* NULL for a loop over one block. */
   DType
-      dtypes[RECIPE_MOST_SLOTS]; /* Of the inputs, and of what each other slot holds at the end. */
-  bool is_stored[RECIPE_MOST_SLOTS];
+      dtypes[ELEMENT_MOST_SLOTS]; /* Of the inputs, and of what each other slot holds at the end. */
+  bool is_stored[ELEMENT_MOST_SLOTS];
 } Chain;
 
 static DType operand_dtype(const Operation *operation, int operand) {
@@ -28,7 +28,7 @@ static DType operand_dtype(const Operation *operation, int operand) {
 
 /* Whether every step has its C. The sweep takes the sums itself, from values that are stored. */
 static bool study_steps(Chain *chain) {
-  const Recipe *recipe = chain->recipe;
+  const ElementProgram *recipe = chain->recipe;
   for (const Step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
     const Operation *operation = step->operation;
     if (operation->op == OP_Sum) {
@@ -48,7 +48,7 @@ static bool study_steps(Chain *chain) {
 }
 
 /* Only a masked load, which came with AVX, lets a loop with margins use vectors. */
-static bool suits_rows(const Recipe *recipe, const Walk *walk) {
+static bool suits_rows(const ElementProgram *recipe, const Walk *walk) {
   if (!walk || walk->count == 0 || walk->count > INT32_MAX || walk->blocks_per_row > 1 ||
       recipe->sums) {
     return false;
@@ -177,8 +177,8 @@ static Term print_load(Buffer *buffer, const Chain *chain, int input, const char
 }
 
 static void print_steps(Source *source, Buffer *buffer, const Chain *chain, const char *indent) {
-  const Recipe *recipe = chain->recipe;
-  Term values[RECIPE_MOST_SLOTS];
+  const ElementProgram *recipe = chain->recipe;
+  Term values[ELEMENT_MOST_SLOTS];
   for (int input = 0; input < recipe->input_count; input++) {
     values[input] = print_load(buffer, chain, input, indent);
   }
@@ -252,7 +252,7 @@ static int function_for(Source *source, const Buffer *body) {
 }
 
 static void print_chain(Source *source, const void *plan) {
-  Chain chain = {fused_recipe(plan), fused_uniform_inputs(plan)};
+  Chain chain = {fused_element_program(plan), fused_uniform_inputs(plan)};
   if (!study_steps(&chain)) {
     return;
   }
@@ -260,7 +260,8 @@ static void print_chain(Source *source, const void *plan) {
   Buffer body = {0};
   print_body(source, &body, &chain);
   if (source_check(source, buffer_status(&body))) {
-    PrintedChain printed = {fused_recipe(plan), function_for(source, &body), chain.walk != NULL};
+    PrintedChain printed = {fused_element_program(plan), function_for(source, &body),
+                            chain.walk != NULL};
     source_check(source, ARRAY_PUSH(&source->arena, &source->chains, printed));
   }
   buffer_free(&body);

@@ -5,12 +5,12 @@
 #ifndef WHORL_EXECUTOR_NATIVE_SOURCE_H
 #define WHORL_EXECUTOR_NATIVE_SOURCE_H
 
-#include "executor/elements/recipe.h"
+#include "executor/elements/element_program.h"
 #include "executor/machine/code.h"
 #include "functions/support/table.h"
 
 typedef struct {
-  Recipe *recipe;
+  ElementProgram *recipe;
   int number;     /* Of its function, chain_N, which equal chains share. */
   bool does_rows; /* It is a CompiledRows, and not a CompiledSteps. */
 } PrintedChain;

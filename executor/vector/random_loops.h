@@ -2,7 +2,7 @@
 #ifndef WHORL_EXECUTOR_VECTOR_RANDOM_LOOPS_H
 #define WHORL_EXECUTOR_VECTOR_RANDOM_LOOPS_H
 
-#include "executor/kernels/philox.h"
+#include "executor/kernels/state/philox.h"
 #include "executor/vector/isa.h"
 
 typedef struct {

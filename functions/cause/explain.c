@@ -9,8 +9,8 @@
 
 #include "functions/cause/follow.h"
 #include "functions/cause/probe.h"
-#include "functions/graph.h"
-#include "functions/inference.h"
+#include "functions/graph/graph.h"
+#include "functions/ops/inference.h"
 
 enum { MOST_SUSPECTS = 3, MOST_INPUTS_TRIED = 64, MOST_ELEMENTS_SHOWN = 12 };
 

@@ -4,7 +4,7 @@
 #ifndef WHORL_FUNCTIONS_CAUSE_EXPLAIN_H
 #define WHORL_FUNCTIONS_CAUSE_EXPLAIN_H
 
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 
 /* Why the node must fail if it runs, or NULL: its `problem`, or a condition that is no scalar. */
 const char *node_problem(const Node *node);

@@ -5,10 +5,10 @@
  * is visited twice, so a recursion or a loop ends it. */
 #include "functions/cause/follow.h"
 
+#include "functions/build/undef.h"
 #include "functions/cause/probe.h"
-#include "functions/graph.h"
-#include "functions/inference.h"
-#include "functions/stand_in.h"
+#include "functions/graph/graph.h"
+#include "functions/ops/inference.h"
 
 enum { MOST_CANDIDATES = 8 };
 
@@ -86,7 +86,7 @@ static bool is_open(Value value) {
 static bool shares_quality(const Clue *clue, Value other) {
   const Type *own = carried_type(clue->value);
   const Type *type = carried_type(other);
-  if (value_is_stand_in(other)) {
+  if (value_is_undef(other)) {
     return false;
   }
   switch (clue->quality) {

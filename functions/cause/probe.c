@@ -31,7 +31,7 @@ Status probe_set_shape(Node *probe, int input, const Shape *shape) {
 
 bool node_can_be_probed(const Node *node) {
   OpForm form = op_definition(node->op)->form;
-  return node->callee_count == 0 && (form == FORM_PRIMITIVE || form == FORM_FORMULA);
+  return node->callee_count == 0 && (form == FORM_PRIMITIVE || form == FORM_COMPOSITE);
 }
 
 const Type *carried_type(Value value) {

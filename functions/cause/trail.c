@@ -1,7 +1,7 @@
 /* Keeps and prints trails. If memory runs out, a note is merely shorter. */
 #include "functions/cause/trail.h"
 
-#include "functions/graph.h"
+#include "functions/graph/graph.h"
 
 enum { FIRST_SHOWN = 4, LAST_SHOWN = 3 };
 

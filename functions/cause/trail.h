@@ -2,7 +2,7 @@
 #ifndef WHORL_FUNCTIONS_CAUSE_TRAIL_H
 #define WHORL_FUNCTIONS_CAUSE_TRAIL_H
 
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 
 typedef struct {
   const Origin *origin;

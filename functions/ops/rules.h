@@ -2,11 +2,11 @@
 #ifndef WHORL_FUNCTIONS_OPS_RULES_H
 #define WHORL_FUNCTIONS_OPS_RULES_H
 
-#include "functions/array_formulas.h"
-#include "functions/inference.h"
+#include "functions/build/array_shorthands.h"
+#include "functions/ops/inference.h"
 
 #define OP(name, inputs, outputs, attrs, effects, rule) ShapeRule rule;
-#define FORMULA(name, inputs, outputs, attrs, effects, expansion) Expansion expansion;
+#define COMPOSITE(name, inputs, outputs, attrs, effects, expansion) Expansion expansion;
 #define BORDER(name, inputs, outputs, attrs)
 #define INTERNAL OP
 #include "functions/ops/ops.def"

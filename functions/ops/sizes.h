@@ -3,7 +3,7 @@
 #ifndef WHORL_FUNCTIONS_OPS_SIZES_H
 #define WHORL_FUNCTIONS_OPS_SIZES_H
 
-#include "functions/inference.h"
+#include "functions/ops/inference.h"
 
 /* Each gives UNKNOWN where it cannot tell, and fails on overflow. */
 MUST_CHECK Status size_add(int64_t a, int64_t b, int64_t *out_sum);

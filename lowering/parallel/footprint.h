@@ -6,7 +6,7 @@
 #ifndef WHORL_LOWERING_PARALLEL_FOOTPRINT_H
 #define WHORL_LOWERING_PARALLEL_FOOTPRINT_H
 
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 
 /* A set of Effects, in which these stand in place of the coarser ones. LASTING_EFFECTS are then
  * just those that can be seen after a run has failed. */

@@ -6,7 +6,7 @@
  * effect, which its failure would wrongly prevent. */
 #include "lowering/parallel/independence.h"
 
-#include "functions/counters.h"
+#include "functions/analysis/counters.h"
 
 /* The time that goes on handing an iteration to another thread and on fetching its results, which
  * no thread can share. The work must be worth that a few times over. */
@@ -31,14 +31,14 @@ static bool is_popped(const Function *body, int variable) {
          value_equal(next.node->inputs[0], function_parameter(body, variable));
 }
 
-static bool is_foreseen_variable(const Function *body, int variable) {
+static bool is_induction_variable(const Function *body, int variable) {
   return function_forwards(body, variable) || counter_step(body, variable) != 0 ||
          is_popped(body, variable);
 }
 
-static bool is_foreseen(const Sweep *sweep, const Node *node) {
+static bool is_induction(const Sweep *sweep, const Node *node) {
   for (int i = 0; i < node->input_count; i++) {
-    if (sweep->found->roles[node->inputs[i].node->id] != ROLE_FORESEEN) {
+    if (sweep->found->roles[node->inputs[i].node->id] != ROLE_INDUCTION) {
       return false;
     }
   }
@@ -47,7 +47,7 @@ static bool is_foreseen(const Sweep *sweep, const Node *node) {
 
 static const Node *find_tie(const Sweep *sweep, const Node *node, Footprint footprint) {
   if (node->op == OP_Parameter) {
-    return is_foreseen_variable(sweep->body, node->id) ? NULL : node;
+    return is_induction_variable(sweep->body, node->id) ? NULL : node;
   }
   for (int i = 0; i < node->input_count; i++) {
     const Node *tie = sweep->found->ties[node->inputs[i].node->id];
@@ -65,7 +65,7 @@ static const Node *find_tie(const Sweep *sweep, const Node *node, Footprint foot
   if (footprint & USES_ARRAYS && sweep->family_ties[family]) {
     return sweep->family_ties[family];
   }
-  return is_foreseen(sweep, node) ? NULL : sweep->first_lasting;
+  return is_induction(sweep, node) ? NULL : sweep->first_lasting;
 }
 
 /* An array that is handed to the next iteration arrives there as a tied variable. Within one
@@ -75,10 +75,10 @@ static void assign_role(Sweep *sweep, const Node *node) {
   const Node *tie = find_tie(sweep, node, footprint);
   sweep->found->ties[node->id] = tie;
   if (!tie) {
-    sweep->found->roles[node->id] = is_foreseen(sweep, node) ? ROLE_FORESEEN : ROLE_AHEAD;
+    sweep->found->roles[node->id] = is_induction(sweep, node) ? ROLE_INDUCTION : ROLE_INDEPENDENT;
     return;
   }
-  sweep->found->roles[node->id] = ROLE_TIED;
+  sweep->found->roles[node->id] = ROLE_CARRIED;
   if (footprint & USES_ARRAYS) {
     sweep->family_ties[sweep->families[node->id]] = tie;
   }
@@ -99,9 +99,9 @@ static void weigh_roles(const Sweep *sweep) {
   for (int id = 0; id < sweep->body->nodes.count; id++) {
     const Node *node = sweep->body->nodes.items[id];
     double cost = node_cost(sweep->pass->costs, node).total;
-    if (found->roles[id] == ROLE_AHEAD) {
+    if (found->roles[id] == ROLE_INDEPENDENT) {
       found->ahead_cost += cost;
-    } else if (found->roles[id] == ROLE_TIED && !is_bookkeeping(node)) {
+    } else if (found->roles[id] == ROLE_CARRIED && !is_bookkeeping(node)) {
       found->tied_cost += cost;
       found->heaviest_tied = cost > heaviest ? node : found->heaviest_tied;
       heaviest = cost > heaviest ? cost : heaviest;
@@ -119,7 +119,7 @@ static Status note_uses(Arena *scratch, const Role *roles, Values used, Crossing
   for (int i = 0; i < used.count; i++) {
     const Value *value = &used.items[i];
     bool *is_listed = &crossing->is_listed[crossing->first_output[value->node->id] + value->index];
-    if (roles[value->node->id] == ROLE_AHEAD && !*is_listed) {
+    if (roles[value->node->id] == ROLE_INDEPENDENT && !*is_listed) {
       *is_listed = true;
       TRY(ARRAY_PUSH(scratch, &crossing->values, *value));
     }
@@ -132,7 +132,7 @@ static Status find_crossing(Arena *scratch, const Function *body, Independence *
   TRY(number_values(scratch, body, &crossing.first_output));
   TRY(ARENA_NEW(scratch, &crossing.is_listed, crossing.first_output[body->nodes.count]));
   for (int id = body->parameter_count; id < body->nodes.count; id++) {
-    if (found->roles[id] == ROLE_TIED) {
+    if (found->roles[id] == ROLE_CARRIED) {
       TRY(note_uses(scratch, found->roles, node_inputs(body->nodes.items[id]), &crossing));
     }
   }

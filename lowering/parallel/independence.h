@@ -2,15 +2,15 @@
 #ifndef WHORL_LOWERING_PARALLEL_INDEPENDENCE_H
 #define WHORL_LOWERING_PARALLEL_INDEPENDENCE_H
 
+#include "functions/analysis/trips.h"
 #include "lowering/parallel/pass.h"
-#include "lowering/trips.h"
 
 typedef enum {
   /* Known for any iteration at next to no cost: a constant, an invariant, a counter, a list that
    * each iteration pops, and scalar arithmetic on those. */
-  ROLE_FORESEEN,
-  ROLE_AHEAD, /* The other nodes that may run before their iteration has come. */
-  ROLE_TIED,  /* Must run in order. */
+  ROLE_INDUCTION,
+  ROLE_INDEPENDENT, /* The other nodes that may run before their iteration has come. */
+  ROLE_CARRIED,     /* Must run in order. */
 } Role;
 
 typedef struct {

@@ -1,9 +1,9 @@
 /* Decides for each loop, and then splits the bodies, innermost first. */
 #include "lowering/parallel/loops.h"
 
-#include "functions/counters.h"
-#include "functions/formulas.h"
-#include "functions/rebuild.h"
+#include "functions/analysis/counters.h"
+#include "functions/build/rebuild.h"
+#include "functions/build/shorthands.h"
 #include "lowering/parallel/independence.h"
 
 /* Each loop gets a body of its own, so one that several share is multiplied. */
@@ -27,7 +27,7 @@ static Role role_of(const Split *split, const Node *node) {
 static void find_needed_ahead(const Split *split) {
   for (int id = split->body->nodes.count - 1; id >= 0; id--) {
     const Node *node = split->body->nodes.items[id];
-    split->is_needed_ahead[id] |= role_of(split, node) == ROLE_AHEAD;
+    split->is_needed_ahead[id] |= role_of(split, node) == ROLE_INDEPENDENT;
     for (int i = 0; split->is_needed_ahead[id] && i < node->input_count; i++) {
       split->is_needed_ahead[node->inputs[i].node->id] = true;
     }
@@ -108,7 +108,7 @@ static Status split_body(Arena *scratch, const Independence *independence, Funct
   build_ahead(&split);
   build_map(&split);
   for (int id = body->parameter_count; id < body->nodes.count; id++) {
-    if (independence->roles[id] != ROLE_AHEAD) {
+    if (independence->roles[id] != ROLE_INDEPENDENT) {
       copy_exactly(&split.rest, body->nodes.items[id]);
     }
   }
@@ -119,7 +119,7 @@ static Status split_body(Arena *scratch, const Independence *independence, Funct
 static bool compounds(const ParallelPass *pass, const Independence *independence) {
   const Function *body = independence->loop->callees[1];
   for (int id = 0; pass->calls.site_counts[body->id] > 1 && id < body->nodes.count; id++) {
-    if (body->nodes.items[id]->op == OP_While && independence->roles[id] == ROLE_TIED) {
+    if (body->nodes.items[id]->op == OP_While && independence->roles[id] == ROLE_CARRIED) {
       return true;
     }
   }

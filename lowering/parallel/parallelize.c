@@ -1,7 +1,7 @@
 /* Copies a program, and lets the steps that find parallel work edit the copy. */
 #include "lowering/parallel/parallelize.h"
 
-#include "lowering/copy.h"
+#include "functions/build/copy.h"
 #include "lowering/parallel/loops.h"
 #include "lowering/parallel/tasks.h"
 
@@ -77,7 +77,7 @@ static void pass_setting_on(ParallelPass *pass, const Function *caller) {
   }
 }
 
-static Status survey(ParallelPass *pass, Function *root) {
+static Status summary(ParallelPass *pass, Function *root) {
   arena_free(pass->scratch);
   TRY(call_graph_build(pass->scratch, root, &pass->calls));
   TRY(costs_estimate(pass->scratch, root, &pass->costs));
@@ -91,10 +91,10 @@ static Status survey(ParallelPass *pass, Function *root) {
 
 static Status run_steps(ParallelPass *pass, Function *root, Function **out_root) {
   TRY(copy_program(pass->scratch, root, &root));
-  TRY(survey(pass, root));
+  TRY(summary(pass, root));
   TRY(form_parallel_loops(pass));
   if (pass->threads > 1) {
-    TRY(survey(pass, root));
+    TRY(summary(pass, root));
     TRY(form_tasks(pass));
   }
   *out_root = root;

@@ -3,9 +3,9 @@
 #ifndef WHORL_LOWERING_PARALLEL_PARALLELIZE_H
 #define WHORL_LOWERING_PARALLEL_PARALLELIZE_H
 
-#include "functions/ir.h"
+#include "functions/ir/ir.h"
 
-/* The last pass before compiling. `root` is settled, and its signature stays. With `explains`, each
+/* The last pass before compiling. `root` is ordered, and its signature stays. With `explains`, each
  * loop that stays serial also gets the reason, for loop_serial_reason. */
 MUST_CHECK Status parallelize(Function *root, int threads, bool explains, Function **out_root);
 

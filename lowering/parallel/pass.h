@@ -2,8 +2,8 @@
 #ifndef WHORL_LOWERING_PARALLEL_PASS_H
 #define WHORL_LOWERING_PARALLEL_PASS_H
 
-#include "functions/rewriter.h"
-#include "lowering/call_graph.h"
+#include "functions/analysis/call_graph.h"
+#include "functions/build/rewriter.h"
 #include "lowering/cost.h"
 #include "lowering/parallel/footprint.h"
 

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "functions/rebuild.h"
+#include "functions/build/rebuild.h"
 #include "functions/support/arithmetic.h"
 
 enum {

@@ -3,7 +3,7 @@
  * A body is read twice. The first time each node gets its new name, and the second time its inputs,
  * so the nodes may stand in any order and may hold back edges. Nothing is asked of an op but the
  * names of its outputs, and that only when it moves out of a function. */
-#include "lowering/call_graph.h"
+#include "functions/analysis/call_graph.h"
 #include "lowering/v1/scope.h"
 
 /* What became of a node. */
@@ -91,7 +91,7 @@ static Status find_output(const Scope *scope, const GraphNode *node, TensorName 
                           Run *out_run) {
   Lowering *lowering = scope->place.lowering;
   const OpDefinition *definition = op_find(node->op);
-  const GraphFunction *function = graph_find_function(lowering->survey.graph, node->op);
+  const GraphFunction *function = graph_find_function(lowering->summary.graph, node->op);
   Attrs attrs = scope->nodes[node->id].attrs;
   *out_run = (Run){0, 0};
   if (definition) {
@@ -246,8 +246,8 @@ static Status copy_plain(const Scope *scope, const GraphNode *node, WireArray in
 
 /* Constructs */
 
-static bool is_lowered(const Survey *survey, const GraphNode *node, Attrs attrs) {
-  if (!(node_own_traits(survey->graph, node) & TRAIT_FUNCTIONAL)) {
+static bool is_lowered(const GraphSummary *summary, const GraphNode *node, Attrs attrs) {
+  if (!(node_own_traits(summary->graph, node) & TRAIT_FUNCTIONAL)) {
     return false;
   }
   const OpDefinition *definition = op_find(node->op);
@@ -256,8 +256,8 @@ static bool is_lowered(const Survey *survey, const GraphNode *node, Attrs attrs)
                      named->kind != ATTR_FUNCTION || named->is_list)) {
     return true;
   }
-  const SurveyedFunction *callee =
-      survey_function(survey, definition ? named->function->name : node->op);
+  const FunctionSummary *callee =
+      summary_of_function(summary, definition ? named->function->name : node->op);
   return !callee || !callee->is_reentered;
 }
 
@@ -369,7 +369,7 @@ static Status name_node(Scope *scope, const GraphNode *node, bool is_named) {
     TRY(attrs_substitute(&lowering->scratch, node->attrs, scope->callee->arguments,
                          &lowered->attrs));
   }
-  if (is_lowered(&lowering->survey, node, lowered->attrs)) {
+  if (is_lowered(&lowering->summary, node, lowered->attrs)) {
     TRY(ARENA_NEW(&lowering->scratch, &lowered->construct, 1));
   }
   if (!lowered->construct || is_named) {
@@ -394,7 +394,7 @@ static void lower_nodes(Scope *scope, const bool *named) {
   lowering_check(lowering, check_pass_depth(++lowering->depth));
   scope->nodes = lowering_allocate(lowering, count, sizeof *scope->nodes);
   for (int id = 0; id < count && !lowering->status; id++) {
-    scope->has_primitives |= node_own_traits(lowering->survey.graph, nodes[id]) & TRAIT_PRIMITIVE;
+    scope->has_primitives |= node_own_traits(lowering->summary.graph, nodes[id]) & TRAIT_PRIMITIVE;
     lowering_check(lowering,
                    blame(name_node(scope, nodes[id], named && named[id]), scope, nodes[id]));
   }
@@ -458,7 +458,7 @@ static Status gather_control_results(const Scope *scope, Expanded *out_expanded)
   /* Among primitives an effect may be dead, and would take the results with it. */
   bool runs_all = scope->callee->runs_all_effects && !scope->has_primitives;
   for (int id = 0; runs_all && id < function->body.nodes.count; id++) {
-    if (survey_node(&lowering->survey, function->body.nodes.items[id]) & TRAIT_LASTING) {
+    if (summary_of_node(&lowering->summary, function->body.nodes.items[id]) & TRAIT_LASTING) {
       TRY(ARRAY_PUSH(&lowering->scratch, &controls, control_name(&scope->nodes[id])));
     }
   }
@@ -506,14 +506,14 @@ Expanded expand_callee(const Place *place, const Callee *callee, Wires operands)
   if (place->lowering->status) {
     return (Expanded){0};
   }
-  if (survey_function(&place->lowering->survey, callee->function->name)->is_reentered) {
+  if (summary_of_function(&place->lowering->summary, callee->function->name)->is_reentered) {
     return emit_call(place, callee, operands);
   }
   return expand_body(place, callee, operands);
 }
 
 void lower_top_level(Lowering *lowering, const bool *named) {
-  Scope scope = {{lowering, .device = ""}, &lowering->survey.graph->body};
+  Scope scope = {{lowering, .device = ""}, &lowering->summary.graph->body};
   lower_nodes(&scope, named);
 }
 

@@ -7,7 +7,7 @@
 
 Status callee_find(Lowering *lowering, const FunctionReference *reference, Callee *out_callee) {
   Arena *scratch = &lowering->scratch;
-  const GraphFunction *function = graph_find_function(lowering->survey.graph, reference->name);
+  const GraphFunction *function = graph_find_function(lowering->summary.graph, reference->name);
   if (!function) {
     return status_error(CODE_NOT_FOUND, "the library has no function '%s'", reference->name);
   }

@@ -49,19 +49,19 @@ static Status lower_function(Lowering *lowering, const GraphFunction *source) {
 
 static Status keep_function(void *context, const char *name) {
   Lowering *lowering = context;
-  const SurveyedFunction *surveyed = survey_function(&lowering->survey, name);
-  if (!surveyed || lowering->status || graph_find_function(lowering->result, name)) {
+  const FunctionSummary *summarized = summary_of_function(&lowering->summary, name);
+  if (!summarized || lowering->status || graph_find_function(lowering->result, name)) {
     return STATUS_OK;
   }
-  if (surveyed->own_traits & TRAIT_FUNCTIONAL) {
-    return lower_function(lowering, surveyed->function);
+  if (summarized->own_traits & TRAIT_FUNCTIONAL) {
+    return lower_function(lowering, summarized->function);
   }
-  return graph_copy_function(lowering->result, surveyed->function, name, NULL);
+  return graph_copy_function(lowering->result, summarized->function, name, NULL);
 }
 
 static Status keep_callees(Lowering *lowering, const GraphBody *body) {
   for (int id = 0; id < body->nodes.count && !lowering->status; id++) {
-    TRY(visit_callees(lowering->survey.graph, body->nodes.items[id], keep_function, lowering));
+    TRY(visit_callees(lowering->summary.graph, body->nodes.items[id], keep_function, lowering));
   }
   return STATUS_OK;
 }
@@ -72,7 +72,7 @@ static Status lower_all(Lowering *lowering, const Graph *graph, const bool *name
   result->min_consumer = graph->min_consumer;
   lowering->node_budget = MOST_NEW_NODES + (int64_t)graph->body.nodes.count;
   lowering->target = &result->body;
-  TRY(survey_graph(&lowering->scratch, graph, &lowering->survey));
+  TRY(summarize_graph(&lowering->scratch, graph, &lowering->summary));
   lower_top_level(lowering, named);
   TRY(keep_callees(lowering, &result->body));
   for (int i = 0; i < result->functions.count; i++) {

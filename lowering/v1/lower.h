@@ -2,7 +2,7 @@
 #ifndef WHORL_LOWERING_V1_LOWER_H
 #define WHORL_LOWERING_V1_LOWER_H
 
-#include "functions/graph.h"
+#include "functions/graph/graph.h"
 
 /* A new graph with no While, For, If or Case, and no calls but recursive ones. Other nodes keep
  * their names and attributes. A node that is lowered leaves an Identity, an IdentityN or a NoOp of

@@ -9,12 +9,12 @@
 #ifndef WHORL_LOWERING_V1_SCOPE_H
 #define WHORL_LOWERING_V1_SCOPE_H
 
-#include "functions/generic.h"
-#include "functions/op.h"
-#include "lowering/survey.h"
+#include "functions/graph/generic.h"
+#include "functions/graph/summary.h"
+#include "functions/ops/op.h"
 
 typedef struct {
-  Survey survey;
+  GraphSummary summary;
   Graph *result;
   Arena scratch;
   Status status;

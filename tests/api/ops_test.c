@@ -142,7 +142,7 @@ static whorl_value adam(whorl_graph *graph, const whorl_value *variable,
   return whorl_adam(graph, variable, gradient, 1, rate, 0.9, 0.999, 0);
 }
 
-/* The expected values follow from each method's formula. */
+/* The expected values follow from each method's composite. */
 TEST(optimizers_take_their_steps) {
   assert_descends(plain, "float64 0.64");
   assert_descends(momentum, "float64 0.54");

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "api/restore.h"
-#include "compat/files/checkpoint.h"
+#include "api/session/restore.h"
+#include "compat/files/checkpoint/checkpoint.h"
 #include "tests/support/scratch.h"
 
 #define ATTR(key, value) " attr { key: '" key "' value { " value " } }"

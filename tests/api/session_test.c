@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/program_cache.h"
+#include "api/session/program_cache.h"
 #include "tests/support/public_api.h"
 
 /* "y" is "x" plus 1, added "trips" times. */

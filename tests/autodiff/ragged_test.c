@@ -1,5 +1,5 @@
 /* Gradients pass through ragged tensors in variants, and through lists of those. */
-#include "functions/array_formulas.h"
+#include "functions/build/array_shorthands.h"
 #include "tests/support/gradients.h"
 
 #define OF_VARIANTS ATTRS(attr_type("element_dtype", DTYPE_VARIANT))

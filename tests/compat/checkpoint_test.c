@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "compat/files/checkpoint.h"
-#include "compat/files/crc32c.h"
+#include "compat/files/checkpoint/checkpoint.h"
+#include "compat/files/checkpoint/crc32c.h"
+#include "compat/files/checkpoint/snappy.h"
 #include "compat/files/file.h"
-#include "compat/files/snappy.h"
 #include "tests/support/scratch.h"
 
 #define SAMPLES "tests/compat/checkpoints/"

@@ -1,5 +1,5 @@
 /* What a conversion keeps, drops and refuses. */
-#include "functions/graph.h"
+#include "functions/graph/graph.h"
 #include "tests/support/graph_text.h"
 
 static const GraphNode *node_in(const GraphBody *body, const char *name) {

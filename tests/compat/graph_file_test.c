@@ -1,5 +1,5 @@
 /* Reading and writing GraphDefs, binary and text. */
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
 #include "functions/support/wire.h"
 #include "tests/support/testing.h"
 

@@ -21,7 +21,7 @@ static const char introduction[] =
     "| Column | Value | Meaning |\n"
     "|---|---|---|\n"
     "| Runs as | kernel | The executor computes it. |\n"
-    "| | formula | It is expanded into other ops, and has a gradient wherever they do. |\n"
+    "| | composite | It is expanded into other ops, and has a gradient wherever they do. |\n"
     "| | structure | It is control flow, or is rewritten while a graph is imported. |\n"
     "| Gradient | yes | It has a rule, which can be differentiated again. |\n"
     "| | zero | It counts as a constant. |\n"
@@ -43,7 +43,7 @@ static const char *form_of(const OpDefinition *definition) {
   if (is_structure(definition->op)) {
     return "structure";
   }
-  return definition->form == FORM_FORMULA ? "formula" : "kernel";
+  return definition->form == FORM_COMPOSITE ? "composite" : "kernel";
 }
 
 static const char *gradient_of(const OpDefinition *definition, const Rule *rule) {
@@ -159,7 +159,7 @@ TEST(every_primitive_has_a_kernel_and_nothing_else_does) {
   for (Op op = 0; op < OP_COUNT; op++) {
     OpForm form = op_definition(op)->form;
     bool lacks_one = form == FORM_PRIMITIVE && !is_structure(op) && !kernel_find(op);
-    if (lacks_one || ((form == FORM_FORMULA || form == FORM_BORDER) && kernel_find(op))) {
+    if (lacks_one || ((form == FORM_COMPOSITE || form == FORM_BORDER) && kernel_find(op))) {
       print_error("%s %s\n", op_name(op), lacks_one ? "has no kernel" : "never uses its kernel");
       faults++;
     }

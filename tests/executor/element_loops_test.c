@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "executor/cpu.h"
-#include "executor/elements/recipe.h"
+#include "executor/elements/element_program.h"
 #include "executor/vector/math.h"
 #include "tests/support/testing.h"
 

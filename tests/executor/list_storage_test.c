@@ -1,6 +1,6 @@
 /* How lists keep their elements: as values, without copies, and in linear time. */
-#include "executor/kernels/list_access.h"
-#include "executor/kernels/variant.h"
+#include "executor/kernels/state/variant.h"
+#include "executor/objects/list_access.h"
 #include "tests/support/testing.h"
 
 enum { SMALL = 1, LARGE = 600, MOST_SLOTS = 24, VERSIONS = 4, HELD = 6 };

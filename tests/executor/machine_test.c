@@ -1,6 +1,6 @@
 /* The register compiler and the interpreter: calls, moves, and who owns each tensor. */
 #include "executor/program.h"
-#include "functions/list_formulas.h"
+#include "functions/build/list_shorthands.h"
 #include "tests/support/programs.h"
 #include "tests/support/random_program.h"
 

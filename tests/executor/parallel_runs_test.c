@@ -4,7 +4,7 @@
 #include <sched.h>
 
 #include "executor/cpu.h"
-#include "executor/team.h"
+#include "executor/threads/team.h"
 #include "tests/support/threaded.h"
 
 enum { MOST_ITEMS = 600, CALLERS = 5, PATIENCE_SECONDS = 60 };
@@ -91,7 +91,7 @@ static void mapping_begin(Mapping *mapping, int trips, const char *inner_trips) 
   Value term = build_churn(body, build_scaled_by(body, x, loop.counter), length);
   Node *node = counted_loop_end(&loop, VALUES(build_add(body, loop.state[0], term)));
   mapping->function = sketch_finish(&mapping->sketch, VALUES(node_output(node, 0)));
-  assert_int_equal(count_fans(mapping->function, DO_PRODUCE), 1);
+  assert_int_equal(count_forks(mapping->function, DO_PRODUCE), 1);
   assert_ok(state_create(NULL, &mapping->state));
   assert_ok(program_compile(mapping->function, mapping->state, &(CompileOptions){.threads = 3},
                             &mapping->program));

@@ -1,5 +1,5 @@
 /* How many threads a run gets, and that it still runs where threads are scarce. */
-#include "executor/thread_count.h"
+#include "executor/threads/thread_count.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "executor/team.h"
+#include "executor/threads/team.h"
 #include "tests/support/scratch.h"
 
 enum { ITEMS = 64, PATIENCE_SECONDS = 60 };

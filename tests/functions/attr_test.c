@@ -1,7 +1,7 @@
 /* Attributes, and binding them to an op. */
 #include <math.h>
 
-#include "functions/graph.h"
+#include "functions/graph/graph.h"
 #include "tests/support/testing.h"
 
 #define DTYPES(...) ((const DType[]){__VA_ARGS__}), COUNT_OF(((DType[]){__VA_ARGS__}))

@@ -1,7 +1,7 @@
 /* The IR's builder, the shapes that it infers, the verifier and the printer. */
-#include "functions/inference.h"
-#include "functions/print.h"
-#include "functions/verify.h"
+#include "functions/ir/print.h"
+#include "functions/ir/verify.h"
+#include "functions/ops/inference.h"
 #include "tests/support/programs.h"
 
 /* A test that is given the builder of an empty function. */
@@ -60,7 +60,7 @@ BUILDER_TEST(sizes_are_seen_through_the_ops_that_compute_them) {
   assert_shape(build_binary(builder, OP_Fill, wanted, zero), "[?,12]");
 }
 
-BUILDER_TEST(a_formula_has_the_same_type_whether_or_not_it_is_expanded) {
+BUILDER_TEST(a_composite_has_the_same_type_whether_or_not_it_is_expanded) {
   Value scores = floats(builder, SHAPE(5, 3));
   Op op = OP_SoftmaxCrossEntropyWithLogits;
   assert_shape(build_binary(builder, op, scores, scores), "[5]");
@@ -165,7 +165,7 @@ int main(void) {
       cmocka_unit_test(a_wrong_shape_is_only_a_problem_of_its_node),
       cmocka_unit_test(a_node_is_proven_only_if_its_rule_saw_everything),
       cmocka_unit_test(sizes_are_seen_through_the_ops_that_compute_them),
-      cmocka_unit_test(a_formula_has_the_same_type_whether_or_not_it_is_expanded),
+      cmocka_unit_test(a_composite_has_the_same_type_whether_or_not_it_is_expanded),
       cmocka_unit_test(arms_share_their_captures_and_join_their_types),
       cmocka_unit_test(a_loop_hands_its_captures_on_unchanged),
       cmocka_unit_test(a_value_cannot_leak_from_an_inner_function),

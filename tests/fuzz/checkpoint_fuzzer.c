@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "compat/files/checkpoint.h"
-#include "compat/files/crc32c.h"
+#include "compat/files/checkpoint/checkpoint.h"
+#include "compat/files/checkpoint/crc32c.h"
 #include "functions/support/wire.h"
 #include "tests/fuzz/fuzzing.h"
 

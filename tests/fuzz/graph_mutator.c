@@ -1,6 +1,6 @@
 /* Mutates graphs as graphs. Few changes of bytes leave a file that parses, so two times in three
  * this rewires an edge, or changes an op or an attribute, and writes the same encoding again. */
-#include "compat/files/graph_file.h"
+#include "compat/files/proto/graph_file.h"
 #include "tests/fuzz/fuzzing.h"
 #include "tests/support/testing.h"
 

@@ -191,7 +191,7 @@ static Value choose_operand(Trial *trial, DType dtype) {
 }
 
 static bool is_plain_op(const OpDefinition *definition) {
-  if (definition->form == FORM_FORMULA) {
+  if (definition->form == FORM_COMPOSITE) {
     return true;
   }
   return definition->form == FORM_PRIMITIVE && kernel_find(definition->op);
@@ -255,7 +255,8 @@ static void compare(const Trial *plain, const Trial *optimised, Status status) {
       status_code(status) == CODE_DEADLINE_EXCEEDED) {
     return;
   }
-  /* A formula checks what it knows of its operands' shapes, and broadcasts where it knows nothing.
+  /* A composite checks what it knows of its operands' shapes, and broadcasts where it knows
+   * nothing.
    */
   if (strstr(status_message(status), "(EnsureShape)")) {
     return;

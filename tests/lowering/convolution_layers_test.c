@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "executor/kernel.h"
-#include "functions/formulas.h"
+#include "functions/build/shorthands.h"
 #include "lowering/optimize.h"
 #include "tests/support/operands.h"
 #include "tests/support/sketch.h"

@@ -1,5 +1,5 @@
 /* Packing weights and folding biases: where the work goes, and that the results stay. */
-#include "lowering/dense.h"
+#include "lowering/products/dense.h"
 
 #include "executor/kernel.h"
 #include "tests/support/operands.h"

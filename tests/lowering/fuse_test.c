@@ -1,5 +1,5 @@
 /* Fusion: what goes together, what must stay apart, and that no result changes. */
-#include "executor/kernels/fused.h"
+#include "executor/kernels/math/fused.h"
 #include "tests/support/programs.h"
 
 static Function *fused(Function *function) {

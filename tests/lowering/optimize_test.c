@@ -1,7 +1,7 @@
 /* What the optimiser must remove, what it must leave, and that results stay the same. */
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
-#include "functions/verify.h"
+#include "functions/ir/verify.h"
 #include "lowering/optimize.h"
 #include "tests/support/programs.h"
 #include "tests/support/random_program.h"

@@ -1,7 +1,7 @@
 /* Which loops run their iterations in parallel, and that nobody can tell from the outcome. */
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
-#include "functions/list_formulas.h"
+#include "functions/build/list_shorthands.h"
 #include "lowering/optimize.h"
 #include "tests/support/gradients.h"
 #include "tests/support/random_program.h"
@@ -42,7 +42,7 @@ static Function *finish_with(Value term) {
 }
 
 static Witness check_maps(Function *function, int map_count) {
-  assert_int_equal(count_fans(function, DO_PRODUCE), map_count);
+  assert_int_equal(count_forks(function, DO_PRODUCE), map_count);
   return witness_any_threads(&sketch, function);
 }
 
@@ -246,7 +246,7 @@ TEST(random_programs_and_their_gradients_map_alike_on_any_threads) {
       assert_ok(expand_gradients(gradient_request_of(function, 0), &function));
     }
     assert_ok(optimize(function, kernel_evaluate, &function));
-    maps[seed % 2] += count_fans(function, DO_PRODUCE);
+    maps[seed % 2] += count_forks(function, DO_PRODUCE);
     assert_string_equal(witness_any_threads(&sketch, function).error, "");
     free_sketch(NULL);
   }

@@ -26,7 +26,7 @@ static Value churn(Value start) {
 
 static Witness check_groups(Values results, int group_count) {
   Function *function = sketch_finish(&sketch, results);
-  assert_int_equal(count_fans(function, DO_TASKS), group_count);
+  assert_int_equal(count_forks(function, DO_TASKS), group_count);
   return witness_any_threads(&sketch, function);
 }
 

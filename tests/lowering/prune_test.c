@@ -1,5 +1,5 @@
-/* remove_unneeded, and specialize_types. */
-#include "functions/verify.h"
+/* eliminate_dead_code, and specialize_types. */
+#include "functions/ir/verify.h"
 #include "lowering/optimize.h"
 #include "tests/support/programs.h"
 
@@ -36,12 +36,12 @@ TEST(a_list_that_is_only_pushed_goes) {
   loop.state[1] = build_binary(&loop.body, OP_TensorListPushBack, loop.state[1], loop.state[0]);
   loop.state[0] = build_add(&loop.body, loop.state[0], loop.state[0]);
   Function *root = finish_program(&builder, VALUES(node_output(vague_loop_end(&loop), 1)));
-  Function *pruned = after(remove_unneeded, root);
+  Function *pruned = after(eliminate_dead_code, root);
   assert_int_equal(count_in_program(pruned, OP_TensorListPushBack), 0);
   assert_int_equal(count_in_program(pruned, OP_EmptyTensorList), 0);
   assert_int_equal(count_in_program(root, OP_TensorListPushBack), 1);
   assert_runs(pruned, TEXTS("float32 1"), TEXTS("float32 8"));
-  assert_ptr_equal(after(remove_unneeded, pruned), pruned);
+  assert_ptr_equal(after(eliminate_dead_code, pruned), pruned);
 }
 
 TEST(an_effect_runs_only_for_the_caller_that_uses_it) {
@@ -61,7 +61,7 @@ TEST(an_effect_runs_only_for_the_caller_that_uses_it) {
                               VALUES(build_divide(&builder, a, a)), &function, 1);
   Node *second = build_control(&builder, OP_StatefulPartitionedCall, VALUES(b), &function, 1);
   Function *root = finish_program(&builder, VALUES(node_output(first, 0), node_output(second, 1)));
-  assert_runs(after(remove_unneeded, root), TEXTS("float32 0", "float32 2"),
+  assert_runs(after(eliminate_dead_code, root), TEXTS("float32 0", "float32 2"),
               TEXTS("bool 1", "float32 2"));
 }
 
@@ -97,7 +97,8 @@ TEST(an_operand_that_only_goes_round_a_recursion_goes) {
   Values operands =
       VALUES(parameter_like(&builder, "int32 0"), build_scalar(&builder, DTYPE_FLOAT32, 1));
   Node *call = build_control(&builder, OP_StatefulPartitionedCall, operands, &recursive, 1);
-  Function *pruned = after(remove_unneeded, finish_program(&builder, VALUES(node_output(call, 0))));
+  Function *pruned =
+      after(eliminate_dead_code, finish_program(&builder, VALUES(node_output(call, 0))));
   assert_int_equal(count_in_program(pruned, OP_Exp), 0);
   assert_int_equal(pruned->effects, PURE);
   assert_runs(pruned, TEXTS("int32 5"), TEXTS("int32 10"));

@@ -5,8 +5,8 @@
 
 #include "autodiff/autodiff.h"
 #include "autodiff/rule.h"
-#include "functions/rewriter.h"
-#include "functions/verify.h"
+#include "functions/build/rewriter.h"
+#include "functions/ir/verify.h"
 
 static bool is_inexact(DType dtype) {
   return dtype_is_floating(dtype) || dtype_is_complex(dtype);

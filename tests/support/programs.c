@@ -1,6 +1,6 @@
 #include "tests/support/programs.h"
 
-#include "functions/verify.h"
+#include "functions/ir/verify.h"
 
 enum { MOST_TENSORS = 8 };
 

@@ -3,7 +3,7 @@
  * statement of its own, so that a seed gives the same program under any compiler. */
 #include "tests/support/random_program.h"
 
-#include "functions/list_formulas.h"
+#include "functions/build/list_shorthands.h"
 
 enum { WIDTH = 3, SCOPE_SIZE = 6 };
 

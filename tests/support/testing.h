@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "functions/formulas.h"
+#include "functions/build/shorthands.h"
 
 /* Opens a test: `TEST(empty_list_has_no_elements) { ... }`. */
 #define TEST(name) static void name(void **state __attribute__((unused)))
@@ -34,7 +34,7 @@ bool tensors_are_close(const Tensor *actual, const Tensor *expected, double tole
 /* A constant from such a text. */
 Value build_from_text(Builder *builder, const char *text);
 
-/* Runs one op, primitive or formula, on inputs given as such texts, once with their shapes known
+/* Runs one op, primitive or composite, on inputs given as such texts, once with their shapes known
  * and once with them unknown, and checks each output or the words of its failure:
  *   assert_op(OP_Sum, TEXTS("int32 [1,2]", "int32 0"), NO_ATTRS, TEXTS("int32 3")); */
 #define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -1,6 +1,6 @@
 #include "tests/support/threaded.h"
 
-#include "functions/verify.h"
+#include "functions/ir/verify.h"
 
 static void keep_printed(void *buffer, Bytes text) {
   buffer_append(buffer, text.data, text.size);
@@ -53,7 +53,7 @@ Witness witness_any_threads(Sketch *sketch, Function *function) {
   return serial;
 }
 
-int count_fans(Function *function, Opcode opcode) {
+int count_forks(Function *function, Opcode opcode) {
   State *state;
   Program *program;
   assert_ok(state_create(NULL, &state));

@@ -22,7 +22,7 @@ Witness witness_run(Sketch *sketch, Function *function, int threads, ReportKind 
 Witness witness_any_threads(Sketch *sketch, Function *function);
 
 /* How many PRODUCE or TASKS instructions the function has, compiled for two threads. */
-int count_fans(Function *function, Opcode opcode);
+int count_forks(Function *function, Opcode opcode);
 
 /* Gives this name to the nodes that are built from now on. */
 void name_next_nodes(Builder *builder, const char *name);

@@ -1,0 +1,155 @@
+/* Finds a model's interface from its nodes alone, so that it works on a graph that cannot run. */
+#include "api/describe/interface.h"
+
+#include "api/describe/sinks.h"
+#include "compat/import.h"
+
+static bool is_any_node(const GraphNode *node) {
+  return node != NULL;
+}
+
+static bool has_op(const GraphNode *node, Op op) {
+  return strcmp(node->op, op_name(op)) == 0;
+}
+
+static bool is_placeholder(const GraphNode *node) {
+  return has_op(node, OP_Placeholder) || has_op(node, OP_PlaceholderV2);
+}
+
+bool is_variable_node(const GraphNode *node) {
+  return has_op(node, OP_VarHandleOp) || has_op(node, OP_VariableV2) || has_op(node, OP_Variable);
+}
+
+static Status list_where(const Graph *graph, bool (*is_wanted)(const GraphNode *), Arena *arena,
+                         Names *names) {
+  for (int i = 0; i < graph->body.nodes.count; i++) {
+    const GraphNode *node = graph->body.nodes.items[i];
+    if (is_wanted(node)) {
+      TRY(ARRAY_PUSH(arena, names, node->name));
+    }
+  }
+  return STATUS_OK;
+}
+
+Status list_nodes(const Graph *graph, Arena *arena, Names *names) {
+  return list_where(graph, is_any_node, arena, names);
+}
+
+Status list_placeholders(const Graph *graph, Arena *arena, Names *names) {
+  return list_where(graph, is_placeholder, arena, names);
+}
+
+Status list_variables(const Graph *graph, Arena *arena, Names *names) {
+  return list_where(graph, is_variable_node, arena, names);
+}
+
+Status interface_type(const Graph *graph, const char *name, Type *out_type) {
+  TRY(import_declared_type(graph, name, out_type));
+  const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
+  if (node && is_variable_node(node)) {
+    const Attr *dtype = attrs_find(node->attrs, "dtype");
+    const Attr *shape = attrs_find(node->attrs, "shape");
+    if (dtype && dtype->kind == ATTR_TYPE && !dtype->is_list) {
+      bool has_shape = shape && shape->kind == ATTR_SHAPE && !shape->is_list;
+      *out_type = type_of(dtype->dtype, has_shape ? shape->shape : &SHAPE_UNKNOWN);
+    }
+  }
+  return STATUS_OK;
+}
+
+static void print_type(Buffer *buffer, const Type *type) {
+  buffer_append_string(buffer, ": ");
+  if (type->shape.rank == UNKNOWN) {
+    buffer_append_string(buffer, dtype_name(type->dtype));
+  } else {
+    type_print(buffer, type);
+  }
+}
+
+static void print_signature_tensors(Buffer *buffer, const char *lead, SignatureTensors tensors) {
+  for (int i = 0; i < tensors.count; i++) {
+    const SignatureTensor *tensor = &tensors.items[i];
+    Type type = type_of(tensor->dtype, &tensor->shape);
+    buffer_append_string(buffer, lead);
+    buffer_append_escaped(buffer, bytes_of_string(tensor->key));
+    print_type(buffer, &type);
+    buffer_append_string(buffer, "  (");
+    buffer_append_escaped(buffer, bytes_of_string(*tensor->name ? tensor->name : "composite"));
+    buffer_append_string(buffer, ")\n");
+  }
+}
+
+static void print_signature(Buffer *buffer, const Signature *signature, bool is_in_use) {
+  buffer_append_string(buffer, "signature ");
+  buffer_append_escaped(buffer, bytes_of_string(signature->key));
+  buffer_append_string(buffer, is_in_use ? " (in use):\n" : ":\n");
+  print_signature_tensors(buffer, "  input  ", signature->inputs);
+  print_signature_tensors(buffer, "  output ", signature->outputs);
+}
+
+typedef struct {
+  Buffer *buffer;
+  const Graph *graph;
+  const Table *inferred;
+  Arena scratch;
+} Printer;
+
+static Status find_type(const Printer *printer, const char *name, Type *out_type) {
+  const Type *inferred = table_get(printer->inferred, bytes_of_string(name));
+  if (inferred) {
+    *out_type = *inferred;
+    return STATUS_OK;
+  }
+  Status status = interface_type(printer->graph, name, out_type);
+  if (status && status_code(status) != CODE_RESOURCE_EXHAUSTED) {
+    status_free(status);
+    *out_type = type_unknown_shape(DTYPE_INVALID);
+    return STATUS_OK;
+  }
+  return status;
+}
+
+static Status print_section(Printer *printer, const char *title,
+                            Status (*list)(const Graph *, Arena *, Names *)) {
+  Names names = {0};
+  TRY(list(printer->graph, &printer->scratch, &names));
+  if (names.count > 0) {
+    buffer_format(printer->buffer, "%s:\n", title);
+  }
+  for (int i = 0; i < names.count; i++) {
+    buffer_append_string(printer->buffer, "  ");
+    buffer_append_escaped(printer->buffer, bytes_of_string(names.items[i]));
+    if (list != list_targets) {
+      Type type;
+      TRY(find_type(printer, names.items[i], &type));
+      print_type(printer->buffer, &type);
+    }
+    buffer_append_string(printer->buffer, "\n");
+  }
+  return STATUS_OK;
+}
+
+static Status print_sections(Printer *printer, const Model *model) {
+  if (model->signatures.count == 0) {
+    TRY(print_section(printer, "inputs", list_placeholders));
+    TRY(print_section(printer, "outputs", list_outputs));
+    TRY(print_section(printer, "targets", list_targets));
+  }
+  return print_section(printer, "variables", list_variables);
+}
+
+Status interface_print(Buffer *buffer, const Model *model, const Signature *in_use,
+                       const Table *inferred) {
+  static const char *const KINDS[] = {"GraphDef", "MetaGraph", "SavedModel"};
+  const Graph *graph = model->graph;
+  buffer_format(buffer, "%s with %d node%s and %d function%s\n", KINDS[model->kind],
+                graph->body.nodes.count, graph->body.nodes.count == 1 ? "" : "s",
+                graph->functions.count, graph->functions.count == 1 ? "" : "s");
+  for (int i = 0; i < model->signatures.count; i++) {
+    print_signature(buffer, &model->signatures.items[i], &model->signatures.items[i] == in_use);
+  }
+  Printer printer = {buffer, graph, inferred};
+  Status status = print_sections(&printer, model);
+  arena_free(&printer.scratch);
+  return status;
+}

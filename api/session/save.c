@@ -1,0 +1,145 @@
+/* Saves a session's state, by reading the model's restore op backwards.
+ *
+ * A graph's own save op is never run: it picks its files itself, and a model may write none. The
+ * parts of a partitioned variable are joined, since any slice can be restored from the whole. What
+ * the first checkpoint held besides, such as the object graph that Python needs, is carried over.
+ */
+#include "api/session/checkpoint_map.h"
+#include "api/session/isolate.h"
+#include "api/session/restore.h"
+#include "compat/files/region.h"
+#include "executor/kernels/state/variable.h"
+#include "executor/kernels/text/lookup.h"
+
+typedef struct {
+  State *state;
+  const Model *model;
+  const char *prefix;
+  Arena arena; /* Holds a reference to each tensor. */
+  CheckpointMap bindings;
+  Checkpoint *origin; /* The one that the session started from, or NULL. */
+  ARRAY_OF(KeyedTensor) tensors;
+  Table by_key;
+} Saving;
+
+/* Takes over the caller's reference. The first tensor for a key stays. */
+static Status add_tensor(Saving *saving, const char *key, Tensor *tensor) {
+  Arena *arena = &saving->arena;
+  TRY(arena_adopt_tensor(arena, tensor));
+  if (table_get(&saving->by_key, bytes_of_string(key))) {
+    return STATUS_OK;
+  }
+  if (key[0] == '\0') {
+    return status_invalid("a checkpoint cannot hold a tensor with an empty name");
+  }
+  TRY(arena_string(arena, bytes_of_string(key), &key));
+  TRY(table_set(arena, &saving->by_key, bytes_of_string(key), tensor));
+  return ARRAY_PUSH(arena, &saving->tensors, (KeyedTensor){key, tensor});
+}
+
+/* Copies one part of a partitioned variable into the whole. */
+static Status add_part(Saving *saving, const Binding *binding, const Tensor *part) {
+  Shape shape;
+  Region region;
+  TRY(region_parse(binding->slice, &shape, &region));
+  Tensor *whole = table_get(&saving->by_key, bytes_of_string(binding->key));
+  if (!whole) {
+    TRY(tensor_create_zeroed(part->dtype, &shape, &whole));
+    TRY(add_tensor(saving, binding->key, whole));
+  }
+  if (!tensor_is_unique(whole) || whole->dtype != part->dtype ||
+      !shape_equal(&whole->shape, &shape) || !shape_equal(&part->shape, &region.shape)) {
+    return status_invalid("the variable '%s' of shape %s does not fit its slice of '%s'",
+                          binding->variable, shape_text(&part->shape).text, binding->key);
+  }
+  Region all = region_of_whole(&shape);
+  region_copy(whole, &all, part, &region);
+  return STATUS_OK;
+}
+
+static Status add_variable(Saving *saving, const Binding *binding) {
+  Tensor *value = NULL;
+  TRY(variable_read(saving->state, binding->variable, &value));
+  if (binding->slice.size == 0) {
+    return add_tensor(saving, binding->key, value);
+  }
+  Status status = add_part(saving, binding, value);
+  tensor_release(value);
+  return status;
+}
+
+static Status add_table_part(Saving *saving, const Binding *binding) {
+  Tensor *entries[2];
+  TRY(lookup_table_read(saving->state, binding->table, entries));
+  int wanted = binding->kind == BOUND_TO_TABLE_VALUES;
+  tensor_release(entries[1 - wanted]);
+  return add_tensor(saving, binding->key, entries[wanted]);
+}
+
+static Status add_binding(Saving *saving, const Binding *binding) {
+  switch (binding->kind) {
+  case BOUND_TO_VARIABLE:
+    return add_variable(saving, binding);
+  case BOUND_TO_TABLE_KEYS:
+  case BOUND_TO_TABLE_VALUES:
+    return add_table_part(saving, binding);
+  case BOUND_TO_OTHER:
+    return status_error(CODE_UNIMPLEMENTED,
+                        "the restore op computes with '%s', so what to save under it is unknown",
+                        binding->key);
+  default:
+    return STATUS_OK;
+  }
+}
+
+static Status carry_over(Saving *saving) {
+  for (int i = 0; i < checkpoint_count(saving->origin); i++) {
+    const StoredTensor *stored = checkpoint_at(saving->origin, i);
+    Bytes key = bytes_of_string(stored->key);
+    bool is_readable = dtype_size(stored->dtype) > 0 && stored->dtype != DTYPE_VARIANT;
+    if (is_readable && !table_get(&saving->by_key, key)) {
+      Tensor *value = NULL;
+      TRY(checkpoint_read(saving->origin, key, (Bytes){0}, stored->dtype, &value));
+      TRY(add_tensor(saving, stored->key, value));
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status add_named_variable(void *context, const char *name, Tensor *value) {
+  return add_tensor(context, name, tensor_retain(value));
+}
+
+static Status gather(Saving *saving) {
+  const Model *model = saving->model;
+  TRY(model->checkpoint ? checkpoint_open(model->checkpoint, &saving->origin) : STATUS_OK);
+  if (model->restore_op) {
+    TRY(checkpoint_map_of_restore_op(model, &saving->bindings));
+  } else if (saving->origin) {
+    TRY(checkpoint_map_by_name(model->graph, saving->origin, &saving->bindings));
+  }
+  for (int i = 0; i < saving->bindings.all.count; i++) {
+    TRY(add_binding(saving, saving->bindings.all.items[i]));
+  }
+  TRY(model->restore_op ? STATUS_OK : variables_visit(saving->state, add_named_variable, saving));
+  if (saving->tensors.count == 0) {
+    return status_error(CODE_FAILED_PRECONDITION, "no variable has a value");
+  }
+  return saving->origin ? carry_over(saving) : STATUS_OK;
+}
+
+static Status save(void *context) {
+  Saving *saving = context;
+  TRY(gather(saving));
+  return checkpoint_write(saving->prefix, saving->bindings.format, saving->tensors.items,
+                          saving->tensors.count);
+}
+
+Status session_save(Session *session, const Model *model, const char *prefix) {
+  Saving saving = {session_state(session), model, prefix};
+  Status status = run_isolated(save, &saving);
+  arena_free(&saving.arena);
+  library_free(saving.bindings.library);
+  checkpoint_close(saving.origin);
+  return status_note(status, "while saving the checkpoint '%s'", prefix);
+}

@@ -1,0 +1,155 @@
+/* Writes recipes. In a draft, input i is value i and step k gives value ELEMENT_MOST_INPUTS + k. */
+#include "executor/elements/element_program.h"
+
+enum { NO_SLOT = UINT8_MAX };
+
+static int fail(ElementDraft *draft) {
+  draft->failed = true;
+  return -1;
+}
+
+int element_program_input(ElementDraft *draft, DType dtype) {
+  if (draft->recipe.input_count == ELEMENT_MOST_INPUTS) {
+    return fail(draft);
+  }
+  draft->dtypes[draft->recipe.input_count] = dtype;
+  return draft->recipe.input_count++;
+}
+
+static int add_step(ElementDraft *draft, const Operation *operation, const int *operands) {
+  if (!operation || draft->failed || draft->recipe.step_count == ELEMENT_MOST_STEPS) {
+    return fail(draft);
+  }
+  int value = ELEMENT_MOST_INPUTS + draft->recipe.step_count;
+  Step *step = &draft->steps[draft->recipe.step_count++];
+  *step = (Step){operation, (uint8_t)value};
+  for (int i = 0; i < COUNT_OF(step->operands); i++) {
+    step->operands[i] = (uint8_t)operands[i < operation->arity ? i : 0];
+  }
+  draft->dtypes[value] = operation->result;
+  return value;
+}
+
+static int cast_once(ElementDraft *draft, int value, DType dtype) {
+  if (draft->failed || draft->dtypes[value] == dtype) {
+    return value;
+  }
+  return add_step(draft, operation_find(OP_Cast, draft->dtypes[value], dtype), &value);
+}
+
+static int widen(ElementDraft *draft, int value) {
+  return draft->failed ? -1 : cast_once(draft, value, dtype_computed(draft->dtypes[value]));
+}
+
+static int convert(ElementDraft *draft, int value, DType dtype) {
+  return cast_once(draft, cast_once(draft, widen(draft, value), dtype_computed(dtype)), dtype);
+}
+
+int element_program_apply(ElementDraft *draft, Op op, DType result, const int *operands) {
+  if (draft->failed) {
+    return -1;
+  }
+  if (op == OP_Cast && draft->dtypes[operands[0]] != result) {
+    return convert(draft, operands[0], result);
+  }
+  if (op == OP_LeftShift || op == OP_RightShift) {
+    return add_step(draft, operation_find(op, result, result), operands);
+  }
+  DType dtype = dtype_computed(draft->dtypes[operands[op == OP_SelectV2 ? 1 : 0]]);
+  const Operation *operation = operation_find(op, dtype, dtype);
+  int wide[3] = {0};
+  for (int i = 0; operation && i < operation->arity; i++) {
+    wide[i] = widen(draft, operands[i]);
+  }
+  int value = add_step(draft, operation, wide);
+  return op == OP_Sum ? value : convert(draft, value, result);
+}
+
+void element_program_output(ElementDraft *draft, int value) {
+  if (value < ELEMENT_MOST_INPUTS || draft->recipe.output_count == ELEMENT_MOST_OUTPUTS) {
+    fail(draft);
+  } else {
+    draft->outputs[draft->recipe.output_count++] = value;
+  }
+}
+
+/* Gives each other value a temporary. One is free again only after the step that last read it,
+ * since a result may be wider than its operand. What is summed stays to the end, for compiled
+ * steps. */
+static void assign_temporaries(ElementDraft *draft, uint8_t *slots) {
+  ElementProgram *recipe = &draft->recipe;
+  int last_read[ELEMENT_MOST_SLOTS] = {0};
+  int busy_until[ELEMENT_MOST_SLOTS];
+  for (int k = 0; k < recipe->step_count; k++) {
+    const Step *step = &draft->steps[k];
+    for (int i = 0; i < step->operation->arity; i++) {
+      int *last = &last_read[step->operands[i]];
+      *last = step->operation->op == OP_Sum || *last > k ? recipe->step_count : k;
+    }
+  }
+  int first = recipe->slot_count;
+  for (int k = 0; k < recipe->step_count; k++) {
+    int value = draft->steps[k].result;
+    int slot = first;
+    while (slot < recipe->slot_count && busy_until[slot] >= k) {
+      slot++;
+    }
+    if (slots[value] == NO_SLOT) {
+      slots[value] = (uint8_t)slot;
+      busy_until[slot] = last_read[value];
+      recipe->slot_count += slot == recipe->slot_count;
+    }
+  }
+}
+
+static void give_slot(ElementDraft *draft, uint8_t *slots, int value) {
+  ElementProgram *recipe = &draft->recipe;
+  recipe->sizes[recipe->slot_count] = (uint8_t)dtype_size(draft->dtypes[value]);
+  slots[value] = (uint8_t)recipe->slot_count++;
+}
+
+static void note_width(ElementProgram *recipe, DType dtype) {
+  recipe->widest = dtype_size(dtype) > recipe->widest ? (uint8_t)dtype_size(dtype) : recipe->widest;
+}
+
+const ElementProgram *element_program_finish(ElementDraft *draft) {
+  ElementProgram *recipe = &draft->recipe;
+  if (draft->failed) {
+    return NULL;
+  }
+  uint8_t slots[ELEMENT_MOST_SLOTS];
+  memset(slots, NO_SLOT, sizeof slots);
+  for (int i = 0; i < recipe->input_count; i++) {
+    give_slot(draft, slots, i);
+    note_width(recipe, draft->dtypes[i]);
+  }
+  for (int i = 0; i < recipe->output_count; i++) {
+    give_slot(draft, slots, draft->outputs[i]);
+    bool is_sum = draft->steps[draft->outputs[i] - ELEMENT_MOST_INPUTS].operation->op == OP_Sum;
+    recipe->sums |= (uint32_t)is_sum << i;
+  }
+  assign_temporaries(draft, slots);
+  for (Step *step = draft->steps; step < draft->steps + recipe->step_count; step++) {
+    const Operation *operation = step->operation;
+    note_width(recipe, operation->op == OP_Sum ? operation->operand : operation->result);
+    recipe->cost += operation->cost;
+    step->result = slots[step->result];
+    for (int i = 0; i < COUNT_OF(step->operands); i++) {
+      step->operands[i] = slots[step->operands[i]];
+    }
+  }
+  recipe->steps = draft->steps;
+  return recipe;
+}
+
+bool element_program_may_overwrite(const ElementProgram *recipe, int input, int output) {
+  bool is_written = false;
+  for (const Step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
+    bool reads = memchr(step->operands, input, (size_t)step->operation->arity) != NULL;
+    if (reads && (is_written || step->operation->op == OP_Sum)) {
+      return false;
+    }
+    is_written |= step->result == recipe->input_count + output;
+  }
+  return true;
+}

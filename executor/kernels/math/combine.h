@@ -1,0 +1,36 @@
+/* Folds runs of elements into a tensor: the core of scatters, segments and scans. */
+#ifndef WHORL_EXECUTOR_KERNELS_MATH_COMBINE_H
+#define WHORL_EXECUTOR_KERNELS_MATH_COMBINE_H
+
+#include "executor/vector/reduce_loops.h"
+#include "functions/support/tensor.h"
+
+typedef struct {
+  Combine how;
+  const ReduceLoops *loops; /* NULL where the type or the operation has no vector code. */
+} Combiner;
+
+/* Fails if the type lacks the operation. For bool, adding is "or" and multiplying is "and". */
+MUST_CHECK Status combiner_find(DType dtype, Combine how, Combiner *out_combiner);
+
+/* target[i] = target[i] (how) source[i], for `count` elements from each offset on. Integers wrap,
+ * and the caller has ruled out an integer divisor of zero. */
+void combiner_apply(const Combiner *combiner, Tensor *target, int64_t target_offset,
+                    const Tensor *source, int64_t source_offset, int64_t count);
+
+/* Fills `target` with what adding, multiplying or taking an extreme starts from. For floats an
+ * extreme starts from an infinity, or with `finite` from the largest number. */
+void fill_identity(Tensor *target, Combine how, bool finite);
+
+/* These update `target`, which the caller may write, and cost what they touch. They check every
+ * shape, index and integer divisor first, so that a failure changes nothing. */
+
+/* target[indices[i...], ...] (how)= updates[i..., ...]; `updates` may also be a scalar. */
+MUST_CHECK Status scatter_rows(Tensor *target, const Tensor *indices, const Tensor *updates,
+                               Combine how);
+
+/* The same, where the last axis of `indices` holds a position on the leading axes of `target`. */
+MUST_CHECK Status scatter_nd(Tensor *target, const Tensor *indices, const Tensor *updates,
+                             Combine how);
+
+#endif

@@ -1,0 +1,417 @@
+/* Chooses how to carry out a product, and shares it out among threads.
+ *
+ * OpenBLAS takes the products of float64 and complex types, and those of float32 that are large
+ * enough for its copying of both operands to pay. Whorl's own loops take all others.
+ * Each thread gets whole rows or whole columns, so no sum is split. */
+#include "executor/kernels/math/multiply.h"
+
+#include <strings.h>
+
+#include "executor/blas.h"
+#include "executor/threads/parallel.h"
+#include "functions/support/arithmetic.h"
+
+enum {
+  DOT_LINES = 4, /* The most rows or columns for which dot products beat tiles. */
+  DOT_DEPTH = 8, /* The shortest run that they need. */
+  BLAS_SIZE = 128,
+  BLAS_NANOSECONDS = 2000000, /* A shorter product would not repay loading it. */
+  THIN_COLUMNS = 8,           /* So few half fill a register of AVX-512. */
+  FEW_SHARED_ROWS = 4,
+  SERIAL_NANOSECONDS = 8000,
+  /* A thread's share is cut further into parts of about this length, to even out the load. */
+  PART_NANOSECONDS = 400000,
+  GATHERED_ELEMENTS = 1 << 18,
+};
+
+Status multiply_prepare(DType dtype, int64_t size) {
+  if (size > INT32_MAX) {
+    return status_error(CODE_RESOURCE_EXHAUSTED, "a matrix cannot have 2^31 rows or columns");
+  }
+  return dtype == DTYPE_FLOAT32 || dtype_is_integer(dtype) ? STATUS_OK : blas_load();
+}
+
+double product_cost(const Product *product, DType dtype) {
+  /* A thin product is bound by its loads, and takes as long as one with a few more lines. */
+  double rows = product->rows < 4 ? 4 : (double)product->rows;
+  double columns = product->columns < 4 ? 4 : (double)product->columns;
+  double each = dtype == DTYPE_FLOAT32 ? 0.018 : dtype_is_integer(dtype) ? 1 : 0.08;
+  return rows * columns * ((double)product->depth + 4) * each;
+}
+
+static Product product_rows(const Product *whole, size_t size, int64_t begin, int64_t end) {
+  Product part = *whole;
+  part.rows = end - begin;
+  if (part.a_rows.offsets) {
+    part.a_rows.offsets += begin;
+  } else {
+    part.a = (const char *)part.a + begin * part.a_rows.stride * size;
+  }
+  if (part.c_rows.offsets) {
+    part.c_rows.offsets += begin;
+  } else {
+    part.c = (char *)part.c + begin * part.c_rows.stride * size;
+  }
+  return part;
+}
+
+static Product product_columns(const Product *whole, size_t size, int64_t begin, int64_t end) {
+  Product part = *whole;
+  part.columns = end - begin;
+  part.b = (const char *)part.b + begin * part.b_columns * size;
+  part.b_packed = part.b_packed ? part.b_packed + begin * part.depth : NULL;
+  part.finish = finish_from(part.finish, begin);
+  part.c = (char *)part.c + begin * size;
+  return part;
+}
+
+static bool is_strided(const Product *product) {
+  return !product->a_rows.offsets && !product->a_depth.offsets && !product->c_rows.offsets;
+}
+
+/* OpenBLAS takes a CPU that is newer than itself for a very old one, and is then slow. */
+static bool blas_uses_wide_vectors(void) {
+  static const char *const narrow[] = {"Katmai", "Prescott", "Core2", "Nehalem", "Barcelona"};
+  const char *core = blas()->core_name();
+  for (int i = 0; i < COUNT_OF(narrow); i++) {
+    if (strcasecmp(core, narrow[i]) == 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/* With AVX-512, Whorl's tiles are as quick at any size. */
+static bool float_suits_blas(const Product *product, double cost) {
+  if (cpu_has_avx512() || cost < BLAS_NANOSECONDS || product->rows < BLAS_SIZE ||
+      product->columns < BLAS_SIZE || product->depth < BLAS_SIZE ||
+      !finish_does_nothing(product->finish) || !is_strided(product)) {
+    return false;
+  }
+  Status status = blas_load();
+  if (status) {
+    status_free(status);
+    return false;
+  }
+  return blas_uses_wide_vectors() || !cpu_has_avx2();
+}
+
+/* An operand as OpenBLAS describes it. */
+typedef struct {
+  CBLAS_TRANSPOSE transpose;
+  int stride;
+} BlasLayout;
+
+static BlasLayout blas_layout(int64_t rows, int64_t row_stride, int64_t columns,
+                              int64_t column_stride) {
+  if (column_stride == 1 && row_stride >= columns) {
+    return (BlasLayout){CblasNoTrans, row_stride};
+  }
+  return (BlasLayout){CblasTrans, column_stride > rows ? column_stride : rows};
+}
+
+static void multiply_by_blas(const Product *product, DType dtype) {
+  int m = product->rows;
+  int n = product->columns;
+  int k = product->depth;
+  int c_stride = product->c_rows.stride;
+  BlasLayout a = blas_layout(m, product->a_rows.stride, k, product->a_depth.stride);
+  BlasLayout b = blas_layout(k, product->b_depth, n, product->b_columns);
+  if (dtype == DTYPE_FLOAT32) {
+    blas()->sgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
+                  product->b, b.stride, 0, product->c, c_stride);
+  } else if (dtype == DTYPE_FLOAT64 && m == 1) {
+    bool is_plain = b.transpose == CblasNoTrans;
+    blas()->dgemv(CblasRowMajor, is_plain ? CblasTrans : CblasNoTrans, is_plain ? k : n,
+                  is_plain ? n : k, 1, product->b, b.stride, product->a, product->a_depth.stride, 0,
+                  product->c, 1);
+  } else if (dtype == DTYPE_FLOAT64) {
+    blas()->dgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
+                  product->b, b.stride, 0, product->c, c_stride);
+  } else if (dtype == DTYPE_COMPLEX64) {
+    blas()->cgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, (const float[]){1, 0},
+                  product->a, a.stride, product->b, b.stride, (const float[]){0, 0}, product->c,
+                  c_stride);
+  } else {
+    blas()->zgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, (const double[]){1, 0},
+                  product->a, a.stride, product->b, b.stride, (const double[]){0, 0}, product->c,
+                  c_stride);
+  }
+}
+
+/* Sums wrap, so their low bits depend neither on the sign nor on the width that they are made in.
+ */
+static inline uint64_t load_bits(const void *elements, int64_t index, size_t size) {
+  switch (size) {
+  case 1:
+    return ((const uint8_t *)elements)[index];
+  case 2:
+    return ((const uint16_t *)elements)[index];
+  case 4:
+    return ((const uint32_t *)elements)[index];
+  default:
+    return ((const uint64_t *)elements)[index];
+  }
+}
+
+static inline void store_bits(void *elements, int64_t index, size_t size, uint64_t bits) {
+  switch (size) {
+  case 1:
+    ((uint8_t *)elements)[index] = bits;
+    break;
+  case 2:
+    ((uint16_t *)elements)[index] = bits;
+    break;
+  case 4:
+    ((uint32_t *)elements)[index] = bits;
+    break;
+  default:
+    ((uint64_t *)elements)[index] = bits;
+  }
+}
+
+static void multiply_integers(const Product *product, size_t size) {
+  for (int64_t i = 0; i < product->rows; i++) {
+    int64_t a_row = i * product->a_rows.stride;
+    for (int64_t j = 0; j < product->columns; j++) {
+      uint64_t sum = 0;
+      for (int64_t k = 0; k < product->depth; k++) {
+        sum += load_bits(product->a, a_row + k * product->a_depth.stride, size) *
+               load_bits(product->b, k * product->b_depth + j * product->b_columns, size);
+      }
+      store_bits(product->c, i * product->c_rows.stride + j, size, sum);
+    }
+  }
+}
+
+static void multiply_floats(const Product *product) {
+  bool has_runs = product->a_run >= DOT_DEPTH;
+  if (product->columns <= DOT_LINES && has_runs &&
+      (product->b_depth == 1 || product->depth <= NARROW_DEPTH)) {
+    VECTOR_SELECT(dot_loops)->multiply_narrow(product);
+  } else if (product->rows <= DOT_LINES && has_runs && product->a_run == product->depth &&
+             product->b_depth == 1 && !product->b_packed) {
+    VECTOR_SELECT(dot_loops)->multiply_flat(product);
+  } else if (product->columns <= THIN_COLUMNS && product->rows < SHARED_ROWS &&
+             !product->b_packed) {
+    VECTOR_SELECT(tile_loops)->multiply(product);
+  } else {
+    VECTOR_SELECT_WIDEST(tile_loops)->multiply(product);
+  }
+}
+
+typedef enum { BY_FLOAT_LOOPS, BY_CHANNELS, BY_BLAS, BY_INTEGER_LOOPS } Means;
+
+/* How the rows or the columns are shared out. */
+typedef struct {
+  int64_t parts;
+  int64_t part_size;
+} Cut;
+
+/* At most `parts` parts, each of whole units. */
+static Cut cut_into(int64_t total, int64_t unit, int64_t parts) {
+  int64_t part_size = divide_up(total, parts * unit) * unit;
+  return (Cut){divide_up(total, part_size), part_size};
+}
+
+static int64_t cut_start(Cut cut, int64_t part, int64_t total) {
+  return part < cut.parts ? part * cut.part_size : total;
+}
+
+typedef struct {
+  const Product *product;
+  DType dtype;
+  Means means;
+  Cut rows;
+  Cut columns;
+} Shares;
+
+static void multiply_share(const Shares *shares, int64_t row_part, int64_t column_part) {
+  const Product *whole = shares->product;
+  size_t size = dtype_size(shares->dtype);
+  int64_t column = cut_start(shares->columns, column_part, whole->columns);
+  Product part = product_rows(whole, size, cut_start(shares->rows, row_part, whole->rows),
+                              cut_start(shares->rows, row_part + 1, whole->rows));
+  part = product_columns(&part, size, column,
+                         cut_start(shares->columns, column_part + 1, whole->columns));
+  switch (shares->means) {
+  case BY_FLOAT_LOOPS:
+    multiply_floats(&part);
+    break;
+  case BY_CHANNELS:
+    part.a = (const float *)part.a + column;
+    VECTOR_SELECT(dot_loops)->multiply_channels(&part);
+    break;
+  case BY_BLAS:
+    multiply_by_blas(&part, shares->dtype);
+    break;
+  case BY_INTEGER_LOOPS:
+    multiply_integers(&part, size);
+    break;
+  }
+}
+
+static void multiply_shares(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const Shares *shares = context;
+  for (int64_t i = begin; i < end; i++) {
+    multiply_share(shares, i / shares->columns.parts, i % shares->columns.parts);
+  }
+}
+
+/* Cuts along the longer side, so that the operand that every thread reads is the smaller one, and
+ * along the other too if that leaves threads idle. */
+static void share_out(const Product *product, DType dtype, Means means, double cost) {
+  int64_t width = parallel_width();
+  int64_t parts = width;
+  int64_t longer = product->rows > product->columns ? product->rows : product->columns;
+  /* Each part copies the panels of b again, so it must keep enough rows to be worth that. */
+  while (width > 1 && means != BY_BLAS && cost / parts > 2 * PART_NANOSECONDS &&
+         longer / parts > 16 * SHARED_ROWS) {
+    parts *= 2;
+  }
+  int64_t row_unit = product->rows >= 4 * SHARED_ROWS * parts ? SHARED_ROWS : FEW_SHARED_ROWS;
+  Shares shares = {product, dtype, means};
+  if (product->rows >= product->columns) {
+    shares.rows = cut_into(product->rows, row_unit, parts);
+    shares.columns = cut_into(product->columns, PACKED_COLUMNS, parts / shares.rows.parts);
+  } else {
+    shares.columns = cut_into(product->columns, PACKED_COLUMNS, parts);
+    shares.rows = cut_into(product->rows, row_unit, parts / shares.columns.parts);
+  }
+  parts = shares.rows.parts * shares.columns.parts;
+  parallel_for(parts, cost / parts, multiply_shares, &shares);
+}
+
+/* A product with nothing to sum. */
+static void fill_with_bias(const Product *product, size_t size) {
+  for (int64_t i = 0; i < product->rows; i++) {
+    char *row = (char *)product->c + spacing_offset(product->c_rows, i) * size;
+    if (product->finish.bias) {
+      memcpy(row, product->finish.bias, product->columns * size);
+    } else {
+      memset(row, 0, product->columns * size);
+    }
+  }
+}
+
+/* A transposed matrix times a column is a row times that matrix, which reads it in order. */
+static bool is_transposed_row(const Product *product) {
+  return product->columns == 1 && product->rows > 1 && product->a_rows.stride == 1 &&
+         product->c_rows.stride == 1 && finish_does_nothing(product->finish) && is_strided(product);
+}
+
+static Product transposed_row(const Product *product) {
+  return (Product){.rows = 1,
+                   .depth = product->depth,
+                   .columns = product->rows,
+                   .a = product->b,
+                   .a_rows = {1},
+                   .a_depth = {product->b_depth},
+                   .a_run = 1,
+                   .b = product->a,
+                   .b_depth = product->a_depth.stride,
+                   .b_columns = 1,
+                   .c = product->c,
+                   .c_rows = {product->rows}};
+}
+
+void multiply_strided(const Product *product, DType dtype) {
+  if (product->rows == 0 || product->columns == 0) {
+    return;
+  }
+  if (product->depth == 0) {
+    fill_with_bias(product, dtype_size(dtype));
+    return;
+  }
+  Product row;
+  if (is_transposed_row(product)) {
+    row = transposed_row(product);
+    product = &row;
+  }
+  double cost = product_cost(product, dtype);
+  if (dtype != DTYPE_FLOAT32) {
+    share_out(product, dtype, dtype_is_integer(dtype) ? BY_INTEGER_LOOPS : BY_BLAS, cost);
+  } else if (cost < SERIAL_NANOSECONDS) {
+    multiply_floats(product);
+  } else {
+    share_out(product, dtype, float_suits_blas(product, cost) ? BY_BLAS : BY_FLOAT_LOOPS, cost);
+  }
+}
+
+void multiply_depthwise(const Product *product) {
+  if (product->depth == 0) {
+    fill_with_bias(product, sizeof(float));
+  } else if (product->rows > 0 && product->columns > 0) {
+    share_out(product, DTYPE_FLOAT32, BY_CHANNELS, 4 * product_cost(product, DTYPE_FLOAT32));
+  }
+}
+
+typedef struct {
+  const Product *product;
+  float *packed;
+} Packing;
+
+static void pack_runs(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const Packing *packing = context;
+  const Product *whole = packing->product;
+  begin *= PACKED_COLUMNS;
+  end = end * PACKED_COLUMNS < whole->columns ? end * PACKED_COLUMNS : whole->columns;
+  Product part = *whole;
+  part.columns = end - begin;
+  part.b = (const float *)whole->b + begin * whole->b_columns;
+  VECTOR_SELECT_WIDEST(tile_loops)->pack(&part, packing->packed + begin * whole->depth);
+}
+
+void multiply_pack(const Product *product, float *packed) {
+  Packing packing = {product, packed};
+  parallel_for((product->columns + PACKED_COLUMNS - 1) / PACKED_COLUMNS,
+               3.0 * (double)product->depth, pack_runs, &packing);
+}
+
+/* Copies the rows of a side by side into `room`, multiplies there, and copies the rows of c out. */
+static void multiply_gathered(const Product *product, DType dtype, char *room) {
+  size_t size = dtype_size(dtype);
+  Product dense = *product;
+  dense.a = room;
+  dense.a_rows = (Spacing){product->depth};
+  dense.a_depth = (Spacing){1};
+  for (int64_t i = 0; i < product->rows; i++) {
+    const char *row = (const char *)product->a + spacing_offset(product->a_rows, i) * size;
+    for (int64_t k = 0; k < product->depth; k += product->a_run) {
+      memcpy(room, row + spacing_offset(product->a_depth, k) * size, product->a_run * size);
+      room += product->a_run * size;
+    }
+  }
+  dense.c = room;
+  dense.c_rows = (Spacing){product->columns};
+  multiply_strided(&dense, dtype);
+  for (int64_t i = 0; i < product->rows; i++) {
+    memcpy((char *)product->c + spacing_offset(product->c_rows, i) * size,
+           room + i * product->columns * size, product->columns * size);
+  }
+}
+
+Status multiply(const Product *product, DType dtype) {
+  if (dtype != DTYPE_FLOAT32) {
+    TRY(multiply_prepare(dtype, product->depth | product->b_depth));
+  }
+  bool is_empty = product->rows == 0 || product->columns == 0 || product->depth == 0;
+  if (dtype == DTYPE_FLOAT32 || is_empty || is_strided(product)) {
+    multiply_strided(product, dtype);
+    return STATUS_OK;
+  }
+  int64_t row_size = product->depth + product->columns;
+  int64_t step = GATHERED_ELEMENTS / row_size + 1;
+  step = step < product->rows ? step : product->rows;
+  Tensor *room;
+  TRY(tensor_create(dtype, &SHAPE(step, row_size), &room));
+  for (int64_t row = 0; row < product->rows; row += step) {
+    int64_t end = row + step < product->rows ? row + step : product->rows;
+    Product part = product_rows(product, room->element_size, row, end);
+    multiply_gathered(&part, dtype, room->data);
+  }
+  tensor_release(room);
+  return STATUS_OK;
+}

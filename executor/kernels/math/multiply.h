@@ -1,0 +1,35 @@
+/* Carries out products of any type and layout, by the quickest means and on several threads.
+ * Matrix products and convolutions both come down to this. */
+#ifndef WHORL_EXECUTOR_KERNELS_MATH_MULTIPLY_H
+#define WHORL_EXECUTOR_KERNELS_MATH_MULTIPLY_H
+
+#include "executor/vector/product_loops.h"
+#include "functions/support/tensor.h"
+
+/* Any size may be zero. `dtype` is a number, but not a 16-bit float; only float32 can have a finish
+ * or a packed b, and with no depth only the bias counts. It cannot fail for float32. */
+MUST_CHECK Status multiply(const Product *product, DType dtype);
+
+/* Does what could fail for products of this type with no size or stride above `size`: they must fit
+ * the ints in which OpenBLAS counts, and it must be loaded if the type needs it. */
+MUST_CHECK Status multiply_prepare(DType dtype, int64_t size);
+
+/* `multiply` once that is done, for float32 or a product without offsets. It cannot fail, so
+ * parallel work may call it. */
+void multiply_strided(const Product *product, DType dtype);
+
+/* A depthwise float32 product; see DotLoops. */
+void multiply_depthwise(const Product *product);
+
+/* Packs a float32 b, which is not empty, into room for its columns rounded up to PACKED_COLUMNS. */
+void multiply_pack(const Product *product, float *packed);
+
+/* For the optional inputs of a node, such as a bias. */
+static inline const float *floats_unless_empty(const Tensor *tensor) {
+  return tensor->count > 0 ? tensor->data : NULL;
+}
+
+/* About the nanoseconds that one thread takes. */
+double product_cost(const Product *product, DType dtype);
+
+#endif

@@ -1,0 +1,95 @@
+/* Reads a loop's condition as a conjunction of comparisons between a counter and a limit. */
+#include "functions/analysis/trips.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "functions/analysis/counters.h"
+#include "functions/build/shorthands.h"
+
+static bool is_limit(const Function *body, Value value) {
+  const Node *node = value.node;
+  return value_shape(value)->rank == 0 &&
+         (node->op == OP_Const || (node->op == OP_Parameter && function_forwards(body, node->id)));
+}
+
+static bool read_bound(const Function *body, const Node *test, Bound *out_bound) {
+  bool is_less = test->op == OP_Less || test->op == OP_LessEqual;
+  if (!is_less && test->op != OP_Greater && test->op != OP_GreaterEqual) {
+    return false;
+  }
+  for (int side = 0; side < 2; side++) {
+    const Node *counter = test->inputs[side].node;
+    Value limit = test->inputs[1 - side];
+    int64_t step = counter->op == OP_Parameter ? counter_step(body, counter->id) : 0;
+    bool is_below_limit = is_less == (side == 0);
+    if (step != 0 && (step > 0) == is_below_limit && is_limit(body, limit)) {
+      bool includes_limit = test->op == OP_LessEqual || test->op == OP_GreaterEqual;
+      *out_bound = (Bound){counter->id, step, limit, includes_limit};
+      return true;
+    }
+  }
+  return false;
+}
+
+Bounds loop_bounds(const Node *loop) {
+  Bounds bounds = {0};
+  const Node *unread[MOST_BOUNDS] = {loop->callees[0]->results[0].node};
+  for (int unread_count = 1; unread_count > 0 && !bounds.obstacle;) {
+    const Node *test = unread[--unread_count];
+    if (test->op == OP_LogicalAnd && bounds.count + unread_count + 2 <= MOST_BOUNDS) {
+      unread[unread_count++] = test->inputs[1].node;
+      unread[unread_count++] = test->inputs[0].node;
+    } else if (read_bound(loop->callees[1], test, &bounds.items[bounds.count])) {
+      bounds.count++;
+    } else {
+      bounds.obstacle = test;
+    }
+  }
+  return bounds;
+}
+
+double loop_constant_trips(const Node *loop) {
+  Bounds bounds = loop_bounds(loop);
+  double trips = bounds.obstacle ? -1 : INFINITY;
+  for (const Bound *bound = bounds.items; bound < bounds.items + bounds.count; bound++) {
+    const Node *source = bound->limit.node;
+    const Tensor *start = value_constant(loop->inputs[bound->counter]);
+    const Tensor *limit =
+        value_constant(source->op == OP_Const ? bound->limit : loop->inputs[source->id]);
+    if (!start || !limit || start->count != 1 || limit->count != 1) {
+      return -1;
+    }
+    double steps = (tensor_get_real(limit, 0) - tensor_get_real(start, 0)) / (double)bound->step;
+    trips = fmin(trips, fmax(0, bound->includes_limit ? floor(steps) + 1 : ceil(steps)));
+  }
+  return trips;
+}
+
+static Value build_trips_within(Builder *builder, const Bound *bound, const Value *state) {
+  const Node *source = bound->limit.node;
+  Value limit = source->op == OP_Const ? build_constant(builder, value_constant(bound->limit))
+                                       : state[source->id];
+  limit = build_cast(builder, limit, DTYPE_INT64);
+  Value counter = build_cast(builder, state[bound->counter], DTYPE_INT64);
+  Value distance = bound->step > 0 ? build_subtract(builder, limit, counter)
+                                   : build_subtract(builder, counter, limit);
+  double stride = (double)llabs(bound->step);
+  double rounding = bound->includes_limit ? stride : stride - 1;
+  if (rounding > 0) {
+    distance = build_add(builder, distance, build_scalar(builder, DTYPE_INT64, rounding));
+  }
+  if (stride == 1) {
+    return distance;
+  }
+  return build_binary(builder, OP_FloorDiv, distance, build_scalar(builder, DTYPE_INT64, stride));
+}
+
+Value build_trips_left(Builder *builder, const Bounds *bounds, const Value *state) {
+  Value trips = build_trips_within(builder, &bounds->items[0], state);
+  for (int i = 1; i < bounds->count; i++) {
+    Value other = build_trips_within(builder, &bounds->items[i], state);
+    trips = build_binary(builder, OP_Minimum, trips, other);
+  }
+  return trips;
+}

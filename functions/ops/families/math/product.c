@@ -1,0 +1,81 @@
+/* Shape rules of matrix products, and the products that are composites over them. */
+#include "functions/ops/families/math/matrices.h"
+#include "functions/ops/rules.h"
+
+/* Appends the rows and columns of the product of the last two axes of `a` and `b`. */
+static Status append_product(const Shape *a, bool transpose_a, const Shape *b, bool transpose_b,
+                             Shape *output) {
+  int64_t a_depth = shape_dim(a, transpose_a ? -2 : -1);
+  int64_t b_depth = shape_dim(b, transpose_b ? -1 : -2);
+  if (a_depth != b_depth && a_depth != UNKNOWN && b_depth != UNKNOWN) {
+    return status_invalid(
+        "cannot multiply matrices of shapes %s%s and %s%s: the inner sizes differ",
+        shape_text(a).text, transpose_a ? " (transposed)" : "", shape_text(b).text,
+        transpose_b ? " (transposed)" : "");
+  }
+  TRY(shape_append(output, shape_dim(a, transpose_a ? -1 : -2)));
+  return shape_append(output, shape_dim(b, transpose_b ? -2 : -1));
+}
+
+Status infer_matmul(Inference *inference) {
+  Attrs attrs = inference->node->attrs;
+  TRY(input_require_rank(inference, 0, 2));
+  TRY(input_require_rank(inference, 1, 2));
+  Shape output = SHAPE_SCALAR;
+  TRY(append_product(input_shape(inference, 0), attrs_bool(attrs, "transpose_a"),
+                     input_shape(inference, 1), attrs_bool(attrs, "transpose_b"), &output));
+  inference->outputs[0].shape = output;
+  return STATUS_OK;
+}
+
+Status infer_batch_matmul(Inference *inference) {
+  Attrs attrs = inference->node->attrs;
+  TRY(input_require_rank_at_least(inference, 0, 2));
+  TRY(input_require_rank_at_least(inference, 1, 2));
+  const Shape *x = input_shape(inference, 0);
+  const Shape *y = input_shape(inference, 1);
+  Shape x_batch = matrices_batch(x);
+  Shape y_batch = matrices_batch(y);
+  Shape output;
+  TRY(status_prefix(shape_broadcast(&x_batch, &y_batch, &output), "the batches of matrices"));
+  TRY(append_product(x, attrs_bool(attrs, "adj_x"), y, attrs_bool(attrs, "adj_y"), &output));
+  inference->outputs[0].shape = output;
+  return STATUS_OK;
+}
+
+void expand_batch_matmul(Builder *builder, const Node *node, Value *outputs) {
+  DType dtype = node->types[0].dtype;
+  Value x = build_cast(builder, node->inputs[0], dtype);
+  Value y = build_cast(builder, node->inputs[1], dtype);
+  outputs[0] = build(builder, OP_BatchMatMulV2, VALUES(x, y),
+                     ATTRS(attr_bool("adj_x", attrs_bool(node->attrs, "adj_x")),
+                           attr_bool("adj_y", attrs_bool(node->attrs, "adj_y"))));
+}
+
+/* Its operands are dense; that they hold many zeros is only a hint. */
+void expand_sparse_matmul(Builder *builder, const Node *node, Value *outputs) {
+  Value a = build_cast(builder, node->inputs[0], DTYPE_FLOAT32);
+  Value b = build_cast(builder, node->inputs[1], DTYPE_FLOAT32);
+  outputs[0] = build_matmul(builder, a, b, attrs_bool(node->attrs, "transpose_a"),
+                            attrs_bool(node->attrs, "transpose_b"));
+}
+
+Status infer_packed_weights(Inference *inference) {
+  TRY(input_require_rank(inference, 0, 2));
+  bool is_transposed = attrs_bool(inference->node->attrs, "transpose_b");
+  inference->outputs[0].shape = matrices_packed_shape(input_shape(inference, 0), is_transposed);
+  return STATUS_OK;
+}
+
+void expand_cross_product(Builder *builder, const Node *node, Value *outputs) {
+  Value orders[] = {INT32_VECTOR(builder, 1, 2, 0), INT32_VECTOR(builder, 2, 0, 1)};
+  Value terms[2];
+  for (int term = 0; term < 2; term++) {
+    Value left = build_picked(builder, node->inputs[0], orders[term], -1);
+    Value right = build_picked(builder, node->inputs[1], orders[1 - term], -1);
+    terms[term] = build_multiply(builder, left, right);
+  }
+  Value product = build_subtract(builder, terms[0], terms[1]);
+  /* This changes nothing, but fails unless the vectors have three elements. */
+  outputs[0] = build_reshape(builder, product, build_shape(builder, node->inputs[0]));
+}

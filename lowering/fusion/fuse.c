@@ -1,0 +1,226 @@
+/* Builds a _Fused node for each group. Constants and views are copied into every callee that reads
+ * them, and stay outside only if something else does. */
+#include "lowering/fusion/fuse.h"
+
+#include "functions/build/rebuild.h"
+#include "lowering/fusion/fuse_groups.h"
+#include "lowering/fusion/views.h"
+
+/* The rebuilding of one function. */
+typedef struct {
+  Arena *arena;
+  Group **groups;    /* By node id. */
+  bool *is_read;     /* By node id: a node of the new function reads it. */
+  bool *is_absorbed; /* By node id: some callee holds a copy of it. */
+} Fusion;
+
+typedef struct {
+  Value old;
+  Value copy;
+} Copy;
+
+/* The building of one callee. */
+typedef struct {
+  Fusion *fusion;
+  Builder builder;
+  ARRAY_OF(Copy) copies;
+  ARRAY_OF(Value) operands; /* Of the new function, one for each parameter. */
+  const Rewriter *outer;
+} Callee;
+
+static void note_reads_of_member(Fusion *fusion, const Node *member) {
+  for (int i = 0; i < member->input_count; i++) {
+    Value input = member->inputs[i];
+    if (fusion->groups[input.node->id] == fusion->groups[member->id]) {
+      continue;
+    }
+    Value source = view_of(input).source;
+    for (; !value_equal(input, source); input = view_operand(input)) {
+      fusion->is_absorbed[input.node->id] = true;
+      for (int k = 0; k < input.node->input_count; k++) {
+        fusion->is_absorbed[input.node->inputs[k].node->id] |=
+            input.node->inputs[k].node->op == OP_Const;
+      }
+    }
+    fusion->is_absorbed[source.node->id] |= source.node->op == OP_Const;
+    fusion->is_read[source.node->id] |= source.node->op != OP_Const;
+  }
+}
+
+static bool is_dropped(const Fusion *fusion, const Node *node) {
+  return fusion->is_absorbed[node->id] && !fusion->is_read[node->id];
+}
+
+static Status find_reads(Fusion *fusion, const Function *function) {
+  TRY(ARENA_NEW(fusion->arena, &fusion->is_read, function->nodes.count));
+  TRY(ARENA_NEW(fusion->arena, &fusion->is_absorbed, function->nodes.count));
+  for (int i = 0; i < function->result_count; i++) {
+    fusion->is_read[function->results[i].node->id] = true;
+  }
+  for (int id = function->nodes.count - 1; id >= 0; id--) {
+    const Node *node = function->nodes.items[id];
+    if (fusion->groups[id]) {
+      note_reads_of_member(fusion, node);
+    } else if (!is_dropped(fusion, node)) {
+      for (int i = 0; i < node->input_count; i++) {
+        fusion->is_read[node->inputs[i].node->id] = true;
+      }
+    }
+  }
+  return STATUS_OK;
+}
+
+static Value find_copy(const Callee *callee, Value old) {
+  for (int i = callee->copies.count - 1; i >= 0; i--) {
+    if (value_equal(callee->copies.items[i].old, old)) {
+      return callee->copies.items[i].copy;
+    }
+  }
+  return NO_VALUE;
+}
+
+static Value keep_copy(Callee *callee, Value old, Value copy) {
+  builder_check(&callee->builder,
+                ARRAY_PUSH(callee->fusion->arena, &callee->copies, (Copy){old, copy}));
+  return copy;
+}
+
+static Value copy_node(Callee *callee, Value old, const Value *inputs) {
+  callee->builder.origin = old.node->origin;
+  Node *copy = build_like(&callee->builder, old.node, (Values){inputs, old.node->input_count});
+  return node_output(copy, old.index);
+}
+
+static Value import_source(Callee *callee, Value old) {
+  Value copy = find_copy(callee, old);
+  if (copy.node) {
+    return copy;
+  }
+  if (old.node->op == OP_Const) {
+    return keep_copy(callee, old, copy_node(callee, old, NULL));
+  }
+  Value operand = rewriter_get(callee->outer, old);
+  builder_check(&callee->builder, ARRAY_PUSH(callee->fusion->arena, &callee->operands, operand));
+  return keep_copy(callee, old, builder_parameter(&callee->builder, value_type(old)));
+}
+
+/* Copies the short chain of views from `source` to `old`. Their other inputs are constants. */
+static Value import_view(Callee *callee, Value old, Value source) {
+  if (value_equal(old, source)) {
+    return import_source(callee, old);
+  }
+  Value inputs[VIEW_MOST_INPUTS];
+  for (int i = 0; i < old.node->input_count; i++) {
+    Value input = old.node->inputs[i];
+    inputs[i] = value_equal(input, view_operand(old)) ? import_view(callee, input, source)
+                                                      : import_source(callee, input);
+  }
+  return copy_node(callee, old, inputs);
+}
+
+static void copy_member(Callee *callee, const Node *member) {
+  Value *inputs = builder_new_values(&callee->builder, member->input_count);
+  for (int i = 0; inputs && i < member->input_count; i++) {
+    Value old = member->inputs[i];
+    inputs[i] = find_copy(callee, old);
+    if (!inputs[i].node) {
+      inputs[i] = keep_copy(callee, old, import_view(callee, old, view_of(old).source));
+    }
+  }
+  Value old = node_output(member, 0);
+  keep_copy(callee, old, copy_node(callee, old, inputs));
+}
+
+static void build_group(Fusion *fusion, Rewriter *rewriter, const Group *group) {
+  Callee callee = {fusion, .outer = rewriter};
+  builder_begin(&callee.builder, rewriter->builder->library, "fused");
+  Value outputs[GROUP_MOST_MEMBERS];
+  Value results[GROUP_MOST_MEMBERS];
+  int count = 0;
+  for (int m = 0; m < group->members.count; m++) {
+    const Node *member = group->members.items[m];
+    copy_member(&callee, member);
+    if (fusion->is_read[member->id]) {
+      outputs[count] = node_output(member, 0);
+      results[count++] = find_copy(&callee, node_output(member, 0));
+    }
+  }
+  Function *function;
+  if (!builder_check(rewriter->builder,
+                     builder_finish(&callee.builder, (Values){results, count}, &function))) {
+    return;
+  }
+  rewriter->builder->origin = group->members.items[group->members.count - 1]->origin;
+  Node *fused = build_control(rewriter->builder, OP_Fused,
+                              (Values){callee.operands.items, callee.operands.count}, &function, 1);
+  for (int i = 0; i < count; i++) {
+    rewriter_set(rewriter, outputs[i], node_output(fused, i));
+  }
+}
+
+static bool replace_node(Rewriter *rewriter, const Node *node, void *context) {
+  Fusion *fusion = context;
+  const Group *group = fusion->groups[node->id];
+  if (group && group->position == node->id) {
+    build_group(fusion, rewriter, group);
+  }
+  return group || is_dropped(fusion, node);
+}
+
+/* A function with callees is copied even if it has no groups, so that it can be redirected. */
+static Status fuse_function(Arena *arena, Function *function, const FusionTarget *target,
+                            Function **out_function) {
+  Fusion fusion = {arena};
+  TRY(find_fusion_groups(arena, function, target, &fusion.groups));
+  bool changes = false;
+  for (int id = 0; id < function->nodes.count; id++) {
+    changes |= fusion.groups[id] || function->nodes.items[id]->callee_count > 0;
+  }
+  if (!changes) {
+    *out_function = function;
+    return STATUS_OK;
+  }
+  TRY(find_reads(&fusion, function));
+  return function_rebuild(arena, function, replace_node, &fusion, out_function);
+}
+
+static Status redirect_calls(const Function *function, Function *const *fused) {
+  for (int id = 0; id < function->nodes.count; id++) {
+    Node *node = function->nodes.items[id];
+    if (node->op == OP_Fused || node->callee_count == 0) {
+      continue;
+    }
+    TRY(ARENA_COPY(&function->library->arena, &node->callees, node->callees, node->callee_count));
+    for (int i = 0; i < node->callee_count; i++) {
+      node->callees[i] = fused[node->callees[i]->id];
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status fuse_all(Arena *arena, Function *root, const FusionTarget *target,
+                       Function **out_root) {
+  FunctionArray functions = {0};
+  Function **fused;
+  TRY(function_closure(arena, root, &functions));
+  TRY(ARENA_NEW(arena, &fused, root->library->functions.count));
+  for (int i = 0; i < functions.count; i++) {
+    Function *function = functions.items[i];
+    Arena scratch = {0};
+    Status status = fuse_function(&scratch, function, target, &fused[function->id]);
+    arena_free(&scratch);
+    TRY(status);
+  }
+  for (int i = 0; i < functions.count; i++) {
+    TRY(redirect_calls(fused[functions.items[i]->id], fused));
+  }
+  *out_root = fused[root->id];
+  return STATUS_OK;
+}
+
+Status fuse_elementwise(Function *root, const FusionTarget *target, Function **out_root) {
+  Arena arena = {0};
+  Status status = fuse_all(&arena, root, target, out_root);
+  arena_free(&arena);
+  return status;
+}

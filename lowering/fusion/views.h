@@ -1,0 +1,37 @@
+/* Views: values that only pick, repeat, renumber or pad the elements of another, so that a fused
+ * node can read them where they lie. */
+#ifndef WHORL_LOWERING_FUSION_VIEWS_H
+#define WHORL_LOWERING_FUSION_VIEWS_H
+
+#include "functions/ir/ir.h"
+
+enum { VIEW_MOST_INPUTS = 5 }; /* Of a node that makes a view. */
+
+typedef struct {
+  int64_t stride; /* 0 if the size is 1. */
+  /* The margins: so many positions at each end are zeros. At least one position is left. */
+  int32_t before;
+  int32_t after;
+} ViewAxis;
+
+static inline bool view_axis_is_padded(ViewAxis axis) {
+  return axis.before > 0 || axis.after > 0;
+}
+
+/* Outside the margins, element (i, j, ...) of a value is that element of `source` which lies at
+ * `offset`, plus i times the first stride, plus j times the second, and so on. */
+typedef struct {
+  Value source;
+  int64_t offset;
+  ViewAxis axes[MAX_RANK];
+} View;
+
+/* Looks through a few slices, splits, reshapes, broadcasts and zero paddings that cannot fail,
+ * whose shapes are known and whose other inputs are constants. Any other value is its own source,
+ * and has strides only if its shape is known. */
+View view_of(Value value);
+
+/* The next value on the way from a view to its source. */
+Value view_operand(Value value);
+
+#endif

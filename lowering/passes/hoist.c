@@ -1,0 +1,243 @@
+/* Moves invariant work out of loops, innermost first.
+ *
+ * A node is invariant if it has no effect but to read what the loop cannot write, and each input is
+ * a constant, a variable that the body forwards, or another invariant node. What the rest of the
+ * loop uses of them comes back in as new forwarded variables.
+ *
+ * The condition always runs, but the body may not, and a node may fail. So what comes from the body
+ * and could fail goes into a branch on the loop's first test:
+ *
+ *   moved = If(condition(initial)) { work } else { stand-ins }
+ *   While(initial, moved) */
+#include "functions/analysis/call_graph.h"
+#include "functions/build/rebuild.h"
+#include "functions/build/undef.h"
+#include "lowering/passes/passes.h"
+
+enum { READING_EFFECTS = READS_VARIABLE | READS_OBJECT };
+
+typedef enum {
+  PLACE_INSIDE,
+  PLACE_ANYWHERE, /* A constant or a forwarded variable. */
+  PLACE_BEFORE,
+  PLACE_GUARDED,
+} Place;
+
+/* What moves out of a condition or a body. */
+typedef struct {
+  const Function *function;
+  Place *places; /* By node id. */
+  bool moves_any;
+  bool guards_any;
+  Rewriter outside; /* The values that the moved nodes have before the loop. */
+} Motion;
+
+/* Whether it is both cheap and safe to run for a loop of no iterations. */
+static bool cannot_fail(const Node *node) {
+  switch (node->op) {
+  case OP_Shape:
+  case OP_Size:
+  case OP_Rank:
+  case OP_VarHandleOp:
+    return true;
+  case OP_AddV2:
+  case OP_Sub:
+  case OP_Mul:
+  case OP_Minimum:
+  case OP_Maximum:
+  case OP_Less:
+  case OP_LogicalAnd:
+  case OP_LogicalNot:
+    return node->proven && node->types[0].shape.rank == 0;
+  case OP_Reshape:
+  case OP_ExpandDims:
+  case OP_Squeeze:
+    return node->proven;
+  default:
+    return false;
+  }
+}
+
+static bool is_movable(const Node *node, Effects loop_effects) {
+  Effects effects = node_effects(node);
+  return !node->pinned && !(effects & ~READING_EFFECTS) &&
+         !((effects & READS_VARIABLE) && (loop_effects & WRITES_VARIABLE)) &&
+         !((effects & READS_OBJECT) && (loop_effects & WRITES_OBJECT));
+}
+
+static Place place_node(const Node *loop, const Motion *motion, const Node *node) {
+  if (node->op == OP_Parameter) {
+    return function_forwards(loop->callees[1], node->id) ? PLACE_ANYWHERE : PLACE_INSIDE;
+  }
+  if (node->op == OP_Const || node->op == OP_Absent) {
+    return PLACE_ANYWHERE;
+  }
+  if (value_is_undef(node_output(node, 0)) || !is_movable(node, node_effects(loop))) {
+    return PLACE_INSIDE;
+  }
+  bool is_guarded = motion->function == loop->callees[1] && !cannot_fail(node);
+  for (int i = 0; i < node->input_count; i++) {
+    Place place = motion->places[node->inputs[i].node->id];
+    if (place == PLACE_INSIDE) {
+      return PLACE_INSIDE;
+    }
+    is_guarded |= place == PLACE_GUARDED;
+  }
+  if (!is_guarded) {
+    return PLACE_BEFORE;
+  }
+  /* The guard runs the condition one more time. */
+  return loop->callees[0]->effects & ~READING_EFFECTS ? PLACE_INSIDE : PLACE_GUARDED;
+}
+
+static Status plan_motion(Arena *scratch, const Node *loop, int callee, Motion *motion) {
+  motion->function = loop->callees[callee];
+  TRY(ARENA_NEW(scratch, &motion->places, motion->function->nodes.count));
+  for (int id = 0; id < motion->function->nodes.count; id++) {
+    Place place = place_node(loop, motion, motion->function->nodes.items[id]);
+    motion->places[id] = place;
+    motion->moves_any |= place >= PLACE_BEFORE;
+    motion->guards_any |= place == PLACE_GUARDED;
+  }
+  return STATUS_OK;
+}
+
+/* Copies a node with all that was known of it. */
+static void move_node(Rewriter *rewriter, const Node *old) {
+  Node *node = rewriter_copy(rewriter, old);
+  for (int i = 0; node && i < old->output_count; i++) {
+    node->types[i] = old->types[i];
+  }
+}
+
+static void move_nodes(Motion *motion, Place first, Place last) {
+  for (int id = motion->function->parameter_count; id < motion->function->nodes.count; id++) {
+    if (motion->places[id] >= first && motion->places[id] <= last) {
+      move_node(&motion->outside, motion->function->nodes.items[id]);
+    }
+  }
+}
+
+/* The arms give each output of each guarded node; eliminate_dead_code drops those not used. */
+static void move_guarded(Builder *builder, Motion *motion, Value first_test) {
+  Arena *scratch = motion->outside.scratch;
+  ARRAY_OF(Value) olds = {0};
+  ARRAY_OF(Value) values = {0};
+  ARRAY_OF(Value) stand_ins = {0};
+  Builder arms[2];
+  builder_begin_inside(&arms[0], builder, "preheader");
+  builder_begin_inside(&arms[1], builder, "no_iterations");
+  motion->outside.builder = &arms[0];
+  move_nodes(motion, PLACE_GUARDED, PLACE_GUARDED);
+  motion->outside.builder = builder;
+  for (int id = 0; id < motion->function->nodes.count; id++) {
+    const Node *node = motion->function->nodes.items[id];
+    for (int i = 0; motion->places[id] == PLACE_GUARDED && i < node->output_count; i++) {
+      Value old = node_output(node, i);
+      Value stand_in = build_undef(&arms[1], &node->types[i]);
+      builder_check(builder, ARRAY_PUSH(scratch, &olds, old));
+      builder_check(builder, ARRAY_PUSH(scratch, &values, rewriter_get(&motion->outside, old)));
+      builder_check(builder, ARRAY_PUSH(scratch, &stand_ins, stand_in));
+    }
+  }
+  builder_return(&arms[0], (Values){values.items, values.count});
+  builder_return(&arms[1], (Values){stand_ins.items, stand_ins.count});
+  const Node *guard = build_branch(builder, OP_If, first_test, arms, 2);
+  for (int i = 0; guard && i < olds.count; i++) {
+    rewriter_set(&motion->outside, olds.items[i], node_output(guard, i));
+  }
+}
+
+/* Builds what is left of a condition or a body, which captures what has moved. */
+static void build_remainder(Builder *inner, const Motion *motion) {
+  const Function *source = motion->function;
+  Rewriter rewriter;
+  if (!rewriter_begin(&rewriter, inner, source, motion->outside.scratch)) {
+    return;
+  }
+  rewriter_copy_parameters(&rewriter);
+  for (int id = source->parameter_count; id < source->nodes.count; id++) {
+    const Node *node = source->nodes.items[id];
+    if (motion->places[id] < PLACE_BEFORE) {
+      move_node(&rewriter, node);
+      continue;
+    }
+    for (int i = 0; i < node->output_count; i++) {
+      Value old = node_output(node, i);
+      rewriter_set(&rewriter, old, rewriter_get(&motion->outside, old));
+    }
+  }
+  const Value *results = rewriter_results(&rewriter);
+  builder_return(inner, (Values){results, results ? source->result_count : 0});
+}
+
+static void rebuild_loop(Rewriter *rewriter, const Node *old, Motion motions[2]) {
+  Builder *builder = rewriter->builder;
+  Values initial = {rewriter_inputs(rewriter, old), old->input_count};
+  for (int k = 0; k < 2; k++) {
+    if (!rewriter_begin(&motions[k].outside, builder, motions[k].function, rewriter->scratch)) {
+      return;
+    }
+    rewriter_bind_parameters(&motions[k].outside, initial);
+    move_nodes(&motions[k], PLACE_ANYWHERE, PLACE_BEFORE);
+  }
+  if (motions[1].guards_any) {
+    const Value *first_test = build_inline(builder, old->callees[0], initial, rewriter->scratch);
+    builder->origin = old->origin;
+    move_guarded(builder, &motions[1], first_test ? *first_test : NO_VALUE);
+  }
+  Builder parts[2];
+  for (int k = 0; k < 2; k++) {
+    builder_begin_inside(&parts[k], builder, motions[k].function->name);
+    build_remainder(&parts[k], &motions[k]);
+  }
+  builder->origin = old->origin;
+  Node *loop = build_loop(builder, initial, &parts[0], &parts[1]);
+  if (loop) {
+    loop->pinned = old->pinned;
+    loop->attrs = old->attrs;
+  }
+  rewriter_set_node(rewriter, old, loop);
+}
+
+static bool replace_node(Rewriter *rewriter, const Node *node, void *context) {
+  Motion *const *motions = context;
+  if (motions[node->id] && !builder_failed(rewriter->builder)) {
+    rebuild_loop(rewriter, node, motions[node->id]);
+  } else {
+    move_node(rewriter, node);
+  }
+  return true;
+}
+
+static Status hoist_in_function(Arena *scratch, Function *function, bool *out_changed) {
+  Motion **motions; /* By node id: those of a loop's condition and body, if anything moves. */
+  TRY(ARENA_NEW(scratch, &motions, function->nodes.count));
+  bool moves_any = false;
+  for (int id = 0; id < function->nodes.count; id++) {
+    const Node *node = function->nodes.items[id];
+    if (node->op != OP_While) {
+      continue;
+    }
+    Motion *pair;
+    TRY(ARENA_NEW(scratch, &pair, 2));
+    TRY(plan_motion(scratch, node, 0, &pair[0]));
+    TRY(plan_motion(scratch, node, 1, &pair[1]));
+    if (pair[0].moves_any || pair[1].moves_any) {
+      motions[id] = pair;
+      moves_any = true;
+    }
+  }
+  *out_changed |= moves_any;
+  return moves_any ? function_rebuild_in_place(scratch, function, replace_node, motions)
+                   : STATUS_OK;
+}
+
+Status hoist_invariants(Arena *scratch, Function *root, bool *out_changed) {
+  FunctionArray functions = {0};
+  TRY(function_closure(scratch, root, &functions));
+  for (int i = 0; i < functions.count; i++) {
+    TRY(hoist_in_function(scratch, functions.items[i], out_changed));
+  }
+  return STATUS_OK;
+}

@@ -1,0 +1,80 @@
+/* Settles a program (see ir.h): from here on, pins alone say what must run besides the results.
+ *
+ * Every node that is left was needed, so each one with an effect is pinned and the controls go.
+ * A pin on a node without such an effect is dropped, since it would only keep a read in its loop,
+ * unless the request itself asked for that node.
+ *
+ * A pure node that was only waited for goes with the controls. That would hide its failure, so in
+ * the root the few ops that people wait for in order to check a value are pinned too. */
+#include "functions/analysis/call_graph.h"
+#include "functions/build/copy.h"
+#include "lowering/passes/passes.h"
+
+static bool serves_as_check(const Node *node) {
+  switch (node->op) {
+  case OP_EnsureShape:
+  case OP_Gather:
+  case OP_GatherV2:
+  case OP_GatherNd:
+  case OP_TensorListGetItem:
+  case OP_TensorListSetItem:
+  case OP_TensorListPushBack:
+  case OP_TensorListPopBack:
+    return true;
+  default:
+    return false;
+  }
+}
+
+static Status pin_unused_checks(Arena *scratch, const Function *root) {
+  bool *is_used;
+  TRY(ARENA_NEW(scratch, &is_used, root->nodes.count));
+  for (int i = 0; i < root->result_count; i++) {
+    is_used[root->results[i].node->id] = true;
+  }
+  for (int id = root->nodes.count - 1; id >= 0; id--) {
+    Node *node = root->nodes.items[id];
+    node->pinned |= !is_used[id] && serves_as_check(node);
+    for (int i = 0; (is_used[id] || node->pinned) && i < node->input_count; i++) {
+      is_used[node->inputs[i].node->id] = true;
+    }
+  }
+  return STATUS_OK;
+}
+
+static void pin_function_effects(Function *function, Function *const *copies, bool is_root) {
+  for (int id = function->nodes.count - 1; id >= 0; id--) {
+    Node *node = function->nodes.items[id];
+    bool is_target = is_root && node->pinned;
+    if (is_target && node->op == OP_NoOp) {
+      /* To run a group is to run its members. */
+      for (int i = 0; i < node->controls.count; i++) {
+        node->controls.items[i]->pinned = true;
+      }
+      is_target = false;
+    }
+    node->pinned = is_target || (node_effects(node) & PINNED_EFFECTS);
+    node->controls = (Nodes){0};
+    for (int k = 0; k < node->callee_count; k++) {
+      node->callees[k] = copies[node->callees[k]->id];
+    }
+  }
+  function->gradient = NULL;
+}
+
+Status pin_effects(Arena *scratch, Function *root, Function **out_root) {
+  CallGraph graph;
+  Function **copies;
+  TRY(call_graph_build(scratch, root, &graph));
+  TRY(ARENA_NEW(scratch, &copies, graph.id_limit));
+  for (int i = 0; i < graph.functions.count; i++) {
+    const Function *function = graph.functions.items[i];
+    TRY(copy_function(function, &copies[function->id]));
+  }
+  for (int i = 0; i < graph.functions.count; i++) {
+    const Function *function = graph.functions.items[i];
+    pin_function_effects(copies[function->id], copies, function == root);
+  }
+  *out_root = copies[root->id];
+  return pin_unused_checks(scratch, *out_root);
+}

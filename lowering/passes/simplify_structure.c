@@ -1,0 +1,222 @@
+/* Rules for ops that move elements or ask about shapes, and for those that do nothing at all on the
+ * shapes that they turn out to get. */
+#include "lowering/passes/simplify.h"
+
+#include "functions/build/shorthands.h"
+#include "functions/ops/inference.h"
+
+enum { MOST_STEPS = 8 }; /* How far a rule looks back along a chain of nodes. */
+
+/* Whether output 0 has the shape of input 0, and the node cannot fail on any. */
+static bool keeps_shape(const Node *node) {
+  return node->input_count == 1 && op_definition(node->op)->shape_rule == infer_unchanged;
+}
+
+/* The earliest value that is sure to have the shape of `value`. */
+static Value shape_source(Value value) {
+  for (int step = 0; step < MOST_STEPS && value.node; step++) {
+    const Node *node = value.node;
+    bool broadcasts =
+        node->input_count == 2 && op_definition(node->op)->shape_rule == infer_broadcast;
+    if (keeps_shape(node) || (broadcasts && value_shape(node->inputs[1])->rank == 0)) {
+      value = node->inputs[0];
+    } else if (broadcasts && value_shape(node->inputs[0])->rank == 0) {
+      value = node->inputs[1];
+    } else if (node->op == OP_Fill && node->inputs[0].node->op == OP_Shape) {
+      value = node->inputs[0].node->inputs[0];
+    } else {
+      break;
+    }
+  }
+  return value;
+}
+
+bool values_same_shape(Value a, Value b) {
+  if (shape_is_known(value_shape(a))) {
+    return shape_equal(value_shape(a), value_shape(b));
+  }
+  return value_equal(shape_source(a), shape_source(b));
+}
+
+static bool is_shape_of(Value shape, Value x) {
+  return shape.node->op == OP_Shape && values_same_shape(shape.node->inputs[0], x);
+}
+
+static bool is_proven_reshape(const Node *node) {
+  return node->proven &&
+         (node->op == OP_Reshape || node->op == OP_ExpandDims || node->op == OP_Squeeze);
+}
+
+/* For a node that hands on the elements of input 0 in their order, if it keeps their number. */
+static Value as_reshape(Simplifier *simplifier, const Node *node) {
+  Value x = node->inputs[0];
+  const Shape *shape = &node->types[0].shape;
+  int64_t count = shape_count(shape);
+  if (!node->proven || count <= 0 || count != shape_count(value_shape(x))) {
+    return NO_VALUE;
+  }
+  for (int step = 0; step < MOST_STEPS; step++) {
+    if (shape_equal(shape, value_shape(x))) {
+      return x;
+    }
+    if (!is_proven_reshape(x.node)) {
+      break;
+    }
+    x = x.node->inputs[0];
+  }
+  if (is_proven_reshape(node) && value_equal(x, node->inputs[0])) {
+    return NO_VALUE;
+  }
+  return simplify_build(simplifier, OP_Reshape, VALUES(x, simplify_shape(simplifier, shape)),
+                        NO_ATTRS);
+}
+
+static bool reshape_is_idle(const Node *node) {
+  const Shape *shape = value_shape(node->inputs[0]);
+  Integers sizes;
+  if (is_shape_of(node->inputs[1], node->inputs[0])) {
+    return true;
+  }
+  if (value_shape(node->inputs[1])->rank != 1 || !value_integers(node->inputs[1], &sizes) ||
+      sizes.count != shape->rank) {
+    return false;
+  }
+  int wildcards = 0;
+  for (int axis = 0; axis < sizes.count; axis++) {
+    wildcards += sizes.values[axis] == -1;
+    if (sizes.values[axis] == 0 ||
+        (sizes.values[axis] != -1 && sizes.values[axis] != shape->dims[axis])) {
+      return false;
+    }
+  }
+  return wildcards <= 1;
+}
+
+static Value simplify_transpose(Simplifier *simplifier, const Node *node) {
+  const Shape *shape = value_shape(node->inputs[0]);
+  const Node *inner = node->inputs[0].node;
+  Integers order;
+  Integers inner_order;
+  if (!value_integers(node->inputs[1], &order) || order.count != shape->rank) {
+    return NO_VALUE;
+  }
+  bool is_identity = true;
+  bool keeps_order = true; /* Of the axes that are longer than 1. */
+  bool undoes = inner->op == OP_Transpose && !inner->problem &&
+                value_integers(inner->inputs[1], &inner_order) && inner_order.count == order.count;
+  int64_t last_long_axis = -1;
+  for (int axis = 0; axis < order.count; axis++) {
+    int64_t from = order.values[axis];
+    if (from < 0 || from >= order.count) {
+      return NO_VALUE;
+    }
+    is_identity &= from == axis;
+    undoes = undoes && inner_order.values[from] == axis;
+    if (shape->dims[from] != 1) {
+      keeps_order &= from > last_long_axis;
+      last_long_axis = from;
+    }
+  }
+  if (is_identity || undoes) {
+    return is_identity ? node->inputs[0] : inner->inputs[0];
+  }
+  return keeps_order ? as_reshape(simplifier, node) : NO_VALUE;
+}
+
+static bool is_matrix_transpose(Value value) {
+  Integers order;
+  return value.node->op == OP_Transpose && !value.node->problem &&
+         value_integers(value.node->inputs[1], &order) && order.count == 2 &&
+         order.values[0] == 1 && order.values[1] == 0;
+}
+
+static Value absorb_transposes(Simplifier *simplifier, const Node *node) {
+  bool flips_a = is_matrix_transpose(node->inputs[0]);
+  bool flips_b = is_matrix_transpose(node->inputs[1]);
+  if (!flips_a && !flips_b) {
+    return NO_VALUE;
+  }
+  Value a = flips_a ? node->inputs[0].node->inputs[0] : node->inputs[0];
+  Value b = flips_b ? node->inputs[1].node->inputs[0] : node->inputs[1];
+  return simplify_value(simplifier,
+                        build_matmul(simplifier->builder, a, b,
+                                     attrs_bool(node->attrs, "transpose_a") != flips_a,
+                                     attrs_bool(node->attrs, "transpose_b") != flips_b));
+}
+
+/* Filling by shape frees the value that only lent its shape. */
+static Value as_fill(Simplifier *simplifier, const Node *node, double number) {
+  const Type *type = &node->types[0];
+  if (dtype_is_boxed(type->dtype) || !shape_is_known(&type->shape)) {
+    return NO_VALUE;
+  }
+  Value shape = simplify_shape(simplifier, &type->shape);
+  Value fill = simplify_value(simplifier, build_scalar(simplifier->builder, type->dtype, number));
+  return simplify_build(simplifier, OP_Fill, VALUES(shape, fill), NO_ATTRS);
+}
+
+static Value ask_earlier(Simplifier *simplifier, const Node *node) {
+  Value source = shape_source(node->inputs[0]);
+  if (value_equal(source, node->inputs[0])) {
+    return NO_VALUE;
+  }
+  DType out_type = node->types[0].dtype;
+  return simplify_build(simplifier, node->op, VALUES(source),
+                        ATTRS(attr_type("out_type", out_type)));
+}
+
+static bool is_empty_vector(Value value) {
+  return value_shape(value)->rank == 1 && value_shape(value)->dims[0] == 0;
+}
+
+static Value input_if(const Node *node, int input, bool condition) {
+  return condition ? node->inputs[input] : NO_VALUE;
+}
+
+Value simplify_structure(Simplifier *simplifier, const Node *node) {
+  const Type *type = &node->types[0];
+  switch (node->op) {
+  case OP_Reshape:
+    return reshape_is_idle(node) ? node->inputs[0] : as_reshape(simplifier, node);
+  case OP_BroadcastTo:
+    return is_shape_of(node->inputs[1], node->inputs[0]) ? node->inputs[0]
+                                                         : as_reshape(simplifier, node);
+  case OP_ExpandDims:
+  case OP_Squeeze:
+  case OP_Tile:
+  case OP_Slice:
+  case OP_Pad:
+    return as_reshape(simplifier, node);
+  case OP_StridedSlice:
+    return value_is_all(node->inputs[3], 1) ? as_reshape(simplifier, node) : NO_VALUE;
+  case OP_Sum:
+  case OP_Mean:
+  case OP_Prod:
+  case OP_Max:
+  case OP_Min:
+  case OP_All:
+  case OP_Any:
+    return is_empty_vector(node->inputs[1]) ? node->inputs[0] : as_reshape(simplifier, node);
+  case OP_Transpose:
+    return simplify_transpose(simplifier, node);
+  case OP_MatMul:
+    return absorb_transposes(simplifier, node);
+  case OP_ZerosLike:
+    return as_fill(simplifier, node, 0);
+  case OP_OnesLike:
+    return as_fill(simplifier, node, 1);
+  case OP_Shape:
+  case OP_Size:
+    return ask_earlier(simplifier, node);
+  case OP_Fill:
+    return input_if(node, 1, node->proven && type->shape.rank == 0);
+  case OP_Cast:
+    return input_if(node, 0, type->dtype == value_dtype(node->inputs[0]));
+  case OP_ToBool:
+    return input_if(node, 0, type_equal(type, value_type(node->inputs[0])));
+  case OP_EnsureShape:
+    return input_if(node, 0, shape_covers(&type->shape, value_shape(node->inputs[0])));
+  default:
+    return NO_VALUE;
+  }
+}

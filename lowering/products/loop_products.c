@@ -1,0 +1,162 @@
+/* Takes matrix products out of loops, where one large product is quicker than many thin ones.
+ *
+ * loop_projections.c moves products before a loop, and loop_sums.c after it. This file finds the
+ * loops, and rebuilds each around what those two leave in it. */
+#include "lowering/products/loop_products.h"
+
+#include "lowering/passes/passes.h"
+
+typedef struct {
+  Projection **projections; /* By the id of the body's node that each replaces. */
+  Term **steps;             /* Likewise. */
+  TermArray terms;
+} LoopPlan;
+
+Status count_uses(Arena *arena, const Function *function, Uses **out_uses) {
+  Uses *uses;
+  TRY(ARENA_NEW(arena, &uses, function->nodes.count));
+  for (int id = 0; id < function->nodes.count; id++) {
+    const Node *node = function->nodes.items[id];
+    for (int i = 0; i < node->input_count; i++) {
+      Uses *input = &uses[node->inputs[i].node->id];
+      *input = (Uses){input->count + 1, node};
+    }
+  }
+  for (int i = 0; i < function->result_count; i++) {
+    Uses *result = &uses[function->results[i].node->id];
+    *result = (Uses){result->count + 1, NULL};
+  }
+  *out_uses = uses;
+  return STATUS_OK;
+}
+
+Value build_matrix_band(Builder *builder, Value matrix, int axis, int64_t first, int64_t count) {
+  int64_t begin[2] = {0, 0};
+  int64_t size[2] = {-1, -1};
+  begin[axis] = first;
+  size[axis] = count;
+  Value corner = build_vector(builder, DTYPE_INT64, begin, 2);
+  return build(builder, OP_Slice,
+               VALUES(matrix, corner, build_vector(builder, DTYPE_INT64, size, 2)), NO_ATTRS);
+}
+
+static bool holds_product(const Function *function) {
+  for (int id = 0; id < function->nodes.count; id++) {
+    if (function->nodes.items[id]->op == OP_MatMul) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* Leaves `*out_plan` NULL if nothing moves. */
+static Status plan_loop(Arena *scratch, const Node *loop, LoopPlan **out_plan) {
+  const Function *body = loop->callees[1];
+  LoopPlan *plan;
+  Uses *uses;
+  TRY(ARENA_NEW(scratch, &plan, 1));
+  TRY(ARENA_NEW(scratch, &plan->projections, body->nodes.count));
+  TRY(ARENA_NEW(scratch, &plan->steps, body->nodes.count));
+  TRY(count_uses(scratch, body, &uses));
+  TRY(terms_find(scratch, loop, uses, &plan->terms));
+  for (int i = 0; i < plan->terms.count; i++) {
+    plan->steps[plan->terms.items[i].sum->id] = &plan->terms.items[i];
+    *out_plan = plan;
+  }
+  for (int id = 0; id < body->nodes.count; id++) {
+    Projection found;
+    if (projection_find(loop, uses, body->nodes.items[id], &found)) {
+      TRY(ARENA_COPY(scratch, &plan->projections[found.sum ? found.sum->id : id], &found, 1));
+      *out_plan = plan;
+    }
+  }
+  return STATUS_OK;
+}
+
+static void build_body(NewLoop *loop, const LoopPlan *plan) {
+  const Function *body = loop->inside.source;
+  rewriter_copy_parameters(&loop->inside);
+  for (int id = body->parameter_count; id < body->nodes.count; id++) {
+    const Node *node = body->nodes.items[id];
+    loop->body.origin = loop->outer->origin = node->origin;
+    if (plan->projections[id]) {
+      rewriter_set(&loop->inside, node_output(node, 0),
+                   projection_build(loop, plan->projections[id]));
+    } else if (plan->steps[id]) {
+      rewriter_set(&loop->inside, node_output(node, 0), term_collect(loop, plan->steps[id]));
+    } else {
+      rewriter_copy(&loop->inside, node);
+    }
+  }
+  Value *results = builder_new_values(&loop->body, loop->initial.count);
+  for (int i = 0; results && i < loop->initial.count; i++) {
+    results[i] = i < body->result_count ? rewriter_get(&loop->inside, body->results[i])
+                                        : loop->added.items[i - body->result_count];
+  }
+  builder_return(&loop->body, (Values){results, loop->initial.count});
+}
+
+static void build_condition(NewLoop *loop) {
+  Builder *condition = &loop->condition;
+  Value *state = builder_new_values(condition, loop->initial.count);
+  for (int i = 0; state && i < loop->initial.count; i++) {
+    state[i] = builder_parameter(condition, loop->body.parameters.items[i]->types);
+  }
+  Values operands = {state, loop->old->input_count};
+  Value *proceeds = build_inline(condition, loop->old->callees[0], operands, loop->inside.scratch);
+  builder_return(condition, (Values){proceeds, 1});
+}
+
+static bool replace_loop(Rewriter *rewriter, const Node *old, void *context) {
+  const LoopPlan *plan = ((LoopPlan **)context)[old->id];
+  Builder *builder = rewriter->builder;
+  NewLoop loop = {old, builder};
+  if (!plan) {
+    return false;
+  }
+  loop.initial.items = rewriter_inputs(rewriter, old);
+  loop.initial.count = loop.initial.capacity = old->input_count;
+  builder_begin_inside(&loop.condition, builder, old->callees[0]->name);
+  builder_begin_inside(&loop.body, builder, old->callees[1]->name);
+  if (!rewriter_begin(&loop.inside, &loop.body, old->callees[1], rewriter->scratch)) {
+    return true;
+  }
+  build_body(&loop, plan);
+  build_condition(&loop);
+  rewriter_enter(rewriter, old);
+  Node *finished = build_loop(builder, (Values){loop.initial.items, loop.initial.count},
+                              &loop.condition, &loop.body);
+  rewriter_leave(rewriter, old, finished);
+  for (int i = 0; finished && i < plan->terms.count; i++) {
+    const Term *term = &plan->terms.items[i];
+    Value variable = node_output(old, term->variable);
+    builder->origin = term->product->origin;
+    Value total = term_total(builder, finished, term);
+    rewriter_set(rewriter, variable, build_add(builder, rewriter_get(rewriter, variable), total));
+  }
+  return true;
+}
+
+static Status move_in_function(Arena *scratch, Function *function, bool *out_changed) {
+  LoopPlan **plans;
+  TRY(ARENA_NEW(scratch, &plans, function->nodes.count));
+  bool moves_any = false;
+  for (int id = 0; id < function->nodes.count; id++) {
+    const Node *node = function->nodes.items[id];
+    if (node->op == OP_While && holds_product(node->callees[1])) {
+      TRY(plan_loop(scratch, node, &plans[id]));
+      moves_any |= plans[id] != NULL;
+    }
+  }
+  *out_changed |= moves_any;
+  return moves_any ? function_rebuild_in_place(scratch, function, replace_loop, plans) : STATUS_OK;
+}
+
+Status move_loop_products(Arena *scratch, Function *root, bool *out_changed) {
+  FunctionArray functions = {0};
+  TRY(function_closure(scratch, root, &functions));
+  for (int i = 0; i < functions.count; i++) {
+    TRY(move_in_function(scratch, functions.items[i], out_changed));
+  }
+  return STATUS_OK;
+}

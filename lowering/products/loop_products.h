@@ -1,0 +1,73 @@
+/* What the two rewrites of a loop's products share. Each plans on the old loop, and then builds its
+ * part of the new one. */
+#ifndef WHORL_LOWERING_PRODUCTS_LOOP_PRODUCTS_H
+#define WHORL_LOWERING_PRODUCTS_LOOP_PRODUCTS_H
+
+#include "functions/build/list_shorthands.h"
+#include "functions/build/rebuild.h"
+
+/* How a node's outputs are used within its function. */
+typedef struct {
+  int count;        /* By nodes and as results. */
+  const Node *last; /* Or NULL if it is a result. */
+} Uses;
+
+/* A table by node id. */
+MUST_CHECK Status count_uses(Arena *arena, const Function *function, Uses **out_uses);
+
+/* `count` rows of a matrix from `first` on; or columns, if `axis` is 1. */
+Value build_matrix_band(Builder *builder, Value matrix, int axis, int64_t first, int64_t count);
+
+/* A loop that is being rebuilt. */
+typedef struct {
+  const Node *old;
+  Builder *outer;
+  Builder condition;
+  Builder body;
+  Rewriter inside; /* From the old body to the new. */
+  ARRAY_OF(Value) initial;
+  ARRAY_OF(Value) added; /* The body's results for the variables after the old ones. */
+} NewLoop;
+
+/* A product of which the rows that a counter selects of a sequence are a factor:
+ *
+ *   [before, sequence[counter], after] weights + bias   (all but the sequence may be missing) */
+typedef struct {
+  const Node *product;
+  const Node *read;
+  const Node *join; /* The ConcatV2, or NULL. */
+  const Node *sum;  /* What adds the bias, or NULL. */
+  Value bias;
+  Value counter;
+  Value limit; /* Of the counter, in the condition. */
+} Projection;
+
+/* Whether `node`, in the body of `loop`, is such a product, and it pays to form it for the whole
+ * sequence at once. */
+bool projection_find(const Node *loop, const Uses *uses, const Node *node,
+                     Projection *out_projection);
+
+/* Builds that before the loop, and gives what stands in the body for the product or its sum. */
+Value projection_build(NewLoop *loop, const Projection *projection);
+
+/* A step `sum + a' b` of a variable that the loop only adds to. */
+typedef struct {
+  int variable;
+  const Node *sum;
+  const Node *product;
+  int first_list; /* The new variable that collects a; the next one collects b. */
+} Term;
+
+typedef ARRAY_OF(Term) TermArray;
+
+/* Lists the terms for which it pays to collect the factors, and multiply once after the loop. */
+MUST_CHECK Status terms_find(Arena *arena, const Node *loop, const Uses *uses,
+                             TermArray *out_terms);
+
+/* Collects the factors, and gives what stands in the body for the sum. */
+Value term_collect(NewLoop *loop, Term *term);
+
+/* The total of a term over all iterations of `finished`. */
+Value term_total(Builder *builder, const Node *finished, const Term *term);
+
+#endif
