@@ -9,7 +9,7 @@
  * reverses it. A loop is never run again if it has effects, other than reading variables that stay
  * as they are. */
 #include "autodiff/sweep.h"
-#include "functions/analysis/counters.h"
+#include "functions/analysis/induction.h"
 
 typedef struct {
   Arena *scratch;

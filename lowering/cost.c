@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "functions/analysis/trips.h"
+#include "functions/analysis/induction.h"
 
 static const double SCALAR_COST = 1.5;
 static const double KERNEL_COST = 30;

@@ -3,12 +3,6 @@
 
 #include "functions/analysis/call_graph.h"
 
-static void count_use(Writer *writer, Value value, const Node *user) {
-  Plan *plan = &writer->plans[value.node->id];
-  plan->use_count++;
-  plan->last_use = user;
-}
-
 Status writer_begin(Writer *writer, Exporter *exporter, const Function *function, GraphBody *body) {
   Arena *scratch = &exporter->scratch;
   int count = function->nodes.count;
@@ -19,17 +13,11 @@ Status writer_begin(Writer *writer, Exporter *exporter, const Function *function
   TRY(ARENA_NEW(scratch, &writer->plans, count));
   for (int id = 0; id < count; id++) {
     const Node *node = function->nodes.items[id];
-    for (int i = 0; i < node->input_count; i++) {
-      count_use(writer, node->inputs[i], node);
-    }
     for (int i = 0; i < node->controls.count; i++) {
       writer->plans[node->controls.items[i]->id].is_waited_for = true;
     }
   }
-  for (int i = 0; i < function->result_count; i++) {
-    count_use(writer, function->results[i], NULL);
-  }
-  return STATUS_OK;
+  return function_uses(scratch, function, &writer->uses);
 }
 
 bool is_own_source(const Writer *writer, const Node *node) {

@@ -84,10 +84,10 @@ static Status find_groups(const Writer *writer, Group **groups) {
 /* A read that only serves the node that it was made for: that node takes the reference itself. */
 static bool is_implied_read(const Writer *writer, const Node *node) {
   const Plan *plan = &writer->plans[node->id];
-  const Node *user = plan->last_use;
+  const Node *user = writer->uses[node->id].last;
   return node->op == OP_ReadVariableOp && writer->plans[node->inputs[0].node->id].is_reference &&
-         plan->use_count == 1 && !plan->is_waited_for && user && user->origin == node->origin &&
-         user->callee_count == 0;
+         writer->uses[node->id].count == 1 && !plan->is_waited_for && user &&
+         user->origin == node->origin && user->callee_count == 0;
 }
 
 Status plan_references(Writer *writer) {

@@ -3,6 +3,7 @@
 #define WHORL_COMPAT_EXPORT_WRITER_H
 
 #include "compat/export.h"
+#include "functions/analysis/uses.h"
 #include "functions/graph/summary.h"
 
 typedef struct {
@@ -19,12 +20,10 @@ typedef struct {
   /* The graph's node that it is to be written as, op and attributes, in place of its own; or NULL.
    */
   const GraphNode *original;
-  const char *name;     /* Set beforehand for a node that bears one of the program's names. */
-  bool is_reference;    /* Its output is a handle here, but a reference in the file. */
-  bool is_transparent;  /* It is not written, and its users get its input. */
-  bool is_waited_for;   /* It is some node's control. */
-  int use_count;        /* Of its outputs. */
-  const Node *last_use; /* NULL if that is as a result. */
+  const char *name;    /* Set beforehand for a node that bears one of the program's names. */
+  bool is_reference;   /* Its output is a handle here, but a reference in the file. */
+  bool is_transparent; /* It is not written, and its users get its input. */
+  bool is_waited_for;  /* It is some node's control. */
 } Plan;
 
 /* One function on its way into a body. */
@@ -33,7 +32,8 @@ typedef struct {
   const Function *function;
   GraphBody *body;
   bool is_top_level;
-  Plan *plans; /* By node id. */
+  Plan *plans; /* By node id, like `uses`. */
+  Uses *uses;
   int *first_output;
   const char **tensors;  /* By value number: what an input calls it. NULL if it has no name. */
   const char **controls; /* By node id: the node to wait for in its place. */

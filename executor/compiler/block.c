@@ -2,38 +2,15 @@
 #include "executor/compiler/compiler.h"
 #include "functions/support/table.h"
 
-static void record_use(Usage *usage, Value value, int user) {
-  int number = value_number(usage, value);
-  usage->uses_at_last[number] =
-      usage->last_use[number] == user ? usage->uses_at_last[number] + 1 : 1;
-  usage->last_use[number] = user;
-  usage->use_count[number]++;
-}
-
 static Status find_usage(Arena *arena, const Function *function, Usage **out_usage) {
   Usage *usage;
   TRY(ARENA_NEW(arena, &usage, 1));
   TRY(number_values(arena, function, &usage->first_output));
-  int count = usage->first_output[function->nodes.count];
-  TRY(ARENA_NEW(arena, &usage->last_use, count));
-  TRY(ARENA_NEW(arena, &usage->use_count, count));
-  TRY(ARENA_NEW(arena, &usage->uses_at_last, count));
-  TRY(ARENA_NEW(arena, &usage->first_user, count));
-  for (int number = 0; number < count; number++) {
-    usage->last_use[number] = NEVER_USED;
-  }
+  TRY(function_value_uses(arena, function, usage->first_output, &usage->uses));
   for (int id = 0; id < function->nodes.count; id++) {
     const Node *node = function->nodes.items[id];
     usage->has_callees |= node_is_control_flow(node);
     usage->has_map |= node->op == OP_Map;
-    for (int i = 0; i < node->input_count; i++) {
-      const Node **first_user = &usage->first_user[value_number(usage, node->inputs[i])];
-      *first_user = *first_user ? *first_user : node;
-      record_use(usage, node->inputs[i], id);
-    }
-  }
-  for (int i = 0; i < function->result_count; i++) {
-    record_use(usage, function->results[i], function->nodes.count);
   }
   *out_usage = usage;
   return STATUS_OK;
@@ -48,10 +25,9 @@ const Usage *usage_of(Compiler *compiler, const Function *function) {
 }
 
 Place input_place(const Block *block, const Node *node, int input) {
-  int number = value_number(block->usage, node->inputs[input]);
-  Place place = block->places[number];
-  place.is_owned &=
-      block->usage->last_use[number] == node->id && block->usage->uses_at_last[number] == 1;
+  const Uses *uses = uses_of(block->usage, node->inputs[input]);
+  Place place = *place_of(block, node->inputs[input]);
+  place.is_owned &= uses->last == node && uses->count_by_last == 1;
   return place;
 }
 
@@ -73,7 +49,7 @@ Place output_place(Compiler *compiler, Block *block, const Node *node, int outpu
 
 static void release_if_dead(Compiler *compiler, Block *block, Value value, int user) {
   Place *place = place_of(block, value);
-  if (place->is_owned && block->usage->last_use[value_number(block->usage, value)] <= user) {
+  if (place->is_owned && uses_of(block->usage, value)->until <= user) {
     emit_code(compiler, (Instruction){DO_RELEASE, .a = place->index});
     place->is_owned = false;
   }
@@ -83,7 +59,7 @@ static void release_if_dead(Compiler *compiler, Block *block, Value value, int u
 static Status index_operands(Arena *arena, const Block *block, const Place *operands,
                              Table *table) {
   for (int i = 0; i < block->function->parameter_count; i++) {
-    const int *last_use = &block->usage->last_use[block->usage->first_output[i]];
+    const int *last_use = &block->usage->uses[i].until;
     const int *other = table_get(table, KEY_OF(operands[i].index));
     if (!other || *other < *last_use) {
       TRY(table_set(arena, table, KEY_OF(operands[i].index), last_use));

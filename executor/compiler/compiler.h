@@ -8,6 +8,7 @@
 
 #include "executor/machine/code.h"
 #include "functions/analysis/call_graph.h"
+#include "functions/analysis/uses.h"
 #include "lowering/cost.h"
 
 enum { NO_REGISTER = 0 }; /* Register 0 is never given out. */
@@ -22,15 +23,10 @@ typedef struct {
   int32_t rows;     /* For a list: a register that keeps its rows open through a loop, or none. */
 } Place;
 
-enum { NEVER_USED = -1 };
-
 /* How a function uses its values, which are numbered in a row. */
 typedef struct {
   int *first_output; /* By node id. */
-  int *last_use;     /* The id of the last user, or the number of nodes for a result. */
-  int *use_count;
-  int *uses_at_last; /* How many of the uses are by that last user. */
-  const Node **first_user;
+  Uses *uses;        /* By value. */
   bool has_callees;
   bool has_map;
 } Usage;
@@ -106,6 +102,10 @@ const Usage *usage_of(Compiler *compiler, const Function *function);
 
 static inline int value_number(const Usage *usage, Value value) {
   return usage->first_output[value.node->id] + value.index;
+}
+
+static inline const Uses *uses_of(const Usage *usage, Value value) {
+  return &usage->uses[value_number(usage, value)];
 }
 
 static inline Place *place_of(const Block *block, Value value) {

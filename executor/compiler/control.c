@@ -4,8 +4,8 @@
 enum { DEEPEST_BLOCK = 64, SMALL_FUNCTION = 24 };
 
 /* A function with several callers is compiled for each only if it is small, or if its random
- * streams must be told apart by call path. A _Map must stay in its loop's frame, where it works
- * ahead. */
+ * streams must be told apart by call path. A _Map must stay in its loop's frame, which keeps the
+ * results for later iterations. */
 static bool should_compile_in_place(Compiler *compiler, const Function *callee) {
   const Usage *usage = usage_of(compiler, callee);
   if (!usage || compiler->is_open[callee->id]) {
@@ -131,16 +131,16 @@ static const Node *sole_list_user(Compiler *compiler, const Node *loop, int inde
   const Function *body = loop->callees[1];
   const Usage *test = usage_of(compiler, loop->callees[0]);
   const Usage *usage = usage_of(compiler, body);
-  if (!usage || loop->types[index].dtype != DTYPE_VARIANT || test->use_count[index] > 0) {
+  if (!usage || loop->types[index].dtype != DTYPE_VARIANT || test->uses[index].count > 0) {
     return NULL;
   }
   Value list = function_parameter(body, index);
   if (function_forwards(body, index)) {
-    const Node *user = usage->use_count[index] == 2 ? usage->first_user[index] : NULL;
+    const Node *user = usage->uses[index].count == 2 ? usage->uses[index].first : NULL;
     return user && user->op == OP_TensorListGetItem ? user : NULL;
   }
   Value result = body->results[index];
-  bool is_sole = usage->use_count[index] == 1 && usage->use_count[value_number(usage, result)] == 1;
+  bool is_sole = usage->uses[index].count == 1 && uses_of(usage, result)->count == 1;
   return is_sole && result.index == 0 && result.node->input_count > 0 &&
                  value_equal(result.node->inputs[0], list) &&
                  result.node->op != OP_TensorListGetItem
@@ -181,7 +181,7 @@ static void start_loop(Compiler *compiler, Block *block, const Node *node, Place
 static void finish_loop(Compiler *compiler, Block *block, const Node *node) {
   for (int i = 0; i < node->input_count; i++) {
     if (function_forwards(node->callees[1], i) &&
-        block->usage->use_count[value_number(block->usage, node_output(node, i))] > 0) {
+        uses_of(block->usage, node_output(node, i))->count > 0) {
       emit_transfer(compiler, output_place(compiler, block, node, i), input_place(block, node, i),
                     true);
       give_up(block, node, i);

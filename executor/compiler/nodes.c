@@ -206,8 +206,8 @@ static void compile_fork_join(Compiler *compiler, Block *block, const Node *node
   *site = (ForkJoinSite){prepare_operands(compiler, block, node), procedures, node->callee_count,
                          compiler->costs[node->callees[0]->id]};
   Opcode opcode = node->op == OP_Map ? DO_PRODUCE : DO_TASKS;
-  int32_t ahead = new_tensor_registers(compiler, 1);
-  emit_observed(compiler, node, (Instruction){opcode, .a = ahead, .detail = site});
+  int32_t pending = new_tensor_registers(compiler, 1);
+  emit_observed(compiler, node, (Instruction){opcode, .a = pending, .detail = site});
   place_outputs(compiler, block, node, site->operands.first_output);
 }
 

@@ -9,9 +9,10 @@
 #include "executor/state_pools.h"
 
 enum {
-  /* A _Map works this far ahead at most, so that its memory does not grow with its trip count. */
-  MOST_AHEAD_PER_THREAD = 512,
-  MOST_BYTES_AHEAD = 8 << 20,
+  /* A _Map holds this many results at most, so that its memory does not grow with its trip count.
+   */
+  MOST_ITEMS_PER_THREAD = 512,
+  MOST_PENDING_BYTES = 8 << 20,
   FIRST_BATCH_PER_THREAD = 4,
   PREFETCH_DISTANCE = 8,
 };
@@ -239,8 +240,8 @@ static bool gives_variants(const Function *function) {
  * one item goes first, to be measured, and the bound holds however many threads there are. */
 static int64_t batch_length_for_variants(const Batch *previous, int64_t trips_left) {
   int64_t item_bytes = previous ? (int64_t)previous->bytes / previous->count + 1 : INT64_MAX;
-  int64_t length = MOST_BYTES_AHEAD / item_bytes + 1;
-  int64_t most = (int64_t)MOST_AHEAD_PER_THREAD * parallel_width();
+  int64_t length = MOST_PENDING_BYTES / item_bytes + 1;
+  int64_t most = (int64_t)MOST_ITEMS_PER_THREAD * parallel_width();
   length = length < most ? length : most;
   return length < trips_left ? length : trips_left;
 }
@@ -252,38 +253,38 @@ static int64_t batch_length(const ForkJoinSite *site, const Batch *previous, int
   int64_t per_thread = FIRST_BATCH_PER_THREAD;
   if (previous) {
     int64_t item_bytes = (int64_t)previous->bytes / previous->count + 1;
-    per_thread = MOST_BYTES_AHEAD / item_bytes / parallel_width() + 1;
-    per_thread = per_thread < MOST_AHEAD_PER_THREAD ? per_thread : MOST_AHEAD_PER_THREAD;
+    per_thread = MOST_PENDING_BYTES / item_bytes / parallel_width() + 1;
+    per_thread = per_thread < MOST_ITEMS_PER_THREAD ? per_thread : MOST_ITEMS_PER_THREAD;
   }
   int64_t length = per_thread * parallel_width();
   return trips_left / 2 < length ? trips_left : length; /* A short last batch would be idle. */
 }
 
-static void drop_batch(Tensor **ahead) {
-  tensor_release(*ahead);
-  *ahead = NULL;
+static void drop_batch(Tensor **pending) {
+  tensor_release(*pending);
+  *pending = NULL;
 }
 
 /* A batch never reaches past the loop's end, so the next entry into the loop finds none. */
-Status fork_join_produce(Machine *machine, const ForkJoinSite *site, Tensor **ahead,
+Status fork_join_produce(Machine *machine, const ForkJoinSite *site, Tensor **pending,
                          Tensor **outputs) {
   int64_t trips_left = tensor_get_integer(machine->frame->arguments[0], 0);
-  Batch *batch = *ahead ? (Batch *)tensor_object(*ahead, 0) : NULL;
+  Batch *batch = *pending ? (Batch *)tensor_object(*pending, 0) : NULL;
   if (!batch || batch->taken == batch->count) {
     int64_t length = batch_length(site, batch, trips_left);
-    drop_batch(ahead);
+    drop_batch(pending);
     const char *objection = objection_to_sharing(machine, site->cost, trips_left);
     observer_note_sharing(machine, objection ? 0 : length, objection);
     if (objection) {
       return produce_in_turn(machine, site, outputs);
     }
     TRY(create_batch(length, site->operands.output_count, &batch));
-    TRY(tensor_create_boxed(DTYPE_VARIANT, &batch->object, ahead));
+    TRY(tensor_create_boxed(DTYPE_VARIANT, &batch->object, pending));
     TRY(fill_batch(machine, site, batch, true));
   }
   TRY(take_results(machine, batch, batch->width, outputs));
   if (trips_left == 1) {
-    drop_batch(ahead);
+    drop_batch(pending);
   }
   return STATUS_OK;
 }

@@ -68,7 +68,7 @@ void machine_leave(Machine *machine);
 MUST_CHECK Status box_scalar(DType dtype, const Register *value, Tensor **box);
 
 /* PRODUCE and TASKS. Their inputs are in frame->arguments. */
-MUST_CHECK Status fork_join_produce(Machine *machine, const ForkJoinSite *site, Tensor **ahead,
+MUST_CHECK Status fork_join_produce(Machine *machine, const ForkJoinSite *site, Tensor **pending,
                                     Tensor **outputs);
 MUST_CHECK Status fork_join_tasks(Machine *machine, const ForkJoinSite *site, Tensor **outputs);
 

@@ -139,7 +139,7 @@ Status machine_explain(Machine *machine, Status status) {
 }
 
 /* Prints a frame's loops after the `count` that came before, and gives the new count. The loop of a
- * _Map that works ahead is `lead` iterations further than its own counter says. */
+ * _Map's item is `lead` iterations further than its own counter says. */
 static int print_loops(Buffer *buffer, const Frame *frame, int64_t lead, int count) {
   for (const Scope *scope = location_of(frame)->scope; scope; scope = scope->outer) {
     if (scope->node->op == OP_While && count++ < MOST_LOOPS_SHOWN) {

@@ -6,13 +6,13 @@
  * Since every group stands after its inputs and before its readers, no cycle can form. */
 #include "lowering/fusion/fuse_groups.h"
 
+#include "functions/analysis/uses.h"
 #include "functions/ops/inference.h"
 #include "lowering/fusion/views.h"
 
 enum { MOST_OPERANDS = 3, MOST_READS = GROUP_MOST_MEMBERS * MOST_OPERANDS };
 
 typedef struct {
-  int use_count;
   int steps;
   Value shape_source; /* If the shape is not known, the first value that is sure to share it. */
   int trial;          /* The last trial that the node was a member of. */
@@ -22,7 +22,8 @@ typedef struct {
 typedef struct {
   Arena *arena;
   const FusionTarget *target;
-  Group **groups; /* By node id, like `notes`. */
+  Group **groups; /* By node id, like `uses` and `notes`. */
+  Uses *uses;
   Notes *notes;
   int trial;
 } Grouping;
@@ -88,7 +89,7 @@ static bool is_fusible(Grouping *grouping, const Node *node) {
     notes->shape_source = node_output(node, 0);
   }
   if (node->problem || node->pinned || node->output_count != 1 || node->input_count == 0 ||
-      node->input_count > MOST_OPERANDS || notes->use_count == 0) {
+      node->input_count > MOST_OPERANDS || grouping->uses[node->id].count == 0) {
     return false;
   }
   const Shape *shape = &node->types[0].shape;
@@ -164,7 +165,7 @@ static bool fits_target(Grouping *grouping, const Node *const *members, int coun
   int outputs = 0;
   for (int m = 0; m < count; m++) {
     const Notes *notes = &grouping->notes[members[m]->id];
-    outputs += notes->inner_uses < notes->use_count;
+    outputs += notes->inner_uses < grouping->uses[members[m]->id].count;
   }
   const FusionTarget *target = grouping->target;
   return steps <= target->most_steps && read_count <= target->most_inputs &&
@@ -306,15 +307,7 @@ Status find_fusion_groups(Arena *arena, const Function *function, const FusionTa
   Grouping grouping = {arena, target};
   TRY(ARENA_NEW(arena, &grouping.groups, function->nodes.count));
   TRY(ARENA_NEW(arena, &grouping.notes, function->nodes.count));
-  for (int id = 0; id < function->nodes.count; id++) {
-    const Node *node = function->nodes.items[id];
-    for (int i = 0; i < node->input_count; i++) {
-      grouping.notes[node->inputs[i].node->id].use_count++;
-    }
-  }
-  for (int i = 0; i < function->result_count; i++) {
-    grouping.notes[function->results[i].node->id].use_count++;
-  }
+  TRY(function_uses(arena, function, &grouping.uses));
   for (int id = function->parameter_count; id < function->nodes.count; id++) {
     TRY(place_node(&grouping, function->nodes.items[id]));
   }

@@ -1,12 +1,10 @@
 /* One sweep over the body gives each node its role.
  *
- * A node that runs ahead does so before all else in its iteration, and perhaps for an iteration
+ * An independent node runs before all else in its iteration, and perhaps for an iteration
  * that a failure will never let begin. It may therefore check, read what the loop does not write,
  * and use arrays of its own iteration, but have no other effect. Nor may it come after a lasting
  * effect, which its failure would wrongly prevent. */
 #include "lowering/parallel/independence.h"
-
-#include "functions/analysis/counters.h"
 
 /* The time that goes on handing an iteration to another thread and on fetching its results, which
  * no thread can share. The work must be worth that a few times over. */
@@ -19,9 +17,9 @@ typedef struct {
   const ParallelPass *pass;
   const Function *body;
   Independence *found;
-  Footprint harmless; /* What a node that runs ahead may do. */
+  Footprint harmless; /* What an independent node may do. */
   const int *families;
-  const Node **family_ties; /* By family of arrays. */
+  const Node **family_dependences; /* By family of arrays. */
   const Node *first_lasting;
 } Sweep;
 
@@ -45,14 +43,14 @@ static bool is_induction(const Sweep *sweep, const Node *node) {
   return node_is_trivial(node) || node->op == OP_TensorListPopBack;
 }
 
-static const Node *find_tie(const Sweep *sweep, const Node *node, Footprint footprint) {
+static const Node *find_dependence(const Sweep *sweep, const Node *node, Footprint footprint) {
   if (node->op == OP_Parameter) {
     return is_induction_variable(sweep->body, node->id) ? NULL : node;
   }
   for (int i = 0; i < node->input_count; i++) {
-    const Node *tie = sweep->found->ties[node->inputs[i].node->id];
-    if (tie) {
-      return tie;
+    const Node *dependence = sweep->found->dependences[node->inputs[i].node->id];
+    if (dependence) {
+      return dependence;
     }
   }
   if (footprint & ~sweep->harmless) {
@@ -62,25 +60,26 @@ static const Node *find_tie(const Sweep *sweep, const Node *node, Footprint foot
   if (footprint & USES_ARRAYS && family == OUTSIDE_FAMILY) {
     return node;
   }
-  if (footprint & USES_ARRAYS && sweep->family_ties[family]) {
-    return sweep->family_ties[family];
+  if (footprint & USES_ARRAYS && sweep->family_dependences[family]) {
+    return sweep->family_dependences[family];
   }
   return is_induction(sweep, node) ? NULL : sweep->first_lasting;
 }
 
-/* An array that is handed to the next iteration arrives there as a tied variable. Within one
- * iteration, its users keep their order, since all that follow a tied one are tied. */
+/* An array that is handed to the next iteration arrives there as a loop-carried variable. Within
+ * one iteration, its users keep their order, since all that follow a loop-carried one are
+ * loop-carried too. */
 static void assign_role(Sweep *sweep, const Node *node) {
   Footprint footprint = node_footprint(sweep->pass->footprints, node);
-  const Node *tie = find_tie(sweep, node, footprint);
-  sweep->found->ties[node->id] = tie;
-  if (!tie) {
+  const Node *dependence = find_dependence(sweep, node, footprint);
+  sweep->found->dependences[node->id] = dependence;
+  if (!dependence) {
     sweep->found->roles[node->id] = is_induction(sweep, node) ? ROLE_INDUCTION : ROLE_INDEPENDENT;
     return;
   }
   sweep->found->roles[node->id] = ROLE_CARRIED;
   if (footprint & USES_ARRAYS) {
-    sweep->family_ties[sweep->families[node->id]] = tie;
+    sweep->family_dependences[sweep->families[node->id]] = dependence;
   }
   if (footprint & LASTING_EFFECTS && !sweep->first_lasting) {
     sweep->first_lasting = node;
@@ -100,10 +99,10 @@ static void weigh_roles(const Sweep *sweep) {
     const Node *node = sweep->body->nodes.items[id];
     double cost = node_cost(sweep->pass->costs, node).total;
     if (found->roles[id] == ROLE_INDEPENDENT) {
-      found->ahead_cost += cost;
+      found->independent_cost += cost;
     } else if (found->roles[id] == ROLE_CARRIED && !is_bookkeeping(node)) {
-      found->tied_cost += cost;
-      found->heaviest_tied = cost > heaviest ? node : found->heaviest_tied;
+      found->carried_cost += cost;
+      found->heaviest_carried = cost > heaviest ? node : found->heaviest_carried;
       heaviest = cost > heaviest ? cost : heaviest;
     }
   }
@@ -165,9 +164,9 @@ Status independence_find(const ParallelPass *pass, const Node *loop,
   TRY(array_families_find(pass->scratch, body, &families));
   Sweep sweep = {pass, body, out_independence,
                  harmless_effects(node_footprint(pass->footprints, loop)), families};
-  TRY(ARENA_NEW(pass->scratch, &sweep.family_ties, (size_t)count + 1));
+  TRY(ARENA_NEW(pass->scratch, &sweep.family_dependences, (size_t)count + 1));
   TRY(ARENA_NEW(pass->scratch, &out_independence->roles, count));
-  TRY(ARENA_NEW(pass->scratch, &out_independence->ties, count));
+  TRY(ARENA_NEW(pass->scratch, &out_independence->dependences, count));
   for (int id = 0; id < count; id++) {
     assign_role(&sweep, body->nodes.items[id]);
   }
@@ -176,10 +175,10 @@ Status independence_find(const ParallelPass *pass, const Node *loop,
 }
 
 bool independence_pays(const Independence *independence) {
-  double ahead = independence->ahead_cost;
+  double independent = independence->independent_cost;
   return !independence->bounds.obstacle &&
-         ahead >= WORK_PER_CROSSING * independence->crossing_cost &&
-         ahead >= independence->tied_cost;
+         independent >= WORK_PER_CROSSING * independence->crossing_cost &&
+         independent >= independence->carried_cost;
 }
 
 static const char *describe_effect(Footprint footprint) {
@@ -208,15 +207,15 @@ static const Node *source_of(const Node *loop, const Node *node) {
   return node->op == OP_Parameter ? loop->callees[1]->results[node->id].node : node;
 }
 
-static void explain_tie(Buffer *buffer, const ParallelPass *pass, const Node *loop,
-                        const Node *tie) {
-  if (tie->op == OP_Parameter) {
+static void explain_dependence(Buffer *buffer, const ParallelPass *pass, const Node *loop,
+                               const Node *dependence) {
+  if (dependence->op == OP_Parameter) {
     buffer_append_string(buffer, "each iteration needs the value of ");
-    node_print_name(buffer, source_of(loop, tie));
+    node_print_name(buffer, source_of(loop, dependence));
     buffer_append_string(buffer, " from the one before");
   } else {
-    node_print_name(buffer, tie);
-    buffer_format(buffer, " %s", describe_effect(node_footprint(pass->footprints, tie)));
+    node_print_name(buffer, dependence);
+    buffer_format(buffer, " %s", describe_effect(node_footprint(pass->footprints, dependence)));
   }
 }
 
@@ -225,10 +224,11 @@ void independence_explain(Buffer *buffer, const ParallelPass *pass,
   if (independence->bounds.obstacle) {
     buffer_append_string(buffer, "its iterations cannot be counted beforehand, since it tests ");
     node_print_name(buffer, source_of(independence->loop, independence->bounds.obstacle));
-  } else if (independence->tied_cost > independence->ahead_cost) {
-    explain_tie(buffer, pass, independence->loop,
-                independence->ties[independence->heaviest_tied->id]);
-  } else if (independence->ahead_cost >= WORK_PER_CROSSING * (HANDOVER_COST + 2 * RESULT_COST)) {
+  } else if (independence->carried_cost > independence->independent_cost) {
+    explain_dependence(buffer, pass, independence->loop,
+                       independence->dependences[independence->heaviest_carried->id]);
+  } else if (independence->independent_cost >=
+             WORK_PER_CROSSING * (HANDOVER_COST + 2 * RESULT_COST)) {
     buffer_append_string(buffer, "an iteration is too little work for the size of its results");
   } else {
     buffer_append_string(buffer, "an iteration is too little work for a thread");

@@ -1,7 +1,6 @@
 /* Decides for each loop, and then splits the bodies, innermost first. */
 #include "lowering/parallel/loops.h"
 
-#include "functions/analysis/counters.h"
 #include "functions/build/rebuild.h"
 #include "functions/build/shorthands.h"
 #include "lowering/parallel/independence.h"
@@ -13,30 +12,30 @@ enum { MOST_MULTIPLIED_NODES = 20000 };
 typedef struct {
   const Independence *independence;
   const Function *body;
-  bool *is_needed_ahead; /* By node id. */
-  Builder rest_builder;
-  Builder ahead_builder;
-  Rewriter rest;
-  Rewriter ahead;
+  bool *is_in_map; /* By node id. */
+  Builder carried_builder;
+  Builder independent_builder;
+  Rewriter carried;
+  Rewriter independent;
 } Split;
 
 static Role role_of(const Split *split, const Node *node) {
   return split->independence->roles[node->id];
 }
 
-static void find_needed_ahead(const Split *split) {
+static void find_nodes_of_map(const Split *split) {
   for (int id = split->body->nodes.count - 1; id >= 0; id--) {
     const Node *node = split->body->nodes.items[id];
-    split->is_needed_ahead[id] |= role_of(split, node) == ROLE_INDEPENDENT;
-    for (int i = 0; split->is_needed_ahead[id] && i < node->input_count; i++) {
-      split->is_needed_ahead[node->inputs[i].node->id] = true;
+    split->is_in_map[id] |= role_of(split, node) == ROLE_INDEPENDENT;
+    for (int i = 0; split->is_in_map[id] && i < node->input_count; i++) {
+      split->is_in_map[node->inputs[i].node->id] = true;
     }
   }
 }
 
-/* What a foreseen variable will be, `offset` iterations after it was `now`. */
+/* What an induction variable will be, `offset` iterations after it was `now`. */
 static Value build_later_value(Split *split, int variable, Value now, Value offset) {
-  Builder *builder = &split->ahead_builder;
+  Builder *builder = &split->independent_builder;
   if (function_forwards(split->body, variable)) {
     return now;
   }
@@ -52,22 +51,23 @@ static Value build_later_value(Split *split, int variable, Value now, Value offs
   return build_binary(builder, OP_TensorListResize, now, length);
 }
 
-static void build_ahead(Split *split) {
+static void build_independent(Split *split) {
   Type offset_type = type_scalar(DTYPE_INT64);
-  Value offset = builder_parameter(&split->ahead_builder, &offset_type);
+  Value offset = builder_parameter(&split->independent_builder, &offset_type);
   for (int id = 0; id < split->body->nodes.count; id++) {
     const Node *node = split->body->nodes.items[id];
-    if (split->is_needed_ahead[id] && node->op == OP_Parameter) {
-      Value now = rewriter_get(&split->rest, node_output(node, 0));
-      rewriter_set(&split->ahead, node_output(node, 0), build_later_value(split, id, now, offset));
-    } else if (split->is_needed_ahead[id]) {
-      copy_exactly(&split->ahead, node);
+    if (split->is_in_map[id] && node->op == OP_Parameter) {
+      Value now = rewriter_get(&split->carried, node_output(node, 0));
+      rewriter_set(&split->independent, node_output(node, 0),
+                   build_later_value(split, id, now, offset));
+    } else if (split->is_in_map[id]) {
+      copy_exactly(&split->independent, node);
     }
   }
 }
 
 static void build_map(Split *split) {
-  Builder *builder = &split->rest_builder;
+  Builder *builder = &split->carried_builder;
   Values crossing = split->independence->crossing;
   Value *results = builder_new_values(builder, crossing.count);
   Value *state = builder_new_values(builder, split->body->parameter_count);
@@ -75,44 +75,44 @@ static void build_map(Split *split) {
     return;
   }
   for (int i = 0; i < split->body->parameter_count; i++) {
-    state[i] = rewriter_get(&split->rest, function_parameter(split->body, i));
+    state[i] = rewriter_get(&split->carried, function_parameter(split->body, i));
   }
   for (int i = 0; i < crossing.count; i++) {
-    results[i] = rewriter_get(&split->ahead, crossing.items[i]);
+    results[i] = rewriter_get(&split->independent, crossing.items[i]);
   }
-  builder_return(&split->ahead_builder, (Values){results, crossing.count});
+  builder_return(&split->independent_builder, (Values){results, crossing.count});
   Value trips_left = build_trips_left(builder, &split->independence->bounds, state);
-  Node *map = build_closure_call(builder, VALUES(trips_left), &split->ahead_builder);
+  Node *map = build_closure_call(builder, VALUES(trips_left), &split->independent_builder);
   if (map) {
     map->op = OP_Map;
   }
   for (int i = 0; i < crossing.count; i++) {
-    rewriter_set(&split->rest, crossing.items[i], node_output(map, i));
+    rewriter_set(&split->carried, crossing.items[i], node_output(map, i));
   }
 }
 
 static Status split_body(Arena *scratch, const Independence *independence, Function **out_body) {
   const Function *body = independence->loop->callees[1];
   Split split = {independence, body};
-  TRY(ARENA_NEW(scratch, &split.is_needed_ahead, body->nodes.count));
-  find_needed_ahead(&split);
-  builder_begin(&split.rest_builder, body->library, body->name);
-  builder_keep_as_is(&split.rest_builder);
-  split.rest_builder.origin = independence->loop->origin;
-  builder_begin_inside(&split.ahead_builder, &split.rest_builder, body->name);
-  if (!rewriter_begin(&split.rest, &split.rest_builder, body, scratch) ||
-      !rewriter_begin(&split.ahead, &split.ahead_builder, body, scratch)) {
-    return builder_take_status(&split.rest_builder);
+  TRY(ARENA_NEW(scratch, &split.is_in_map, body->nodes.count));
+  find_nodes_of_map(&split);
+  builder_begin(&split.carried_builder, body->library, body->name);
+  builder_keep_as_is(&split.carried_builder);
+  split.carried_builder.origin = independence->loop->origin;
+  builder_begin_inside(&split.independent_builder, &split.carried_builder, body->name);
+  if (!rewriter_begin(&split.carried, &split.carried_builder, body, scratch) ||
+      !rewriter_begin(&split.independent, &split.independent_builder, body, scratch)) {
+    return builder_take_status(&split.carried_builder);
   }
-  rewriter_copy_parameters(&split.rest);
-  build_ahead(&split);
+  rewriter_copy_parameters(&split.carried);
+  build_independent(&split);
   build_map(&split);
   for (int id = body->parameter_count; id < body->nodes.count; id++) {
     if (independence->roles[id] != ROLE_INDEPENDENT) {
-      copy_exactly(&split.rest, body->nodes.items[id]);
+      copy_exactly(&split.carried, body->nodes.items[id]);
     }
   }
-  return rewriter_finish(&split.rest, out_body);
+  return rewriter_finish(&split.carried, out_body);
 }
 
 /* A body with a _Map is compiled anew for each loop. Within shared bodies that would compound. */

@@ -190,7 +190,7 @@ static Status form_in_function(Arena *scratch, Function *function, bool *out_cha
     }
     if (!layers) {
       TRY(ARENA_NEW(scratch, &layers, function->nodes.count));
-      TRY(count_uses(scratch, function, &uses));
+      TRY(function_uses(scratch, function, &uses));
     }
     Layer layer;
     const Node *last = find_layer(function->nodes.items[id], uses, &layer);

@@ -6,6 +6,7 @@
  * request on. Packing cannot fail but for memory, so it may run for a loop of no trips. */
 #include "lowering/products/dense.h"
 
+#include "functions/analysis/uses.h"
 #include "functions/build/rewriter.h"
 #include "functions/build/shorthands.h"
 #include "functions/ops/families/math/matrices.h"
@@ -46,10 +47,10 @@ typedef struct {
   Outcome *outcome;
   Builder builder;
   Rewriter rewriter;
-  Table packed;    /* Weights to a Value. */
-  int *use_counts; /* By node id. */
-  bool *absorbed;  /* By node id: a product that is built with the sum that it feeds. */
-  Value nothing;   /* An empty vector, once one was needed. */
+  Table packed;   /* Weights to a Value. */
+  Uses *uses;     /* By node id. */
+  bool *absorbed; /* By node id: a product that is built with the sum that it feeds. */
+  Value nothing;  /* An empty vector, once one was needed. */
 } Rebuild;
 
 static bool is_candidate(const Node *node) {
@@ -169,7 +170,7 @@ static int biased_product(const Rebuild *rebuild, const Node *sum) {
   for (int side = 0; is_sum && !sum->problem && side < (sum->op == OP_BiasAdd ? 1 : 2); side++) {
     const Node *product = sum->inputs[side].node;
     const Shape *bias = value_shape(sum->inputs[1 - side]);
-    if (!is_candidate(product) || rebuild->use_counts[product->id] != 1) {
+    if (!is_candidate(product) || rebuild->uses[product->id].count != 1) {
       continue;
     }
     int64_t columns = shape_dim(&product->types[0].shape, 1);
@@ -263,17 +264,8 @@ static void rebuild_node(Rebuild *rebuild, const Node *old) {
 
 /* Finds the products that their sums absorb, and whether anything will change at all. */
 static Status summary(Rebuild *rebuild, const Function *old, bool *out_changes) {
-  TRY(ARENA_NEW(&rebuild->pass->arena, &rebuild->use_counts, old->nodes.count));
+  TRY(function_uses(&rebuild->pass->arena, old, &rebuild->uses));
   TRY(ARENA_NEW(&rebuild->pass->arena, &rebuild->absorbed, old->nodes.count));
-  for (int i = 0; i < old->result_count; i++) {
-    rebuild->use_counts[old->results[i].node->id]++;
-  }
-  for (int id = 0; id < old->nodes.count; id++) {
-    const Node *node = old->nodes.items[id];
-    for (int i = 0; i < node->input_count; i++) {
-      rebuild->use_counts[node->inputs[i].node->id]++;
-    }
-  }
   *out_changes = false;
   for (int id = 0; id < old->nodes.count; id++) {
     const Node *node = old->nodes.items[id];

@@ -12,24 +12,6 @@ typedef struct {
   TermArray terms;
 } LoopPlan;
 
-Status count_uses(Arena *arena, const Function *function, Uses **out_uses) {
-  Uses *uses;
-  TRY(ARENA_NEW(arena, &uses, function->nodes.count));
-  for (int id = 0; id < function->nodes.count; id++) {
-    const Node *node = function->nodes.items[id];
-    for (int i = 0; i < node->input_count; i++) {
-      Uses *input = &uses[node->inputs[i].node->id];
-      *input = (Uses){input->count + 1, node};
-    }
-  }
-  for (int i = 0; i < function->result_count; i++) {
-    Uses *result = &uses[function->results[i].node->id];
-    *result = (Uses){result->count + 1, NULL};
-  }
-  *out_uses = uses;
-  return STATUS_OK;
-}
-
 Value build_matrix_band(Builder *builder, Value matrix, int axis, int64_t first, int64_t count) {
   int64_t begin[2] = {0, 0};
   int64_t size[2] = {-1, -1};
@@ -57,7 +39,7 @@ static Status plan_loop(Arena *scratch, const Node *loop, LoopPlan **out_plan) {
   TRY(ARENA_NEW(scratch, &plan, 1));
   TRY(ARENA_NEW(scratch, &plan->projections, body->nodes.count));
   TRY(ARENA_NEW(scratch, &plan->steps, body->nodes.count));
-  TRY(count_uses(scratch, body, &uses));
+  TRY(function_uses(scratch, body, &uses));
   TRY(terms_find(scratch, loop, uses, &plan->terms));
   for (int i = 0; i < plan->terms.count; i++) {
     plan->steps[plan->terms.items[i].sum->id] = &plan->terms.items[i];

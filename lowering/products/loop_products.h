@@ -3,17 +3,9 @@
 #ifndef WHORL_LOWERING_PRODUCTS_LOOP_PRODUCTS_H
 #define WHORL_LOWERING_PRODUCTS_LOOP_PRODUCTS_H
 
+#include "functions/analysis/uses.h"
 #include "functions/build/list_shorthands.h"
 #include "functions/build/rebuild.h"
-
-/* How a node's outputs are used within its function. */
-typedef struct {
-  int count;        /* By nodes and as results. */
-  const Node *last; /* Or NULL if it is a result. */
-} Uses;
-
-/* A table by node id. */
-MUST_CHECK Status count_uses(Arena *arena, const Function *function, Uses **out_uses);
 
 /* `count` rows of a matrix from `first` on; or columns, if `axis` is 1. */
 Value build_matrix_band(Builder *builder, Value matrix, int axis, int64_t first, int64_t count);

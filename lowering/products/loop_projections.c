@@ -6,7 +6,7 @@
  * The counter t must run from zero to a limit that alone ends the loop, and P covers only those
  * rows, so no work is added. A product with few rows spends its time on reading W, which is what
  * this saves; one with many already runs at full speed, and P would only add traffic. */
-#include "functions/analysis/counters.h"
+#include "functions/analysis/induction.h"
 #include "functions/ops/inference.h"
 #include "lowering/products/loop_products.h"
 
@@ -15,14 +15,7 @@ enum {
   FEWEST_COLUMNS = 16, /* Of x[t]. Fewer cost less to multiply than P[t] does to write and read. */
   FEWEST_STEPS = 4,
   MOST_ELEMENTS = 1 << 26, /* Of P, where that is known. */
-  MOST_CLAUSES = 4,        /* How deep a condition is searched. */
 };
-
-/* Whether a value of the condition or the body is known before the loop. */
-static bool is_invariant(const Node *loop, Value value) {
-  return value.node->op == OP_Const ||
-         (value.node->op == OP_Parameter && function_forwards(loop->callees[1], value.node->id));
-}
 
 static Value before_loop(NewLoop *loop, Value invariant) {
   return invariant.node->op == OP_Const
@@ -30,34 +23,18 @@ static Value before_loop(NewLoop *loop, Value invariant) {
              : loop->initial.items[invariant.node->id];
 }
 
-static bool counts_from_zero(const Node *loop, Value value) {
-  if (value.node->op != OP_Parameter || value_dtype(value) != DTYPE_INT32 ||
-      counter_step(loop->callees[1], value.node->id) != 1) {
-    return false;
+/* The limit of a loop that only counts from zero, or "none". One that is no constant is preferred,
+ * since a constant beside it is usually a generous bound. */
+static Value limit_of(const Node *loop) {
+  Bounds bounds = loop_bounds(loop);
+  Value limit = NO_VALUE;
+  for (const Bound *bound = bounds.items; bound < bounds.items + bounds.count; bound++) {
+    if (bounds.obstacle || bound->includes_limit || !loop_counts_from_zero(loop, bound->counter)) {
+      return NO_VALUE;
+    }
+    limit = !limit.node || limit.node->op == OP_Const ? bound->limit : limit;
   }
-  const Tensor *start = value_constant(loop->inputs[value.node->id]);
-  return start && start->count == 1 && tensor_get_integer(start, 0) == 0;
-}
-
-/* Whether `test` only compares counters with limits. Prefers a limit that is no constant, since a
- * constant beside it is usually a generous bound. */
-static bool find_limit(const Node *loop, Value test, int depth, Value *out_limit) {
-  const Node *node = test.node;
-  if (is_invariant(loop, test)) {
-    return true;
-  }
-  if (node->op == OP_LogicalAnd && depth < MOST_CLAUSES) {
-    return find_limit(loop, node->inputs[0], depth + 1, out_limit) &&
-           find_limit(loop, node->inputs[1], depth + 1, out_limit);
-  }
-  if (node->op != OP_Less || !counts_from_zero(loop, node->inputs[0]) ||
-      !is_invariant(loop, node->inputs[1]) || value_shape(node->inputs[1])->rank != 0) {
-    return false;
-  }
-  if (!out_limit->node || out_limit->node->op == OP_Const) {
-    *out_limit = node->inputs[1];
-  }
-  return true;
+  return limit;
 }
 
 static bool is_single(Value value, int64_t number) {
@@ -91,8 +68,9 @@ static Value index_of_read(const Node *read) {
 static bool find_read(const Node *loop, Value value, Projection *projection) {
   const Node *read = value.node;
   Value index = index_of_read(read);
-  if (!index.node || read->problem || !counts_from_zero(loop, index) ||
-      !is_invariant(loop, read->inputs[0]) || !shape_is_known(value_shape(value))) {
+  if (!index.node || read->problem || index.node->op != OP_Parameter ||
+      !loop_counts_from_zero(loop, index.node->id) || !loop_invariant(loop, read->inputs[0]) ||
+      !shape_is_known(value_shape(value))) {
     return false;
   }
   /* Every element of a list must have this shape, not only those that are read. */
@@ -122,7 +100,7 @@ static void find_bias(const Node *loop, const Uses *uses, Projection *projection
     return;
   }
   Value bias = sum->inputs[sum->inputs[0].node == product];
-  if (is_invariant(loop, bias) &&
+  if (loop_invariant(loop, bias) &&
       shape_equal(value_shape(bias), &SHAPE(product->types[0].shape.dims[1]))) {
     projection->sum = sum;
     projection->bias = bias;
@@ -142,14 +120,13 @@ bool projection_find(const Node *loop, const Uses *uses, const Node *node,
                      Projection *out_projection) {
   *out_projection = (Projection){node};
   if (node->op != OP_MatMul || !node->proven || attrs_bool(node->attrs, "transpose_a") ||
-      !is_invariant(loop, node->inputs[1]) || !shape_is_known(value_shape(node->inputs[1])) ||
-      !find_factor(loop, node->inputs[0], out_projection) ||
-      !find_limit(loop, loop->callees[0]->results[0], 0, &out_projection->limit) ||
-      !out_projection->limit.node) {
+      !loop_invariant(loop, node->inputs[1]) || !shape_is_known(value_shape(node->inputs[1])) ||
+      !find_factor(loop, node->inputs[0], out_projection)) {
     return false;
   }
   find_bias(loop, uses, out_projection);
-  return pays(out_projection);
+  out_projection->limit = limit_of(loop);
+  return out_projection->limit.node && pays(out_projection);
 }
 
 /* The weights that meet `count` columns of the left factor, from `first` on. */

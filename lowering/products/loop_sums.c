@@ -63,7 +63,7 @@ Status terms_find(Arena *arena, const Node *loop, const Uses *uses, TermArray *o
   if (!reads_sequence(body)) {
     return STATUS_OK;
   }
-  TRY(count_uses(arena, loop->callees[0], &tested));
+  TRY(function_uses(arena, loop->callees[0], &tested));
   for (int i = 0; i < body->parameter_count; i++) {
     if (value_shape(loop->inputs[i])->rank == 2 && tested[i].count == 0 &&
         is_only_added_to(body, uses, i)) {

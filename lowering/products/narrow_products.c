@@ -69,7 +69,7 @@ static Status narrow_in_function(Arena *scratch, Function *function, bool *out_c
   Part *parts;
   Uses *uses;
   TRY(ARENA_NEW(scratch, &parts, function->nodes.count));
-  TRY(count_uses(scratch, function, &uses));
+  TRY(function_uses(scratch, function, &uses));
   for (int i = 0; i < function->result_count; i++) {
     note_use(parts, function->results[i]);
   }

@@ -268,7 +268,7 @@ GRAPH_TEST(a_body_that_uses_a_value_of_its_condition_has_the_right_gradient) {
   assert_value(graph, whorl_gradient(graph, x, factor), "float64 27");
 }
 
-GRAPH_TEST(threads_do_not_recompute_all_stretches_ahead) {
+GRAPH_TEST(threads_do_not_recompute_all_segments_at_once) {
   whorl_value start = whorl_random_uniform(graph, WHORL_FLOAT32, SIZES(1000), 1);
   whorl_value x = start;
   whorl_for_begin(graph, NULL, whorl_integer(graph, 12000), &x, 1);
@@ -304,7 +304,7 @@ int main(void) {
       cmocka_unit_test(an_overwritten_loop_variable_gets_zero),
       cmocka_unit_test(an_untaken_arm_puts_no_nan_into_a_gradient),
       cmocka_unit_test(a_body_that_uses_a_value_of_its_condition_has_the_right_gradient),
-      cmocka_unit_test(threads_do_not_recompute_all_stretches_ahead),
+      cmocka_unit_test(threads_do_not_recompute_all_segments_at_once),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

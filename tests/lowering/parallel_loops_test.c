@@ -109,14 +109,14 @@ TEST(counters_go_either_way_by_any_step) {
 }
 
 TEST(maps_nest_and_are_entered_again) {
-  for (int is_tied = 0; is_tied < 2; is_tied++) {
+  for (int is_carried = 0; is_carried < 2; is_carried++) {
     Builder *body = begin_loop(begin_sketch(), 9);
-    Value start = is_tied ? loop.state[0] : build_scaled_by(body, x, loop.counter);
+    Value start = is_carried ? loop.state[0] : build_scaled_by(body, x, loop.counter);
     CountedLoop inner;
     Builder *inner_body = counted_loop_begin(&inner, body, 11, VALUES(start));
     Value term = build_churn(inner_body, start, inner.counter);
     Node *node = counted_loop_end(&inner, VALUES(fold_in(inner_body, inner.state[0], term)));
-    check_maps(finish_with(node_output(node, 0)), is_tied ? 1 : 2);
+    check_maps(finish_with(node_output(node, 0)), is_carried ? 1 : 2);
     free_sketch(NULL);
   }
 }

@@ -1,19 +1,53 @@
-/* Reads a loop's condition as a conjunction of comparisons between a counter and a limit. */
-#include "functions/analysis/trips.h"
+/* A loop's condition is read as a conjunction of comparisons between a counter and a limit. */
+#include "functions/analysis/induction.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-#include "functions/analysis/counters.h"
 #include "functions/build/shorthands.h"
 
-static bool is_limit(const Function *body, Value value) {
-  const Node *node = value.node;
-  return value_shape(value)->rank == 0 &&
-         (node->op == OP_Const || (node->op == OP_Parameter && function_forwards(body, node->id)));
+static Value behind_identities(Value value) {
+  enum { MOST_STEPS = 8 }; /* A chain of them may be as long as the graph. */
+  for (int step = 0; step < MOST_STEPS; step++) {
+    if (value.node->op == OP_Identity || value.node->op == OP_IdentityN) {
+      value = value.node->inputs[value.index];
+    }
+  }
+  return value;
 }
 
-static bool read_bound(const Function *body, const Node *test, Bound *out_bound) {
+int64_t counter_step(const Function *body, int variable) {
+  Value parameter = function_parameter(body, variable);
+  const Node *sum = behind_identities(body->results[variable]).node;
+  DType dtype = value_dtype(parameter);
+  if ((dtype != DTYPE_INT32 && dtype != DTYPE_INT64) || value_shape(parameter)->rank != 0 ||
+      (sum->op != OP_AddV2 && sum->op != OP_Add && sum->op != OP_Sub)) {
+    return 0;
+  }
+  for (int side = 0; side < (sum->op == OP_Sub ? 1 : 2); side++) {
+    const Tensor *amount = value_constant(sum->inputs[1 - side]);
+    if (amount && amount->shape.rank == 0 &&
+        value_equal(behind_identities(sum->inputs[side]), parameter)) {
+      int64_t step = tensor_get_integer(amount, 0);
+      return step < -INT32_MAX || step > INT32_MAX ? 0 : sum->op == OP_Sub ? -step : step;
+    }
+  }
+  return 0;
+}
+
+bool loop_invariant(const Node *loop, Value value) {
+  const Node *node = value.node;
+  return node->op == OP_Const ||
+         (node->op == OP_Parameter && function_forwards(loop->callees[1], node->id));
+}
+
+bool loop_counts_from_zero(const Node *loop, int variable) {
+  const Tensor *start = value_constant(loop->inputs[variable]);
+  return start && start->dtype == DTYPE_INT32 && counter_step(loop->callees[1], variable) == 1 &&
+         start->count == 1 && tensor_get_integer(start, 0) == 0;
+}
+
+static bool read_bound(const Node *loop, const Node *test, Bound *out_bound) {
   bool is_less = test->op == OP_Less || test->op == OP_LessEqual;
   if (!is_less && test->op != OP_Greater && test->op != OP_GreaterEqual) {
     return false;
@@ -21,9 +55,10 @@ static bool read_bound(const Function *body, const Node *test, Bound *out_bound)
   for (int side = 0; side < 2; side++) {
     const Node *counter = test->inputs[side].node;
     Value limit = test->inputs[1 - side];
-    int64_t step = counter->op == OP_Parameter ? counter_step(body, counter->id) : 0;
+    int64_t step = counter->op == OP_Parameter ? counter_step(loop->callees[1], counter->id) : 0;
     bool is_below_limit = is_less == (side == 0);
-    if (step != 0 && (step > 0) == is_below_limit && is_limit(body, limit)) {
+    if (step != 0 && (step > 0) == is_below_limit && value_shape(limit)->rank == 0 &&
+        loop_invariant(loop, limit)) {
       bool includes_limit = test->op == OP_LessEqual || test->op == OP_GreaterEqual;
       *out_bound = (Bound){counter->id, step, limit, includes_limit};
       return true;
@@ -40,9 +75,9 @@ Bounds loop_bounds(const Node *loop) {
     if (test->op == OP_LogicalAnd && bounds.count + unread_count + 2 <= MOST_BOUNDS) {
       unread[unread_count++] = test->inputs[1].node;
       unread[unread_count++] = test->inputs[0].node;
-    } else if (read_bound(loop->callees[1], test, &bounds.items[bounds.count])) {
+    } else if (read_bound(loop, test, &bounds.items[bounds.count])) {
       bounds.count++;
-    } else {
+    } else if (!loop_invariant(loop, node_output(test, 0)) || bounds.count + unread_count == 0) {
       bounds.obstacle = test;
     }
   }
