@@ -1,4 +1,4 @@
-/* Shorthands for arithmetic and indexing, in the manner of composites.h. */
+/* Shorthands for arithmetic and indexing, in the manner of shorthands.h. */
 #ifndef WHORL_FUNCTIONS_BUILD_ARRAY_SHORTHANDS_H
 #define WHORL_FUNCTIONS_BUILD_ARRAY_SHORTHANDS_H
 

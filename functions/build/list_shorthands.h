@@ -1,4 +1,4 @@
-/* Shorthands for the lists that gradients and passes make, in the manner of composites.h. */
+/* Shorthands for the lists that gradients and passes make, in the manner of shorthands.h. */
 #ifndef WHORL_FUNCTIONS_BUILD_LIST_SHORTHANDS_H
 #define WHORL_FUNCTIONS_BUILD_LIST_SHORTHANDS_H
 

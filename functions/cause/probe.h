@@ -14,7 +14,7 @@ MUST_CHECK Status probe_create(Function *bench, const Node *model, Node **out_pr
 /* Replaces an input by one of which nothing is known but its dtype and this carried shape. */
 MUST_CHECK Status probe_set_shape(Node *probe, int input, const Shape *shape);
 
-/* Whether the node has a shape rule or a composite to ask. */
+/* Whether the node has a shape rule or an expansion to ask. */
 bool node_can_be_probed(const Node *node);
 
 /* The type of a tensor; for a variable or a list, of what it holds. */

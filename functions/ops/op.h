@@ -30,6 +30,34 @@ enum {
 };
 typedef unsigned Effects;
 
+/* A set of these is what passes may assume of an op. A row gives them together with its effects. */
+enum {
+  /* Finer accounts of an effect, for the passes that run nodes out of their order. */
+  CHECKS = 1 << 10,      /* It reports only by failing. */
+  USES_ARRAYS = 1 << 11, /* Its objects are TensorArrays or stacks, which die with their run. */
+
+  FORWARDS = 1 << 12,    /* Each output is the input at the same position. */
+  RESHAPES = 1 << 13,    /* The output is the elements of input 0, in their order. */
+  KEEPS_SHAPE = 1 << 14, /* All inputs have one shape, which may be any, and so has the output. */
+  BROADCASTS = 1 << 15,  /* Each element comes from those of the inputs, which are broadcast. */
+  REDUCES = 1 << 16,     /* It combines the elements of input 0 along the axes in input 1. */
+  COMMUTES = 1 << 17,    /* Its two inputs may change places. */
+  READS_SHAPE = 1 << 18, /* It looks at the shape or the length of input 0, and at no element. */
+  READS_PART = 1 << 19,  /* It looks at no more of input 0 than it gives out. */
+
+  VALIDATES = 1 << 20, /* People wait for it, and ignore its outputs, in order to check a value. */
+  SPECULATABLE = 1 << 21, /* It cannot fail once its shape rule has passed. */
+  RECOMPUTABLE = 1 << 22, /* A gradient may run it again rather than keep its outputs. */
+  SERIAL = 1 << 23,       /* Its kernel stays on one thread. */
+
+  /* The time that it takes. With none of these, that is one addition for each element. */
+  COST_NONE = 1 << 24,
+  COST_FIXED = 1 << 25,   /* It moves no elements. */
+  COST_HIGH = 1 << 26,    /* A few additions for each element. */
+  COST_HIGHEST = 1 << 27, /* Ten or more. */
+};
+typedef unsigned Traits;
+
 typedef enum {
   FORM_PRIMITIVE, /* Has a shape rule and a kernel, or is control flow. */
   FORM_COMPOSITE, /* Defined by its expansion into other ops. */
@@ -96,6 +124,9 @@ typedef struct {
 
 const OpDefinition *op_definition(Op op);
 const char *op_name(Op op);
+
+/* Whether the op has any of these traits. */
+bool op_has(Op op, Traits traits);
 
 /* The op of this name, or NULL. */
 const OpDefinition *op_find(const char *name);

@@ -15,24 +15,24 @@ typedef struct {
   const char *inputs;
   const char *outputs;
   const char *attrs;
-  Effects effects;
+  Traits traits; /* With the effects. */
   ShapeRule *shape_rule;
   Expansion *expansion;
 } Row;
 
 static const Row rows[OP_COUNT] = {
-#define OP(name, inputs, outputs, attrs, effects, rule)                                            \
-  {#name, FORM_PRIMITIVE, inputs, outputs, attrs, effects, rule},
-#define COMPOSITE(name, inputs, outputs, attrs, effects, expansion)                                \
-  {#name, FORM_COMPOSITE, inputs, outputs, attrs, effects, NULL, expansion},
+#define OP(name, inputs, outputs, attrs, traits, rule)                                             \
+  {#name, FORM_PRIMITIVE, inputs, outputs, attrs, traits, rule},
+#define COMPOSITE(name, inputs, outputs, attrs, traits, expansion)                                 \
+  {#name, FORM_COMPOSITE, inputs, outputs, attrs, traits, NULL, expansion},
 #define BORDER(name, inputs, outputs, attrs) {#name, FORM_BORDER, inputs, outputs, attrs},
-#define INTERNAL(name, inputs, outputs, attrs, effects, rule)                                      \
-  {"_" #name, FORM_INTERNAL, inputs, outputs, attrs, effects, rule},
+#define INTERNAL(name, inputs, outputs, attrs, traits, rule)                                       \
+  {"_" #name, FORM_INTERNAL, inputs, outputs, attrs, traits, rule},
 #include "functions/ops/ops.def"
 };
 
 /* No field of a row needs more than BYTES_PER_CHARACTER for each character of its text. */
-enum { BYTES_PER_CHARACTER = 24, NAME_SLOTS = 2048 };
+enum { BYTES_PER_CHARACTER = 24, NAME_SLOTS = 4096 };
 typedef struct {
 #define OP(name, inputs, outputs, attrs, ...) char name##_text[sizeof(inputs outputs attrs) + 4];
 #define COMPOSITE OP
@@ -41,6 +41,7 @@ typedef struct {
 #include "functions/ops/ops.def"
 } AllText;
 static_assert(NAME_SLOTS >= 2 * OP_COUNT, "the index by name must stay sparse");
+static_assert((unsigned)ALL_EFFECTS < CHECKS, "effects and traits share one column");
 
 static max_align_t pool[sizeof(AllText) * BYTES_PER_CHARACTER / sizeof(max_align_t)];
 static size_t pool_used;
@@ -219,7 +220,7 @@ static Arguments parse_arguments(const OpDefinition *definition, const char *tex
 static void parse_row(Op op) {
   const Row *row = &rows[op];
   OpDefinition *definition = &definitions[op];
-  *definition = (OpDefinition){op, row->name, row->form, row->effects};
+  *definition = (OpDefinition){op, row->name, row->form, row->traits & ALL_EFFECTS};
   definition->shape_rule = row->shape_rule;
   definition->expansion = row->expansion;
   definition->attr_count = count_fields(row->attrs);
@@ -247,6 +248,10 @@ const OpDefinition *op_definition(Op op) {
 
 const char *op_name(Op op) {
   return rows[op].name;
+}
+
+bool op_has(Op op, Traits traits) {
+  return rows[op].traits & traits;
 }
 
 /* The slot that holds the name, or the empty one where it belongs. */

@@ -5,8 +5,8 @@
 #include "functions/build/array_shorthands.h"
 #include "functions/ops/inference.h"
 
-#define OP(name, inputs, outputs, attrs, effects, rule) ShapeRule rule;
-#define COMPOSITE(name, inputs, outputs, attrs, effects, expansion) Expansion expansion;
+#define OP(name, inputs, outputs, attrs, traits, rule) ShapeRule rule;
+#define COMPOSITE(name, inputs, outputs, attrs, traits, expansion) Expansion expansion;
 #define BORDER(name, inputs, outputs, attrs)
 #define INTERNAL OP
 #include "functions/ops/ops.def"

@@ -4,30 +4,10 @@
 #include "functions/support/table.h"
 
 static Footprint op_footprint(Op op) {
-  switch (op) {
-  case OP_Assert:
-  case OP_CheckNumerics:
-    return CHECKS;
-  case OP_TensorArrayV3:
-  case OP_TensorArraySizeV3:
-  case OP_TensorArrayGradV3:
-  case OP_TensorArrayGradWithShape:
-  case OP_TensorArrayReadV3:
-  case OP_TensorArrayWriteV3:
-  case OP_TensorArrayGatherV3:
-  case OP_TensorArrayScatterV3:
-  case OP_TensorArrayConcatV3:
-  case OP_TensorArraySplitV3:
-  case OP_TensorArrayCloseV3:
-  case OP_MarkRead:
-  case OP_StackV2:
-  case OP_StackPushV2:
-  case OP_StackPopV2:
-  case OP_StackCloseV2:
-    return USES_ARRAYS;
-  default:
-    return op_definition(op)->effects;
+  if (op_has(op, CHECKS | USES_ARRAYS)) {
+    return op_has(op, CHECKS) ? CHECKS : USES_ARRAYS;
   }
+  return op_definition(op)->effects;
 }
 
 /* A stream belongs to a node's name and its callers, so nodes of other names have other streams. */

@@ -8,9 +8,8 @@
 
 #include "functions/ir/ir.h"
 
-/* A set of Effects, in which these stand in place of the coarser ones. LASTING_EFFECTS are then
- * just those that can be seen after a run has failed. */
-enum { CHECKS = ALL_EFFECTS + 1, USES_ARRAYS = CHECKS << 1 };
+/* A set of Effects, in which CHECKS and USES_ARRAYS stand in place of the coarser ones.
+ * LASTING_EFFECTS are then just those that can be seen after a run has failed. */
 typedef uint64_t Footprint;
 
 /* The bits from here up come with DRAWS_RANDOM. Two nodes that may draw from the same stream have

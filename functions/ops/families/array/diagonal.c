@@ -1,4 +1,4 @@
-/* Shape rules of the ops on the diagonals of matrices. Older versions are composites over the
+/* Shape rules of the ops on the diagonals of matrices. Older versions are composites of the
  * newest.
  *
  * Diagonal k holds the elements whose column is their row plus k. A band of several is stored with

@@ -1,4 +1,4 @@
-/* Composites on colours, which lie along an image's last axis. */
+/* The expansions of ops on colours, which lie along an image's last axis. */
 #include "functions/ops/rules.h"
 
 enum { RED, GREEN, BLUE, COMPONENT_COUNT };

@@ -1,4 +1,4 @@
-/* Shape rules of matrix products, and the products that are composites over them. */
+/* Shape rules of matrix products, and the expansions of other products into them. */
 #include "functions/ops/families/math/matrices.h"
 #include "functions/ops/rules.h"
 

@@ -1,4 +1,4 @@
-/* Shape rules of reductions over segments. Means and the sparse forms are composites over sums. */
+/* Shape rules of reductions over segments. Means and the sparse forms expand into sums. */
 #include <inttypes.h>
 
 #include "functions/ops/families/array/indexing.h"

@@ -1,4 +1,4 @@
-/* The optimizers, as composites over reads and assignments.
+/* The optimizers, which expand into reads, arithmetic and assignments.
  *
  * Each rule is written once, for whole variables. A sparse op applies it in a loop to one row at a
  * time, so that an index that repeats sees its own earlier update. The variable itself changes by

@@ -1,4 +1,4 @@
-/* Ops that look at each window of an image, as composites over the windows laid side by side.
+/* Ops that look at each window of an image. They expand into the windows laid side by side.
  *
  * Two gathers make the windows, one along each axis, however large they are. The image first gets a
  * border of one pixel, which stands for all padding. */

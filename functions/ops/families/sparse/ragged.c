@@ -1,4 +1,5 @@
-/* Shape rules and composites of ragged tensors, whose rows start at the offsets in their splits. */
+/* Shape rules and expansions for ragged tensors, whose rows start at the offsets in their splits.
+ */
 #include "functions/ops/rules.h"
 #include "functions/ops/sizes.h"
 

@@ -1,4 +1,4 @@
-/* Ops on sparse tensors that are composites over gathers and scatters of their entries. */
+/* Ops on sparse tensors that expand into gathers and scatters of their entries. */
 #include "functions/ops/rules.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* Shape rules and composites of variables.
+/* Shape rules and expansions of the ops on variables.
  *
  * A handle's contents are what its VarHandleOp declares. Any program may assign to a variable, so
  * each read checks that declaration when it runs. */
