@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
   Arena *arena;
   const Rule *const *rules;
-  Activity *activity;
+  ProgramActivity *program;
   Vertex *vertices;
   int vertex_count; /* The first vertex stands for the contents of all stacks. */
   const Node *pop;  /* One that reads them, if any does. */
@@ -51,14 +51,14 @@ GradientInputs gradient_inputs(const Node *request) {
                           {wrt + wrt_count, request->input_count - of_count - wrt_count}};
 }
 
-bool node_is_active(const FunctionActivity *facts, const Node *node) {
+bool node_is_active(const FunctionActivity *activity, const Node *node) {
   bool input = false;
   bool output = false;
   for (int i = 0; i < node->output_count && !output; i++) {
-    output = value_is_active(facts, node_output(node, i));
+    output = value_is_active(activity, node_output(node, i));
   }
   for (int i = 0; i < node->input_count && output && !input; i++) {
-    input = value_is_active(facts, node->inputs[i]);
+    input = value_is_active(activity, node->inputs[i]);
   }
   return input;
 }
@@ -69,10 +69,10 @@ bool activity_forwards(const FunctionActivity *body, int index) {
                      function_parameter(body->function, index));
 }
 
-Type activity_gradient_type(const FunctionActivity *facts, Value value) {
+Type activity_gradient_type(const FunctionActivity *activity, Value value) {
   const Type *type = value_type(value);
   if (type->dtype == DTYPE_RESOURCE) {
-    return type_item(type) ? *type_item(type) : type_unknown_shape(activity_dtype(facts, value));
+    return type_item(type) ? *type_item(type) : type_unknown_shape(activity_dtype(activity, value));
   }
   if (type->contents && type->contents->vacant) {
     return type_of(type->dtype, &type->shape);
@@ -80,31 +80,27 @@ Type activity_gradient_type(const FunctionActivity *facts, Value value) {
   return *type;
 }
 
-static FunctionActivity *facts_of(const Analysis *analysis, const Function *function) {
-  return analysis->activity->facts[function->id];
+static FunctionActivity *activity_of(const Analysis *analysis, const Function *function) {
+  return analysis->program->by_id[function->id];
 }
 
 static int vertex_of(const Analysis *analysis, Value value) {
-  const FunctionActivity *facts = facts_of(analysis, value.node->function);
-  return facts->first_vertex + activity_number(facts, value);
+  const FunctionActivity *activity = activity_of(analysis, value.node->function);
+  return activity->first_vertex + activity_number(activity, value);
 }
 
-static Status number_values(Analysis *analysis, const Function *function) {
-  FunctionActivity *facts;
-  TRY(ARENA_NEW(analysis->arena, &facts, 1));
-  TRY(ARENA_NEW(analysis->arena, &facts->first_value, function->nodes.count + 1));
-  int64_t count = 0;
-  for (int id = 0; id < function->nodes.count; id++) {
-    count += function->nodes.items[id]->output_count;
-    if (analysis->vertex_count + count + function->nodes.count > INT32_MAX) {
-      return status_error(CODE_RESOURCE_EXHAUSTED, "the program is too large to differentiate");
-    }
-    facts->first_value[id + 1] = (int)count;
+static Status add_vertices(Analysis *analysis, const Function *function) {
+  FunctionActivity *activity;
+  TRY(ARENA_NEW(analysis->arena, &activity, 1));
+  activity->function = function;
+  TRY(number_values(analysis->arena, function, &activity->first_output));
+  int64_t count = (int64_t)activity_value_count(activity) + function->nodes.count;
+  if (analysis->vertex_count + count > INT32_MAX) {
+    return status_error(CODE_RESOURCE_EXHAUSTED, "the program is too large to differentiate");
   }
-  facts->function = function;
-  facts->first_vertex = analysis->vertex_count;
-  analysis->vertex_count += (int)count + function->nodes.count;
-  analysis->activity->facts[function->id] = facts;
+  activity->first_vertex = analysis->vertex_count;
+  analysis->vertex_count += (int)count;
+  analysis->program->by_id[function->id] = activity;
   return STATUS_OK;
 }
 
@@ -116,25 +112,25 @@ static bool hands_on(const Node *node) {
 
 /* Each of `wrt` is its own accumulator, since its gradient must leave out the other uses of its
  * input. */
-static Status find_accumulators(const Analysis *analysis, FunctionActivity *facts, Values wrt) {
+static Status find_accumulators(const Analysis *analysis, FunctionActivity *activity, Values wrt) {
   Value *accumulators;
-  TRY(ARENA_NEW(analysis->arena, &accumulators, activity_value_count(facts)));
+  TRY(ARENA_NEW(analysis->arena, &accumulators, activity_value_count(activity)));
   for (int i = 0; i < wrt.count; i++) {
-    accumulators[activity_number(facts, wrt.items[i])] = wrt.items[i];
+    accumulators[activity_number(activity, wrt.items[i])] = wrt.items[i];
   }
-  for (int id = 0; id < facts->function->nodes.count; id++) {
-    const Node *node = facts->function->nodes.items[id];
+  for (int id = 0; id < activity->function->nodes.count; id++) {
+    const Node *node = activity->function->nodes.items[id];
     for (int i = 0; i < node->output_count; i++) {
-      Value *accumulator = &accumulators[facts->first_value[id] + i];
+      Value *accumulator = &accumulators[activity->first_output[id] + i];
       bool same = hands_on(node) || (node->op == OP_While &&
-                                     activity_forwards(facts_of(analysis, node->callees[1]), i));
+                                     activity_forwards(activity_of(analysis, node->callees[1]), i));
       if (!accumulator->node) {
         *accumulator =
-            same ? accumulators[activity_number(facts, node->inputs[i])] : node_output(node, i);
+            same ? accumulators[activity_number(activity, node->inputs[i])] : node_output(node, i);
       }
     }
   }
-  facts->accumulators = accumulators;
+  activity->accumulators = accumulators;
   return STATUS_OK;
 }
 
@@ -185,8 +181,8 @@ static Status link_callee(Analysis *analysis, const Node *node, const Function *
 }
 
 /* Any input may reach any output. */
-static Status link_through(Analysis *analysis, const FunctionActivity *facts, const Node *node) {
-  int middle = facts->first_vertex + activity_value_count(facts) + node->id;
+static Status link_through(Analysis *analysis, const FunctionActivity *activity, const Node *node) {
+  int middle = activity->first_vertex + activity_value_count(activity) + node->id;
   bool reads = (node_effects(node) & READS_VARIABLE) != 0;
   for (int i = 0; i < node->input_count; i++) {
     if (carries_gradient(node->inputs[i], reads)) {
@@ -201,7 +197,7 @@ static Status link_through(Analysis *analysis, const FunctionActivity *facts, co
   return STATUS_OK;
 }
 
-static Status link_node(Analysis *analysis, const FunctionActivity *facts, const Node *node) {
+static Status link_node(Analysis *analysis, const FunctionActivity *activity, const Node *node) {
   const Rule *rule = analysis->rules[node->op];
   if (node->op == OP_StackPushV2 && carries_gradient(node->inputs[1], false)) {
     TRY(add_edge(analysis, vertex_of(analysis, node->inputs[1]), STACKS));
@@ -220,20 +216,20 @@ static Status link_node(Analysis *analysis, const FunctionActivity *facts, const
       TRY(link_values(analysis, node->inputs[i], node_output(node, i)));
     }
   } else if (node->input_count > 0 && (!rule || rule->first || rule->each || rule->whole)) {
-    TRY(link_through(analysis, facts, node));
+    TRY(link_through(analysis, activity, node));
   }
   return STATUS_OK;
 }
 
-static Status link_function(Analysis *analysis, const FunctionActivity *facts) {
-  for (int id = 0; id < facts->function->nodes.count; id++) {
-    const Node *node = facts->function->nodes.items[id];
+static Status link_function(Analysis *analysis, const FunctionActivity *activity) {
+  for (int id = 0; id < activity->function->nodes.count; id++) {
+    const Node *node = activity->function->nodes.items[id];
     for (int i = 0; i < node->output_count; i++) {
       DType dtype = node->types[i].dtype;
       analysis->vertices[vertex_of(analysis, node_output(node, i))].dtype =
           dtype == DTYPE_INVALID ? DTYPE_FLOAT32 : dtype;
     }
-    TRY(link_node(analysis, facts, node));
+    TRY(link_node(analysis, activity, node));
   }
   return STATUS_OK;
 }
@@ -266,12 +262,12 @@ static Status search(const Analysis *analysis, Values starts, Direction directio
   return STATUS_OK;
 }
 
-static Status record_activity(const Analysis *analysis, FunctionActivity *facts) {
-  TRY(ARENA_NEW(analysis->arena, &facts->dtypes, activity_value_count(facts)));
-  for (int number = 0; number < activity_value_count(facts); number++) {
-    const Vertex *vertex = &analysis->vertices[facts->first_vertex + number];
+static Status record_activity(const Analysis *analysis, FunctionActivity *activity) {
+  TRY(ARENA_NEW(analysis->arena, &activity->dtypes, activity_value_count(activity)));
+  for (int number = 0; number < activity_value_count(activity); number++) {
+    const Vertex *vertex = &analysis->vertices[activity->first_vertex + number];
     if (vertex->reached[FORWARD] && vertex->reached[BACKWARD]) {
-      facts->dtypes[number] = vertex->dtype;
+      activity->dtypes[number] = vertex->dtype;
     }
   }
   return STATUS_OK;
@@ -285,22 +281,22 @@ static Status refuse_stack(const Node *pop) {
 }
 
 Status activity_analyze(Arena *arena, const Node *request, const Rule *const *rules,
-                        Activity *out_activity) {
-  *out_activity = (Activity){0};
-  Analysis analysis = {.arena = arena, .rules = rules, .activity = out_activity, .vertex_count = 1};
+                        ProgramActivity *out_program) {
+  *out_program = (ProgramActivity){0};
+  Analysis analysis = {.arena = arena, .rules = rules, .program = out_program, .vertex_count = 1};
   GradientInputs inputs = gradient_inputs(request);
-  const FunctionArray *functions = &out_activity->functions;
-  TRY(function_closure(arena, request->function, &out_activity->functions));
-  TRY(ARENA_NEW(arena, &out_activity->facts, request->function->library->functions.count));
+  const FunctionArray *functions = &out_program->functions;
+  TRY(function_closure(arena, request->function, &out_program->functions));
+  TRY(ARENA_NEW(arena, &out_program->by_id, request->function->library->functions.count));
   for (int i = 0; i < functions->count; i++) {
-    TRY(number_values(&analysis, functions->items[i]));
+    TRY(add_vertices(&analysis, functions->items[i]));
   }
   TRY(ARENA_NEW(arena, &analysis.vertices, analysis.vertex_count));
   for (int i = 0; i < functions->count; i++) {
-    FunctionActivity *facts = facts_of(&analysis, functions->items[i]);
-    TRY(find_accumulators(&analysis, facts,
-                          facts->function == request->function ? inputs.wrt : NO_VALUES));
-    TRY(link_function(&analysis, facts));
+    FunctionActivity *activity = activity_of(&analysis, functions->items[i]);
+    TRY(find_accumulators(&analysis, activity,
+                          activity->function == request->function ? inputs.wrt : NO_VALUES));
+    TRY(link_function(&analysis, activity));
   }
   for (int i = 0; i < inputs.wrt.count; i++) {
     analysis.vertices[vertex_of(&analysis, inputs.wrt.items[i])].dtype = request->types[i].dtype;
@@ -311,7 +307,7 @@ Status activity_analyze(Arena *arena, const Node *request, const Rule *const *ru
     return refuse_stack(analysis.pop);
   }
   for (int i = 0; i < functions->count; i++) {
-    TRY(record_activity(&analysis, facts_of(&analysis, functions->items[i])));
+    TRY(record_activity(&analysis, activity_of(&analysis, functions->items[i])));
   }
   return STATUS_OK;
 }

@@ -7,8 +7,8 @@
 /* What is known of one function's values. They are numbered, for side tables. */
 typedef struct {
   const Function *function;
-  int *first_value; /* By node id, and once more for the total. */
-  int first_vertex; /* Where its values, and then its nodes, start in the program's graph. */
+  int *first_output; /* By node id, and once more for the total. */
+  int first_vertex;  /* Where its values, and then its nodes, start in the program's graph. */
   /* By number: the value in which its gradient gathers. That is itself, or the earlier value that
    * it merely hands on (through Identity, round a loop, or as the read of a variable). */
   Value *accumulators;
@@ -16,9 +16,9 @@ typedef struct {
 } FunctionActivity;
 
 typedef struct {
-  FunctionArray functions;  /* The closure of the function that holds the request. */
-  FunctionActivity **facts; /* By function id. */
-} Activity;
+  FunctionArray functions; /* The closure of the function that holds the request. */
+  FunctionActivity **by_id;
+} ProgramActivity;
 
 /* The three runs of a _Gradient node's inputs. */
 typedef struct {
@@ -31,36 +31,36 @@ GradientInputs gradient_inputs(const Node *request);
 
 /* Analyses the function that holds the _Gradient node `request`, and all that it calls. */
 MUST_CHECK Status activity_analyze(Arena *arena, const Node *request, const Rule *const *rules,
-                                   Activity *out_activity);
+                                   ProgramActivity *out_program);
 
-static inline int activity_number(const FunctionActivity *facts, Value value) {
-  return facts->first_value[value.node->id] + value.index;
+static inline int activity_number(const FunctionActivity *activity, Value value) {
+  return activity->first_output[value.node->id] + value.index;
 }
 
-static inline int activity_value_count(const FunctionActivity *facts) {
-  return facts->first_value[facts->function->nodes.count];
+static inline int activity_value_count(const FunctionActivity *activity) {
+  return activity->first_output[activity->function->nodes.count];
 }
 
-static inline Value activity_accumulator(const FunctionActivity *facts, Value value) {
-  return facts->accumulators[activity_number(facts, value)];
+static inline Value activity_accumulator(const FunctionActivity *activity, Value value) {
+  return activity->accumulators[activity_number(activity, value)];
 }
 
-static inline DType activity_dtype(const FunctionActivity *facts, Value value) {
-  return facts->dtypes[activity_number(facts, value)];
+static inline DType activity_dtype(const FunctionActivity *activity, Value value) {
+  return activity->dtypes[activity_number(activity, value)];
 }
 
-static inline bool value_is_active(const FunctionActivity *facts, Value value) {
-  return activity_dtype(facts, value) != DTYPE_INVALID;
+static inline bool value_is_active(const FunctionActivity *activity, Value value) {
+  return activity_dtype(activity, value) != DTYPE_INVALID;
 }
 
 /* Whether a gradient flows through the node: an input and an output are active. */
-bool node_is_active(const FunctionActivity *facts, const Node *node);
+bool node_is_active(const FunctionActivity *activity, const Node *node);
 
 /* Whether a loop's body hands variable `index` back unchanged. */
 bool activity_forwards(const FunctionActivity *body, int index);
 
 /* The type of an active value's gradient. */
-Type activity_gradient_type(const FunctionActivity *facts, Value value);
+Type activity_gradient_type(const FunctionActivity *activity, Value value);
 
 /* Whether values of this type can have a gradient, other than by being a variable's handle. */
 bool dtype_has_gradient(DType dtype);

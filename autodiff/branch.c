@@ -2,7 +2,7 @@
  *
  * The gradient of a branch is a branch on the same selector, so an arm that did not run adds
  * nothing, not even a NaN. The forward branch has one more output for each slot that an arm saves
- * into; arms share slots of one type, and fill those they do not use with a stand-in. The gradient
+ * into; arms share slots of one type, and fill those they do not use with an undef. The gradient
  * of a call is a call.
  *
  * An operand that has gathered a gradient already passes it in, to be added to in place. */
@@ -37,22 +37,22 @@ static const Value *source_operands(const Node *node) {
 }
 
 static bool plan_arm(Sweep *sweep, const Node *node, const Function *callee, Plan *out_plan) {
-  const FunctionActivity *facts = sweep->differentiation->activity.facts[callee->id];
+  const FunctionActivity *activity = sweep->differentiation->program.by_id[callee->id];
   if (!plan_create(sweep->builder, sweep->differentiation->scratch, callee, out_plan)) {
     return false;
   }
   for (int i = 0; i < callee->parameter_count; i++) {
     Value operand = source_operands(node)[i];
     unsigned flags = sweep_parameter_flags(sweep, operand) & STEADY;
-    if (value_is_active(sweep->facts, operand) &&
-        value_is_active(facts, function_parameter(callee, i))) {
+    if (value_is_active(sweep->activity, operand) &&
+        value_is_active(activity, function_parameter(callee, i))) {
       flags |= WANTED | (sweep_gathers_after(sweep, operand, node) ? ACCUMULATED : 0);
     }
     out_plan->parameters[i] = (uint8_t)flags;
   }
   for (int i = 0; i < callee->result_count; i++) {
-    out_plan->seeded[i] = value_is_active(sweep->facts, node_output(node, i)) &&
-                          value_is_active(facts, callee->results[i]);
+    out_plan->seeded[i] = value_is_active(sweep->activity, node_output(node, i)) &&
+                          value_is_active(activity, callee->results[i]);
   }
   return true;
 }
@@ -220,7 +220,7 @@ static Value *take_incoming(const Step *step, const Site *site) {
   const Node *node = site->node;
   Value *incoming = builder_new_values(step->builder, node->output_count + site->operand_count);
   for (int i = 0; incoming && i < node->output_count; i++) {
-    if (value_is_active(step->sweep->facts, node_output(node, i))) {
+    if (value_is_active(step->sweep->activity, node_output(node, i))) {
       incoming[i] = step_gradient_or_zeros(step, i);
     }
   }
@@ -283,7 +283,7 @@ static void build_backward_arm(Builder *builder, const Step *step, const Site *s
     } else if (flags & ACCUMULATED) {
       results[count++] = incoming[site->node->output_count + i];
     } else if (flags & WANTED) {
-      DType dtype = activity_dtype(step->sweep->facts, source_operands(site->node)[i]);
+      DType dtype = activity_dtype(step->sweep->activity, source_operands(site->node)[i]);
       results[count++] = build_zero_gradient(step->builder, site->operands[i], dtype);
     }
   }

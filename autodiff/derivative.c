@@ -59,8 +59,8 @@ static Values incoming_values(Builder *builder, const Entry *entry) {
   return (Values){values, count};
 }
 
-static Value declare_gradient(Builder *builder, const FunctionActivity *facts, Value value) {
-  Type type = activity_gradient_type(facts, value);
+static Value declare_gradient(Builder *builder, const FunctionActivity *activity, Value value) {
+  Type type = activity_gradient_type(activity, value);
   return builder_parameter(builder, &type);
 }
 
@@ -74,7 +74,7 @@ static Values sweep_both_ways(Sweep *sweep, const Entry *entry, Node **out_borde
     return NO_VALUES;
   }
   for (int i = 0; i < incoming.count; i++) {
-    seeds[i] = declare_gradient(builder, sweep->facts, incoming.items[i]);
+    seeds[i] = declare_gradient(builder, sweep->activity, incoming.items[i]);
     sweep_expect(sweep, incoming.items[i]);
   }
   sweep_forward(sweep, source->nodes.count);
@@ -91,7 +91,7 @@ static Values sweep_both_ways(Sweep *sweep, const Entry *entry, Node **out_borde
   for (int i = 0; i < source->parameter_count; i++) {
     Value parameter = function_parameter(source, i);
     if (entry->plan.parameters[i] & WANTED) {
-      results[count++] = sweep_total(sweep, parameter, activity_dtype(sweep->facts, parameter));
+      results[count++] = sweep_total(sweep, parameter, activity_dtype(sweep->activity, parameter));
     }
   }
   return (Values){results, count};
@@ -146,11 +146,11 @@ static Status declare_taped_forward(Entry *entry, Type *types) {
   return declare_results(&entry->forward, types, source->result_count + 1);
 }
 
-static Status declare_taped_backward(Entry *entry, const FunctionActivity *facts, Type *types) {
+static Status declare_taped_backward(Entry *entry, const FunctionActivity *activity, Type *types) {
   Builder *builder = &entry->backward;
   Values incoming = incoming_values(builder, entry);
   for (int i = 0; i < incoming.count; i++) {
-    declare_gradient(builder, facts, incoming.items[i]);
+    declare_gradient(builder, activity, incoming.items[i]);
   }
   for (int i = 0; i < entry->derivative.residuals.count; i++) {
     builder_parameter(builder, &entry->derivative.residuals.items[i].type);
@@ -159,7 +159,7 @@ static Status declare_taped_backward(Entry *entry, const FunctionActivity *facts
   int count = 0;
   for (int i = 0; i < entry->source->parameter_count; i++) {
     if (entry->plan.parameters[i] & WANTED) {
-      types[count++] = activity_gradient_type(facts, function_parameter(entry->source, i));
+      types[count++] = activity_gradient_type(activity, function_parameter(entry->source, i));
     }
   }
   return declare_results(builder, types, count);
@@ -179,7 +179,7 @@ static Status declare_taped(Differentiation *differentiation, Entry *entry) {
   TRY(declare_taped_forward(entry, types));
   TRY(arena_format(&library->arena, &name, "%.200s_backward", source->name));
   builder_begin(&entry->backward, library, name);
-  TRY(declare_taped_backward(entry, differentiation->activity.facts[source->id], types));
+  TRY(declare_taped_backward(entry, differentiation->program.by_id[source->id], types));
   entry->derivative.forward = entry->forward.function;
   entry->derivative.backward = entry->backward.function;
   entry->is_taped = true;

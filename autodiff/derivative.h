@@ -9,7 +9,7 @@
 typedef struct {
   Arena *scratch;
   const Rule *const *rules; /* By op. */
-  Activity activity;
+  ProgramActivity program;
   const char *name;
   int remat;
   Effects repeatable; /* What a loop may do and still be run again. */

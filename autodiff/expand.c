@@ -56,13 +56,13 @@ static Status copy_program(Expander *expander, Function *root, Function **out_ro
 }
 
 typedef struct {
-  const FunctionActivity *facts;
+  const FunctionActivity *activity;
   const Rule *const *rules;
 } CompositeSearch;
 
 static bool is_active_composite(const CompositeSearch *search, const Node *node) {
   return op_definition(node->op)->form == FORM_COMPOSITE && !search->rules[node->op] &&
-         node_is_active(search->facts, node);
+         node_is_active(search->activity, node);
 }
 
 static bool replace_composite(Rewriter *rewriter, const Node *node, void *context) {
@@ -80,10 +80,10 @@ static bool replace_composite(Rewriter *rewriter, const Node *node, void *contex
 
 /* A composite gets its gradient from its expansion. Those off the path stay as they are. */
 static Status expand_active_composites(const Differentiation *differentiation, bool *out_changed) {
-  const Activity *activity = &differentiation->activity;
-  for (int i = 0; i < activity->functions.count; i++) {
-    Function *function = activity->functions.items[i];
-    CompositeSearch search = {activity->facts[function->id], differentiation->rules};
+  const ProgramActivity *program = &differentiation->program;
+  for (int i = 0; i < program->functions.count; i++) {
+    Function *function = program->functions.items[i];
+    CompositeSearch search = {program->by_id[function->id], differentiation->rules};
     bool found = false;
     for (int id = 0; id < function->nodes.count && !found; id++) {
       found = is_active_composite(&search, function->nodes.items[id]);
@@ -128,7 +128,7 @@ static void answer_request(Sweep *sweep, const Node *request) {
   sweep_forward(sweep, request->id);
   builder->origin = request->origin;
   for (int i = 0; i < inputs.of.count; i++) {
-    if (value_is_active(sweep->facts, inputs.of.items[i])) {
+    if (value_is_active(sweep->activity, inputs.of.items[i])) {
       sweep_give(sweep, inputs.of.items[i], build_seed(sweep, inputs, i));
     }
   }
@@ -187,7 +187,7 @@ static Status expand_first_request(Expander *expander, Arena *scratch, Function 
   for (bool changed = true; changed;) {
     changed = false;
     request = find_op(function, OP_Gradient);
-    TRY(activity_analyze(scratch, request, expander->rules, &differentiation.activity));
+    TRY(activity_analyze(scratch, request, expander->rules, &differentiation.program));
     TRY(expand_active_composites(&differentiation, &changed));
   }
   differentiation.repeatable = repeatable_effects(request);

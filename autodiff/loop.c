@@ -10,14 +10,15 @@
  * as they are. */
 #include "autodiff/sweep.h"
 #include "functions/analysis/induction.h"
+#include "functions/build/loop_builder.h"
 
 typedef struct {
   Arena *scratch;
   const Node *node;
   Function *condition;
   Function *body;
-  const FunctionActivity *facts; /* The body's. */
-  int width;                     /* The number of variables. */
+  const FunctionActivity *activity; /* The body's. */
+  int width;                        /* The number of variables. */
   Plan plan;
   int64_t *steps; /* By variable: what each iteration adds to a counter. */
   const Derivative *derivative;
@@ -35,89 +36,31 @@ typedef struct Run {
   Value *lists; /* By residual; for a loop over segments, by variable. */
 } Run;
 
-/* A While under construction. */
-typedef struct {
-  Builder *outer;
-  Builder condition;
-  Builder body;
-  int count;
-  Value *initial;
-  Value *tested; /* The condition's parameters. */
-  Value *state;  /* The body's parameters. */
-  Value *next;
-} Frame;
-
-static Frame *frame_begin(Builder *outer, const Loop *loop, const char *name, int capacity) {
-  Frame *frame;
-  Value *values = builder_new_values(outer, 4 * capacity);
-  if (!values || !builder_check(outer, ARENA_NEW(loop->scratch, &frame, 1))) {
-    return NULL;
-  }
-  *frame = (Frame){outer, .initial = values, .tested = values + capacity,
-                   .state = values + 2 * capacity, .next = values + 3 * capacity};
-  builder_begin_inside(&frame->condition, outer, loop->condition->name);
-  builder_begin_inside(&frame->body, outer, name);
-  return frame;
-}
-
-/* Adds a variable, and gives its position. */
-static int frame_carry(Frame *frame, Value initial, const Type *type) {
-  frame->initial[frame->count] = initial;
-  frame->tested[frame->count] = builder_parameter(&frame->condition, type);
-  frame->state[frame->count] = builder_parameter(&frame->body, type);
-  return frame->count++;
-}
-
-/* Adds an int32 that changes by `step` in each iteration. */
-static int frame_carry_counter(Frame *frame, Value initial, int step) {
-  Type type = type_scalar(DTYPE_INT32);
-  int at = frame_carry(frame, initial, &type);
-  frame->next[at] = build_add(&frame->body, frame->state[at], build_int32(&frame->body, step));
-  return at;
-}
-
-/* Adds a list that gains `item`, a value of the body, in each iteration. */
-static int frame_save(Frame *frame, Value item, const Type *item_type) {
-  Type type = list_type(frame->outer, item_type);
-  int at = frame_carry(frame, build_empty_list(frame->outer, item_type), &type);
-  frame->next[at] = build_binary(&frame->body, OP_TensorListPushBack, frame->state[at], item);
-  return at;
-}
-
-static Node *frame_end(Frame *frame, Value proceeds) {
-  builder_return(&frame->condition, VALUES(proceeds));
-  builder_return(&frame->body, (Values){frame->next, frame->count});
-  return build_loop(frame->outer, (Values){frame->initial, frame->count}, &frame->condition,
-                    &frame->body);
-}
-
 static const Type *variable_type(const Loop *loop, int variable) {
   return value_type(function_parameter(loop->body, variable));
 }
 
-/* A frame that starts with the variables of the original loop. */
-static Frame *frame_like_loop(Builder *builder, const Loop *loop, const Value *initial, int extra) {
-  Frame *frame = frame_begin(builder, loop, loop->derivative->forward->name, loop->width + extra);
-  for (int i = 0; frame && i < loop->width; i++) {
-    frame_carry(frame, initial[i], variable_type(loop, i));
+/* Starts with the variables of the original loop. */
+static bool begin_forward_loop(LoopBuilder *made, Builder *builder, const Loop *loop,
+                               const Value *initial, int extra) {
+  if (!loop_begin(made, builder, loop->condition->name, loop->derivative->forward->name,
+                  loop->width + extra)) {
+    return false;
   }
-  return frame;
-}
-
-static Value build_original_test(Frame *frame, const Loop *loop) {
-  Values state = {frame->tested, loop->width};
-  Value *results = build_inline(&frame->condition, loop->condition, state, loop->scratch);
-  return results ? results[0] : NO_VALUE;
+  for (int i = 0; i < loop->width; i++) {
+    loop_carry(made, initial[i], variable_type(loop, i));
+  }
+  return true;
 }
 
 /* Whether all that the body does to a list is to set the slot at a counter. */
 static bool fills_at_counter(const Loop *loop, int variable) {
-  const Node *write = activity_accumulator(loop->facts, loop->body->results[variable]).node;
+  const Node *write = activity_accumulator(loop->activity, loop->body->results[variable]).node;
   if (write->op != OP_TensorListSetItem) {
     return false;
   }
-  const Node *list = activity_accumulator(loop->facts, write->inputs[0]).node;
-  const Node *index = activity_accumulator(loop->facts, write->inputs[1]).node;
+  const Node *list = activity_accumulator(loop->activity, write->inputs[0]).node;
+  const Node *index = activity_accumulator(loop->activity, write->inputs[1]).node;
   return list->id == variable && index->op == OP_Parameter && loop->steps[index->id] != 0;
 }
 
@@ -128,45 +71,45 @@ static void plan_variables(const Sweep *sweep, Loop *loop) {
   }
   for (int i = 0; i < loop->width; i++) {
     Value parameter = function_parameter(loop->body, i);
-    bool active = value_is_active(loop->facts, parameter);
-    bool starts_active = value_is_active(sweep->facts, loop->node->inputs[i]);
+    bool active = value_is_active(loop->activity, parameter);
+    bool starts_active = value_is_active(sweep->activity, loop->node->inputs[i]);
     unsigned flags = loop->steps[i] != 0 ? COUNTER : 0;
-    if (activity_forwards(loop->facts, i) && value_dtype(parameter) != DTYPE_INVALID) {
+    if (activity_forwards(loop->activity, i) && value_dtype(parameter) != DTYPE_INVALID) {
       flags = INVARIANT | (active && starts_active ? WANTED | ACCUMULATED : 0);
       flags |= value_dtype(parameter) == DTYPE_RESOURCE && !writes ? STEADY : 0;
     } else if (active) {
       flags = WANTED | (!starts_active && fills_at_counter(loop, i) ? FILLED : 0);
-      loop->plan.seeded[i] = value_is_active(loop->facts, loop->body->results[i]);
+      loop->plan.seeded[i] = value_is_active(loop->activity, loop->body->results[i]);
     }
     loop->plan.parameters[i] = (uint8_t)flags;
   }
 }
 
-/* By the number of a accumulator: how many nodes and results use it, under any name. */
-static Status count_uses(Arena *scratch, const FunctionActivity *facts, int **out_uses) {
-  const Function *function = facts->function;
-  TRY(ARENA_NEW(scratch, out_uses, activity_value_count(facts)));
+/* By the number of an accumulator: how many nodes and results use it, under any name. */
+static Status count_uses(Arena *scratch, const FunctionActivity *activity, int **out_uses) {
+  const Function *function = activity->function;
+  TRY(ARENA_NEW(scratch, out_uses, activity_value_count(activity)));
   for (int id = 0; id < function->nodes.count; id++) {
     const Node *node = function->nodes.items[id];
     for (int i = 0; node->op != OP_Identity && i < node->input_count; i++) {
-      (*out_uses)[activity_number(facts, activity_accumulator(facts, node->inputs[i]))]++;
+      (*out_uses)[activity_number(activity, activity_accumulator(activity, node->inputs[i]))]++;
     }
   }
   for (int i = 0; i < function->result_count; i++) {
-    (*out_uses)[activity_number(facts, activity_accumulator(facts, function->results[i]))]++;
+    (*out_uses)[activity_number(activity, activity_accumulator(activity, function->results[i]))]++;
   }
   return STATUS_OK;
 }
 
 /* Whether the body only puts one item into a list, and its gradient does not ask for the length. */
 static bool only_collects(const Loop *loop, const int *uses, int variable) {
-  Value result = activity_accumulator(loop->facts, loop->body->results[variable]);
+  Value result = activity_accumulator(loop->activity, loop->body->results[variable]);
   const Node *write = result.node;
   bool sets = write->op == OP_TensorListSetItem &&
               !attrs_bool(write->attrs, "resize_if_index_out_of_bounds");
   return (sets || write->op == OP_TensorListPushBack) &&
-         activity_accumulator(loop->facts, write->inputs[0]).node->id == variable &&
-         uses[variable] == 1 && uses[activity_number(loop->facts, result)] == 1;
+         activity_accumulator(loop->activity, write->inputs[0]).node->id == variable &&
+         uses[variable] == 1 && uses[activity_number(loop->activity, result)] == 1;
 }
 
 /* A list that only collects results would be copied for each segment if it were saved. A segment
@@ -174,8 +117,8 @@ static bool only_collects(const Loop *loop, const int *uses, int variable) {
 static Status plan_checkpoints(const Differentiation *differentiation, Loop *loop) {
   int *tests;
   int *uses;
-  TRY(count_uses(loop->scratch, differentiation->activity.facts[loop->condition->id], &tests));
-  TRY(count_uses(loop->scratch, loop->facts, &uses));
+  TRY(count_uses(loop->scratch, differentiation->program.by_id[loop->condition->id], &tests));
+  TRY(count_uses(loop->scratch, loop->activity, &uses));
   TRY(ARENA_NEW(loop->scratch, &loop->is_checkpointed, loop->width));
   for (int i = 0; i < loop->width; i++) {
     loop->is_checkpointed[i] =
@@ -200,22 +143,22 @@ static int own_counter(const Loop *loop) {
   return -1;
 }
 
-/* Ends a forward frame. The loop stops after `loop->segment` iterations, unless that is 0. */
-static void end_run(Frame *frame, const Loop *loop, Run *run) {
-  Builder *outer = frame->outer;
-  Builder *condition = &frame->condition;
+/* Ends a forward loop. It stops after `loop->segment` iterations, unless that is 0. */
+static void end_run(LoopBuilder *made, const Loop *loop, Run *run) {
+  Builder *outer = made->outer;
+  Builder *condition = &made->condition;
   int counter = loop->segment > 0 ? -1 : own_counter(loop);
   bool is_own = counter >= 0;
   if (!is_own) {
-    counter = frame_carry_counter(frame, build_int32(outer, 0), 1);
+    counter = loop_carry_counter(made, build_int32(outer, 0), 1);
   }
-  Value proceeds = build_original_test(frame, loop);
+  Value proceeds = loop_inline_condition(made, loop->condition, loop->scratch);
   if (loop->segment > 0) {
     Value limit = build_int32(condition, loop->segment);
-    Value within = build_binary(condition, OP_Less, frame->tested[counter], limit);
+    Value within = build_binary(condition, OP_Less, made->tested[counter], limit);
     proceeds = build_binary(condition, OP_LogicalAnd, within, proceeds);
   }
-  run->node = frame_end(frame, proceeds);
+  run->node = loop_end(made, proceeds);
   run->trips = node_output(run->node, counter);
   if (is_own) {
     run->trips = build_subtract(outer, run->trips, run->initial[counter]);
@@ -223,12 +166,12 @@ static void end_run(Frame *frame, const Loop *loop, Run *run) {
 }
 
 /* Saves the listed residuals of one kind, from `values`, and notes their positions in `run`. */
-static void save_residuals(Frame *frame, const Loop *loop, ResidualKind kind, const Value *values,
-                           Run *run) {
+static void save_residuals(LoopBuilder *made, const Loop *loop, ResidualKind kind,
+                           const Value *values, Run *run) {
   for (int i = 0; i < loop->derivative->residuals.count; i++) {
     const Residual *residual = &loop->derivative->residuals.items[i];
     if (residual->kind == kind && is_listed(loop, residual)) {
-      run->lists[i].index = frame_save(frame, values[residual->index], &residual->type);
+      run->lists[i].index = loop_collect(made, values[residual->index], &residual->type);
     }
   }
 }
@@ -236,20 +179,20 @@ static void save_residuals(Frame *frame, const Loop *loop, ResidualKind kind, co
 static bool build_saving_run(Builder *builder, const Loop *loop, const Value *initial, Run *run) {
   int residuals = loop->derivative->residuals.count;
   *run = (Run){initial, .lists = builder_new_values(builder, residuals)};
-  Frame *frame = frame_like_loop(builder, loop, initial, residuals + 1);
-  if (!frame) {
+  LoopBuilder made;
+  if (!begin_forward_loop(&made, builder, loop, initial, residuals + 1)) {
     return false;
   }
   /* The state is saved first, so that the body may then overwrite it in place. */
-  save_residuals(frame, loop, RESIDUAL_PARAMETER, frame->state, run);
-  Values state = {frame->state, loop->width};
-  Value *results = build_body(&frame->body, loop->derivative->forward, state, loop->scratch);
+  save_residuals(&made, loop, RESIDUAL_PARAMETER, made.state, run);
+  Values state = {made.state, loop->width};
+  Value *results = build_body(&made.body, loop->derivative->forward, state, loop->scratch);
   if (!results) {
     return false;
   }
-  memcpy(frame->next, results, sizeof *results * loop->width);
-  save_residuals(frame, loop, RESIDUAL_SAVED, results, run);
-  end_run(frame, loop, run);
+  memcpy(made.next, results, sizeof *results * loop->width);
+  save_residuals(&made, loop, RESIDUAL_SAVED, results, run);
+  end_run(&made, loop, run);
   for (int i = 0; i < residuals; i++) {
     run->lists[i].node = run->node;
   }
@@ -258,13 +201,10 @@ static bool build_saving_run(Builder *builder, const Loop *loop, const Value *in
 
 static Value *build_plain_segment(Builder *builder, const Loop *loop, const Value *initial) {
   Run run = {initial};
-  Frame *frame = frame_like_loop(builder, loop, initial, 1);
-  Value *results = frame ? build_inline(&frame->body, loop->body,
-                                        (Values){frame->state, loop->width}, loop->scratch)
-                         : NULL;
-  if (results) {
-    memcpy(frame->next, results, sizeof *results * loop->width);
-    end_run(frame, loop, &run);
+  LoopBuilder made;
+  if (begin_forward_loop(&made, builder, loop, initial, 1)) {
+    loop_inline_body(&made, loop->body, loop->scratch);
+    end_run(&made, loop, &run);
   }
   return build_outputs(builder, run.node);
 }
@@ -272,21 +212,21 @@ static Value *build_plain_segment(Builder *builder, const Loop *loop, const Valu
 static bool build_checkpointing_run(Builder *builder, const Loop *loop, const Value *initial,
                                     Run *run) {
   *run = (Run){initial, .lists = builder_new_values(builder, loop->width)};
-  Frame *frame = frame_like_loop(builder, loop, initial, loop->width + 1);
-  if (!frame) {
+  LoopBuilder made;
+  if (!begin_forward_loop(&made, builder, loop, initial, loop->width + 1)) {
     return false;
   }
-  int counter = frame_carry_counter(frame, build_int32(builder, 0), 1);
+  int counter = loop_carry_counter(&made, build_int32(builder, 0), 1);
   for (int i = 0; i < loop->width; i++) {
     if (loop->is_checkpointed[i]) {
-      run->lists[i].index = frame_save(frame, frame->state[i], variable_type(loop, i));
+      run->lists[i].index = loop_collect(&made, made.state[i], variable_type(loop, i));
     }
   }
-  const Value *after = build_plain_segment(&frame->body, loop, frame->state);
+  const Value *after = build_plain_segment(&made.body, loop, made.state);
   for (int i = 0; after && i < loop->width; i++) {
-    frame->next[i] = loop->plan.parameters[i] & INVARIANT ? frame->state[i] : after[i];
+    made.next[i] = loop->plan.parameters[i] & INVARIANT ? made.state[i] : after[i];
   }
-  run->node = frame_end(frame, build_original_test(frame, loop));
+  run->node = loop_end(&made, loop_inline_condition(&made, loop->condition, loop->scratch));
   run->trips = node_output(run->node, counter);
   for (int i = 0; i < loop->width; i++) {
     run->lists[i].node = run->node;
@@ -304,7 +244,7 @@ static Loop *open_loop(Sweep *sweep, const Node *node) {
   }
   Function *body = node->callees[1];
   *loop = (Loop){
-      scratch,          node, node->callees[0], body, differentiation->activity.facts[body->id],
+      scratch,          node, node->callees[0], body, differentiation->program.by_id[body->id],
       node->input_count};
   loop->segment = node_effects(node) & ~differentiation->repeatable ? 0 : differentiation->remat;
   if (!builder_check(builder, ARENA_NEW(scratch, &loop->steps, loop->width)) ||
@@ -340,33 +280,33 @@ Node *loop_forward(Sweep *sweep, const Node *node) {
   return built ? loop->run->node : NULL;
 }
 
-/* A frame that counts `trips` down in its variable 0, and then carries the wanted gradients.
+/* Starts a loop that counts `trips` down in its variable 0, and carries the wanted gradients.
  * These are packed: they leave out the variables that have none. */
-static Frame *frame_reversed(Builder *builder, const Loop *loop, Value trips,
-                             const Value *gradients) {
-  Frame *frame = frame_begin(builder, loop, loop->derivative->backward->name, loop->width + 1);
-  if (!frame) {
-    return NULL;
+static bool begin_reversed_loop(LoopBuilder *made, Builder *builder, const Loop *loop, Value trips,
+                                const Value *gradients) {
+  if (!loop_begin(made, builder, loop->condition->name, loop->derivative->backward->name,
+                  loop->width + 1)) {
+    return false;
   }
-  frame_carry_counter(frame, trips, -1);
+  loop_carry_counter(made, trips, -1);
   for (int i = 0; i < loop->width; i++) {
     if (loop->plan.parameters[i] & WANTED) {
-      Type type = activity_gradient_type(loop->facts, function_parameter(loop->body, i));
-      frame_carry(frame, *gradients++, &type);
+      Type type = activity_gradient_type(loop->activity, function_parameter(loop->body, i));
+      loop_carry(made, *gradients++, &type);
     }
   }
-  return frame;
+  return true;
 }
 
 /* Gives the packed gradients after the last iteration, or NULL after a failure. */
-static Value *frame_end_reversed(Frame *frame, const Value *gradients) {
+static Value *end_reversed_loop(LoopBuilder *made, const Value *gradients) {
   if (!gradients) {
     return NULL;
   }
-  memcpy(frame->next + 1, gradients, sizeof *gradients * (frame->count - 1));
-  Builder *condition = &frame->condition;
-  Value remains = build_binary(condition, OP_Greater, frame->tested[0], build_int32(condition, 0));
-  Value *outputs = build_outputs(frame->outer, frame_end(frame, remains));
+  memcpy(made->next + 1, gradients, sizeof *gradients * (made->count - 1));
+  Builder *condition = &made->condition;
+  Value remains = build_binary(condition, OP_Greater, made->tested[0], build_int32(condition, 0));
+  Value *outputs = build_outputs(made->outer, loop_end(made, remains));
   return outputs ? outputs + 1 : NULL;
 }
 
@@ -404,13 +344,13 @@ static Value *reverse_saving_run(Builder *builder, const Loop *loop, const Run *
                                  const Value *gradients) {
   const Derivative *derivative = loop->derivative;
   Value *operands = builder_new_values(builder, loop->width + derivative->residuals.count);
-  Frame *frame = frame_reversed(builder, loop, run->trips, gradients);
-  if (!frame) {
+  LoopBuilder made;
+  if (!begin_reversed_loop(&made, builder, loop, run->trips, gradients)) {
     return NULL;
   }
   int count = 0;
   for (int pass = 0; pass < 2; pass++) {
-    const Value *gradient = frame->state + 1;
+    const Value *gradient = made.state + 1;
     for (int i = 0; i < loop->width; i++) {
       unsigned flags = loop->plan.parameters[i];
       if (pass == 0 ? loop->plan.seeded[i] : flags & ACCUMULATED) {
@@ -420,30 +360,29 @@ static Value *reverse_saving_run(Builder *builder, const Loop *loop, const Run *
     }
   }
   for (int i = 0; i < derivative->residuals.count; i++) {
-    operands[count++] = build_residual(&frame->body, loop, run, i, frame->next[0]);
+    operands[count++] = build_residual(&made.body, loop, run, i, made.next[0]);
   }
-  return frame_end_reversed(frame, build_body(&frame->body, derivative->backward,
-                                              (Values){operands, count}, loop->scratch));
+  return end_reversed_loop(&made, build_body(&made.body, derivative->backward,
+                                             (Values){operands, count}, loop->scratch));
 }
 
 static Value *reverse_checkpointing_run(Builder *builder, const Loop *loop, const Run *run,
                                         const Value *gradients) {
   Value *state = builder_new_values(builder, loop->width);
-  Frame *frame = frame_reversed(builder, loop, run->trips, gradients);
-  if (!frame) {
+  LoopBuilder made;
+  if (!begin_reversed_loop(&made, builder, loop, run->trips, gradients)) {
     return NULL;
   }
   for (int i = 0; i < loop->width; i++) {
-    state[i] = loop->is_checkpointed[i] ? build_saved_item(&frame->body, run->lists[i],
-                                                           frame->next[0], variable_type(loop, i))
+    state[i] = loop->is_checkpointed[i] ? build_saved_item(&made.body, run->lists[i], made.next[0],
+                                                           variable_type(loop, i))
                                         : run->initial[i];
   }
   Run again;
-  if (!build_saving_run(&frame->body, loop, state, &again)) {
+  if (!build_saving_run(&made.body, loop, state, &again)) {
     return NULL;
   }
-  return frame_end_reversed(frame,
-                            reverse_saving_run(&frame->body, loop, &again, frame->state + 1));
+  return end_reversed_loop(&made, reverse_saving_run(&made.body, loop, &again, made.state + 1));
 }
 
 void loop_backward(const Step *step) {

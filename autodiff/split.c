@@ -35,7 +35,7 @@ typedef struct {
   const Joint *joint;
   const Function *function;
   NodeChoice *nodes;
-  int *first_value;
+  int *first_output;
   ValueChoice *values;
   ARRAY_OF(Value) kept; /* The value of each residual. */
   Derivative *derivative;
@@ -83,7 +83,7 @@ static double bytes_of(const Type *type) {
 }
 
 static ValueChoice *choice_of(const Split *split, Value value) {
-  return &split->values[split->first_value[value.node->id] + value.index];
+  return &split->values[split->first_output[value.node->id] + value.index];
 }
 
 static bool any_output_needed(const Split *split, const Node *node) {
@@ -97,10 +97,8 @@ static bool any_output_needed(const Split *split, const Node *node) {
 
 /* The position of the source's parameter that `value` is, under any name; or -1. */
 static int parameter_behind(const Split *split, Value value) {
-  while (value.node->op == OP_Identity) {
-    value = value.node->inputs[0];
-  }
-  return value.node->id < split->joint->source->parameter_count ? value.node->id : -1;
+  int id = value_source(value).node->id;
+  return id < split->joint->source->parameter_count ? id : -1;
 }
 
 static bool is_steady_read(const Split *split, const Node *node) {
@@ -115,11 +113,10 @@ static Status find_sides(Split *split) {
   const Function *function = split->function;
   const Joint *joint = split->joint;
   TRY(ARENA_NEW(split->scratch, &split->nodes, function->nodes.count));
-  TRY(ARENA_NEW(split->scratch, &split->first_value, function->nodes.count + 1));
+  TRY(number_values(split->scratch, function, &split->first_output));
   for (int id = 0; id < function->nodes.count; id++) {
     Node *node = function->nodes.items[id];
     NodeChoice *choice = &split->nodes[id];
-    split->first_value[id + 1] = split->first_value[id] + node->output_count;
     if (id < joint->first_backward) {
       choice->is_forward = id < joint->source->parameter_count || id >= function->parameter_count;
     } else if (is_measure(node->op) && split->nodes[node->inputs[0].node->id].is_forward) {
@@ -129,7 +126,7 @@ static Status find_sides(Split *split) {
       measured->measures = node;
     }
   }
-  return ARENA_NEW(split->scratch, &split->values, split->first_value[function->nodes.count]);
+  return ARENA_NEW(split->scratch, &split->values, split->first_output[function->nodes.count]);
 }
 
 /* Carries needs from each node that runs backward to its inputs. Before the costs are known, those

@@ -7,22 +7,22 @@
 #include "autodiff/sweep.h"
 
 static Value *slot_of(const Sweep *sweep, Value value) {
-  return &sweep
-              ->gradients[activity_number(sweep->facts, activity_accumulator(sweep->facts, value))];
+  return &sweep->gradients[activity_number(sweep->activity,
+                                           activity_accumulator(sweep->activity, value))];
 }
 
 static int *last_use_of(const Sweep *sweep, Value value) {
-  return &sweep
-              ->last_uses[activity_number(sweep->facts, activity_accumulator(sweep->facts, value))];
+  return &sweep->last_uses[activity_number(sweep->activity,
+                                           activity_accumulator(sweep->activity, value))];
 }
 
 /* Whether the node gives some input a gradient itself, rather than only naming it anew. */
-static bool takes_part(const FunctionActivity *facts, const Node *node) {
+static bool takes_part(const FunctionActivity *activity, const Node *node) {
   for (int i = 0; i < node->output_count; i++) {
     Value output = node_output(node, i);
-    if (value_is_active(facts, output) &&
-        value_equal(activity_accumulator(facts, output), output)) {
-      return node_is_active(facts, node);
+    if (value_is_active(activity, output) &&
+        value_equal(activity_accumulator(activity, output), output)) {
+      return node_is_active(activity, node);
     }
   }
   return false;
@@ -44,10 +44,12 @@ static bool is_or_follows_write(const Sweep *sweep, const Node *node) {
 bool sweep_begin(Sweep *sweep, Differentiation *differentiation, Builder *builder,
                  const Function *source, const uint8_t *parameters) {
   Arena *scratch = differentiation->scratch;
-  const FunctionActivity *facts = differentiation->activity.facts[source->id];
-  *sweep = (Sweep){differentiation, builder, facts, parameters};
-  if (!builder_check(builder, ARENA_NEW(scratch, &sweep->gradients, activity_value_count(facts))) ||
-      !builder_check(builder, ARENA_NEW(scratch, &sweep->last_uses, activity_value_count(facts))) ||
+  const FunctionActivity *activity = differentiation->program.by_id[source->id];
+  *sweep = (Sweep){differentiation, builder, activity, parameters};
+  if (!builder_check(builder,
+                     ARENA_NEW(scratch, &sweep->gradients, activity_value_count(activity))) ||
+      !builder_check(builder,
+                     ARENA_NEW(scratch, &sweep->last_uses, activity_value_count(activity))) ||
       !builder_check(builder, ARENA_NEW(scratch, &sweep->records, source->nodes.count)) ||
       !builder_check(builder, ARENA_NEW(scratch, &sweep->follows_write, source->nodes.count)) ||
       !rewriter_begin(&sweep->rewriter, builder, source, scratch)) {
@@ -56,7 +58,7 @@ bool sweep_begin(Sweep *sweep, Differentiation *differentiation, Builder *builde
   for (int id = 0; id < source->nodes.count; id++) {
     const Node *node = source->nodes.items[id];
     sweep->follows_write[id] = is_or_follows_write(sweep, node);
-    int used = takes_part(facts, node) ? node->input_count : 0;
+    int used = takes_part(activity, node) ? node->input_count : 0;
     for (int i = 0; i < used; i++) {
       *last_use_of(sweep, node->inputs[i]) = id;
     }
@@ -75,7 +77,7 @@ bool sweep_gathers_after(const Sweep *sweep, Value value, const Node *node) {
 }
 
 unsigned sweep_parameter_flags(const Sweep *sweep, Value value) {
-  const Node *accumulator = activity_accumulator(sweep->facts, value).node;
+  const Node *accumulator = activity_accumulator(sweep->activity, value).node;
   return sweep->parameters && accumulator->op == OP_Parameter ? sweep->parameters[accumulator->id]
                                                               : 0;
 }
@@ -124,11 +126,11 @@ static void copy_control_flow(Sweep *sweep, const Node *node) {
 }
 
 void sweep_forward(Sweep *sweep, int end) {
-  const Function *source = sweep->facts->function;
+  const Function *source = sweep->activity->function;
   for (int id = source->parameter_count; id < end && !builder_failed(sweep->builder); id++) {
     const Node *node = source->nodes.items[id];
     if (node_is_control_flow(node) && !node_has_registered_gradient(node) &&
-        takes_part(sweep->facts, node)) {
+        takes_part(sweep->activity, node)) {
       copy_control_flow(sweep, node);
     } else {
       rewriter_copy(&sweep->rewriter, node);
@@ -137,7 +139,7 @@ void sweep_forward(Sweep *sweep, int end) {
 }
 
 void sweep_give(Sweep *sweep, Value value, Value gradient) {
-  if (gradient.node && value_is_active(sweep->facts, value)) {
+  if (gradient.node && value_is_active(sweep->activity, value)) {
     Value *slot = slot_of(sweep, value);
     *slot = build_gradient_sum(sweep->builder, *slot, gradient);
   }
@@ -154,7 +156,7 @@ Value sweep_total(Sweep *sweep, Value value, DType dtype) {
 
 Value step_gradient(const Step *step, int output) {
   const Sweep *sweep = step->sweep;
-  return sweep->gradients[activity_number(sweep->facts, node_output(step->source, output))];
+  return sweep->gradients[activity_number(sweep->activity, node_output(step->source, output))];
 }
 
 Value step_gradient_or_zeros(const Step *step, int output) {
@@ -163,13 +165,14 @@ Value step_gradient_or_zeros(const Step *step, int output) {
     return gradient;
   }
   Value value = node_output(step->source, output);
-  const FunctionActivity *facts = step->sweep->facts;
-  DType dtype = value_is_active(facts, value) ? activity_dtype(facts, value) : value_dtype(value);
+  const FunctionActivity *activity = step->sweep->activity;
+  DType dtype =
+      value_is_active(activity, value) ? activity_dtype(activity, value) : value_dtype(value);
   return zeros_for(step->sweep, value, dtype);
 }
 
 bool step_wants(const Step *step, int input) {
-  return value_is_active(step->sweep->facts, step->source->inputs[input]);
+  return value_is_active(step->sweep->activity, step->source->inputs[input]);
 }
 
 void step_give(const Step *step, int input, Value gradient) {
@@ -182,7 +185,7 @@ bool step_holds(const Step *step, int input) {
 
 Value step_take(const Step *step, int input) {
   Value value = step->source->inputs[input];
-  Value total = sweep_total(step->sweep, value, activity_dtype(step->sweep->facts, value));
+  Value total = sweep_total(step->sweep, value, activity_dtype(step->sweep->activity, value));
   *slot_of(step->sweep, value) = NO_VALUE;
   return total;
 }
@@ -193,8 +196,9 @@ bool step_fills_fresh_slot(const Step *step) {
   if (!(sweep_parameter_flags(sweep, list) & FILLED)) {
     return false;
   }
-  Value result = sweep->facts->function->results[activity_accumulator(sweep->facts, list).node->id];
-  return activity_accumulator(sweep->facts, result).node == step->source;
+  Value result =
+      sweep->activity->function->results[activity_accumulator(sweep->activity, list).node->id];
+  return activity_accumulator(sweep->activity, result).node == step->source;
 }
 
 const char *step_gradient_name(const Step *step) {
@@ -253,12 +257,12 @@ static bool enter_gradient_of(Builder *builder, const Node *node) {
 }
 
 void sweep_backward(Sweep *sweep, int end) {
-  const Function *source = sweep->facts->function;
+  const Function *source = sweep->activity->function;
   sweep->builder->expands = true; /* Rules may use composites. */
   for (int id = end - 1; id >= source->parameter_count && !builder_failed(sweep->builder); id--) {
     const Node *node = source->nodes.items[id];
     Step step = {sweep->builder, sweep->rewriter.nodes[id], NO_VALUE, sweep, node};
-    if (has_gradient(&step) && node_is_active(sweep->facts, node) &&
+    if (has_gradient(&step) && node_is_active(sweep->activity, node) &&
         enter_gradient_of(sweep->builder, node)) {
       step.gradient = step_gradient(&step, 0);
       apply_rule(&step);

@@ -8,11 +8,11 @@
 typedef struct Sweep {
   Differentiation *differentiation;
   Builder *builder;
-  const FunctionActivity *facts;
+  const FunctionActivity *activity;
   const uint8_t *parameters; /* The plan's, or NULL in the function that holds the request. */
   Rewriter rewriter;
-  Value *gradients; /* By the number of a accumulator: what it has gathered so far. */
-  int *last_uses;   /* By the number of a accumulator: the id of its last active consumer. */
+  Value *gradients; /* By the number of an accumulator: what it has gathered so far. */
+  int *last_uses;   /* By the number of an accumulator: the id of its last active consumer. */
   void **records;   /* By node id: what a control node's forward half leaves for its other half. */
   bool *follows_write; /* By node id: whether it writes a variable, or may follow a write. */
 } Sweep;

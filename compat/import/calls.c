@@ -1,6 +1,7 @@
 /* The ops that name functions: each spelling of a loop, a branch or a call becomes one of the IR's
  * four, and SymbolicGradient gets its callee. */
 #include "compat/import/diagnose.h"
+#include "functions/build/loop_builder.h"
 #include "functions/build/shorthands.h"
 #include "functions/cause/explain.h"
 #include "functions/graph/summary.h"
@@ -211,20 +212,6 @@ static Node *build_range_check(Builder *builder, Value start, Value limit, Value
   return build_node(builder, OP_Assert, VALUES(holds, message, start, limit, delta), NO_ATTRS);
 }
 
-/* Declares the variables of a For with its counter last, and gives them with the counter first. */
-static Value *declare_for_state(Builder *builder, Values variables) {
-  Value *operands = builder_new_values(builder, variables.count + 1);
-  for (int index = 0; operands && index < variables.count; index++) {
-    Type type = type_unknown_shape(value_dtype(variables.items[index]));
-    operands[index + 1] = builder_parameter(builder, &type);
-  }
-  if (operands) {
-    Type counter = type_scalar(DTYPE_INT32);
-    operands[0] = builder_parameter(builder, &counter);
-  }
-  return operands;
-}
-
 static Value build_ensure_scalar(Builder *builder, Value x) {
   return build(builder, OP_EnsureShape, VALUES(x), ATTRS(attr_shape("shape", &SHAPE_SCALAR)));
 }
@@ -233,31 +220,29 @@ static Node *emit_for(Builder *builder, Function *step, Values inputs) {
   Value start = build_ensure_scalar(builder, inputs.items[0]);
   Value limit = build_ensure_scalar(builder, inputs.items[1]);
   Value delta = build_ensure_scalar(builder, inputs.items[2]);
-  Values variables = {inputs.items + 3, inputs.count - 3};
-  int count = variables.count;
-  Builder condition, body;
-  builder_begin_inside(&condition, builder, "for_condition");
-  builder_begin_inside(&body, builder, "for_body");
-  Value *tested = declare_for_state(&condition, variables);
-  Value *operands = declare_for_state(&body, variables);
-  Value *initial = builder_new_values(builder, count + 1);
-  Value *next = builder_new_values(builder, count + 1);
-  if (builder_failed(builder)) {
+  int count = inputs.count - 3;
+  Value *operands = builder_new_values(builder, count + 1);
+  LoopBuilder loop;
+  if (!loop_begin(&loop, builder, "for_condition", "for_body", count + 1)) {
     return NULL;
   }
-  builder_return(&condition, VALUES(build_before_limit(&condition, tested[0], limit, delta)));
-  body.pins_effects = true;
-  Node *call =
-      build_control(&body, OP_StatefulPartitionedCall, (Values){operands, count + 1}, &step, 1);
+  /* The counter is the loop's last variable, but the step's first operand. */
   for (int index = 0; index < count; index++) {
-    initial[index] = variables.items[index];
-    next[index] = node_output(call, index);
+    Type type = type_unknown_shape(value_dtype(inputs.items[3 + index]));
+    operands[index + 1] = loop.state[loop_carry(&loop, inputs.items[3 + index], &type)];
   }
-  initial[count] = start;
-  next[count] = build_add(&body, operands[0], delta);
-  builder_return(&body, (Values){next, count + 1});
+  Type counter = type_scalar(DTYPE_INT32);
+  operands[0] = loop.state[loop_carry(&loop, start, &counter)];
+  Value proceeds = build_before_limit(&loop.condition, loop.tested[count], limit, delta);
+  loop.body.pins_effects = true;
+  Node *call = build_control(&loop.body, OP_StatefulPartitionedCall, (Values){operands, count + 1},
+                             &step, 1);
+  for (int index = 0; index < count; index++) {
+    loop.next[index] = node_output(call, index);
+  }
+  loop.next[count] = build_add(&loop.body, operands[0], delta);
   add_control(builder, build_range_check(builder, start, limit, delta));
-  return build_loop(builder, (Values){initial, count + 1}, &condition, &body);
+  return loop_end(&loop, proceeds);
 }
 
 Node *emit_call(Builder *builder, const Vertex *vertex, Value *inputs) {

@@ -1,7 +1,5 @@
 #include "functions/analysis/call_graph.h"
 
-#include <limits.h>
-
 static void count_sites(CallGraph *graph, const Function *caller, const bool *passed) {
   for (int id = 0; id < caller->nodes.count; id++) {
     const Node *node = caller->nodes.items[id];
@@ -38,19 +36,5 @@ Status check_pass_depth(int depth) {
     return status_error(CODE_RESOURCE_EXHAUSTED,
                         "loops, branches and calls are nested more than %d deep", MAX_NESTING);
   }
-  return STATUS_OK;
-}
-
-Status number_values(Arena *arena, const Function *function, int **out_first_output) {
-  int *first;
-  TRY(ARENA_NEW(arena, &first, (size_t)function->nodes.count + 1));
-  for (int id = 0; id < function->nodes.count; id++) {
-    if (__builtin_add_overflow(first[id], function->nodes.items[id]->output_count,
-                               &first[id + 1])) {
-      return status_error(CODE_RESOURCE_EXHAUSTED, "function '%s' has more than %d values",
-                          function->name, INT_MAX);
-    }
-  }
-  *out_first_output = first;
   return STATUS_OK;
 }

@@ -20,8 +20,4 @@ MUST_CHECK Status call_graph_build(Arena *arena, Function *root, CallGraph *out_
  * it further than the nesting that import allows. */
 MUST_CHECK Status check_pass_depth(int depth);
 
-/* Numbers the values of a function in a row. Entry `id` is where a node's outputs start, and one
- * more entry holds their total. */
-MUST_CHECK Status number_values(Arena *arena, const Function *function, int **out_first_output);
-
 #endif

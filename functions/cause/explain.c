@@ -190,10 +190,7 @@ static Status explain_problem(Inquiry *inquiry) {
 
 static Status note_changing_loop(Status failure, Value variable) {
   const Node *loop = variable.node;
-  Value next = loop->callees[1]->results[variable.index];
-  while (next.node->op == OP_Identity) {
-    next = next.node->inputs[0];
-  }
+  Value next = value_source(loop->callees[1]->results[variable.index]);
   Buffer text = {0};
   type_print(&text, value_type(loop->inputs[variable.index]));
   buffer_append_string(&text, ", and each iteration takes it from ");

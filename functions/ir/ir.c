@@ -103,6 +103,20 @@ void function_renumber(Function *function) {
   }
 }
 
+Status number_values(Arena *arena, const Function *function, int **out_first_output) {
+  int *first;
+  TRY(ARENA_NEW(arena, &first, (size_t)function->nodes.count + 1));
+  for (int id = 0; id < function->nodes.count; id++) {
+    if (__builtin_add_overflow(first[id], function->nodes.items[id]->output_count,
+                               &first[id + 1])) {
+      return status_error(CODE_RESOURCE_EXHAUSTED, "function '%s' has more than %d values",
+                          function->name, INT32_MAX);
+    }
+  }
+  *out_first_output = first;
+  return STATUS_OK;
+}
+
 const Type *function_result_type(const Function *function, int index) {
   if (function->declared_results) {
     return &function->declared_results[index];
@@ -120,18 +134,20 @@ const Type *value_type(Value value) {
                                                               : &none;
 }
 
-Tensor *value_constant(Value value) {
-  enum { FARTHEST = 16 }; /* Keeps a long chain of identities from costing its square. */
-  for (int step = 0; step < FARTHEST && value.node; step++) {
-    if (value.node->op == OP_Const) {
-      return value.node->attrs.items[0].tensor;
-    }
+Value value_source(Value value) {
+  enum { MOST_STEPS = 16 };
+  for (int step = 0; step < MOST_STEPS && value.node; step++) {
     if (value.node->op != OP_Identity && value.node->op != OP_IdentityN) {
       break;
     }
     value = value.node->inputs[value.index];
   }
-  return NULL;
+  return value;
+}
+
+Tensor *value_constant(Value value) {
+  const Node *node = value_source(value).node;
+  return node && node->op == OP_Const ? node->attrs.items[0].tensor : NULL;
 }
 
 bool node_is_control_flow(const Node *node) {

@@ -127,6 +127,10 @@ MUST_CHECK Status library_update_effects(Function *root);
 /* Sets the ids from the positions, after nodes were removed or moved in place. */
 void function_renumber(Function *function);
 
+/* Numbers the values of a function in a row. Entry `id` is where a node's outputs start, and one
+ * more entry holds their total. */
+MUST_CHECK Status number_values(Arena *arena, const Function *function, int **out_first_output);
+
 const Type *function_result_type(const Function *function, int index);
 
 /* Whether a loop's body hands variable `index` back unchanged. */
@@ -158,7 +162,11 @@ static inline const Shape *value_shape(Value value) {
   return &value_type(value)->shape;
 }
 
-/* The tensor of a Const, seen through Identity; else NULL. */
+/* The value that `value` renames through Identity and IdentityN, or itself. Only a few steps are
+ * taken, so that a long chain does not cost its square. Accepts "none". */
+Value value_source(Value value);
+
+/* The tensor of the Const that is its source; else NULL. */
 Tensor *value_constant(Value value);
 
 /* Whether it is While, If, Case or a call. */

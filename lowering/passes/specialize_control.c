@@ -97,10 +97,7 @@ static Node *finish_node(Specialization *bench, const Node *old, const Value *in
 /* Whether a variable that starts as a constant has a fair chance to stay so. A wrong hope is found
  * out, but costs a round. */
 static bool may_stay_constant(const Function *body, int index) {
-  Value next = body->results[index];
-  while (next.node->op == OP_Identity) {
-    next = next.node->inputs[0];
-  }
+  Value next = value_source(body->results[index]);
   return next.node->op == OP_Parameter || next.node->op == OP_Const ||
          node_is_control_flow(next.node) || value_dtype(next) == DTYPE_BOOL;
 }

@@ -7,6 +7,7 @@
 #include "lowering/products/dense.h"
 
 #include "functions/analysis/uses.h"
+#include "functions/build/loop_builder.h"
 #include "functions/build/rewriter.h"
 #include "functions/build/shorthands.h"
 #include "functions/ops/families/math/matrices.h"
@@ -187,22 +188,15 @@ static Function *rebuilt(const Pass *pass, Function *old) {
   return function ? function : old;
 }
 
-/* The condition of a loop whose body gained parameters. */
-static Function *widen_condition(Rebuild *rebuild, const Function *condition,
-                                 const Function *body) {
-  Builder builder;
-  builder_begin(&builder, body->library, condition->name);
-  Value *parameters = builder_new_values(&builder, body->parameter_count);
-  for (int i = 0; parameters && i < body->parameter_count; i++) {
-    const Function *model = i < condition->parameter_count ? condition : body;
-    parameters[i] = builder_parameter(&builder, value_type(function_parameter(model, i)));
+/* A loop whose body has more parameters than its condition. */
+static Node *build_widened_loop(Builder *builder, Function **callees, const Value *initial,
+                                Arena *scratch) {
+  LoopBuilder loop;
+  if (!loop_begin_like(&loop, builder, callees[0], callees[1], initial, 0)) {
+    return NULL;
   }
-  Value *results = build_inline(
-      &builder, condition, (Values){parameters, condition->parameter_count}, &rebuild->pass->arena);
-  Function *widened = NULL;
-  builder_check(&rebuild->builder,
-                builder_finish(&builder, (Values){results, results ? 1 : 0}, &widened));
-  return widened;
+  loop_inline_body(&loop, callees[1], scratch);
+  return loop_end(&loop, loop_inline_condition(&loop, callees[0], scratch));
 }
 
 static void rebuild_control(Rebuild *rebuild, const Node *old) {
@@ -226,11 +220,9 @@ static void rebuild_control(Rebuild *rebuild, const Node *old) {
     Value operand = old->inputs[((const Node *)request.source)->id];
     inputs[old->input_count + i] = packed_form(rebuild, operand, request.is_transposed);
   }
-  if (added > 0) {
-    callees[0] = widen_condition(rebuild, callees[0], callees[1]);
-  }
-  Node *node = build_control(builder, old->op, (Values){inputs, old->input_count + added}, callees,
-                             old->callee_count);
+  Node *node = added > 0 ? build_widened_loop(builder, callees, inputs, &pass->arena)
+                         : build_control(builder, old->op, (Values){inputs, old->input_count},
+                                         callees, old->callee_count);
   if (node) {
     node->pinned = old->pinned;
   }

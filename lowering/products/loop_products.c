@@ -55,59 +55,43 @@ static Status plan_loop(Arena *scratch, const Node *loop, LoopPlan **out_plan) {
   return STATUS_OK;
 }
 
-static void build_body(NewLoop *loop, const LoopPlan *plan) {
-  const Function *body = loop->inside.source;
-  rewriter_copy_parameters(&loop->inside);
+static void build_body(LoopBuilder *loop, Rewriter *inside, const LoopPlan *plan) {
+  const Function *body = inside->source;
+  rewriter_bind_parameters(inside, (Values){loop->state, body->parameter_count});
   for (int id = body->parameter_count; id < body->nodes.count; id++) {
     const Node *node = body->nodes.items[id];
     loop->body.origin = loop->outer->origin = node->origin;
     if (plan->projections[id]) {
-      rewriter_set(&loop->inside, node_output(node, 0),
-                   projection_build(loop, plan->projections[id]));
+      rewriter_set(inside, node_output(node, 0),
+                   projection_build(loop, inside, plan->projections[id]));
     } else if (plan->steps[id]) {
-      rewriter_set(&loop->inside, node_output(node, 0), term_collect(loop, plan->steps[id]));
+      rewriter_set(inside, node_output(node, 0), term_collect(loop, inside, plan->steps[id]));
     } else {
-      rewriter_copy(&loop->inside, node);
+      rewriter_copy(inside, node);
     }
   }
-  Value *results = builder_new_values(&loop->body, loop->initial.count);
-  for (int i = 0; results && i < loop->initial.count; i++) {
-    results[i] = i < body->result_count ? rewriter_get(&loop->inside, body->results[i])
-                                        : loop->added.items[i - body->result_count];
+  for (int i = 0; i < body->result_count; i++) {
+    loop->next[i] = rewriter_get(inside, body->results[i]);
   }
-  builder_return(&loop->body, (Values){results, loop->initial.count});
-}
-
-static void build_condition(NewLoop *loop) {
-  Builder *condition = &loop->condition;
-  Value *state = builder_new_values(condition, loop->initial.count);
-  for (int i = 0; state && i < loop->initial.count; i++) {
-    state[i] = builder_parameter(condition, loop->body.parameters.items[i]->types);
-  }
-  Values operands = {state, loop->old->input_count};
-  Value *proceeds = build_inline(condition, loop->old->callees[0], operands, loop->inside.scratch);
-  builder_return(condition, (Values){proceeds, 1});
 }
 
 static bool replace_loop(Rewriter *rewriter, const Node *old, void *context) {
   const LoopPlan *plan = ((LoopPlan **)context)[old->id];
   Builder *builder = rewriter->builder;
-  NewLoop loop = {old, builder};
   if (!plan) {
     return false;
   }
-  loop.initial.items = rewriter_inputs(rewriter, old);
-  loop.initial.count = loop.initial.capacity = old->input_count;
-  builder_begin_inside(&loop.condition, builder, old->callees[0]->name);
-  builder_begin_inside(&loop.body, builder, old->callees[1]->name);
-  if (!rewriter_begin(&loop.inside, &loop.body, old->callees[1], rewriter->scratch)) {
+  LoopBuilder loop;
+  Rewriter inside;
+  if (!loop_begin_like(&loop, builder, old->callees[0], old->callees[1],
+                       rewriter_inputs(rewriter, old), 2 * plan->terms.count) ||
+      !rewriter_begin(&inside, &loop.body, old->callees[1], rewriter->scratch)) {
     return true;
   }
-  build_body(&loop, plan);
-  build_condition(&loop);
+  build_body(&loop, &inside, plan);
+  Value proceeds = loop_inline_condition(&loop, old->callees[0], rewriter->scratch);
   rewriter_enter(rewriter, old);
-  Node *finished = build_loop(builder, (Values){loop.initial.items, loop.initial.count},
-                              &loop.condition, &loop.body);
+  Node *finished = loop_end(&loop, proceeds);
   rewriter_leave(rewriter, old, finished);
   for (int i = 0; finished && i < plan->terms.count; i++) {
     const Term *term = &plan->terms.items[i];

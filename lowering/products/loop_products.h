@@ -5,21 +5,11 @@
 
 #include "functions/analysis/uses.h"
 #include "functions/build/list_shorthands.h"
+#include "functions/build/loop_builder.h"
 #include "functions/build/rebuild.h"
 
 /* `count` rows of a matrix from `first` on; or columns, if `axis` is 1. */
 Value build_matrix_band(Builder *builder, Value matrix, int axis, int64_t first, int64_t count);
-
-/* A loop that is being rebuilt. */
-typedef struct {
-  const Node *old;
-  Builder *outer;
-  Builder condition;
-  Builder body;
-  Rewriter inside; /* From the old body to the new. */
-  ARRAY_OF(Value) initial;
-  ARRAY_OF(Value) added; /* The body's results for the variables after the old ones. */
-} NewLoop;
 
 /* A product of which the rows that a counter selects of a sequence are a factor:
  *
@@ -39,8 +29,9 @@ typedef struct {
 bool projection_find(const Node *loop, const Uses *uses, const Node *node,
                      Projection *out_projection);
 
-/* Builds that before the loop, and gives what stands in the body for the product or its sum. */
-Value projection_build(NewLoop *loop, const Projection *projection);
+/* Builds that before the loop, and gives what stands in the body for the product or its sum.
+ * `inside` maps the old body to that of `loop`. */
+Value projection_build(LoopBuilder *loop, Rewriter *inside, const Projection *projection);
 
 /* A step `sum + a' b` of a variable that the loop only adds to. */
 typedef struct {
@@ -57,7 +48,7 @@ MUST_CHECK Status terms_find(Arena *arena, const Node *loop, const Uses *uses,
                              TermArray *out_terms);
 
 /* Collects the factors, and gives what stands in the body for the sum. */
-Value term_collect(NewLoop *loop, Term *term);
+Value term_collect(LoopBuilder *loop, Rewriter *inside, Term *term);
 
 /* The total of a term over all iterations of `finished`. */
 Value term_total(Builder *builder, const Node *finished, const Term *term);

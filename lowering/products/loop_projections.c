@@ -17,10 +17,10 @@ enum {
   MOST_ELEMENTS = 1 << 26, /* Of P, where that is known. */
 };
 
-static Value before_loop(NewLoop *loop, Value invariant) {
+static Value before_loop(LoopBuilder *loop, Value invariant) {
   return invariant.node->op == OP_Const
              ? node_output(build_like(loop->outer, invariant.node, NO_VALUES), 0)
-             : loop->initial.items[invariant.node->id];
+             : loop->initial[invariant.node->id];
 }
 
 /* The limit of a loop that only counts from zero, or "none". One that is no constant is preferred,
@@ -130,7 +130,7 @@ bool projection_find(const Node *loop, const Uses *uses, const Node *node,
 }
 
 /* The weights that meet `count` columns of the left factor, from `first` on. */
-static Value build_weights(NewLoop *loop, const Projection *projection, int64_t first,
+static Value build_weights(LoopBuilder *loop, const Projection *projection, int64_t first,
                            int64_t count) {
   Value weights = before_loop(loop, projection->product->inputs[1]);
   int axis = attrs_bool(projection->product->attrs, "transpose_b");
@@ -138,7 +138,7 @@ static Value build_weights(NewLoop *loop, const Projection *projection, int64_t 
 }
 
 /* The rows of the sequence that the loop will read, as one matrix. */
-static Value build_all_rows(NewLoop *loop, const Projection *projection) {
+static Value build_all_rows(LoopBuilder *loop, const Projection *projection) {
   Builder *outer = loop->outer;
   const Type *row = projection->read->types;
   Value sequence = before_loop(loop, projection->read->inputs[0]);
@@ -152,7 +152,8 @@ static Value build_all_rows(NewLoop *loop, const Projection *projection) {
   return build_reshape(outer, used, INT32_VECTOR(outer, -1, row->shape.dims[1]));
 }
 
-static Value build_projected_row(NewLoop *loop, const Projection *projection, int64_t first) {
+static Value build_projected_row(LoopBuilder *loop, Rewriter *inside, const Projection *projection,
+                                 int64_t first) {
   Builder *outer = loop->outer;
   const Node *product = projection->product;
   const Type *type = product->types;
@@ -168,27 +169,27 @@ static Value build_projected_row(NewLoop *loop, const Projection *projection, in
       build_binary(outer, OP_TensorListFromTensor, all, build_partial_shape(outer, &type->shape));
   /* A read past the end fails under the name that it had. */
   loop->body.origin = projection->read->origin;
-  Value row = build_list_item(&loop->body, list, rewriter_get(&loop->inside, projection->counter),
+  Value row = build_list_item(&loop->body, list, rewriter_get(inside, projection->counter),
                               build_partial_shape(&loop->body, &type->shape), type->dtype);
   loop->body.origin = product->origin;
   return row;
 }
 
-Value projection_build(NewLoop *loop, const Projection *projection) {
+Value projection_build(LoopBuilder *loop, Rewriter *inside, const Projection *projection) {
   const Node *join = projection->join;
   if (!join) {
-    return build_projected_row(loop, projection, 0);
+    return build_projected_row(loop, inside, projection, 0);
   }
   Builder *body = &loop->body;
   bool leads = join->inputs[0].node == projection->read;
   int64_t own = projection->read->types[0].shape.dims[1];
   int64_t others = join->types[0].shape.dims[1] - own;
-  const Value *parts = rewriter_inputs(&loop->inside, join);
+  const Value *parts = rewriter_inputs(inside, join);
   if (!parts) {
     return NO_VALUE;
   }
   Value rest = build_concat(body, (Values){parts + leads, join->input_count - 2}, 1);
-  Value row = build_projected_row(loop, projection, leads ? 0 : others);
+  Value row = build_projected_row(loop, inside, projection, leads ? 0 : others);
   Value weights = build_weights(loop, projection, leads ? own : 0, others);
   bool is_transposed = attrs_bool(projection->product->attrs, "transpose_b");
   return build_add(body, build_matmul(body, rest, weights, false, is_transposed), row);

@@ -73,26 +73,14 @@ Status terms_find(Arena *arena, const Node *loop, const Uses *uses, TermArray *o
   return STATUS_OK;
 }
 
-static void collect_factor(NewLoop *loop, Value old) {
-  Builder *outer = loop->outer;
-  const Type *item = value_type(old);
-  Type type = list_type(outer, item);
-  Value list = builder_parameter(&loop->body, &type);
-  Value longer =
-      build_binary(&loop->body, OP_TensorListPushBack, list, rewriter_get(&loop->inside, old));
-  Value empty = build_empty_list(outer, item);
-  Arena *scratch = loop->inside.scratch;
-  if (builder_check(outer, ARRAY_PUSH(scratch, &loop->added, longer))) {
-    builder_check(outer, ARRAY_PUSH(scratch, &loop->initial, empty));
+Value term_collect(LoopBuilder *loop, Rewriter *inside, Term *term) {
+  term->first_list = loop->count;
+  for (int i = 0; i < 2; i++) {
+    Value factor = term->product->inputs[i];
+    loop_collect(loop, rewriter_get(inside, factor), value_type(factor));
   }
-}
-
-Value term_collect(NewLoop *loop, Term *term) {
-  term->first_list = loop->initial.count;
-  collect_factor(loop, term->product->inputs[0]);
-  collect_factor(loop, term->product->inputs[1]);
   const Value *addends = term->sum->inputs;
-  return rewriter_get(&loop->inside, addends[addends[0].node == term->product]);
+  return rewriter_get(inside, addends[addends[0].node == term->product]);
 }
 
 Value term_total(Builder *builder, const Node *finished, const Term *term) {
