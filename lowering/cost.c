@@ -50,42 +50,9 @@ static double count_multiplications(const Node *node) {
   }
 }
 
-/* These look at a part of their first input at most. */
-static bool ignores_input_size(Op op) {
-  return op == OP_Shape || op == OP_Size || op == OP_Rank || op == OP_StridedSlice ||
-         op == OP_Slice || op == OP_GatherV2 || op == OP_GatherNd;
-}
-
-static bool is_free(Op op) {
-  return op == OP_Parameter || op == OP_Const || op == OP_Absent || op == OP_Identity;
-}
-
-static bool moves_no_elements(Op op) {
-  return op == OP_Reshape || op == OP_ExpandDims || op == OP_Squeeze || op == OP_ReadVariableOp ||
-         op == OP_TensorListGetItem || op == OP_TensorListPopBack || op == OP_TensorListFromTensor;
-}
-
 /* How many times as long as an addition an op takes for each element. */
 static double element_weight(Op op) {
-  switch (op) {
-  case OP_Exp:
-  case OP_Log:
-  case OP_Log1p:
-  case OP_Tanh:
-  case OP_Sigmoid:
-  case OP_Softmax:
-  case OP_LogSoftmax:
-    return 4;
-  case OP_Sin:
-  case OP_Cos:
-  case OP_Pow:
-  case OP_Erf:
-  case OP_TopKV2:
-  case OP_Cumsum:
-    return 10;
-  default:
-    return 1;
-  }
+  return op_has(op, COST_HIGHEST) ? 10 : op_has(op, COST_HIGH) ? 4 : 1;
 }
 
 /* The steps of a _Fused pass their elements on in the cache, at about half the price. */
@@ -93,20 +60,22 @@ static double chain_cost(const Function *steps, double elements) {
   double cost = 0;
   for (int id = steps->parameter_count; id < steps->nodes.count; id++) {
     Op op = steps->nodes.items[id]->op;
-    cost += is_free(op) ? 0 : STEP_COST + ELEMENT_COST * elements * (element_weight(op) - 0.5);
+    cost += op_has(op, COST_NONE)
+                ? 0
+                : STEP_COST + ELEMENT_COST * elements * (element_weight(op) - 0.5);
   }
   return cost;
 }
 
 static double kernel_cost(const Node *node) {
   double elements = 1;
-  for (int i = ignores_input_size(node->op) ? 1 : 0; i < node->input_count; i++) {
+  for (int i = op_has(node->op, READS_SHAPE | READS_PART) ? 1 : 0; i < node->input_count; i++) {
     elements = fmax(elements, element_count(value_shape(node->inputs[i])));
   }
   for (int i = 0; i < node->output_count; i++) {
     elements = fmax(elements, element_count(&node->types[i].shape));
   }
-  if (moves_no_elements(node->op)) {
+  if (op_has(node->op, COST_FIXED)) {
     return KERNEL_COST;
   }
   if (node->op != OP_Fused && elements <= 1) {
@@ -117,28 +86,9 @@ static double kernel_cost(const Node *node) {
   return KERNEL_COST + work + MULTIPLICATION_COST * count_multiplications(node);
 }
 
-/* Kernels in which each element waits for another, or may land anywhere. */
-static bool stays_on_one_thread(Op op) {
-  switch (op) {
-  case OP_Cumsum:
-  case OP_Cumprod:
-  case OP_SegmentSum:
-  case OP_UnsortedSegmentSum:
-  case OP_UnsortedSegmentMax:
-  case OP_UnsortedSegmentMin:
-  case OP_ScatterNd:
-  case OP_Unique:
-  case OP_UniqueWithCounts:
-  case OP_Where:
-    return true;
-  default:
-    return false;
-  }
-}
-
 static Cost plain_cost(const Node *node) {
-  double total = is_free(node->op) ? 0 : fmin(kernel_cost(node), HIGHEST_COST);
-  bool is_shared = total >= LEAST_PARALLEL_COST && !stays_on_one_thread(node->op);
+  double total = op_has(node->op, COST_NONE) ? 0 : fmin(kernel_cost(node), HIGHEST_COST);
+  bool is_shared = total >= LEAST_PARALLEL_COST && !op_has(node->op, SERIAL);
   Cost cost = {total, is_shared ? total - LEAST_PARALLEL_COST / 2.0 : 0};
   for (int i = 0; i < node->output_count; i++) {
     cost.is_guess |= !shape_is_known(&node->types[i].shape);
@@ -186,7 +136,7 @@ double guess_bytes(const Type *type) {
 }
 
 bool node_is_trivial(const Node *node) {
-  if (is_free(node->op)) {
+  if (op_has(node->op, COST_NONE)) {
     return true;
   }
   bool is_trivial = node->callee_count == 0 && node->output_count == 1;

@@ -80,11 +80,6 @@ static bool compile_scalar_node(Compiler *compiler, Block *block, const Node *no
   return true;
 }
 
-static bool is_identity(const Node *node) {
-  return node->op == OP_Identity || node->op == OP_IdentityN || node->op == OP_StopGradient ||
-         node->op == OP_Snapshot || node->op == OP_NoOp;
-}
-
 static void compile_identity(Compiler *compiler, Block *block, const Node *node) {
   for (int i = 0; i < node->output_count; i++) {
     emit_transfer(compiler, output_place(compiler, block, node, i), input_place(block, node, i),
@@ -280,7 +275,7 @@ static bool compile_scalar_list(Compiler *compiler, Block *block, const Node *no
 void compile_plain_node(Compiler *compiler, Block *block, const Node *node) {
   if (node->op == OP_Const || node->op == OP_Absent) {
     compile_constant(compiler, block, node);
-  } else if (is_identity(node)) {
+  } else if (op_has(node->op, FORWARDS) || node->op == OP_NoOp) {
     compile_identity(compiler, block, node);
   } else if (node->op == OP_Map || node->op == OP_Tasks) {
     compile_fork_join(compiler, block, node);

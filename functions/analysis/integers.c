@@ -145,15 +145,6 @@ static void follow_node(const Node *node, int output, int *steps, Integers *out)
   case OP_Rank:
     set(out, 0, first_shape->rank, first_shape->rank != UNKNOWN);
     break;
-  case OP_Identity:
-  case OP_IdentityN:
-  case OP_StopGradient:
-  case OP_Cast:
-  case OP_Reshape:
-  case OP_ExpandDims:
-  case OP_Squeeze:
-    follow_run(node->inputs[output], 0, 1, 0, steps, out);
-    break;
   case OP_Unpack:
     follow_run(node->inputs[0], first_shape->rank == 1 ? output : -1, 1, 0, steps, out);
     break;
@@ -183,6 +174,11 @@ static void follow_node(const Node *node, int output, int *steps, Integers *out)
     follow_arithmetic(node, steps, out);
     break;
   default:
+    /* A placeholder's default gives way to a feed. */
+    if (node->op == OP_Cast ||
+        (op_has(node->op, FORWARDS | RESHAPES) && node->op != OP_PlaceholderWithDefault)) {
+      follow_run(node->inputs[output], 0, 1, 0, steps, out);
+    }
     break;
   }
 }

@@ -47,7 +47,7 @@ static bool fits_within(const Shape *small, const Shape *shape) {
 
 /* For an element-wise node of unknown shape: the value whose shape it has, if it cannot fail. */
 static Value find_shape_source(const Grouping *grouping, const Node *node) {
-  bool broadcasts = op_definition(node->op)->shape_rule != infer_same;
+  bool broadcasts = !op_has(node->op, KEEPS_SHAPE);
   Value model = NO_VALUE;
   for (int i = 0; i < node->input_count && !model.node; i++) {
     model = shape_is_known(value_shape(node->inputs[i])) ? NO_VALUE : node->inputs[i];

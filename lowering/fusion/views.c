@@ -37,25 +37,27 @@ static bool has_constant_settings(Value value) {
   return true;
 }
 
-static bool may_be_view(Value value) {
-  switch (value.node->op) {
+static bool has_view_rule(Op op) {
+  switch (op) {
   case OP_Slice:
   case OP_StridedSlice:
   case OP_Split:
   case OP_SplitV:
   case OP_Unpack:
-  case OP_Reshape:
-  case OP_ExpandDims:
-  case OP_Squeeze:
   case OP_BroadcastTo:
   case OP_Fill:
   case OP_Pad:
   case OP_StridedSliceGrad:
-    return value.node->proven && !value.node->pinned && shape_count(value_shape(value)) > 0 &&
-           shape_count(value_shape(view_operand(value))) > 0 && has_constant_settings(value);
+    return true;
   default:
-    return false;
+    return op_has(op, RESHAPES);
   }
+}
+
+static bool may_be_view(Value value) {
+  return has_view_rule(value.node->op) && value.node->proven && !value.node->pinned &&
+         shape_count(value_shape(value)) > 0 && shape_count(value_shape(view_operand(value))) > 0 &&
+         has_constant_settings(value);
 }
 
 /* Moves the strides from the axes of one shape to those of another, if they differ only in axes of

@@ -34,28 +34,11 @@ typedef struct {
 
 /* Whether it is both cheap and safe to run for a loop of no iterations. */
 static bool cannot_fail(const Node *node) {
-  switch (node->op) {
-  case OP_Shape:
-  case OP_Size:
-  case OP_Rank:
-  case OP_VarHandleOp:
-    return true;
-  case OP_AddV2:
-  case OP_Sub:
-  case OP_Mul:
-  case OP_Minimum:
-  case OP_Maximum:
-  case OP_Less:
-  case OP_LogicalAnd:
-  case OP_LogicalNot:
-    return node->proven && node->types[0].shape.rank == 0;
-  case OP_Reshape:
-  case OP_ExpandDims:
-  case OP_Squeeze:
-    return node->proven;
-  default:
+  if (!op_has(node->op, SPECULATABLE)) {
     return false;
   }
+  return node->input_count == 0 || op_has(node->op, READS_SHAPE) ||
+         (node->proven && (op_has(node->op, COST_FIXED) || node->types[0].shape.rank == 0));
 }
 
 static bool is_movable(const Node *node, Effects loop_effects) {

@@ -10,22 +10,6 @@
 #include "functions/build/copy.h"
 #include "lowering/passes/passes.h"
 
-static bool serves_as_check(const Node *node) {
-  switch (node->op) {
-  case OP_EnsureShape:
-  case OP_Gather:
-  case OP_GatherV2:
-  case OP_GatherNd:
-  case OP_TensorListGetItem:
-  case OP_TensorListSetItem:
-  case OP_TensorListPushBack:
-  case OP_TensorListPopBack:
-    return true;
-  default:
-    return false;
-  }
-}
-
 static Status pin_unused_checks(Arena *scratch, const Function *root) {
   bool *is_used;
   TRY(ARENA_NEW(scratch, &is_used, root->nodes.count));
@@ -34,7 +18,7 @@ static Status pin_unused_checks(Arena *scratch, const Function *root) {
   }
   for (int id = root->nodes.count - 1; id >= 0; id--) {
     Node *node = root->nodes.items[id];
-    node->pinned |= !is_used[id] && serves_as_check(node);
+    node->pinned |= !is_used[id] && op_has(node->op, VALIDATES);
     for (int i = 0; (is_used[id] || node->pinned) && i < node->input_count; i++) {
       is_used[node->inputs[i].node->id] = true;
     }

@@ -11,11 +11,6 @@
 /* In elements. A larger result is folded only if it is no larger than the inputs. */
 enum { SMALL_CONSTANT = 4096, LARGEST_FOLDED_INPUTS = 1 << 24 };
 
-static bool is_commutative(Op op) {
-  return op == OP_AddV2 || op == OP_Mul || op == OP_LogicalAnd || op == OP_LogicalOr ||
-         op == OP_Equal || op == OP_NotEqual;
-}
-
 static uint64_t hash_value(uint64_t seed, Value value) {
   uintptr_t words[] = {(uintptr_t)value.node, (uintptr_t)value.index};
   return hash_bytes(seed, words, sizeof words);
@@ -23,7 +18,7 @@ static uint64_t hash_value(uint64_t seed, Value value) {
 
 static uint64_t hash_node(const Node *node) {
   uint64_t hash = node->op;
-  if (is_commutative(node->op)) {
+  if (op_has(node->op, COMMUTES)) {
     hash = hash_value(hash, node->inputs[0]) + hash_value(hash, node->inputs[1]);
   } else {
     for (int i = 0; i < node->input_count; i++) {
@@ -40,7 +35,7 @@ static uint64_t hash_node(const Node *node) {
 }
 
 static bool same_inputs(const Node *a, const Node *b) {
-  if (is_commutative(a->op) && value_equal(a->inputs[0], b->inputs[1])) {
+  if (op_has(a->op, COMMUTES) && value_equal(a->inputs[0], b->inputs[1])) {
     return value_equal(a->inputs[1], b->inputs[0]);
   }
   for (int i = 0; i < a->input_count; i++) {

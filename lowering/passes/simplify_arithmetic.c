@@ -243,8 +243,7 @@ static Value simplify_binary(Simplifier *simplifier, const Node *node) {
   Value x = node->inputs[0];
   Value y = node->inputs[1];
   Value simpler = simplify_pair(simplifier, op, x, y);
-  if (!simpler.node &&
-      (op == OP_AddV2 || op == OP_Mul || op == OP_LogicalAnd || op == OP_LogicalOr)) {
+  if (!simpler.node && op_has(op, COMMUTES)) {
     simpler = simplify_pair(simplifier, op, y, x);
   }
   return simpler.node ? simpler : drop_broadcast(simplifier, node);
@@ -295,6 +294,6 @@ Value simplify_arithmetic(Simplifier *simplifier, const Node *node) {
   default:
     break;
   }
-  bool broadcasts = op_definition(node->op)->shape_rule == infer_broadcast;
-  return broadcasts && node->input_count == 2 ? simplify_binary(simplifier, node) : NO_VALUE;
+  bool is_binary = op_has(node->op, BROADCASTS) && node->input_count == 2;
+  return is_binary ? simplify_binary(simplifier, node) : NO_VALUE;
 }

@@ -9,15 +9,14 @@ enum { MOST_STEPS = 8 }; /* How far a rule looks back along a chain of nodes. */
 
 /* Whether output 0 has the shape of input 0, and the node cannot fail on any. */
 static bool keeps_shape(const Node *node) {
-  return node->input_count == 1 && op_definition(node->op)->shape_rule == infer_unchanged;
+  return node->input_count == 1 && op_has(node->op, KEEPS_SHAPE);
 }
 
 /* The earliest value that is sure to have the shape of `value`. */
 static Value shape_source(Value value) {
   for (int step = 0; step < MOST_STEPS && value.node; step++) {
     const Node *node = value.node;
-    bool broadcasts =
-        node->input_count == 2 && op_definition(node->op)->shape_rule == infer_broadcast;
+    bool broadcasts = node->input_count == 2 && op_has(node->op, BROADCASTS);
     if (keeps_shape(node) || (broadcasts && value_shape(node->inputs[1])->rank == 0)) {
       value = node->inputs[0];
     } else if (broadcasts && value_shape(node->inputs[0])->rank == 0) {
@@ -43,8 +42,7 @@ static bool is_shape_of(Value shape, Value x) {
 }
 
 static bool is_proven_reshape(const Node *node) {
-  return node->proven &&
-         (node->op == OP_Reshape || node->op == OP_ExpandDims || node->op == OP_Squeeze);
+  return node->proven && op_has(node->op, RESHAPES);
 }
 
 /* For a node that hands on the elements of input 0 in their order, if it keeps their number. */
@@ -181,22 +179,12 @@ Value simplify_structure(Simplifier *simplifier, const Node *node) {
   case OP_BroadcastTo:
     return is_shape_of(node->inputs[1], node->inputs[0]) ? node->inputs[0]
                                                          : as_reshape(simplifier, node);
-  case OP_ExpandDims:
-  case OP_Squeeze:
   case OP_Tile:
   case OP_Slice:
   case OP_Pad:
     return as_reshape(simplifier, node);
   case OP_StridedSlice:
     return value_is_all(node->inputs[3], 1) ? as_reshape(simplifier, node) : NO_VALUE;
-  case OP_Sum:
-  case OP_Mean:
-  case OP_Prod:
-  case OP_Max:
-  case OP_Min:
-  case OP_All:
-  case OP_Any:
-    return is_empty_vector(node->inputs[1]) ? node->inputs[0] : as_reshape(simplifier, node);
   case OP_Transpose:
     return simplify_transpose(simplifier, node);
   case OP_MatMul:
@@ -217,6 +205,9 @@ Value simplify_structure(Simplifier *simplifier, const Node *node) {
   case OP_EnsureShape:
     return input_if(node, 0, shape_covers(&type->shape, value_shape(node->inputs[0])));
   default:
-    return NO_VALUE;
+    if (op_has(node->op, REDUCES) && is_empty_vector(node->inputs[1])) {
+      return node->inputs[0];
+    }
+    return op_has(node->op, RESHAPES | REDUCES) ? as_reshape(simplifier, node) : NO_VALUE;
   }
 }

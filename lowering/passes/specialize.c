@@ -25,21 +25,6 @@ typedef struct Versions {
   int active_count;  /* How many versions are being built. */
 } Versions;
 
-static bool hands_input_on(const Node *node) {
-  switch (node->op) {
-  case OP_Identity:
-  case OP_IdentityN:
-  case OP_StopGradient:
-  case OP_PreventGradient:
-  case OP_Snapshot:
-  case OP_GuaranteeConst:
-  case OP_PlaceholderWithDefault:
-    return true;
-  default:
-    return false;
-  }
-}
-
 static bool is_idle(const Node *node, const Value *inputs) {
   return node->op == OP_NoOp || (node->op == OP_Assert && value_shape(inputs[0])->rank == 0 &&
                                  value_is_all(inputs[0], true));
@@ -74,7 +59,7 @@ static void keep_target(Specialization *bench, const Node *old, Values inputs) {
 }
 
 static void simplify_plain(Specialization *bench, const Node *old, Values inputs, Value *outputs) {
-  if (hands_input_on(old)) {
+  if (op_has(old->op, FORWARDS)) {
     for (int i = 0; i < old->output_count; i++) {
       outputs[i] = inputs.items[i];
     }
