@@ -5,7 +5,7 @@ add_library(whorl SHARED ${WHORL_OBJECTS})
 target_link_libraries(whorl PRIVATE whorl_dependencies)
 set(version_script "${PROJECT_SOURCE_DIR}/cmake/whorl.map")
 target_link_options(whorl PRIVATE "LINKER:--version-script=${version_script}" LINKER:--gc-sections)
-# Its threads outlive any dlclose.
+# What it has loaded and started outlives any dlclose.
 target_link_options(whorl PRIVATE LINKER:-z,nodelete)
 set_target_properties(whorl PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                       LINKER_LANGUAGE C LINK_DEPENDS "${version_script}")
@@ -21,7 +21,7 @@ add_custom_command(
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(whorl_static STATIC "${joined_object}")
 add_dependencies(whorl_static whorl)
-set(WHORL_STATIC_NEEDS protobuf-c ${OpenMP_C_LIB_NAMES} m ${CMAKE_DL_LIBS})
+set(WHORL_STATIC_NEEDS protobuf-c md ${OpenMP_C_LIB_NAMES} m ${CMAKE_DL_LIBS})
 target_link_libraries(whorl_static INTERFACE ${WHORL_STATIC_NEEDS})
 set_target_properties(whorl_static PROPERTIES OUTPUT_NAME whorl LINKER_LANGUAGE C)
 

@@ -4,22 +4,25 @@
 #include <assert.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "executor/threads/parallel.h"
+#include "functions/support/arithmetic.h"
 
-enum { LIBRARY_MEGABYTES = 180, THREAD_MEGABYTES = 130 };
+enum { LIBRARY_MEGABYTES = 180, THREAD_MEGABYTES = 130, MOST_CALLERS = 64 };
 
 static Blas routines;
 static atomic_bool is_loaded;
+static sem_t seats;
 
 /* OpenBLAS maps a buffer for itself and one for each caller, and tries for ever if it cannot. */
-static Status check_address_space(void) {
-  size_t megabytes = LIBRARY_MEGABYTES + (size_t)THREAD_MEGABYTES * parallel_default_threads();
-  void *room = mmap(NULL, megabytes << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+static Status check_address_space(int callers) {
+  size_t megabytes = LIBRARY_MEGABYTES + (size_t)THREAD_MEGABYTES * callers;
+  void *room = mmap(NULL, megabytes << 20, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (room == MAP_FAILED) {
     return status_error(CODE_RESOURCE_EXHAUSTED,
                         "this op needs OpenBLAS, which needs %zu MB of address space", megabytes);
@@ -53,13 +56,15 @@ static Status find_routines(void *library) {
 }
 
 static Status open_library(void) {
-  TRY(check_address_space());
+  int callers = (int)lesser(parallel_default_threads(), MOST_CALLERS);
+  TRY(check_address_space(callers));
   void *library = dlopen(WHORL_OPENBLAS_PATH, RTLD_LAZY);
   library = library ? library : dlopen("libopenblas.so.0", RTLD_LAZY);
   if (!library) {
     return status_error(CODE_FAILED_PRECONDITION, "this op needs OpenBLAS: %s", dlerror());
   }
   TRY(find_routines(library));
+  sem_init(&seats, 0, (unsigned)callers);
   atomic_store(&is_loaded, true);
   return STATUS_OK;
 }
@@ -73,6 +78,24 @@ Status blas_load(void) {
   Status status = atomic_load(&is_loaded) ? STATUS_OK : open_library();
   pthread_mutex_unlock(&lock);
   return status;
+}
+
+typedef struct {
+  ParallelWork *work;
+  void *context;
+} Seated;
+
+static void work_seated(void *context, int64_t begin, int64_t end, int worker) {
+  const Seated *seated = context;
+  while (sem_wait(&seats) != 0) {
+  }
+  seated->work(seated->context, begin, end, worker);
+  sem_post(&seats);
+}
+
+void blas_parallel_for(int64_t count, double item_cost, ParallelWork *work, void *context) {
+  assert(atomic_load(&is_loaded));
+  parallel_for(count, item_cost, work_seated, &(Seated){work, context});
 }
 
 const Blas *blas(void) {

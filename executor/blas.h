@@ -7,6 +7,7 @@
 
 #include <cblas.h>
 
+#include "executor/threads/parallel.h"
 #include "functions/support/status.h"
 
 /* Fortran passes all by address, and the length of each character argument last. */
@@ -50,6 +51,11 @@ typedef struct {
 
 /* Loads the library unless it is loaded, or says why it cannot. Any thread may call it. */
 MUST_CHECK Status blas_load(void);
+
+/* parallel_for, for work that calls the routines. OpenBLAS needs a large buffer for each thread
+ * that is inside it, and has only so many, so threads beyond the number of cores wait their turn.
+ */
+void blas_parallel_for(int64_t count, double item_cost, ParallelWork *work, void *context);
 
 /* The routines. blas_load must have succeeded. */
 const Blas *blas(void);

@@ -205,13 +205,13 @@ Status kernel_evaluate(const Node *node, Tensor *const *inputs, Tensor **outputs
   Arena arena = {0};
   Invocation invocation;
   CpuMode mode = cpu_enter();
-  Leader *leader = leader_enter(NULL);
+  int width = team_set_width(1);
   Status status =
       invocation_prepare(&(KernelSetup){node, &arena, NULL, node->origin->name}, &invocation);
   if (!status) {
     status = invocation_run(&invocation, &(KernelCall){.inputs = inputs, .outputs = outputs});
   }
-  leader_enter(leader);
+  team_set_width(width);
   cpu_leave(&mode);
   arena_free(&arena);
   return status;

@@ -25,7 +25,7 @@ typedef struct {
   int calls;
 } Sweep;
 
-/* A variable's name in a session; see executor/kernels/state/variable.h. */
+/* A variable's name in a session; see executor/objects/variable.h. */
 static Status variable_name(Arena *arena, Attrs attrs, const char *node, const char **out_name) {
   const char *parts[] = {"container", "shared_name"};
   for (int i = 0; i < COUNT_OF(parts); i++) {

@@ -8,8 +8,8 @@
 
 #include "autodiff/autodiff.h"
 #include "compat/export.h"
-#include "executor/kernels/state/variable.h"
-#include "executor/kernels/text/lookup.h"
+#include "executor/objects/lookup_table.h"
+#include "executor/objects/variable.h"
 #include "functions/graph/summary.h"
 #include "lowering/optimize.h"
 #include "lowering/passes/freeze.h"

@@ -8,7 +8,7 @@
 #include "api/session/checkpoint_map.h"
 #include "api/session/isolate.h"
 #include "compat/files/region.h"
-#include "executor/kernels/state/variable.h"
+#include "executor/objects/variable.h"
 
 typedef struct {
   Session *session;

@@ -8,8 +8,8 @@
 #include "api/session/isolate.h"
 #include "api/session/restore.h"
 #include "compat/files/region.h"
-#include "executor/kernels/state/variable.h"
-#include "executor/kernels/text/lookup.h"
+#include "executor/objects/lookup_table.h"
+#include "executor/objects/variable.h"
 
 typedef struct {
   State *state;

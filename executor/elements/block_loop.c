@@ -1,4 +1,4 @@
-/* Sweeps. An input whose elements for a block lie together is read where it is; any other is first
+/* An input whose elements for a block lie together is read where it is; any other is first
  * gathered into scratch memory. */
 #include "executor/elements/block_loop.h"
 
@@ -14,7 +14,7 @@ enum { MOST_PIECES = 32 };
 static const double TRAFFIC_COST = 0.03; /* Nanoseconds to move an element to or from memory. */
 
 typedef struct {
-  const ElementProgram *recipe;
+  const ElementProgram *program;
   const Walk *walk;
   char *const *data;
   double (*sums)[ELEMENT_MOST_OUTPUTS]; /* For each piece. */
@@ -253,11 +253,11 @@ static void fetch_scattered(const Walk *walk, Cursor *cursor) {
 
 /* Aims an input's slot at the first block. What every block shares is fetched only here. Says
  * whether the input may need `buffer`. */
-static inline bool start_input(const BlockLoop *sweep, Cursor *cursor, int slot, char *buffer) {
-  const ElementProgram *recipe = sweep->recipe;
-  const Walk *walk = sweep->walk;
+static inline bool start_input(const BlockLoop *loop, Cursor *cursor, int slot, char *buffer) {
+  const ElementProgram *program = loop->program;
+  const Walk *walk = loop->walk;
   const Access *access = &walk->accesses[slot];
-  Scattered input = {access, sweep->data[slot], recipe->sizes[slot], buffer, slot};
+  Scattered input = {access, loop->data[slot], program->sizes[slot], buffer, slot};
   if (access->kind == ACCESS_DENSE) {
     cursor->slots[slot] = input.data + (access->offset + cursor->block.position) * input.size;
     cursor->dense_slots |= UINT64_C(1) << slot;
@@ -265,7 +265,7 @@ static inline bool start_input(const BlockLoop *sweep, Cursor *cursor, int slot,
   }
   if (access->kind == ACCESS_UNIFORM) {
     char *element = input.data + access->offset * input.size;
-    if (recipe->compiled || recipe->single_inputs >> slot & 1) {
+    if (program->compiled || program->single_inputs >> slot & 1) {
       cursor->slots[slot] = element;
       return false;
     }
@@ -279,37 +279,37 @@ static inline bool start_input(const BlockLoop *sweep, Cursor *cursor, int slot,
   return true;
 }
 
-static void start_cursor(const BlockLoop *sweep, Cursor *cursor, char *scratch, double *sums) {
-  const ElementProgram *recipe = sweep->recipe;
+static void start_cursor(const BlockLoop *loop, Cursor *cursor, char *scratch, double *sums) {
+  const ElementProgram *program = loop->program;
   cursor->dense_slots = 0;
   cursor->scattered_count = 0;
   int slot = 0;
-  for (; slot < recipe->input_count; slot++) {
+  for (; slot < program->input_count; slot++) {
     scratch +=
-        start_input(sweep, cursor, slot, scratch) ? sweep->walk->buffer_bytes + GATHER_OVERRUN : 0;
+        start_input(loop, cursor, slot, scratch) ? loop->walk->buffer_bytes + GATHER_OVERRUN : 0;
   }
-  for (int output = 0; output < recipe->output_count; output++, slot++) {
-    if (recipe->sums >> output & 1) {
-      double *sum = sums ? &sums[output] : (double *)sweep->data[slot];
+  for (int output = 0; output < program->output_count; output++, slot++) {
+    if (program->sums >> output & 1) {
+      double *sum = sums ? &sums[output] : (double *)loop->data[slot];
       *sum = 0;
       cursor->slots[slot] = (char *)sum;
     } else {
-      cursor->slots[slot] = sweep->data[slot] + cursor->block.position * recipe->sizes[slot];
+      cursor->slots[slot] = loop->data[slot] + cursor->block.position * program->sizes[slot];
       cursor->dense_slots |= UINT64_C(1) << slot;
     }
   }
-  for (; slot < recipe->slot_count; slot++) {
+  for (; slot < program->slot_count; slot++) {
     cursor->slots[slot] = scratch;
-    scratch += sweep->walk->buffer_bytes;
+    scratch += loop->walk->buffer_bytes;
   }
 }
 
-static void advance_cursor(const BlockLoop *sweep, Cursor *cursor) {
+static void advance_cursor(const BlockLoop *loop, Cursor *cursor) {
   for (uint64_t left = cursor->dense_slots; left; left &= left - 1) {
     int slot = __builtin_ctzll(left);
-    cursor->slots[slot] += cursor->block.length * sweep->recipe->sizes[slot];
+    cursor->slots[slot] += cursor->block.length * loop->program->sizes[slot];
   }
-  next_block(sweep->walk, &cursor->block);
+  next_block(loop->walk, &cursor->block);
 }
 
 static inline void apply_step(const Step *step, char *const *slots, int64_t length) {
@@ -317,20 +317,20 @@ static inline void apply_step(const Step *step, char *const *slots, int64_t leng
                         slots[step->operands[2]], length);
 }
 
-static void apply_steps(const ElementProgram *recipe, char *const *slots, int64_t length) {
-  const Step *end = recipe->steps + recipe->step_count;
-  if (recipe->compiled) {
-    recipe->compiled(slots, length);
-    for (const Step *step = recipe->steps; recipe->sums && step < end; step++) {
+static void apply_steps(const ElementProgram *program, char *const *slots, int64_t length) {
+  const Step *end = program->steps + program->step_count;
+  if (program->compiled) {
+    program->compiled(slots, length);
+    for (const Step *step = program->steps; program->sums && step < end; step++) {
       if (step->operation->op == OP_Sum) {
         apply_step(step, slots, length);
       }
     }
     return;
   }
-  for (const Step *step = recipe->steps; step < end;) {
+  for (const Step *step = program->steps; step < end;) {
     if (step->chain) {
-      recipe->run_chain(step->chain, slots, length);
+      program->run_chain(step->chain, slots, length);
       step += step->chained_steps;
     } else {
       apply_step(step++, slots, length);
@@ -339,49 +339,49 @@ static void apply_steps(const ElementProgram *recipe, char *const *slots, int64_
 }
 
 /* Sums go to `sums`, or if that is NULL, to their outputs. */
-static void sweep_blocks(const BlockLoop *sweep, int64_t begin, int64_t end, double *sums) {
+static void run_blocks(const BlockLoop *loop, int64_t begin, int64_t end, double *sums) {
   alignas(64) char scratch[WALK_SCRATCH_BYTES + ELEMENT_MOST_INPUTS * GATHER_OVERRUN];
   Cursor cursor;
-  locate_block(sweep->walk, begin, &cursor.block);
-  start_cursor(sweep, &cursor, scratch, sums);
+  locate_block(loop->walk, begin, &cursor.block);
+  start_cursor(loop, &cursor, scratch, sums);
   for (int64_t index = begin; index < end; index++) {
     if (index > begin) {
-      advance_cursor(sweep, &cursor);
+      advance_cursor(loop, &cursor);
     }
-    fetch_scattered(sweep->walk, &cursor);
-    apply_steps(sweep->recipe, cursor.slots, cursor.block.length);
+    fetch_scattered(loop->walk, &cursor);
+    apply_steps(loop->program, cursor.slots, cursor.block.length);
   }
 }
 
-static void sweep_range(void *context, int64_t begin, int64_t end, int worker) {
+static void run_range(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const BlockLoop *sweep = context;
-  const Walk *walk = sweep->walk;
-  if (sweep->recipe->compiled_rows) {
+  const BlockLoop *loop = context;
+  const Walk *walk = loop->walk;
+  if (loop->program->compiled_rows) {
     int64_t rows = walk->blocks_per_row ? 1 : walk->block_length / walk->row_length;
-    sweep->recipe->compiled_rows(sweep->data, begin * rows, lesser(end * rows, walk->row_count));
+    loop->program->compiled_rows(loop->data, begin * rows, lesser(end * rows, walk->row_count));
   } else {
-    sweep_blocks(sweep, begin, end, NULL);
+    run_blocks(loop, begin, end, NULL);
   }
 }
 
-static void sweep_pieces(void *context, int64_t begin, int64_t end, int worker) {
+static void run_pieces(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const BlockLoop *sweep = context;
-  int64_t blocks = sweep->walk->block_count;
+  const BlockLoop *loop = context;
+  int64_t blocks = loop->walk->block_count;
   for (int64_t piece = begin; piece < end; piece++) {
-    sweep_blocks(sweep, blocks * piece / sweep->piece_count,
-                 blocks * (piece + 1) / sweep->piece_count, sweep->sums[piece]);
+    run_blocks(loop, blocks * piece / loop->piece_count, blocks * (piece + 1) / loop->piece_count,
+               loop->sums[piece]);
   }
 }
 
-static void sweep_in_parallel(const ElementProgram *recipe, const Walk *walk, char *const *data) {
-  double traffic = TRAFFIC_COST * (recipe->input_count + recipe->output_count);
-  double cost = (double)walk->count * (recipe->cost + traffic);
-  BlockLoop job = {recipe, walk, data};
-  if (!recipe->sums) {
+static void run_in_parallel(const ElementProgram *program, const Walk *walk, char *const *data) {
+  double traffic = TRAFFIC_COST * (program->input_count + program->output_count);
+  double cost = (double)walk->count * (program->cost + traffic);
+  BlockLoop job = {program, walk, data};
+  if (!program->sums) {
     if (walk->block_count > 0) {
-      parallel_for(walk->block_count, cost / (double)walk->block_count, sweep_range, &job);
+      parallel_for(walk->block_count, cost / (double)walk->block_count, run_range, &job);
     }
     return;
   }
@@ -389,11 +389,11 @@ static void sweep_in_parallel(const ElementProgram *recipe, const Walk *walk, ch
   job.sums = sums;
   job.piece_count = lesser((walk->block_count + 3) / 4, MOST_PIECES);
   if (job.piece_count > 0) {
-    parallel_for(job.piece_count, cost / (double)job.piece_count, sweep_pieces, &job);
+    parallel_for(job.piece_count, cost / (double)job.piece_count, run_pieces, &job);
   }
-  for (int i = 0; i < recipe->output_count; i++) {
-    if (recipe->sums >> i & 1) {
-      double *total = (double *)data[recipe->input_count + i];
+  for (int i = 0; i < program->output_count; i++) {
+    if (program->sums >> i & 1) {
+      double *total = (double *)data[program->input_count + i];
       *total = 0;
       for (int64_t piece = 0; piece < job.piece_count; piece++) {
         *total += sums[piece][i];
@@ -402,12 +402,12 @@ static void sweep_in_parallel(const ElementProgram *recipe, const Walk *walk, ch
   }
 }
 
-void sweep(const ElementProgram *recipe, const Walk *walk, char *const *data) {
-  if (walk->block_count == 1 && recipe->compiled_rows) {
-    recipe->compiled_rows(data, 0, walk->row_count);
+void block_loop_run(const ElementProgram *program, const Walk *walk, char *const *data) {
+  if (walk->block_count == 1 && program->compiled_rows) {
+    program->compiled_rows(data, 0, walk->row_count);
   } else if (walk->block_count == 1) {
-    sweep_blocks(&(BlockLoop){recipe, walk, data}, 0, 1, NULL);
+    run_blocks(&(BlockLoop){program, walk, data}, 0, 1, NULL);
   } else {
-    sweep_in_parallel(recipe, walk, data);
+    run_in_parallel(program, walk, data);
   }
 }

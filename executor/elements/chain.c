@@ -28,13 +28,13 @@ static int count_reads(const Step *step, int slot) {
 }
 
 /* Whether anything but the accumulator has to hold the result of a step within a chain. */
-static bool needs_store(const ElementProgram *recipe, const Step *step) {
+static bool needs_store(const ElementProgram *program, const Step *step) {
   int reads = 0;
-  const Step *end = recipe->steps + recipe->step_count;
+  const Step *end = program->steps + program->step_count;
   for (const Step *later = step + 1; later < end && later->result != step->result; later++) {
     reads += count_reads(later, step->result);
   }
-  return step->result < recipe->input_count + recipe->output_count || reads != 1 ||
+  return step->result < program->input_count + program->output_count || reads != 1 ||
          count_reads(step + 1, step->result) == 0 || verb_of(step + 1) == LINK_END;
 }
 
@@ -47,7 +47,7 @@ static Link reading(LinkVerb verb, int slot, uint32_t uniform_inputs) {
 }
 
 /* Gives the number of links. */
-static int write_chain(const ElementProgram *recipe, const Step *first, uint32_t uniform_inputs,
+static int write_chain(const ElementProgram *program, const Step *first, uint32_t uniform_inputs,
                        Link *links) {
   int count = 0;
   for (const Step *step = first; step < first + first->chained_steps; step++) {
@@ -63,7 +63,7 @@ static int write_chain(const ElementProgram *recipe, const Step *first, uint32_t
                        ? (Link){LINK_FORMS * verb_of(step)}
                        : reading(verb_of(step), operands[!is_reversed], uniform_inputs);
     links[count++].code += is_reversed ? LINK_REVERSED : 0;
-    if (needs_store(recipe, step)) {
+    if (needs_store(program, step)) {
       links[count++] = (Link){LINK_FORMS * LINK_STORE, step->result};
     }
   }
@@ -71,36 +71,36 @@ static int write_chain(const ElementProgram *recipe, const Step *first, uint32_t
   return count + 1;
 }
 
-static uint32_t inputs_read(const ElementProgram *recipe, const Step *step) {
+static uint32_t inputs_read(const ElementProgram *program, const Step *step) {
   uint32_t inputs = 0;
   for (int i = 0; i < step->operation->arity; i++) {
-    inputs |= step->operands[i] < recipe->input_count ? 1U << step->operands[i] : 0;
+    inputs |= step->operands[i] < program->input_count ? 1U << step->operands[i] : 0;
   }
   return inputs;
 }
 
-Status element_program_keep(Arena *arena, const ElementProgram *recipe, uint32_t uniform_inputs,
-                            ElementProgram *out_recipe) {
+Status element_program_keep(Arena *arena, const ElementProgram *program, uint32_t uniform_inputs,
+                            ElementProgram *out_program) {
   Step *steps;
-  TRY(ARENA_COPY(arena, &steps, recipe->steps, recipe->step_count));
-  *out_recipe = *recipe;
-  out_recipe->steps = steps;
-  out_recipe->run_chain = VECTOR_SELECT_WIDEST(chain_loops)->run;
-  out_recipe->single_inputs = uniform_inputs;
-  for (int k = 0; k < recipe->step_count;) {
+  TRY(ARENA_COPY(arena, &steps, program->steps, program->step_count));
+  *out_program = *program;
+  out_program->steps = steps;
+  out_program->run_chain = VECTOR_SELECT_WIDEST(chain_loops)->run;
+  out_program->single_inputs = uniform_inputs;
+  for (int k = 0; k < program->step_count;) {
     int length = 0;
-    while (k + length < recipe->step_count && verb_of(&steps[k + length]) != LINK_END) {
+    while (k + length < program->step_count && verb_of(&steps[k + length]) != LINK_END) {
       length++;
     }
-    uint32_t inputs = inputs_read(recipe, &steps[k]);
+    uint32_t inputs = inputs_read(program, &steps[k]);
     if (length == 0 || (length == 1 && !(inputs & uniform_inputs))) {
-      out_recipe->single_inputs &= ~inputs;
+      out_program->single_inputs &= ~inputs;
       k++;
       continue;
     }
     Link links[MOST_LINKS];
     steps[k].chained_steps = (uint8_t)length;
-    int count = write_chain(out_recipe, &steps[k], uniform_inputs, links);
+    int count = write_chain(out_program, &steps[k], uniform_inputs, links);
     TRY(ARENA_COPY(arena, &steps[k].chain, links, count));
     k += length;
   }

@@ -1,4 +1,5 @@
-/* Writes recipes. In a draft, input i is value i and step k gives value ELEMENT_MOST_INPUTS + k. */
+/* Writes element programs. In a draft, input i is value i and step k gives value
+ * ELEMENT_MOST_INPUTS + k. */
 #include "executor/elements/element_program.h"
 
 enum { NO_SLOT = UINT8_MAX };
@@ -9,19 +10,19 @@ static int fail(ElementDraft *draft) {
 }
 
 int element_program_input(ElementDraft *draft, DType dtype) {
-  if (draft->recipe.input_count == ELEMENT_MOST_INPUTS) {
+  if (draft->program.input_count == ELEMENT_MOST_INPUTS) {
     return fail(draft);
   }
-  draft->dtypes[draft->recipe.input_count] = dtype;
-  return draft->recipe.input_count++;
+  draft->dtypes[draft->program.input_count] = dtype;
+  return draft->program.input_count++;
 }
 
 static int add_step(ElementDraft *draft, const Operation *operation, const int *operands) {
-  if (!operation || draft->failed || draft->recipe.step_count == ELEMENT_MOST_STEPS) {
+  if (!operation || draft->failed || draft->program.step_count == ELEMENT_MOST_STEPS) {
     return fail(draft);
   }
-  int value = ELEMENT_MOST_INPUTS + draft->recipe.step_count;
-  Step *step = &draft->steps[draft->recipe.step_count++];
+  int value = ELEMENT_MOST_INPUTS + draft->program.step_count;
+  Step *step = &draft->steps[draft->program.step_count++];
   *step = (Step){operation, (uint8_t)value};
   for (int i = 0; i < COUNT_OF(step->operands); i++) {
     step->operands[i] = (uint8_t)operands[i < operation->arity ? i : 0];
@@ -66,10 +67,10 @@ int element_program_apply(ElementDraft *draft, Op op, DType result, const int *o
 }
 
 void element_program_output(ElementDraft *draft, int value) {
-  if (value < ELEMENT_MOST_INPUTS || draft->recipe.output_count == ELEMENT_MOST_OUTPUTS) {
+  if (value < ELEMENT_MOST_INPUTS || draft->program.output_count == ELEMENT_MOST_OUTPUTS) {
     fail(draft);
   } else {
-    draft->outputs[draft->recipe.output_count++] = value;
+    draft->outputs[draft->program.output_count++] = value;
   }
 }
 
@@ -77,79 +78,80 @@ void element_program_output(ElementDraft *draft, int value) {
  * since a result may be wider than its operand. What is summed stays to the end, for compiled
  * steps. */
 static void assign_temporaries(ElementDraft *draft, uint8_t *slots) {
-  ElementProgram *recipe = &draft->recipe;
+  ElementProgram *program = &draft->program;
   int last_read[ELEMENT_MOST_SLOTS] = {0};
   int busy_until[ELEMENT_MOST_SLOTS];
-  for (int k = 0; k < recipe->step_count; k++) {
+  for (int k = 0; k < program->step_count; k++) {
     const Step *step = &draft->steps[k];
     for (int i = 0; i < step->operation->arity; i++) {
       int *last = &last_read[step->operands[i]];
-      *last = step->operation->op == OP_Sum || *last > k ? recipe->step_count : k;
+      *last = step->operation->op == OP_Sum || *last > k ? program->step_count : k;
     }
   }
-  int first = recipe->slot_count;
-  for (int k = 0; k < recipe->step_count; k++) {
+  int first = program->slot_count;
+  for (int k = 0; k < program->step_count; k++) {
     int value = draft->steps[k].result;
     int slot = first;
-    while (slot < recipe->slot_count && busy_until[slot] >= k) {
+    while (slot < program->slot_count && busy_until[slot] >= k) {
       slot++;
     }
     if (slots[value] == NO_SLOT) {
       slots[value] = (uint8_t)slot;
       busy_until[slot] = last_read[value];
-      recipe->slot_count += slot == recipe->slot_count;
+      program->slot_count += slot == program->slot_count;
     }
   }
 }
 
 static void give_slot(ElementDraft *draft, uint8_t *slots, int value) {
-  ElementProgram *recipe = &draft->recipe;
-  recipe->sizes[recipe->slot_count] = (uint8_t)dtype_size(draft->dtypes[value]);
-  slots[value] = (uint8_t)recipe->slot_count++;
+  ElementProgram *program = &draft->program;
+  program->sizes[program->slot_count] = (uint8_t)dtype_size(draft->dtypes[value]);
+  slots[value] = (uint8_t)program->slot_count++;
 }
 
-static void note_width(ElementProgram *recipe, DType dtype) {
-  recipe->widest = dtype_size(dtype) > recipe->widest ? (uint8_t)dtype_size(dtype) : recipe->widest;
+static void note_width(ElementProgram *program, DType dtype) {
+  program->widest =
+      dtype_size(dtype) > program->widest ? (uint8_t)dtype_size(dtype) : program->widest;
 }
 
 const ElementProgram *element_program_finish(ElementDraft *draft) {
-  ElementProgram *recipe = &draft->recipe;
+  ElementProgram *program = &draft->program;
   if (draft->failed) {
     return NULL;
   }
   uint8_t slots[ELEMENT_MOST_SLOTS];
   memset(slots, NO_SLOT, sizeof slots);
-  for (int i = 0; i < recipe->input_count; i++) {
+  for (int i = 0; i < program->input_count; i++) {
     give_slot(draft, slots, i);
-    note_width(recipe, draft->dtypes[i]);
+    note_width(program, draft->dtypes[i]);
   }
-  for (int i = 0; i < recipe->output_count; i++) {
+  for (int i = 0; i < program->output_count; i++) {
     give_slot(draft, slots, draft->outputs[i]);
     bool is_sum = draft->steps[draft->outputs[i] - ELEMENT_MOST_INPUTS].operation->op == OP_Sum;
-    recipe->sums |= (uint32_t)is_sum << i;
+    program->sums |= (uint32_t)is_sum << i;
   }
   assign_temporaries(draft, slots);
-  for (Step *step = draft->steps; step < draft->steps + recipe->step_count; step++) {
+  for (Step *step = draft->steps; step < draft->steps + program->step_count; step++) {
     const Operation *operation = step->operation;
-    note_width(recipe, operation->op == OP_Sum ? operation->operand : operation->result);
-    recipe->cost += operation->cost;
+    note_width(program, operation->op == OP_Sum ? operation->operand : operation->result);
+    program->cost += operation->cost;
     step->result = slots[step->result];
     for (int i = 0; i < COUNT_OF(step->operands); i++) {
       step->operands[i] = slots[step->operands[i]];
     }
   }
-  recipe->steps = draft->steps;
-  return recipe;
+  program->steps = draft->steps;
+  return program;
 }
 
-bool element_program_may_overwrite(const ElementProgram *recipe, int input, int output) {
+bool element_program_may_overwrite(const ElementProgram *program, int input, int output) {
   bool is_written = false;
-  for (const Step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
+  for (const Step *step = program->steps; step < program->steps + program->step_count; step++) {
     bool reads = memchr(step->operands, input, (size_t)step->operation->arity) != NULL;
     if (reads && (is_written || step->operation->op == OP_Sum)) {
       return false;
     }
-    is_written |= step->result == recipe->input_count + output;
+    is_written |= step->result == program->input_count + output;
   }
   return true;
 }

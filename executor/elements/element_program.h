@@ -1,5 +1,5 @@
-/* A recipe is a short chain of operations that a sweep applies to one block of elements at a time.
- * One element-wise op is a recipe too, with the steps that widen and narrow its type. */
+/* An element program is a short chain of operations, applied to one block of elements at a time.
+ * One element-wise op is a program too, with the steps that widen and narrow its type. */
 #ifndef WHORL_EXECUTOR_ELEMENTS_ELEMENT_PROGRAM_H
 #define WHORL_EXECUTOR_ELEMENTS_ELEMENT_PROGRAM_H
 
@@ -26,7 +26,8 @@ typedef struct {
 typedef void CompiledSteps(char *const *slots, int64_t count);
 
 /* Does all the steps for rows [begin, end) of one particular walk, reading each input where it
- * lies. `data` is the sweep's. Only for a recipe without sums, and blocks that hold whole rows. */
+ * lies. `data` is as for block_loop_run. Only for a program without sums, and blocks that hold
+ * whole rows. */
 typedef void CompiledRows(char *const *data, int64_t begin, int64_t end);
 
 typedef struct {
@@ -46,14 +47,14 @@ typedef struct {
   CompiledRows *compiled_rows;
 } ElementProgram;
 
-/* A recipe being written. Zeroed is empty. Its values are small numbers; -1 stands for one that
+/* A program being written. Zeroed is empty. Its values are small numbers; -1 stands for one that
  * could not be made, and spreads to all that use it. */
 typedef struct {
   Step steps[ELEMENT_MOST_STEPS]; /* These hold values, until the draft is finished. */
   DType dtypes[ELEMENT_MOST_SLOTS];
   int outputs[ELEMENT_MOST_OUTPUTS];
   bool failed;
-  ElementProgram recipe;
+  ElementProgram program;
 } ElementDraft;
 
 int element_program_input(ElementDraft *draft, DType dtype);
@@ -64,16 +65,16 @@ int element_program_apply(ElementDraft *draft, Op op, DType result, const int *o
 /* Each output is a different value, and none is an input. */
 void element_program_output(ElementDraft *draft, int value);
 
-/* The recipe, which borrows from the draft, or NULL if some operation does not exist. */
+/* The program, which borrows from the draft, or NULL if some operation does not exist. */
 const ElementProgram *element_program_finish(ElementDraft *draft);
 
-/* Copies a recipe that will run many times, and makes chains of what steps it can. Bit i of
+/* Copies a program that will run many times, and makes chains of what steps it can. Bit i of
  * `uniform_inputs` promises that input i will always be one element for all. */
-MUST_CHECK Status element_program_keep(Arena *arena, const ElementProgram *recipe,
-                                       uint32_t uniform_inputs, ElementProgram *out_recipe);
+MUST_CHECK Status element_program_keep(Arena *arena, const ElementProgram *program,
+                                       uint32_t uniform_inputs, ElementProgram *out_program);
 
 /* Whether no step reads `input` after the one that writes `output`, so that they may share memory.
  */
-bool element_program_may_overwrite(const ElementProgram *recipe, int input, int output);
+bool element_program_may_overwrite(const ElementProgram *program, int input, int output);
 
 #endif

@@ -84,25 +84,25 @@ static void measure_margins(Access *access, int rank) {
   }
 }
 
-Walk walk_plan(const ElementProgram *recipe, const Shape *space, Access *accesses) {
-  Walk walk = {accesses, merge_axes(space, accesses, recipe->input_count), shape_count(space)};
-  int buffers = recipe->slot_count - recipe->input_count - recipe->output_count;
+Walk walk_plan(const ElementProgram *program, const Shape *space, Access *accesses) {
+  Walk walk = {accesses, merge_axes(space, accesses, program->input_count), shape_count(space)};
+  int buffers = program->slot_count - program->input_count - program->output_count;
   bool has_gaps = false;
-  for (int i = 0; i < recipe->input_count; i++) {
+  for (int i = 0; i < program->input_count; i++) {
     accesses[i].kind = classify(&accesses[i], &walk.space);
     if (accesses[i].kind == ACCESS_SHIFTED) {
       measure_margins(&accesses[i], walk.space.rank);
     }
-    buffers += accesses[i].kind != ACCESS_DENSE && !(recipe->single_inputs >> i & 1);
+    buffers += accesses[i].kind != ACCESS_DENSE && !(program->single_inputs >> i & 1);
     has_gaps |= accesses[i].kind == ACCESS_STRIDED || accesses[i].kind == ACCESS_PADDED;
   }
   if (walk.count <= 0) {
     return walk;
   }
-  int64_t fitting = WALK_SCRATCH_BYTES / ((buffers > 0 ? buffers : 1) * recipe->widest);
+  int64_t fitting = WALK_SCRATCH_BYTES / ((buffers > 0 ? buffers : 1) * program->widest);
   int64_t grain = fitting < 64 ? 8 : fitting < 128 ? 64 : 128;
   walk.block_length = fitting < LONGEST_BLOCK ? fitting / grain * grain : LONGEST_BLOCK;
-  walk.buffer_bytes = walk.block_length * recipe->widest;
+  walk.buffer_bytes = walk.block_length * program->widest;
   walk.row_length = walk.space.dims[walk.space.rank - 1];
   int64_t rows = walk.count / walk.row_length;
   walk.row_count = rows;

@@ -48,6 +48,6 @@ typedef struct {
 Access access_broadcast(const Shape *shape, const Shape *space);
 
 /* Plans the blocks. It rewrites `accesses`, one for each input, and keeps a pointer to them. */
-Walk walk_plan(const ElementProgram *recipe, const Shape *space, Access *accesses);
+Walk walk_plan(const ElementProgram *program, const Shape *space, Access *accesses);
 
 #endif

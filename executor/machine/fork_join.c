@@ -172,9 +172,9 @@ static void do_items(void *context, int64_t begin, int64_t end, int worker) {
   pool_enter(outer_pool);
 }
 
-/* Results are made from the workers' pools and die in the leader's, which pays them back here. */
+/* Results are made from the workers' pools and die in the caller's, which pays them back here. */
 static Status prepare_pools(Run *run) {
-  for (int worker = 1; worker < run->leader.width; worker++) {
+  for (int worker = 1; worker < run->program->threads; worker++) {
     if (!run->pools[worker]) {
       TRY(state_take_pool(run->program->state, &run->pools[worker]));
       run->pools[worker]->budget = run->pools[0]->budget;

@@ -12,7 +12,6 @@ typedef struct Run {
   double start;
   double next_progress;
   MemoryBudget budget;
-  Leader leader;
   struct Observer *observer; /* Or NULL. */
   Pool *pools[MOST_THREADS]; /* By worker. All but the first are NULL until work is shared out. */
 } Run;

@@ -34,12 +34,12 @@ Status observer_start(Run *run) {
   }
   TRY(HEAP_NEW(&run->observer, 1));
   Observer *observer = run->observer;
-  TRY(ARENA_NEW(&observer->arena, &observer->watchers, run->leader.width));
+  TRY(ARENA_NEW(&observer->arena, &observer->watchers, run->program->threads));
   if (run->options->trace) {
     TRY(trace_create(&observer->arena, run->program, &observer->trace));
   }
   if (run->options->profile) {
-    TRY(ARENA_NEW(&observer->arena, &observer->profiles, run->leader.width));
+    TRY(ARENA_NEW(&observer->arena, &observer->profiles, run->program->threads));
   }
   observer->start = clock_seconds();
   return STATUS_OK;
@@ -54,10 +54,10 @@ Status observer_finish(Run *run) {
     trace_print(run->options->trace, observer->trace);
   }
   if (observer->profiles) {
-    profile_print(run->options->profile, &observer->arena, observer->profiles, run->leader.width,
-                  clock_seconds() - observer->start);
+    profile_print(run->options->profile, &observer->arena, observer->profiles,
+                  run->program->threads, clock_seconds() - observer->start);
   }
-  for (int worker = 0; observer->watchers && worker < run->leader.width; worker++) {
+  for (int worker = 0; observer->watchers && worker < run->program->threads; worker++) {
     arena_free(&observer->watchers[worker].arena);
   }
   arena_free(&observer->arena);

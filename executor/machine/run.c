@@ -66,12 +66,11 @@ static Status run_on_this_thread(Run *run, Tensor *const *inputs, Tensor **outpu
   Machine machine = {run, .fuel = FULL_TANK};
   run->pools[0]->budget = run->budget.limit > 0 ? &run->budget : NULL;
   Pool *outer_pool = pool_enter(run->pools[0]);
-  Leader *outer_leader = leader_enter(&run->leader);
+  int outer_width = team_set_width(run->program->threads);
   CpuMode mode = cpu_enter();
   Status status = machine_call(&machine, run->program->procedures.items[0], inputs, outputs);
   cpu_leave(&mode);
-  leader_finish(&run->leader);
-  leader_enter(outer_leader);
+  team_set_width(outer_width);
   pool_enter(outer_pool);
   if (run->options->out_failed_node) {
     *run->options->out_failed_node = machine.failed_node;
@@ -81,7 +80,7 @@ static Status run_on_this_thread(Run *run, Tensor *const *inputs, Tensor **outpu
 
 /* The last goes first, so that in the next run each pool serves the same worker. */
 static void return_pools(const Run *run) {
-  for (int worker = run->leader.width - 1; worker >= 0; worker--) {
+  for (int worker = run->program->threads - 1; worker >= 0; worker--) {
     if (run->pools[worker]) {
       state_return_pool(run->program->state, run->pools[worker]);
     }
@@ -95,7 +94,7 @@ Status program_run(const Program *program, const RunOptions *options, Tensor *co
     outputs[i] = NULL;
   }
   TRY(check_inputs(root, inputs));
-  Run run = {program, options, .budget.limit = options->memory_limit, .leader = {program->threads}};
+  Run run = {program, options, .budget.limit = options->memory_limit};
   if (options->time_limit > 0 || options->progress) {
     run.start = clock_seconds();
     run.next_progress = run.start + PROGRESS_INTERVAL;

@@ -1,4 +1,4 @@
-/* Points a program's loops and recipes at their compiled functions. */
+/* Points a program's loops and element programs at their compiled functions. */
 #include "executor/native/attach.h"
 
 #include <dlfcn.h>
@@ -42,9 +42,9 @@ static Status link_functions(Program *program, Source *source, void *library) {
   for (int i = 0; i < source->chains.count; i++) {
     const PrintedChain *chain = &source->chains.items[i];
     if (chain->does_rows) {
-      chain->recipe->compiled_rows = (CompiledRows *)chains[i];
+      chain->elements->compiled_rows = (CompiledRows *)chains[i];
     } else {
-      chain->recipe->compiled = (CompiledSteps *)chains[i];
+      chain->elements->compiled = (CompiledSteps *)chains[i];
     }
   }
   return STATUS_OK;

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sha2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,6 @@
 #include <unistd.h>
 
 #include "executor/native/folder.h"
-#include "executor/native/sha256.h"
 #include "executor/native/toolchain.h"
 #include "functions/support/table.h"
 
@@ -21,6 +21,18 @@
 enum { DRAFT_SECONDS = 3600 };
 
 static const char ENTRY_SUFFIX[] = ".so";
+
+/* A model chooses the numbers in its generated code, so the name under which that is cached must be
+ * one that it cannot steer onto another program's. */
+typedef struct {
+  char text[SHA256_DIGEST_STRING_LENGTH];
+} Digest;
+
+static Digest sha256(Bytes message) {
+  Digest digest;
+  SHA256Data((const uint8_t *)message.data, message.size, digest.text);
+  return digest;
+}
 
 /* The library is followed by its hash. The loader would crash on a file that a power cut or a full
  * disk has left incomplete. */
@@ -131,7 +143,7 @@ static Status list_entries(Arena *arena, DIR *folder, Entries *entries) {
   for (const struct dirent *item = readdir(folder); item; item = readdir(folder)) {
     const char *suffix = item->d_name + strspn(item->d_name, "0123456789abcdef");
     struct stat file;
-    if (suffix != item->d_name + DIGEST_LENGTH ||
+    if (suffix != item->d_name + sizeof(Digest) - 1 ||
         strncmp(suffix, ENTRY_SUFFIX, strlen(ENTRY_SUFFIX)) != 0 ||
         fstatat(dirfd(folder), item->d_name, &file, AT_SYMLINK_NOFOLLOW) != 0) {
       continue;

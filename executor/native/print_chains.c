@@ -1,7 +1,7 @@
 /* Prints each fused chain of element-wise ops as one loop, whose values stay in vector registers.
  *
  * Where the shapes are known, the loop is over whole rows, with their lengths, strides and margins
- * as constants. Otherwise it is over one block, whose inputs the sweep has laid out.
+ * as constants. Otherwise it is over one block, whose inputs the block loop has laid out.
  *
  * Input N is inN and the result of step N is tN. An element is stored only after all its inputs
  * have been read, so an output may share its memory with an input. */
@@ -14,7 +14,7 @@
 enum { VECTOR_LENGTH = 8, LONG_ROW = 128 };
 
 typedef struct {
-  const ElementProgram *recipe;
+  const ElementProgram *elements;
   uint32_t uniform_inputs;
   const Walk *walk; /* NULL for a loop over one block. */
   DType
@@ -26,13 +26,14 @@ static DType operand_dtype(const Operation *operation, int operand) {
   return operation->op == OP_SelectV2 && operand == 0 ? DTYPE_BOOL : operation->operand;
 }
 
-/* Whether every step has its C. The sweep takes the sums itself, from values that are stored. */
+/* Whether every step has its C. The block loop takes the sums itself, from values that are stored.
+ */
 static bool study_steps(Chain *chain) {
-  const ElementProgram *recipe = chain->recipe;
-  for (const Step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
+  const ElementProgram *elements = chain->elements;
+  for (const Step *step = elements->steps; step < elements->steps + elements->step_count; step++) {
     const Operation *operation = step->operation;
     if (operation->op == OP_Sum) {
-      chain->is_stored[step->operands[0]] = step->operands[0] >= recipe->input_count;
+      chain->is_stored[step->operands[0]] = step->operands[0] >= elements->input_count;
       continue;
     }
     if (!operation->expression) {
@@ -42,21 +43,21 @@ static bool study_steps(Chain *chain) {
       chain->dtypes[step->operands[i]] = operand_dtype(operation, i);
     }
     chain->dtypes[step->result] = operation->result;
-    chain->is_stored[step->result] = step->result < recipe->input_count + recipe->output_count;
+    chain->is_stored[step->result] = step->result < elements->input_count + elements->output_count;
   }
   return true;
 }
 
 /* Only a masked load, which came with AVX, lets a loop with margins use vectors. */
-static bool suits_rows(const ElementProgram *recipe, const Walk *walk) {
+static bool suits_rows(const ElementProgram *elements, const Walk *walk) {
   if (!walk || walk->count == 0 || walk->count > INT32_MAX || walk->blocks_per_row > 1 ||
-      recipe->sums) {
+      elements->sums) {
     return false;
   }
-  for (int input = 0; input < recipe->input_count; input++) {
+  for (int input = 0; input < elements->input_count; input++) {
     const Access *access = &walk->accesses[input];
     int64_t stride = access->axes[walk->space.rank - 1].stride;
-    bool can_mask = cpu_has_avx2() && stride == 1 && recipe->sizes[input] >= sizeof(float);
+    bool can_mask = cpu_has_avx2() && stride == 1 && elements->sizes[input] >= sizeof(float);
     bool is_padded = access->kind == ACCESS_SHIFTED || access->kind == ACCESS_PADDED;
     if (stride < 0 || stride > 1 || (is_padded && !can_mask)) {
       return false;
@@ -147,9 +148,9 @@ static void print_input(Buffer *buffer, const Chain *chain, int input) {
 }
 
 static void print_slots(Buffer *buffer, const Chain *chain, const char *indent) {
-  for (int slot = 0; slot < chain->recipe->slot_count; slot++) {
+  for (int slot = 0; slot < chain->elements->slot_count; slot++) {
     const char *type = c_type(chain->dtypes[slot]);
-    if (type && slot < chain->recipe->input_count) {
+    if (type && slot < chain->elements->input_count) {
       buffer_append_string(buffer, indent);
       print_input(buffer, chain, slot);
     } else if (chain->is_stored[slot]) {
@@ -177,13 +178,13 @@ static Term print_load(Buffer *buffer, const Chain *chain, int input, const char
 }
 
 static void print_steps(Source *source, Buffer *buffer, const Chain *chain, const char *indent) {
-  const ElementProgram *recipe = chain->recipe;
+  const ElementProgram *elements = chain->elements;
   Term values[ELEMENT_MOST_SLOTS];
-  for (int input = 0; input < recipe->input_count; input++) {
+  for (int input = 0; input < elements->input_count; input++) {
     values[input] = print_load(buffer, chain, input, indent);
   }
-  for (int k = 0; k < recipe->step_count; k++) {
-    const Step *step = &recipe->steps[k];
+  for (int k = 0; k < elements->step_count; k++) {
+    const Step *step = &elements->steps[k];
     if (step->operation->op != OP_Sum) {
       const uint8_t *slots = step->operands;
       buffer_format(buffer, "%s  %s t%d = ", indent, c_type(step->operation->result), k);
@@ -193,7 +194,7 @@ static void print_steps(Source *source, Buffer *buffer, const Chain *chain, cons
       values[step->result] = term_format("t%d", k);
     }
   }
-  for (int slot = 0; slot < recipe->slot_count; slot++) {
+  for (int slot = 0; slot < elements->slot_count; slot++) {
     if (chain->is_stored[slot]) {
       buffer_format(buffer, "%s  out%d[i] = %s;\n", indent, slot, values[slot].text);
     }
@@ -213,7 +214,7 @@ static void print_inner_loop(Source *source, Buffer *buffer, const Chain *chain,
 
 static bool has_zero_rows(const Chain *chain) {
   bool is_padded = false;
-  for (int input = 0; input < chain->recipe->input_count; input++) {
+  for (int input = 0; input < chain->elements->input_count; input++) {
     for (int axis = 0; axis < chain->walk->space.rank - 1; axis++) {
       is_padded |= view_axis_is_padded(chain->walk->accesses[input].axes[axis]);
     }
@@ -227,7 +228,7 @@ static void print_body(Source *source, Buffer *buffer, const Chain *chain) {
   if (walk && walk->space.rank > 1) {
     if (has_zero_rows(chain)) {
       buffer_format(buffer, "  static _Alignas(64) char zeros[%" PRId64 "];\n",
-                    walk->row_length * chain->recipe->widest);
+                    walk->row_length * chain->elements->widest);
     }
     buffer_append_string(buffer, "  for (i64 row = begin; row < end; row++) {\n");
     print_indices(buffer, walk);
@@ -256,7 +257,7 @@ static void print_chain(Source *source, const void *plan) {
   if (!study_steps(&chain)) {
     return;
   }
-  chain.walk = suits_rows(chain.recipe, fused_walk(plan)) ? fused_walk(plan) : NULL;
+  chain.walk = suits_rows(chain.elements, fused_walk(plan)) ? fused_walk(plan) : NULL;
   Buffer body = {0};
   print_body(source, &body, &chain);
   if (source_check(source, buffer_status(&body))) {

@@ -10,7 +10,7 @@
 #include "functions/support/table.h"
 
 typedef struct {
-  ElementProgram *recipe;
+  ElementProgram *elements;
   int number;     /* Of its function, chain_N, which equal chains share. */
   bool does_rows; /* It is a CompiledRows, and not a CompiledSteps. */
 } PrintedChain;

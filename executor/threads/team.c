@@ -1,135 +1,166 @@
-/* Cuts a run's parallel work into chunks, and decides whether to ask a crew for help. The chunks
- * are the same either way, and so are the results. */
+/* Cuts parallel work into chunks, and has OpenMP share them out. The chunks are the same however
+ * many threads come, and so are the results.
+ *
+ * A region ends only when all its threads have arrived, which takes milliseconds if one has lost
+ * its core to another process. So each thread that opens regions keeps a balance of the time that
+ * they have saved and cost it, and retreats to working alone for a while when that turns negative.
+ */
 #include "executor/threads/team.h"
 
 #include <math.h>
-#include <stdatomic.h>
+#include <omp.h>
+#include <stdbool.h>
 
 #include "executor/cpu.h"
+#include "executor/threads/workers.h"
+#include "functions/support/arithmetic.h"
 #include "lowering/cost.h"
 
-enum { CHUNKS_PER_THREAD = 4, CLAIMS_PER_THREAD = 16, LEAST_CHUNK_COST = LEAST_PARALLEL_COST / 2 };
+enum {
+  CHUNKS_PER_THREAD = 4,
+  UNEVEN_CHUNKS_PER_THREAD = 32,
+  LEAST_CHUNK_COST = LEAST_PARALLEL_COST / 2,
+  LONGEST_STATIC_JOB = 200000, /* In nanoseconds, as costs are. */
+  LONGEST_SHORT_JOB = 20000000,
+};
 
-/* Where other processes compete for the cores, help does not come, or stalls in the middle of a
- * chunk. Short jobs then do without it for a while, and for longer each time that recurs at once.
- */
-static const double LONGEST_SHORT_JOB = 5e6; /* Nanoseconds. The rest are seconds. */
-static const double PATIENCE = 1e-3;
+/* In seconds. */
+static const double MOST_DEBT = 1e-3;
+static const double MOST_CREDIT = 10e-3;
 static const double SHORTEST_RETREAT = 2e-3;
 static const double LONGEST_RETREAT = 0.2;
-static const double RETREAT_PER_STALL = 4;
-static const double PROBATION = 10e-3;
-
-/* How asking for help has gone for this thread, in any run. */
-typedef struct {
-  double unhelped; /* The time of the jobs since help last came. */
-  double helped;   /* The time of the jobs that went well, since the latest retreat. */
-  double retreat;
-  double alone_until;
-} Experience;
-
-static _Thread_local Leader *current __attribute__((tls_model("initial-exec")));
-static _Thread_local Experience experience;
-
-Leader *leader_enter(Leader *leader) {
-  Leader *previous = current;
-  current = leader;
-  return previous;
-}
-
-void leader_finish(Leader *leader) {
-  if (leader->crew) {
-    crew_dismiss(leader->crew);
-    leader->crew = NULL;
-  }
-}
-
-int parallel_width(void) {
-  return current ? current->width : 1;
-}
-
-static void retreat(double now, double stall) {
-  double length = experience.helped < PROBATION ? 2 * experience.retreat : 0;
-  length = fmin(fmax(length, SHORTEST_RETREAT), LONGEST_RETREAT);
-  experience =
-      (Experience){.retreat = length, .alone_until = now + fmax(length, RETREAT_PER_STALL * stall)};
-}
-
-static void lead_short_job(Crew *crew, const Job *job) {
-  double start = clock_seconds();
-  if (start < experience.alone_until) {
-    job_do_alone(job);
-    return;
-  }
-  Help help = crew_lead(crew, job);
-  double end = clock_seconds();
-  double working = end - start - help.awaited;
-  experience.unhelped = help.has_come ? 0 : experience.unhelped + working;
-  if (experience.unhelped > PATIENCE || help.awaited > PATIENCE + working) {
-    retreat(end, help.awaited);
-  } else if (help.has_come) {
-    experience.helped += fmin(working, PATIENCE); /* The leader too may have lost its core. */
-  }
-}
-
-static void share_out(const Job *job, bool is_short) {
-  Leader *leader = leader_enter(NULL); /* Work inside parallel work stays on its thread. */
-  leader->crew = leader->crew ? leader->crew : crew_hire(leader->width);
-  if (!leader->crew) {
-    job_do_alone(job);
-  } else if (is_short) {
-    lead_short_job(leader->crew, job);
-  } else {
-    crew_lead(leader->crew, job);
-  }
-  leader_enter(leader);
-}
-
-void parallel_for(int64_t count, double item_cost, ParallelWork *work, void *context) {
-  double cost = (double)count * item_cost;
-  int width = parallel_width();
-  if (width == 1 || count < 2 || !(cost >= LEAST_PARALLEL_COST)) {
-    if (count > 0) {
-      work(context, 0, count, 0);
-    }
-    return;
-  }
-  int64_t chunks = (int64_t)CHUNKS_PER_THREAD * width;
-  chunks = cost / LEAST_CHUNK_COST < (double)chunks ? (int64_t)(cost / LEAST_CHUNK_COST) : chunks;
-  chunks = count < chunks ? count : chunks;
-  chunks -= chunks > width ? chunks % width : 0;
-  share_out(&(Job){work, context, count, (int)chunks}, cost < LONGEST_SHORT_JOB);
-}
+static const double RETREAT_PER_DEBT = 4;
 
 typedef struct {
   ParallelWork *work;
   void *context;
   int64_t count;
-  int servers;
-  atomic_llong next;
-} Queue;
+  int chunk_count;
+  double cost; /* Or 0 if it is unknown, and the chunks may be uneven. */
+} Job;
 
-/* Claims shrink as the queue empties: few of them are contended, and the last ones even things out.
- */
-static void serve_queue(void *context, int64_t begin, int64_t end, int worker) {
-  (void)begin;
-  (void)end;
-  Queue *queue = context;
-  long long first = atomic_load(&queue->next);
-  while (first < queue->count) {
-    int64_t last = first + (queue->count - first) / (CLAIMS_PER_THREAD * queue->servers) + 1;
-    if (atomic_compare_exchange_weak(&queue->next, &first, last)) {
-      queue->work(queue->context, first, last, worker);
-      first = atomic_load(&queue->next);
+typedef struct {
+  int width;
+  double balance;
+  double retreat; /* The length of the latest, until regions have paid again. */
+  double alone_until;
+} Team;
+
+static _Thread_local Team team __attribute__((tls_model("initial-exec"))) = {1};
+
+int team_set_width(int width) {
+  int previous = team.width;
+  team.width = width;
+  return previous;
+}
+
+int parallel_width(void) {
+  return team.width;
+}
+
+static int64_t chunk_start(const Job *job, int chunk) {
+  int64_t extra = job->count % job->chunk_count;
+  return job->count / job->chunk_count * chunk + extra * chunk / job->chunk_count;
+}
+
+static void do_chunk(const Job *job, int chunk, int worker) {
+  job->work(job->context, chunk_start(job, chunk), chunk_start(job, chunk + 1), worker);
+}
+
+/* Gives the number of chunks that this thread of a region did. In a brief job each thread takes the
+ * same part as last time, which its cache still holds. */
+static int do_share(const Job *job, int first) {
+  int worker = omp_get_thread_num();
+  int done = 0;
+  if (job->cost > 0 && job->cost < LONGEST_STATIC_JOB) {
+#pragma omp for schedule(static) nowait
+    for (int chunk = first; chunk < job->chunk_count; chunk++) {
+      do_chunk(job, chunk, worker);
+      done++;
     }
+    return done;
+  }
+#pragma omp for schedule(monotonic : dynamic) nowait
+  for (int chunk = first; chunk < job->chunk_count; chunk++) {
+    do_chunk(job, chunk, worker);
+    done++;
+  }
+  return done;
+}
+
+static void record_gain(double gain, double now) {
+  team.balance += gain;
+  if (team.balance > MOST_CREDIT) {
+    team.balance = MOST_CREDIT;
+    team.retreat = 0;
+  } else if (team.balance < -MOST_DEBT) {
+    team.retreat = fmin(fmax(2 * team.retreat, SHORTEST_RETREAT), LONGEST_RETREAT);
+    team.alone_until = now + fmax(team.retreat, -team.balance * RETREAT_PER_DEBT);
+    team.balance = 0;
+  }
+}
+
+static bool is_in_retreat(void) {
+  if (team.alone_until > 0 && clock_seconds() > team.alone_until) {
+    team.alone_until = 0;
+  }
+  return team.alone_until > 0;
+}
+
+static void open_region(Job job, int first, int size) {
+  double start = clock_seconds();
+  int done = 0;
+  double idle_since = 0;
+#pragma omp parallel num_threads(size) firstprivate(job)
+  if (omp_get_thread_num() == 0) {
+    done = do_share(&job, first);
+    idle_since = clock_seconds();
+  } else {
+    CpuMode mode = cpu_enter();
+    do_share(&job, first);
+    cpu_leave(&mode);
+  }
+  double end = clock_seconds();
+  int delegated = job.chunk_count - first - done;
+  double saved = (idle_since - start) * delegated / (done > 0 ? done : 1);
+  bool may_be_uneven = job.cost == 0 && delegated > 0;
+  record_gain(may_be_uneven ? saved : saved - (end - idle_since), end);
+}
+
+static void share_out(Job job) {
+  int width = team_set_width(1); /* Work inside parallel work stays on its thread. */
+  int chunk = 0;
+  while (chunk < job.chunk_count && job.cost < LONGEST_SHORT_JOB && is_in_retreat()) {
+    do_chunk(&job, chunk++, 0);
+  }
+  int size = job.chunk_count - chunk > 1 ? workers_claim(width) : 1;
+  if (size > 1) {
+    open_region(job, chunk, size);
+    workers_release(size);
+  }
+  while (size == 1 && chunk < job.chunk_count) {
+    do_chunk(&job, chunk++, 0);
+  }
+  team_set_width(width);
+}
+
+void parallel_for(int64_t count, double item_cost, ParallelWork *work, void *context) {
+  double cost = (double)count * item_cost;
+  int width = team.width;
+  if (width > 1 && count > 1 && cost >= LEAST_PARALLEL_COST) {
+    int64_t chunks =
+        lesser(count, (int64_t)fmin(cost / LEAST_CHUNK_COST, CHUNKS_PER_THREAD * width));
+    chunks -= chunks > width ? chunks % width : 0;
+    share_out((Job){work, context, count, (int)chunks, cost});
+  } else if (count > 0) {
+    work(context, 0, count, 0);
   }
 }
 
 void parallel_each(int64_t count, ParallelWork *work, void *context) {
-  int servers = count < parallel_width() ? (int)count : parallel_width();
-  if (servers > 1) {
-    Queue queue = {work, context, count, servers};
-    share_out(&(Job){serve_queue, &queue, servers, servers}, false);
+  if (team.width > 1 && count > 1) {
+    int64_t chunks = lesser(count, (int64_t)UNEVEN_CHUNKS_PER_THREAD * team.width);
+    share_out((Job){work, context, count, (int)chunks});
   } else if (count > 0) {
     work(context, 0, count, 0);
   }

@@ -2,19 +2,10 @@
 #ifndef WHORL_EXECUTOR_THREADS_TEAM_H
 #define WHORL_EXECUTOR_THREADS_TEAM_H
 
-#include "executor/threads/crew.h"
+#include "executor/threads/parallel.h"
 
-/* The permission of one thread to share out its work. */
-typedef struct {
-  int width;
-  Crew *crew; /* NULL until there is work to share. */
-} Leader;
-
-/* Makes `leader`, which may be NULL, this thread's. Returns the one to restore. */
-Leader *leader_enter(Leader *leader);
-
-/* Frees the crew for other runs. */
-void leader_finish(Leader *leader);
+/* Lets this thread share its work among `width` threads. Returns the width to restore. */
+int team_set_width(int width);
 
 /* Like parallel_for, but for items that are large or uneven, and that may allocate from a pool of
  * their own. Each worker takes a few items at a time, in rising order. */

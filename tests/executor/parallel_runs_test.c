@@ -31,12 +31,10 @@ TEST(each_item_is_done_once_while_the_width_keeps_changing) {
   for (int round = 0; round < 1500; round++) {
     Tally tally = {1 + dice_below(&dice, 7)};
     int count = dice_below(&dice, MOST_ITEMS);
-    Leader leader = {tally.width};
-    leader_enter(&leader);
+    team_set_width(tally.width);
     parallel_for(count, dice_between(&dice, 1, 1000), tally_items, &tally);
     parallel_each(count / 50, tally_items, &tally);
-    leader_finish(&leader);
-    leader_enter(NULL);
+    team_set_width(1);
     assert_int_equal(tally.faults, 0);
     for (int item = 0; item < MOST_ITEMS; item++) {
       assert_int_equal(tally.visits[item], (item < count) + (item < count / 50));
@@ -62,13 +60,18 @@ static void meet(void *context, int64_t begin, int64_t end, int worker) {
   atomic_fetch_or(&meeting->widest_inside, parallel_width());
 }
 
+static void *hold_meeting(void *meeting) {
+  team_set_width(4);
+  parallel_each(4, meet, meeting);
+  return NULL;
+}
+
+/* On a new thread, which cannot be in retreat. */
 TEST(items_really_run_at_once_and_share_no_further) {
   Meeting meeting = {0};
-  Leader leader = {4};
-  leader_enter(&leader);
-  parallel_each(4, meet, &meeting);
-  leader_finish(&leader);
-  leader_enter(NULL);
+  pthread_t thread;
+  assert_int_equal(pthread_create(&thread, NULL, hold_meeting, &meeting), 0);
+  pthread_join(thread, NULL);
   assert_int_equal(meeting.met, 4);
   assert_int_equal(meeting.widest_inside, 1);
 }
@@ -141,6 +144,22 @@ TEST(many_callers_run_one_program_at_once) {
   }
   for (int i = 0; i < CALLERS; i++) {
     pthread_join(threads[i], NULL);
+    assert_int_equal(callers[i].right_answers, 20);
+  }
+  mapping_end(&mapping);
+}
+
+TEST(a_host_may_call_from_its_own_parallel_region) {
+  Mapping mapping;
+  mapping_begin(&mapping, 40, "int32 3");
+  Tensor *expected = witness_run(&mapping.sketch, mapping.function, 1, NO_REPORT).outputs[0];
+  Caller callers[CALLERS];
+#pragma omp parallel for num_threads(3)
+  for (int i = 0; i < CALLERS; i++) {
+    callers[i] = (Caller){&mapping, expected};
+    call_repeatedly(&callers[i]);
+  }
+  for (int i = 0; i < CALLERS; i++) {
     assert_int_equal(callers[i].right_answers, 20);
   }
   mapping_end(&mapping);
@@ -256,6 +275,7 @@ int main(void) {
       cmocka_unit_test(each_item_is_done_once_while_the_width_keeps_changing),
       cmocka_unit_test(items_really_run_at_once_and_share_no_further),
       cmocka_unit_test(many_callers_run_one_program_at_once),
+      cmocka_unit_test(a_host_may_call_from_its_own_parallel_region),
       cmocka_unit_test(long_iterations_show_progress_and_can_be_stopped),
       cmocka_unit_test(memory_does_not_grow_with_the_trip_count),
       cmocka_unit_test(any_allocation_may_fail),

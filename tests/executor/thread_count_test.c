@@ -1,7 +1,9 @@
 /* How many threads a run gets, and that it still runs where threads are scarce. */
 #include "executor/threads/thread_count.h"
 
+#include <glob.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -80,12 +82,10 @@ static void do_item(void *context, int64_t begin, int64_t end, int worker) {
 /* With `wants_help`, it ends only if another thread takes part. */
 static bool gets_work_done(bool wants_help) {
   Work work = {wants_help};
-  Leader leader = {8};
+  team_set_width(8);
   alarm(PATIENCE_SECONDS);
-  leader_enter(&leader);
-  parallel_each(ITEMS, do_item, &work);
-  leader_finish(&leader);
-  leader_enter(NULL);
+  parallel_for(ITEMS, 1e9, do_item, &work); /* Too long to be done alone on a busy machine. */
+  team_set_width(1);
   alarm(0);
   return work.done == ITEMS;
 }
@@ -106,10 +106,41 @@ TEST(a_forked_child_has_threads_of_its_own) {
   assert_true(gets_work_done(true));
 }
 
+static void *work_with_help(void *unused) {
+  gets_work_done(true);
+  return unused;
+}
+
+static size_t count_threads(void) {
+  glob_t found = {0};
+  glob("/proc/self/task/*", 0, NULL, &found);
+  size_t count = found.gl_pathc;
+  globfree(&found);
+  return count;
+}
+
+TEST(the_workers_end_with_the_thread_that_called) {
+  pid_t child = fork();
+  if (child == 0) {
+    size_t before = count_threads();
+    pthread_t thread;
+    pthread_create(&thread, NULL, work_with_help, NULL);
+    pthread_join(thread, NULL);
+    alarm(PATIENCE_SECONDS);
+    while (count_threads() > before) {
+      usleep(1000);
+    }
+    _exit(0);
+  }
+  assert_succeeds(child);
+}
+
 /* OpenMP reads its settings as it loads, so this program runs itself again. */
 TEST(work_gets_done_when_openmp_withholds_threads) {
-  static char *const settings[] = {"OMP_THREAD_LIMIT=1", "OMP_THREAD_LIMIT=3", "OMP_DYNAMIC=true",
-                                   "OMP_MAX_ACTIVE_LEVELS=0", "OMP_PROC_BIND=true"};
+  static char *const settings[] = {"OMP_THREAD_LIMIT=1",     "OMP_THREAD_LIMIT=3",
+                                   "OMP_DYNAMIC=true",       "OMP_MAX_ACTIVE_LEVELS=0",
+                                   "OMP_PROC_BIND=true",     "OMP_STACKSIZE=16K",
+                                   "OMP_STACKSIZE=1000000 G"};
   for (int i = 0; i < COUNT_OF(settings); i++) {
     pid_t child = fork();
     if (child == 0) {
@@ -129,6 +160,7 @@ int main(int argument_count, char **arguments) {
       scratch_test(the_older_groups_are_read_too),
       cmocka_unit_test(the_default_follows_the_affinity_unless_a_count_is_asked_for),
       cmocka_unit_test(a_forked_child_has_threads_of_its_own),
+      cmocka_unit_test(the_workers_end_with_the_thread_that_called),
       cmocka_unit_test(work_gets_done_when_openmp_withholds_threads),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

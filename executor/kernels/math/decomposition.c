@@ -166,7 +166,7 @@ static Status run_decomposition(KernelCall *call, Decomposer *decompose) {
   int64_t size = rows * (columns + layout.left_columns) + layout.right_rows * columns + least +
                  layout.scratch_size;
   TRY(tensor_create(DTYPE_FLOAT64, &SHAPE(parallel_width(), size), &job.room));
-  parallel_for(job.count, 1000 + (double)size * (double)least, decompose_range, &job);
+  blas_parallel_for(job.count, 1000 + (double)size * (double)least, decompose_range, &job);
   tensor_release(job.room);
   return STATUS_OK;
 }

@@ -1,4 +1,4 @@
-/* The kernel of every element-wise op: a recipe of one operation, swept over its inputs. */
+/* The kernel of every element-wise op: an element program of one operation. */
 #include "executor/kernels/math/elementwise.h"
 
 #include "executor/elements/block_loop.h"
@@ -6,11 +6,11 @@
 #include "executor/kernels/state/variant.h"
 #include "functions/ops/inference.h"
 
-/* Up to this many nanoseconds of work on inputs of one shape needs no sweep. */
+/* Up to this many nanoseconds of work on inputs of one shape needs no block loop. */
 enum { MOST_OPERANDS = 3, MOST_DIRECT_COST = 4000 };
 
 typedef struct {
-  ElementProgram recipe;
+  ElementProgram program;
   ElementLoop *direct; /* The one step's loop, if there is only one. */
   int64_t most_direct;
   Guard guard;
@@ -27,22 +27,22 @@ static const ElementProgram *draft_operation(ElementDraft *draft, Op op, const D
   return element_program_finish(draft);
 }
 
-static void sweep_tensors(const ElementProgram *recipe, const Walk *walk,
+static void sweep_tensors(const ElementProgram *program, const Walk *walk,
                           const Tensor *const *inputs, Tensor *output) {
   char *data[MOST_OPERANDS + 1];
   Access accesses[MOST_OPERANDS];
-  for (int i = 0; i < recipe->input_count; i++) {
+  for (int i = 0; i < program->input_count; i++) {
     data[i] = inputs[i]->data;
     if (!walk) {
       accesses[i] = access_broadcast(&inputs[i]->shape, &output->shape);
     }
   }
-  data[recipe->input_count] = output->data;
+  data[program->input_count] = output->data;
   if (walk) {
-    sweep(recipe, walk, data);
+    block_loop_run(program, walk, data);
   } else {
-    Walk planned = walk_plan(recipe, &output->shape, accesses);
-    sweep(recipe, &planned, data);
+    Walk planned = walk_plan(program, &output->shape, accesses);
+    block_loop_run(program, &planned, data);
   }
 }
 
@@ -71,12 +71,12 @@ Status tensor_convert(Tensor *source, DType dtype, Tensor **out_tensor) {
     return STATUS_OK;
   }
   ElementDraft draft = {0};
-  const ElementProgram *recipe = draft_operation(&draft, OP_Cast, &source->dtype, 1, dtype);
-  if (!recipe) {
+  const ElementProgram *program = draft_operation(&draft, OP_Cast, &source->dtype, 1, dtype);
+  if (!program) {
     return refuse_types(OP_Cast, source->dtype, dtype);
   }
   TRY(tensor_create(dtype, &source->shape, out_tensor));
-  sweep_tensors(recipe, NULL, (const Tensor *[]){source}, *out_tensor);
+  sweep_tensors(program, NULL, (const Tensor *[]){source}, *out_tensor);
   return STATUS_OK;
 }
 
@@ -87,7 +87,7 @@ static Status plan_walk(Arena *arena, const Node *node, Plan *plan) {
   for (int i = 0; i < node->input_count; i++) {
     accesses[i] = access_broadcast(value_shape(node->inputs[i]), space);
   }
-  Walk walk = walk_plan(&plan->recipe, space, accesses);
+  Walk walk = walk_plan(&plan->program, space, accesses);
   return ARENA_COPY(arena, &plan->walk, &walk, 1);
 }
 
@@ -124,17 +124,17 @@ static Status prepare_elementwise(const KernelSetup *setup, const void **out_pla
     return STATUS_OK;
   }
   ElementDraft draft = {0};
-  const ElementProgram *recipe =
+  const ElementProgram *program =
       draft_operation(&draft, is_sum ? OP_AddV2 : node->op, operands, count, result);
-  if (!recipe) {
+  if (!program) {
     return refuse_types(node->op, last, result);
   }
   Plan *plan;
   TRY(ARENA_NEW(setup->arena, &plan, 1));
-  TRY(element_program_keep(setup->arena, recipe, is_sum ? 0 : find_uniform_inputs(node),
-                           &plan->recipe));
-  plan->direct = recipe->step_count == 1 ? recipe->steps[0].operation->loop : NULL;
-  plan->most_direct = plan->direct ? (int64_t)(MOST_DIRECT_COST / recipe->cost) : -1;
+  TRY(element_program_keep(setup->arena, program, is_sum ? 0 : find_uniform_inputs(node),
+                           &plan->program));
+  plan->direct = program->step_count == 1 ? program->steps[0].operation->loop : NULL;
+  plan->most_direct = plan->direct ? (int64_t)(MOST_DIRECT_COST / program->cost) : -1;
   plan->guard = operation_guard(node->op, last);
   *out_plan = plan;
   return !is_sum && needs_walk(node) ? plan_walk(setup->arena, node, plan) : STATUS_OK;
@@ -154,14 +154,14 @@ static Status reuse_or_create(KernelCall *call, int candidate_count) {
 }
 
 static void apply(const Plan *plan, const Tensor *const *inputs, Tensor *output) {
-  int last = plan->recipe.input_count - 1;
+  int last = plan->program.input_count - 1;
   const Tensor *second = inputs[last > 0 ? 1 : 0];
   int64_t count = output->count;
   if (count <= plan->most_direct && inputs[0]->count == count && second->count == count &&
       inputs[last]->count == count) {
     plan->direct(output->data, inputs[0]->data, second->data, inputs[last]->data, count);
   } else {
-    sweep_tensors(&plan->recipe, plan->walk, inputs, output);
+    sweep_tensors(&plan->program, plan->walk, inputs, output);
   }
 }
 
@@ -246,7 +246,7 @@ static Status run_elementwise(KernelCall *call) {
   if (plan->guard != GUARD_NONE && shape_count(&call->types[0].shape) != 0) {
     TRY(check_guard(plan->guard, call->inputs[1]));
   }
-  TRY(reuse_or_create(call, plan->recipe.input_count));
+  TRY(reuse_or_create(call, plan->program.input_count));
   apply(plan, (const Tensor *const *)call->inputs, call->outputs[0]);
   return STATUS_OK;
 }

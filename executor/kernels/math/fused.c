@@ -1,4 +1,4 @@
-/* The kernel of _Fused: its callee becomes one recipe, which is swept over the inputs. */
+/* The kernel of _Fused: its callee becomes one element program, which runs over the inputs. */
 #include "executor/kernels/math/fused.h"
 
 #include "executor/elements/block_loop.h"
@@ -7,7 +7,7 @@
 
 enum { NO_OPERAND = -1, MOST_OPERANDS = 3 };
 
-/* Where one of the recipe's inputs comes from. */
+/* Where one of the program's inputs comes from. */
 typedef struct {
   int operand;    /* Of the node, or NO_OPERAND. */
   void *constant; /* The elements, if there is no operand. */
@@ -21,11 +21,11 @@ typedef struct {
 } Target;
 
 typedef struct {
-  ElementProgram recipe;
+  ElementProgram program;
   const Source *sources;
   Target targets[ELEMENT_MOST_OUTPUTS];
   uint32_t uniform_inputs;
-  int model; /* The operand whose shape is swept, or NO_OPERAND if that is known. */
+  int model; /* The operand whose shape is looped over, or NO_OPERAND if that is known. */
   Walk walk; /* If it is known. */
 } Plan;
 
@@ -72,13 +72,13 @@ static int count_steps(const Node *node) {
   for (int i = 0; i < node->input_count; i++) {
     operands[i] = element_program_input(&draft, value_dtype(node->inputs[i]));
   }
-  return apply_node(&draft, node, operands) < 0 ? 0 : draft.recipe.step_count;
+  return apply_node(&draft, node, operands) < 0 ? 0 : draft.program.step_count;
 }
 
 const FusionTarget fusion_target = {ELEMENT_MOST_INPUTS, ELEMENT_MOST_OUTPUTS, ELEMENT_MOST_STEPS,
                                     count_steps};
 
-/* A callee on its way to a recipe. */
+/* A callee on its way to a program. */
 typedef struct {
   ElementDraft draft;
   Value values[ELEMENT_MOST_SLOTS]; /* By the draft's numbers. */
@@ -131,7 +131,7 @@ static const ElementProgram *translate(Translation *translation, const Function 
 }
 
 static Walk plan_walk(const Plan *plan, const Shape *space, Access *accesses) {
-  for (int i = 0; i < plan->recipe.input_count; i++) {
+  for (int i = 0; i < plan->program.input_count; i++) {
     const Source *source = &plan->sources[i];
     if (!shape_is_known(source->shape)) {
       accesses[i] = access_broadcast(space, space);
@@ -142,23 +142,23 @@ static Walk plan_walk(const Plan *plan, const Shape *space, Access *accesses) {
       accesses[i].axes[space->rank - back] = source->view.axes[source->shape->rank - back];
     }
   }
-  return walk_plan(&plan->recipe, space, accesses);
+  return walk_plan(&plan->program, space, accesses);
 }
 
 /* An output may replace an operand that is read once, in the output's order, and early enough. */
 static bool may_inherit(const Plan *plan, int input, const Type *type, int output) {
   const Source *source = &plan->sources[input];
-  if (source->operand == NO_OPERAND || source->operand >= 32 || plan->recipe.sums >> output & 1 ||
+  if (source->operand == NO_OPERAND || source->operand >= 32 || plan->program.sums >> output & 1 ||
       value_shape(source->view.source) != source->shape ||
       !type_equal(value_type(source->view.source), type)) {
     return false;
   }
-  for (int i = 0; i < plan->recipe.input_count; i++) {
+  for (int i = 0; i < plan->program.input_count; i++) {
     if (i != input && plan->sources[i].operand == source->operand) {
       return false;
     }
   }
-  return element_program_may_overwrite(&plan->recipe, input, output);
+  return element_program_may_overwrite(&plan->program, input, output);
 }
 
 static bool is_uniform(const Source *source) {
@@ -172,7 +172,7 @@ static bool is_uniform(const Source *source) {
 
 static void study_sources(Plan *plan, const Node *node) {
   plan->model = NO_OPERAND;
-  for (int i = 0; i < plan->recipe.input_count; i++) {
+  for (int i = 0; i < plan->program.input_count; i++) {
     const Source *source = &plan->sources[i];
     plan->model = shape_is_known(source->shape) ? plan->model : source->operand;
     for (int output = 0; output < node->output_count; output++) {
@@ -186,24 +186,24 @@ static void study_sources(Plan *plan, const Node *node) {
 static Status prepare_fused(const KernelSetup *setup, const void **out_plan) {
   const Function *callee = setup->node->callees[0];
   Translation translation = {0};
-  const ElementProgram *recipe = translate(&translation, callee);
-  if (!recipe) {
-    return status_error(CODE_INTERNAL, "its fused operations do not fit in one recipe");
+  const ElementProgram *program = translate(&translation, callee);
+  if (!program) {
+    return status_error(CODE_INTERNAL, "its fused operations do not fit in one element program");
   }
   Plan *plan;
   TRY(ARENA_NEW(setup->arena, &plan, 1));
-  for (int i = 0; i < recipe->input_count; i++) {
+  for (int i = 0; i < program->input_count; i++) {
     plan->uniform_inputs |= (uint32_t)is_uniform(&translation.sources[i]) << i;
   }
-  TRY(element_program_keep(setup->arena, recipe, plan->uniform_inputs, &plan->recipe));
-  TRY(ARENA_COPY(setup->arena, &plan->sources, translation.sources, recipe->input_count));
+  TRY(element_program_keep(setup->arena, program, plan->uniform_inputs, &plan->program));
+  TRY(ARENA_COPY(setup->arena, &plan->sources, translation.sources, program->input_count));
   study_sources(plan, setup->node);
   for (int i = 0; i < callee->result_count; i++) {
     plan->targets[i].is_mean = callee->results[i].node->op == OP_Mean;
   }
   if (plan->model == NO_OPERAND) {
     Access *accesses;
-    TRY(ARENA_NEW(setup->arena, &accesses, recipe->input_count));
+    TRY(ARENA_NEW(setup->arena, &accesses, program->input_count));
     plan->walk = plan_walk(plan, translation.space, accesses);
   }
   *out_plan = plan;
@@ -218,7 +218,7 @@ static Status make_output(KernelCall *call, int output) {
       return STATUS_OK;
     }
   }
-  if (plan->model == NO_OPERAND || plan->recipe.sums >> output & 1) {
+  if (plan->model == NO_OPERAND || plan->program.sums >> output & 1) {
     return kernel_output(call, output);
   }
   return kernel_output_shaped(call, output, &call->inputs[plan->model]->shape);
@@ -226,20 +226,20 @@ static Status make_output(KernelCall *call, int output) {
 
 static Status run_walk(KernelCall *call, const Walk *walk) {
   const Plan *plan = call->plan;
-  const ElementProgram *recipe = &plan->recipe;
+  const ElementProgram *program = &plan->program;
   char *data[ELEMENT_MOST_INPUTS + ELEMENT_MOST_OUTPUTS];
   double sums[ELEMENT_MOST_OUTPUTS];
-  for (int i = 0; i < recipe->input_count; i++) {
+  for (int i = 0; i < program->input_count; i++) {
     const Source *source = &plan->sources[i];
     data[i] =
         source->operand == NO_OPERAND ? source->constant : call->inputs[source->operand]->data;
   }
-  for (int i = 0; i < recipe->output_count; i++) {
+  for (int i = 0; i < program->output_count; i++) {
     TRY(make_output(call, i));
-    data[recipe->input_count + i] = recipe->sums >> i & 1 ? &sums[i] : call->outputs[i]->data;
+    data[program->input_count + i] = program->sums >> i & 1 ? &sums[i] : call->outputs[i]->data;
   }
-  sweep(recipe, walk, data);
-  for (uint32_t left = recipe->sums; left; left &= left - 1) {
+  block_loop_run(program, walk, data);
+  for (uint32_t left = program->sums; left; left &= left - 1) {
     int i = __builtin_ctz(left);
     tensor_set_real(call->outputs[i], 0,
                     plan->targets[i].is_mean ? sums[i] / (double)walk->count : sums[i]);
@@ -258,7 +258,7 @@ static Status run_fused(KernelCall *call) {
 }
 
 ElementProgram *fused_element_program(const void *plan) {
-  return &((Plan *)plan)->recipe;
+  return &((Plan *)plan)->program;
 }
 
 const Walk *fused_walk(const void *plan) {

@@ -5,17 +5,18 @@
 #include "executor/elements/walk.h"
 #include "lowering/fusion/fuse.h"
 
-/* What fits in one recipe. */
+/* What fits in one program. */
 extern const FusionTarget fusion_target;
 
-/* The recipe within the plan of a _Fused node. `compiled` may be set until the program first runs.
+/* The element program within the plan of a _Fused node. `compiled` may be set until the program
+ * first runs.
  */
 ElementProgram *fused_element_program(const void *plan);
 
-/* The walk that the recipe always takes, or NULL if that depends on the shapes at run time. */
+/* The walk that the program always takes, or NULL if that depends on the shapes at run time. */
 const Walk *fused_walk(const void *plan);
 
-/* Bit i: input i of that recipe is one element for all, whatever the shapes at run time. */
+/* Bit i: input i of that program is one element for all, whatever the shapes at run time. */
 uint32_t fused_uniform_inputs(const void *plan);
 
 #endif

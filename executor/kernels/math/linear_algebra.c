@@ -248,7 +248,7 @@ static Status run_solver(KernelCall *call, Solver *solver) {
   Shape room = SHAPE(parallel_width(), size + columns + 1, size);
   TRY(tensor_create(job.layout.is_complex ? DTYPE_COMPLEX128 : DTYPE_FLOAT64, &room, &job.room));
   double cost = 300 + (double)size * (double)(size + columns) * (4 + 0.05 * (double)size);
-  parallel_for(count, cost, solve_range, &job);
+  blas_parallel_for(count, cost, solve_range, &job);
   tensor_release(job.room);
   if (atomic_load(&job.found_singular)) {
     return status_invalid("the matrix is singular, so it is not invertible");

@@ -280,7 +280,8 @@ static void share_out(const Product *product, DType dtype, Means means, double c
     shares.rows = cut_into(product->rows, row_unit, parts / shares.columns.parts);
   }
   parts = shares.rows.parts * shares.columns.parts;
-  parallel_for(parts, cost / parts, multiply_shares, &shares);
+  (means == BY_BLAS ? blas_parallel_for : parallel_for)(parts, cost / parts, multiply_shares,
+                                                        &shares);
 }
 
 /* A product with nothing to sum. */

@@ -1,113 +1,11 @@
-/* Variables and the kernels that read and update them.
- *
- * A variable holds a counted tensor behind a lock. A read takes a reference, so it is a snapshot
- * that costs no copy; an update works in place unless a snapshot is still alive. */
-#include "executor/kernels/state/variable.h"
-
-#include <pthread.h>
-
+/* The kernels that read and update variables. An update works in place unless a snapshot of the
+ * value is still alive. */
+#include "executor/objects/variable.h"
 #include "executor/kernels/array/strided.h"
 #include "executor/kernels/math/combine.h"
 #include "executor/kernels/state/philox.h"
 #include "executor/kernels/state/variant.h"
 #include "executor/objects/handle.h"
-
-typedef struct {
-  Object object;
-  pthread_mutex_t lock;
-  Tensor *value; /* NULL until it is initialised. */
-  char name[];
-} Variable;
-
-static void variable_destroy(Object *object) {
-  Variable *variable = (Variable *)object;
-  tensor_release(variable->value);
-  pthread_mutex_destroy(&variable->lock);
-  memory_free(variable);
-}
-
-static const ObjectClass variable_class = {"variable", variable_destroy};
-
-static Status variable_create(const void *name, Object **out_object) {
-  size_t size = strlen(name) + 1;
-  Variable *variable = memory_allocate_zeroed(1, sizeof *variable + size);
-  if (!variable) {
-    return status_out_of_memory();
-  }
-  object_init(&variable->object, &variable_class);
-  pthread_mutex_init(&variable->lock, NULL);
-  memcpy(variable->name, name, size);
-  *out_object = &variable->object;
-  return STATUS_OK;
-}
-
-static Status uninitialized(const char *name) {
-  return status_error(CODE_FAILED_PRECONDITION,
-                      "variable '%s' is uninitialized: run its initializer or restore a checkpoint "
-                      "first",
-                      name);
-}
-
-/* The value with a new reference, or NULL. */
-static Tensor *snapshot(Variable *variable) {
-  pthread_mutex_lock(&variable->lock);
-  Tensor *value = variable->value ? tensor_retain(variable->value) : NULL;
-  pthread_mutex_unlock(&variable->lock);
-  return value;
-}
-
-/* A variable outlives a run, so it keeps neither the caller's memory nor a larger tensor alive. */
-static Status keepable(Tensor *value, Tensor **out_kept) {
-  const Tensor *owner = value->base ? value->base : value;
-  if (owner->borrowed || tensor_byte_size(owner) > 2 * tensor_byte_size(value)) {
-    return tensor_clone(value, out_kept);
-  }
-  *out_kept = tensor_retain(value);
-  return STATUS_OK;
-}
-
-/* Takes over `value`, which may be NULL. */
-static void replace_value(Variable *variable, Tensor *value) {
-  pthread_mutex_lock(&variable->lock);
-  Tensor *old = variable->value;
-  variable->value = value;
-  pthread_mutex_unlock(&variable->lock);
-  tensor_release(old);
-}
-
-Status variable_read(State *state, const char *name, Tensor **out_value) {
-  Variable *variable = (Variable *)state_find(state, &variable_class, name);
-  *out_value = variable ? snapshot(variable) : NULL;
-  return *out_value ? STATUS_OK : uninitialized(name);
-}
-
-Status variable_assign(State *state, const char *name, Tensor *value) {
-  Object *variable;
-  TRY(state_obtain(state, &variable_class, name, variable_create, name, &variable));
-  Tensor *kept;
-  TRY(keepable(value, &kept));
-  replace_value((Variable *)variable, kept);
-  return STATUS_OK;
-}
-
-typedef struct {
-  VariableVisitor *visit;
-  void *context;
-} Visit;
-
-static Status visit_variable(void *context, const char *name, Object *object) {
-  const Visit *visit = context;
-  Tensor *value = snapshot((Variable *)object);
-  Status status = value ? visit->visit(visit->context, name, value) : STATUS_OK;
-  tensor_release(value);
-  return status;
-}
-
-Status variables_visit(State *state, VariableVisitor *visit, void *context) {
-  return state_visit(state, &variable_class, visit_variable, &(Visit){visit, context});
-}
-
-/* Kernels. */
 
 static Status prepare_handle(const KernelSetup *setup, const void **out_plan) {
   const char *name;
@@ -125,9 +23,9 @@ static Status input_variable(const KernelCall *call, Variable **out_variable) {
 static Status run_read(KernelCall *call) {
   Variable *variable;
   TRY(input_variable(call, &variable));
-  call->outputs[0] = snapshot(variable);
+  call->outputs[0] = variable_snapshot(variable);
   if (!call->outputs[0]) {
-    return uninitialized(variable->name);
+    return variable_uninitialized(variable->name);
   }
   Status status = check_output_type(call, 0, "variable");
   return status ? status_prefix(status, "cannot read '%s'", variable->name) : STATUS_OK;
@@ -136,7 +34,7 @@ static Status run_read(KernelCall *call) {
 static Status run_is_initialized(KernelCall *call) {
   Variable *variable;
   TRY(input_variable(call, &variable));
-  Tensor *value = snapshot(variable);
+  Tensor *value = variable_snapshot(variable);
   bool is_initialized = value != NULL;
   tensor_release(value);
   return tensor_create_scalar(DTYPE_BOOL, is_initialized, &call->outputs[0]);
@@ -153,8 +51,9 @@ static Status output_shape(KernelCall *call, const Shape *shape) {
 static Status run_shape(KernelCall *call) {
   Variable *variable;
   TRY(input_variable(call, &variable));
-  Tensor *value = snapshot(variable);
-  Status status = value ? output_shape(call, &value->shape) : uninitialized(variable->name);
+  Tensor *value = variable_snapshot(variable);
+  Status status =
+      value ? output_shape(call, &value->shape) : variable_uninitialized(variable->name);
   tensor_release(value);
   return status;
 }
@@ -173,7 +72,7 @@ static Status run_assign(KernelCall *call) {
   Variable *variable;
   TRY(input_variable(call, &variable));
   Tensor *value;
-  TRY(keepable(call->inputs[1], &value));
+  TRY(variable_keepable(call->inputs[1], &value));
   Status status = STATUS_OK;
   pthread_mutex_lock(&variable->lock);
   Tensor *old = variable->value;
@@ -189,7 +88,7 @@ static Status run_assign(KernelCall *call) {
 static Status run_destroy(KernelCall *call) {
   Variable *variable;
   TRY(input_variable(call, &variable));
-  replace_value(variable, NULL);
+  variable_replace(variable, NULL);
   return STATUS_OK;
 }
 
@@ -295,7 +194,7 @@ static Status prepare_update(const KernelSetup *setup, const void **out_plan) {
 
 static Status update_locked(KernelCall *call, Variable *variable) {
   if (!variable->value) {
-    return uninitialized(variable->name);
+    return variable_uninitialized(variable->name);
   }
   if (!tensor_is_unique(variable->value)) {
     Tensor *copy;

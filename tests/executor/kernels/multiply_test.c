@@ -136,15 +136,13 @@ TEST(shares_leave_no_seam) {
     Trial trial = make_trial(&dice, dtype, size[0], size[1], size[2]);
     Tensor *packed;
     assert_ok(tensor_create(DTYPE_FLOAT32, &SHAPE(size[1], size[2] + PACKED_COLUMNS), &packed));
-    Leader leader = {.width = 2 + dice_below(&dice, 8)};
-    leader_enter(&leader);
+    team_set_width(2 + dice_below(&dice, 8));
     if (i % 4 == 0) {
       multiply_pack(&trial.product, packed->data);
       trial.product.b_packed = packed->data;
     }
     assert_ok(multiply(&trial.product, dtype));
-    leader_enter(NULL);
-    leader_finish(&leader);
+    team_set_width(1);
     finish_trial(&trial);
     tensor_release(packed);
   }

@@ -1,5 +1,5 @@
 /* Variables and the optimizers that update them. */
-#include "executor/kernels/state/variable.h"
+#include "executor/objects/variable.h"
 #include "tests/support/script.h"
 
 static Builder script;

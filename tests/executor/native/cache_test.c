@@ -1,6 +1,7 @@
 /* The compiler's driver, the cache, and going on without either. */
 #include <fcntl.h>
 #include <glob.h>
+#include <sha2.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -11,7 +12,6 @@
 #include "executor/native/attach.h"
 #include "executor/native/cache.h"
 #include "executor/native/process.h"
-#include "executor/native/sha256.h"
 #include "tests/support/sketch.h"
 #include "tests/support/tiers.h"
 
@@ -86,19 +86,6 @@ static const char *only_entry(void) {
   return path;
 }
 
-TEST(the_hash_is_sha256) {
-  assert_string_equal(sha256(bytes_of_string("")).text,
-                      "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
-  char text[200];
-  memset(text, 'a', sizeof text);
-  assert_string_equal(sha256((Bytes){text, 55}).text,
-                      "9f4390f8d30c2dd92ec9f095b65e2b9ae9b0a925a5258e241c9f1e910f734318");
-  assert_string_equal(sha256((Bytes){text, 56}).text,
-                      "b35439a4ac6f0948b6d6f9e3c6af0f5f590ce20f1bde7090ef7970686ec6738a");
-  assert_string_equal(sha256((Bytes){text, 200}).text,
-                      "c2a908d98f5df987ade41b5fce213067efbcc21ef2240212a41e54b5e7c28ae5");
-}
-
 TEST(code_is_compiled_once_for_each_source_and_compiler) {
   use_counted_compiler("my cc");
   run_loop(1, NULL);
@@ -146,8 +133,8 @@ TEST(a_cache_that_others_can_change_is_not_used) {
 static const char *write_old_file(char digit, const char *suffix, off_t size, int hours) {
   char name[128] = "cache/whorl/";
   size_t length = strlen(name);
-  memset(name + length, digit, DIGEST_LENGTH);
-  memcpy(name + length + DIGEST_LENGTH, suffix, strlen(suffix) + 1);
+  memset(name + length, digit, SHA256_DIGEST_STRING_LENGTH - 1);
+  memcpy(name + length + SHA256_DIGEST_STRING_LENGTH - 1, suffix, strlen(suffix) + 1);
   const char *path = scratch_write(name, bytes_of_string(""));
   struct timespec then = {time(NULL) - hours * 3600};
   assert_int_equal(truncate(path, size), 0);
@@ -256,7 +243,6 @@ TEST(any_allocation_may_fail) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(the_hash_is_sha256),
       native_test(code_is_compiled_once_for_each_source_and_compiler),
       native_test(a_damaged_entry_is_made_again),
       native_test(a_cache_that_others_can_change_is_not_used),

@@ -2,10 +2,35 @@
  *
  * A variable's name is the `shared_name` of its VarHandleOp, or that node's name if it has none,
  * after "CONTAINER/" if it names a container. */
-#ifndef WHORL_EXECUTOR_KERNELS_STATE_VARIABLE_H
-#define WHORL_EXECUTOR_KERNELS_STATE_VARIABLE_H
+#ifndef WHORL_EXECUTOR_OBJECTS_VARIABLE_H
+#define WHORL_EXECUTOR_OBJECTS_VARIABLE_H
+
+#include <pthread.h>
 
 #include "executor/state.h"
+
+typedef struct {
+  Object object;
+  pthread_mutex_t lock;
+  Tensor *value; /* NULL until it is initialised. */
+  char name[];
+} Variable;
+
+extern const ObjectClass variable_class;
+ObjectFactory variable_create; /* From its name. */
+
+/* The failure of using a variable that has no value. */
+Status variable_uninitialized(const char *name);
+
+/* The value with a new reference, or NULL. */
+Tensor *variable_snapshot(Variable *variable);
+
+/* A new reference to `value` or to a copy. A variable outlives a run, so it keeps neither the
+ * caller's memory nor a larger tensor alive. */
+MUST_CHECK Status variable_keepable(Tensor *value, Tensor **out_kept);
+
+/* Takes over `value`, which may be NULL. */
+void variable_replace(Variable *variable, Tensor *value);
 
 /* The present value, for the caller to release. Later updates leave it as it is. Fails with
  * CODE_FAILED_PRECONDITION if the variable has no value yet. */
