@@ -12,48 +12,9 @@ typedef struct {
   Arena scratch;
   Library *library;
   const Rule *rules[OP_COUNT];
-  Function **copies; /* By the id of an original. */
-  FunctionArray copied;
   bool *visited; /* By the id of a copy. */
   int request_count;
 } Expander;
-
-static Status copy_of(Expander *expander, Function *original, Function **out_copy) {
-  Function **copy = &expander->copies[original->id];
-  if (!*copy) {
-    TRY(function_rebuild(&expander->scratch, original, NULL, NULL, copy));
-    (*copy)->gradient = original->gradient;
-    (*copy)->source = original->source;
-    TRY(ARRAY_PUSH(&expander->scratch, &expander->copied, *copy));
-  }
-  *out_copy = *copy;
-  return STATUS_OK;
-}
-
-static Status copy_callees(Expander *expander, Function *copy) {
-  if (copy->gradient) {
-    TRY(copy_of(expander, copy->gradient, &copy->gradient));
-  }
-  for (int id = 0; id < copy->nodes.count; id++) {
-    Node *node = copy->nodes.items[id];
-    if (node->callee_count > 0) {
-      TRY(ARENA_COPY(&expander->library->arena, &node->callees, node->callees, node->callee_count));
-    }
-    for (int i = 0; i < node->callee_count; i++) {
-      TRY(copy_of(expander, node->callees[i], &node->callees[i]));
-    }
-  }
-  return STATUS_OK;
-}
-
-static Status copy_program(Expander *expander, Function *root, Function **out_root) {
-  TRY(ARENA_NEW(&expander->scratch, &expander->copies, expander->library->functions.count));
-  TRY(copy_of(expander, root, out_root));
-  for (int i = 0; i < expander->copied.count; i++) {
-    TRY(copy_callees(expander, expander->copied.items[i]));
-  }
-  return ARENA_NEW(&expander->scratch, &expander->visited, expander->library->functions.count);
-}
 
 typedef struct {
   const FunctionActivity *activity;
@@ -155,7 +116,7 @@ static Status rewrite_around_request(Differentiation *differentiation, const Nod
   }
   answer_request(&sweep, request);
   for (int id = request->id + 1; id < function->nodes.count; id++) {
-    rewriter_copy(&sweep.rewriter, function->nodes.items[id]);
+    rewriter_rebuild(&sweep.rewriter, function->nodes.items[id]);
   }
   Function *replacement;
   TRY(rewriter_finish(&sweep.rewriter, &replacement));
@@ -343,7 +304,8 @@ static Status expand_program(Expander *expander, Function *root, Function **out_
     return STATUS_OK;
   }
   rules_index(expander->rules);
-  TRY(copy_program(expander, root, out_root));
+  TRY(program_clone(&expander->scratch, root, true, out_root));
+  TRY(ARENA_NEW(&expander->scratch, &expander->visited, expander->library->functions.count));
   TRY(expand_function(expander, *out_root, 0));
   return library_update_effects(*out_root);
 }

@@ -10,7 +10,7 @@
  * Nothing with an effect is ever computed twice. */
 #include "autodiff/split.h"
 
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 
 /* Guesses, which only rank one choice against another. */
 enum { UNKNOWN_DIMENSION = 64, UNKNOWN_RANK_COUNT = 4096 };
@@ -216,7 +216,7 @@ static void copy_measures(const Split *split, Rewriter *rewriter, const Node *no
   for (const Node *measure = split->nodes[node->id].measures; measure;
        measure = split->nodes[measure->id].next_measure) {
     /* A measure may be measured in turn, so it stays even if it is not needed itself. */
-    rewriter_copy(rewriter, measure);
+    rewriter_rebuild(rewriter, measure);
     copy_measures(split, rewriter, measure);
   }
 }
@@ -251,7 +251,7 @@ static Status build_forward(const Split *split) {
     if (id < source->parameter_count) {
       copy_parameter(&rewriter, node);
     } else if (id >= function->parameter_count) {
-      rewriter_copy(&rewriter, node);
+      rewriter_rebuild(&rewriter, node);
     }
     copy_measures(split, &rewriter, node);
   }

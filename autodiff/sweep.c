@@ -133,7 +133,7 @@ void sweep_forward(Sweep *sweep, int end) {
         takes_part(sweep->activity, node)) {
       copy_control_flow(sweep, node);
     } else {
-      rewriter_copy(&sweep->rewriter, node);
+      rewriter_rebuild(&sweep->rewriter, node);
     }
   }
 }

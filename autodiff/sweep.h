@@ -3,7 +3,7 @@
 #define WHORL_AUTODIFF_SWEEP_H
 
 #include "autodiff/derivative.h"
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 
 typedef struct Sweep {
   Differentiation *differentiation;

@@ -14,7 +14,10 @@ typedef struct {
   bool native;   /* Compile to machine code too, if that can be done. */
 } CompileOptions;
 
-/* `root` comes from `optimize`. The program adds to its library, and borrows that and `state`. */
+/* How many threads these options come to. */
+int compile_threads(const CompileOptions *options);
+
+/* `root` is ordered. The program adds to its library, and borrows that and `state`. */
 MUST_CHECK Status program_compile(Function *root, State *state, const CompileOptions *options,
                                   Program **out_program);
 void program_free(Program *program);

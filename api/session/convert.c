@@ -6,12 +6,11 @@
  * primitives to raise. All else is copied, so it need not be understood. */
 #include "api/session/convert.h"
 
-#include "autodiff/autodiff.h"
+#include "api/session/pipeline.h"
 #include "compat/export.h"
 #include "executor/objects/lookup_table.h"
 #include "executor/objects/variable.h"
 #include "functions/graph/summary.h"
-#include "lowering/optimize.h"
 #include "lowering/passes/freeze.h"
 #include "lowering/v1/lower.h"
 
@@ -152,19 +151,12 @@ static Status read_table(void *context, const Node *handle, Tensor *out_entries[
 }
 
 static Status transform(Converter *converter, Function **root) {
-  TRY(eliminate_dead_code_for_writing(*root, root));
-  TRY(specialize_types(*root, root));
-  Function *before = *root;
-  TRY(expand_gradients(*root, root));
-  if (*root != before) {
-    TRY(eliminate_dead_code_for_writing(*root, root));
-    TRY(specialize_types(*root, root));
-  }
-  if (converter->conversion->frozen_from) {
-    TRY(eliminate_dead_code(*root, root));
-    TRY(freeze_variables(*root, &(FreezeSource){converter, read_variable, read_table}, root));
-  }
-  return eliminate_dead_code_for_writing(*root, root);
+  FreezeSource source = {converter, read_variable, read_table};
+  Pipeline pipeline = {converter->library, *root,
+                       .frozen = converter->conversion->frozen_from ? &source : NULL};
+  TRY(pipeline_prepare_to_write(&pipeline));
+  *root = pipeline.root;
+  return STATUS_OK;
 }
 
 /* Rewrites what `names` need, or all if there are none, and copies the nodes in `copied`. */

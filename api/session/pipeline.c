@@ -1,85 +1,111 @@
-/* The stages between a graph and a program, wired once.
- *
- * Each stage takes a function and gives a new one. A build with assertions verifies the IR between
- * them. WHORL_DUMP_IR names the stages after which to print it, or is "all". */
+/* The lists of passes between a graph and a program, and between a graph and a file. */
 #include "api/session/pipeline.h"
-
-#include <stdlib.h>
 
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
-#include "functions/ir/print.h"
-#include "functions/ir/verify.h"
-#include "lowering/optimize.h"
+#include "executor/kernels/math/fused.h"
+#include "functions/build/rewriter.h"
+#include "lowering/parallel/parallelize.h"
+#include "lowering/passes/freeze.h"
+#include "lowering/passes/passes.h"
 
-typedef Status Pass(Function *root, Function **out_root);
-
-static Status finish_stage(const Pipeline *pipeline, const char *name) {
-  const char *wanted = getenv("WHORL_DUMP_IR");
-  if (pipeline->dump && wanted && (strcmp(wanted, "all") == 0 || strstr(wanted, name))) {
-    buffer_format(pipeline->dump, "==== after %s ====\n", name);
-    TRY(program_print(pipeline->dump, pipeline->root));
-  }
-#ifndef NDEBUG
-  TRY(status_note(verify_program(pipeline->root), "after the stage '%s'", name));
-#endif
-  return STATUS_OK;
+static bool asks_for_gradient(const Node *node) {
+  return node->op == OP_Gradient || node->op == OP_SymbolicGradient;
 }
 
-static Status run_stage(Pipeline *pipeline, const char *name, Pass *pass) {
-  TRY(pass(pipeline->root, &pipeline->root));
-  return finish_stage(pipeline, name);
+/* To run */
+
+static const Pass pruning[] = {{"prune", eliminate_dead_code}, {0}};
+static const Pass specializing[] = {{"specialize", specialize_types}, {0}};
+
+static const Pass expansion[] = {
+    {.group = specializing},
+    {"differentiate", expand_gradients},
+    {"trim", eliminate_dead_code},
+    {0},
+};
+
+static const Pass differentiating[] = {{.group = expansion, .wanted_by = asks_for_gradient}, {0}};
+
+static const Pass rewrites[] = {
+    {.transform = eliminate_dead_code},
+    {"order", .run = pin_effects},
+    {"inline", .run = inline_calls},
+    {"simplify", .run = simplify_program, .repeats = true},
+    {"saved_constants", .run = forward_saved_constants, .repeats = true},
+    {"stack_shapes", .run = shape_popped_values, .repeats = true},
+    {"narrow_products", .each_function = narrow_products, .repeats = true},
+    {"layers", .each_function = form_convolution_layers, .repeats = true},
+    {"hoist", .each_function = hoist_invariants, .repeats = true},
+    {"loop_products", .each_function = move_loop_products, .repeats = true},
+    {0},
+};
+
+static const Pass optimizing[] = {{"optimize", .group = rewrites}, {0}};
+
+/* Failures are explained on the optimised program, so these edit a clone of it. */
+static Status clone_program(Pipeline *pipeline) {
+  return program_clone(&pipeline->scratch, pipeline->root, false, &pipeline->root);
 }
 
-static bool holds_gradient_node(const Function *function) {
-  for (int i = 0; i < function->nodes.count; i++) {
-    Op op = function->nodes.items[i]->op;
-    if (op == OP_Gradient || op == OP_SymbolicGradient) {
-      return true;
-    }
-  }
-  return false;
-}
+static const Pass for_the_machine[] = {
+    {.run = clone_program},
+    {"dense", .run = form_dense_products},
+    {"fuse", .each_function = fuse_elementwise},
+    {"parallelize", .run = parallelize},
+    {0},
+};
 
-static Status needs_gradients(Function *root, bool *out_needed) {
-  Arena scratch = {0};
-  FunctionArray functions = {0};
-  Status status = function_closure(&scratch, root, &functions);
-  *out_needed = false;
-  for (int i = 0; !status && i < functions.count && !*out_needed; i++) {
-    *out_needed = holds_gradient_node(functions.items[i]);
-  }
-  arena_free(&scratch);
-  return status;
-}
+/* To write */
 
-static Status optimize_with_kernels(Function *root, Function **out_root) {
-  return optimize(root, kernel_evaluate, out_root);
-}
+static const Pass expansion_to_write[] = {
+    {"differentiate", expand_gradients},
+    {"trim", eliminate_dead_code_for_writing},
+    {.group = specializing},
+    {0},
+};
+
+static const Pass to_write[] = {
+    {"prune", eliminate_dead_code_for_writing},
+    {.group = specializing},
+    {.group = expansion_to_write, .wanted_by = asks_for_gradient},
+    {0},
+};
+
+static const Pass freezing[] = {
+    {.transform = eliminate_dead_code},
+    {"freeze", .run = freeze_variables},
+    {0},
+};
 
 Status pipeline_import(Pipeline *pipeline, const Graph *graph, const Request *request) {
   TRY(import_request(graph, request, pipeline->library, &pipeline->root));
-  TRY(finish_stage(pipeline, "import"));
-  return run_stage(pipeline, "prune", eliminate_dead_code);
+  TRY(pipeline_report(pipeline, "import"));
+  return run_passes(pipeline, pruning);
 }
 
 Status pipeline_specialize(Pipeline *pipeline) {
-  return run_stage(pipeline, "specialize", specialize_types);
-}
-
-Status pipeline_optimize(Pipeline *pipeline) {
-  return run_stage(pipeline, "optimize", optimize_with_kernels);
+  return run_passes(pipeline, specializing);
 }
 
 Status pipeline_differentiate(Pipeline *pipeline) {
-  bool needed;
-  TRY(needs_gradients(pipeline->root, &needed));
-  if (!needed) {
-    return STATUS_OK;
-  }
-  TRY(pipeline_specialize(pipeline));
-  TRY(run_stage(pipeline, "differentiate", expand_gradients));
-  return run_stage(pipeline, "trim", eliminate_dead_code);
+  return run_passes(pipeline, differentiating);
+}
+
+Status pipeline_optimize(Pipeline *pipeline) {
+  pipeline->evaluate = kernel_evaluate;
+  return run_passes(pipeline, optimizing);
+}
+
+Status pipeline_finish(const Pipeline *pipeline, State *state, const CompileOptions *options,
+                       Program **out_program) {
+  Pipeline last = *pipeline;
+  last.evaluate = kernel_evaluate;
+  last.fusion = &fusion_target;
+  last.threads = compile_threads(options);
+  last.explains = options->observed;
+  TRY(run_passes(&last, for_the_machine));
+  return program_compile(last.root, state, options, out_program);
 }
 
 Status pipeline_compile(Pipeline *pipeline, const Graph *graph, const Request *request,
@@ -88,5 +114,12 @@ Status pipeline_compile(Pipeline *pipeline, const Graph *graph, const Request *r
   TRY(import_check_runnable(pipeline->root));
   TRY(pipeline_differentiate(pipeline));
   TRY(pipeline_optimize(pipeline));
-  return program_compile(pipeline->root, state, options, out_program);
+  return pipeline_finish(pipeline, state, options, out_program);
+}
+
+Status pipeline_prepare_to_write(Pipeline *pipeline) {
+  TRY(pipeline_report(pipeline, "import"));
+  TRY(run_passes(pipeline, to_write));
+  TRY(pipeline->frozen ? run_passes(pipeline, freezing) : STATUS_OK);
+  return eliminate_dead_code_for_writing(pipeline->root, &pipeline->root);
 }

@@ -4,12 +4,7 @@
 
 #include "compat/import.h"
 #include "executor/program.h"
-
-typedef struct {
-  Library *library; /* Receives all that the stages make. */
-  Function *root;   /* The result of the latest stage. */
-  Buffer *dump;     /* Unless NULL, receives the IR after the stages that WHORL_DUMP_IR names. */
-} Pipeline;
+#include "lowering/pass.h"
 
 /* Imports a request and removes what it does not need. */
 MUST_CHECK Status pipeline_import(Pipeline *pipeline, const Graph *graph, const Request *request);
@@ -23,9 +18,16 @@ MUST_CHECK Status pipeline_optimize(Pipeline *pipeline);
 /* Replaces the gradient nodes, if there are any. */
 MUST_CHECK Status pipeline_differentiate(Pipeline *pipeline);
 
+/* Fits a clone of an ordered program to the machine, and compiles it. */
+MUST_CHECK Status pipeline_finish(const Pipeline *pipeline, State *state,
+                                  const CompileOptions *options, Program **out_program);
+
 /* All the stages. The program borrows the library and `state`. */
 MUST_CHECK Status pipeline_compile(Pipeline *pipeline, const Graph *graph, const Request *request,
                                    State *state, const CompileOptions *options,
                                    Program **out_program);
+
+/* Makes an imported program one that a file can hold, and freezes it if `frozen` is set. */
+MUST_CHECK Status pipeline_prepare_to_write(Pipeline *pipeline);
 
 #endif

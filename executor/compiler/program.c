@@ -1,10 +1,7 @@
-/* Compiles a program: the passes that serve running alone, then one procedure at a time. */
+/* Compiles a program, one procedure at a time. */
 #include "executor/compiler/compiler.h"
-#include "executor/kernels/math/fused.h"
 #include "executor/native/attach.h"
 #include "executor/threads/parallel.h"
-#include "lowering/parallel/parallelize.h"
-#include "lowering/products/dense.h"
 
 enum { SPARE_NODES = 100000 };
 
@@ -64,9 +61,6 @@ static Status compile_all(Compiler *compiler, Function *root) {
 }
 
 static Status build_program(Program *program, Function *root, const CompileOptions *options) {
-  TRY(form_dense_products(root, kernel_evaluate, &root));
-  TRY(fuse_elementwise(root, &fusion_target, &root));
-  TRY(parallelize(root, program->threads, options->observed, &root));
   Compiler compiler = {program, .is_observed = options->observed, .spare_nodes = SPARE_NODES};
   Status status = compile_all(&compiler, root);
   arena_free(&compiler.scratch);
@@ -74,13 +68,17 @@ static Status build_program(Program *program, Function *root, const CompileOptio
   return options->native ? native_attach(program) : STATUS_OK;
 }
 
+int compile_threads(const CompileOptions *options) {
+  int threads = options->threads > 0 ? options->threads : parallel_default_threads();
+  return threads < MOST_THREADS ? threads : MOST_THREADS;
+}
+
 Status program_compile(Function *root, State *state, const CompileOptions *options,
                        Program **out_program) {
   Program *program;
   TRY(HEAP_NEW(&program, 1));
   program->state = state;
-  program->threads = options->threads > 0 ? options->threads : parallel_default_threads();
-  program->threads = program->threads < MOST_THREADS ? program->threads : MOST_THREADS;
+  program->threads = compile_threads(options);
   Status status = build_program(program, root, options);
   if (status) {
     program_free(program);

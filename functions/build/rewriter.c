@@ -1,23 +1,38 @@
 /* The map from an old function's values to a new one's. */
 #include "functions/build/rewriter.h"
 
+#include "functions/build/builder_internal.h"
+
 static Status allocate_maps(Rewriter *rewriter) {
   const Function *source = rewriter->source;
-  TRY(ARENA_NEW(rewriter->scratch, &rewriter->first_output, source->nodes.count));
+  TRY(number_values(rewriter->scratch, source, &rewriter->first_output));
   TRY(ARENA_NEW(rewriter->scratch, &rewriter->nodes, source->nodes.count));
-  int value_count = 0;
-  for (int i = 0; i < source->nodes.count; i++) {
-    rewriter->first_output[i] = value_count;
-    if (__builtin_add_overflow(value_count, source->nodes.items[i]->output_count, &value_count)) {
-      return status_out_of_memory();
-    }
-  }
-  return ARENA_NEW(rewriter->scratch, &rewriter->values, value_count);
+  return ARENA_NEW(rewriter->scratch, &rewriter->values,
+                   rewriter->first_output[source->nodes.count]);
 }
 
 bool rewriter_begin(Rewriter *rewriter, Builder *builder, const Function *source, Arena *scratch) {
   *rewriter = (Rewriter){builder, source, scratch};
   return !builder_failed(builder) && builder_check(builder, allocate_maps(rewriter));
+}
+
+bool rewriter_begin_version(Rewriter *rewriter, Builder *builder, const Function *source,
+                            Arena *scratch) {
+  builder_begin(builder, source->library, source->name);
+  builder_keep_as_is(builder);
+  if (!rewriter_begin(rewriter, builder, source, scratch)) {
+    return false;
+  }
+  builder->function->source = source->source;
+  builder->function->gradient = source->gradient;
+  builder->function->effects = source->effects; /* For a recursion that meets it unfinished. */
+  rewriter_copy_parameters(rewriter);
+  return true;
+}
+
+void builder_keep_as_is(Builder *builder) {
+  builder->expands = false;
+  builder->pins_effects = false;
 }
 
 void rewriter_bind_parameters(Rewriter *rewriter, Values operands) {
@@ -91,16 +106,67 @@ void rewriter_enter(Rewriter *rewriter, const Node *old) {
   builder->controls = (Nodes){controls, count};
 }
 
-Node *rewriter_copy(Rewriter *rewriter, const Node *old) {
+void rewriter_leave(Rewriter *rewriter, const Node *old, Node *replacement) {
+  rewriter->builder->controls = (Nodes){0};
+  if (replacement) {
+    replacement->pinned = old->pinned;
+    rewriter_set_node(rewriter, old, replacement);
+  }
+}
+
+/* Gives `node`, a shallow copy, types and callees of its own. */
+static Status unshare(Arena *arena, Node *node) {
+  Node model = *node;
+  TRY(ARENA_COPY(arena, &node->types, model.types, model.output_count));
+  return model.callee_count > 0
+             ? ARENA_COPY(arena, &node->callees, model.callees, model.callee_count)
+             : STATUS_OK;
+}
+
+Node *build_clone(Builder *builder, const Node *model, Values inputs) {
+  Node *node = builder_start_node(builder, model->op, inputs);
+  if (!node) {
+    return NULL;
+  }
+  Node started = *node;
+  *node = *model;
+  node->function = started.function;
+  node->inputs = started.inputs;
+  node->controls = started.controls;
+  node->origin = started.origin;
+  if (!builder_add_node(builder, node, unshare(&builder->library->arena, node))) {
+    return NULL;
+  }
+  node->pinned = model->pinned;
+  return node;
+}
+
+static Node *copy_with(Rewriter *rewriter, const Node *old,
+                       Node *(*build_copy)(Builder *, const Node *, Values)) {
   Builder *builder = rewriter->builder;
   const Origin *origin = builder->origin;
   Nodes controls = builder->controls;
   rewriter_enter(rewriter, old);
-  Node *copy = build_like(builder, old, (Values){rewriter_inputs(rewriter, old), old->input_count});
+  Node *copy = build_copy(builder, old, (Values){rewriter_inputs(rewriter, old), old->input_count});
   rewriter_set_node(rewriter, old, copy);
   builder->origin = origin;
   builder->controls = controls;
   return copy;
+}
+
+Node *rewriter_clone(Rewriter *rewriter, const Node *old) {
+  return copy_with(rewriter, old, build_clone);
+}
+
+Node *rewriter_rebuild(Rewriter *rewriter, const Node *old) {
+  return copy_with(rewriter, old, build_like);
+}
+
+Status rewriter_finish(Rewriter *rewriter, Function **out_function) {
+  Value *results = rewriter_results(rewriter);
+  return builder_finish(rewriter->builder,
+                        (Values){results, results ? rewriter->source->result_count : 0},
+                        out_function);
 }
 
 Value *build_inline(Builder *builder, const Function *callee, Values operands, Arena *scratch) {
@@ -110,7 +176,99 @@ Value *build_inline(Builder *builder, const Function *callee, Values operands, A
   }
   rewriter_bind_parameters(&rewriter, operands);
   for (int i = callee->parameter_count; i < callee->nodes.count; i++) {
-    rewriter_copy(&rewriter, callee->nodes.items[i]);
+    rewriter_rebuild(&rewriter, callee->nodes.items[i]);
   }
   return rewriter_results(&rewriter);
+}
+
+/* Whole functions */
+
+static Status function_rebuild(Arena *scratch, const Function *function, Replacer *replace,
+                               void *context, Function **out_function) {
+  Builder builder;
+  Rewriter rewriter;
+  if (!rewriter_begin_version(&rewriter, &builder, function, scratch)) {
+    return builder_take_status(&builder);
+  }
+  for (int id = function->parameter_count; id < function->nodes.count && !builder_failed(&builder);
+       id++) {
+    const Node *node = function->nodes.items[id];
+    if (!replace(&rewriter, node, context)) {
+      rewriter_rebuild(&rewriter, node);
+    }
+  }
+  return rewriter_finish(&rewriter, out_function);
+}
+
+void function_transplant(Function *function, const Function *donor) {
+  function->nodes = donor->nodes;
+  function->results = donor->results;
+  for (int id = 0; id < function->nodes.count; id++) {
+    function->nodes.items[id]->function = function;
+  }
+}
+
+Status function_rebuild_in_place(Arena *scratch, Function *function, Replacer *replace,
+                                 void *context) {
+  Function *rebuilt;
+  TRY(function_rebuild(scratch, function, replace, context, &rebuilt));
+  function_transplant(function, rebuilt);
+  return STATUS_OK;
+}
+
+Status function_append_copy(Function *function, const Node *model, Node **out_node) {
+  Arena *arena = &function->library->arena;
+  Node *node;
+  TRY(ARENA_COPY(arena, &node, model, 1));
+  TRY(unshare(arena, node));
+  if (model->input_count > 0) {
+    TRY(ARENA_COPY(arena, &node->inputs, model->inputs, model->input_count));
+  }
+  node->function = function;
+  node->id = function->nodes.count;
+  TRY(ARRAY_PUSH(arena, &function->nodes, node));
+  function->parameter_count += node->op == OP_Parameter;
+  *out_node = node;
+  return STATUS_OK;
+}
+
+typedef struct {
+  Arena *scratch;
+  Function **clones;  /* By the id of an original. */
+  FunctionArray made; /* The clones, which at first still name the originals. */
+} Cloner;
+
+static bool clone_node(Rewriter *rewriter, const Node *node, void *context) {
+  (void)context;
+  rewriter_clone(rewriter, node);
+  return true;
+}
+
+static Status replace_by_clone(Cloner *cloner, Function **function) {
+  Function **clone = &cloner->clones[(*function)->id];
+  if (!*clone) {
+    TRY(function_rebuild(cloner->scratch, *function, clone_node, NULL, clone));
+    TRY(ARRAY_PUSH(cloner->scratch, &cloner->made, *clone));
+  }
+  *function = *clone;
+  return STATUS_OK;
+}
+
+Status program_clone(Arena *scratch, Function *root, bool with_gradients, Function **out_root) {
+  Cloner cloner = {scratch};
+  TRY(ARENA_NEW(scratch, &cloner.clones, root->library->functions.count));
+  TRY(replace_by_clone(&cloner, &root));
+  for (int i = 0; i < cloner.made.count; i++) {
+    Function *clone = cloner.made.items[i];
+    clone->gradient = with_gradients ? clone->gradient : NULL;
+    TRY(clone->gradient ? replace_by_clone(&cloner, &clone->gradient) : STATUS_OK);
+    for (int id = 0; id < clone->nodes.count; id++) {
+      Node *node = clone->nodes.items[id];
+      for (int k = 0; k < node->callee_count; k++) {
+        TRY(replace_by_clone(&cloner, &node->callees[k]));
+      }
+    }
+  }
+  *out_root = root;
+  return STATUS_OK;
 }

@@ -90,6 +90,24 @@ Status verify_signatures(const Node *node) {
   return node_first_operand(node) > 0 ? check_branch(node) : STATUS_OK;
 }
 
+/* Each callee of a _Fused, a _Map or a _Tasks takes all its inputs, and its outputs are their
+ * results in a row. */
+static Status check_gathered_results(const Node *node) {
+  int output = 0;
+  for (int k = 0; k < node->callee_count; k++) {
+    const Function *callee = node->callees[k];
+    TRY(check_operands(node, callee));
+    for (int i = 0; i < callee->result_count; i++) {
+      TRY(check_result(callee, i, value_dtype(node_output(node, output++))));
+    }
+  }
+  if (output != node->output_count || node->callee_count == 0 ||
+      (node->op != OP_Tasks && node->callee_count > 1)) {
+    return status_error(CODE_INTERNAL, "its functions do not match its outputs");
+  }
+  return STATUS_OK;
+}
+
 static bool is_before(const Node *node, const Function *function, int end) {
   return node && node->function == function && node->id >= 0 && node->id < end &&
          function->nodes.items[node->id] == node;
@@ -120,6 +138,9 @@ static Status verify_node(const Function *function, int position) {
     if (!is_before(node->controls.items[i], function, position)) {
       return status_error(CODE_INTERNAL, "control %d is not an earlier node of its function", i);
     }
+  }
+  if (node->op == OP_Fused || node->op == OP_Map || node->op == OP_Tasks) {
+    return check_gathered_results(node);
   }
   return node_is_control_flow(node) ? verify_signatures(node) : STATUS_OK;
 }

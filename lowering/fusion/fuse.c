@@ -2,7 +2,7 @@
  * them, and stay outside only if something else does. */
 #include "lowering/fusion/fuse.h"
 
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 #include "lowering/fusion/fuse_groups.h"
 #include "lowering/fusion/views.h"
 
@@ -167,60 +167,14 @@ static bool replace_node(Rewriter *rewriter, const Node *node, void *context) {
   return group || is_dropped(fusion, node);
 }
 
-/* A function with callees is copied even if it has no groups, so that it can be redirected. */
-static Status fuse_function(Arena *arena, Function *function, const FusionTarget *target,
-                            Function **out_function) {
-  Fusion fusion = {arena};
-  TRY(find_fusion_groups(arena, function, target, &fusion.groups));
-  bool changes = false;
+Status fuse_elementwise(Pipeline *pipeline, Function *function) {
+  Fusion fusion = {&pipeline->scratch};
+  TRY(find_fusion_groups(fusion.arena, function, pipeline->fusion, &fusion.groups));
   for (int id = 0; id < function->nodes.count; id++) {
-    changes |= fusion.groups[id] || function->nodes.items[id]->callee_count > 0;
-  }
-  if (!changes) {
-    *out_function = function;
-    return STATUS_OK;
-  }
-  TRY(find_reads(&fusion, function));
-  return function_rebuild(arena, function, replace_node, &fusion, out_function);
-}
-
-static Status redirect_calls(const Function *function, Function *const *fused) {
-  for (int id = 0; id < function->nodes.count; id++) {
-    Node *node = function->nodes.items[id];
-    if (node->op == OP_Fused || node->callee_count == 0) {
-      continue;
-    }
-    TRY(ARENA_COPY(&function->library->arena, &node->callees, node->callees, node->callee_count));
-    for (int i = 0; i < node->callee_count; i++) {
-      node->callees[i] = fused[node->callees[i]->id];
+    if (fusion.groups[id]) {
+      TRY(find_reads(&fusion, function));
+      return function_rebuild_in_place(fusion.arena, function, replace_node, &fusion);
     }
   }
   return STATUS_OK;
-}
-
-static Status fuse_all(Arena *arena, Function *root, const FusionTarget *target,
-                       Function **out_root) {
-  FunctionArray functions = {0};
-  Function **fused;
-  TRY(function_closure(arena, root, &functions));
-  TRY(ARENA_NEW(arena, &fused, root->library->functions.count));
-  for (int i = 0; i < functions.count; i++) {
-    Function *function = functions.items[i];
-    Arena scratch = {0};
-    Status status = fuse_function(&scratch, function, target, &fused[function->id]);
-    arena_free(&scratch);
-    TRY(status);
-  }
-  for (int i = 0; i < functions.count; i++) {
-    TRY(redirect_calls(fused[functions.items[i]->id], fused));
-  }
-  *out_root = fused[root->id];
-  return STATUS_OK;
-}
-
-Status fuse_elementwise(Function *root, const FusionTarget *target, Function **out_root) {
-  Arena arena = {0};
-  Status status = fuse_all(&arena, root, target, out_root);
-  arena_free(&arena);
-  return status;
 }

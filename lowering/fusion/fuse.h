@@ -9,10 +9,10 @@
 #ifndef WHORL_LOWERING_FUSION_FUSE_H
 #define WHORL_LOWERING_FUSION_FUSE_H
 
-#include "functions/ir/ir.h"
+#include "lowering/pass.h"
 
 /* What the executor can run as one node. Each view and each constant counts as an input. */
-typedef struct {
+typedef struct FusionTarget {
   int most_inputs;
   int most_outputs;
   int most_steps;
@@ -25,7 +25,7 @@ static inline bool is_fusible_reduction(Op op) {
   return op == OP_Sum || op == OP_Mean;
 }
 
-/* `root` is ordered, and is left alone. Its signature stays. */
-MUST_CHECK Status fuse_elementwise(Function *root, const FusionTarget *target, Function **out_root);
+/* Edits an ordered function in place. */
+MUST_CHECK Status fuse_elementwise(Pipeline *pipeline, Function *function);
 
 #endif

@@ -1,7 +1,7 @@
 /* Decides for each loop, and then splits the bodies, innermost first. */
 #include "lowering/parallel/loops.h"
 
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 #include "functions/build/shorthands.h"
 #include "lowering/parallel/independence.h"
 
@@ -61,7 +61,7 @@ static void build_independent(Split *split) {
       rewriter_set(&split->independent, node_output(node, 0),
                    build_later_value(split, id, now, offset));
     } else if (split->is_in_map[id]) {
-      copy_exactly(&split->independent, node);
+      rewriter_clone(&split->independent, node);
     }
   }
 }
@@ -109,7 +109,7 @@ static Status split_body(Arena *scratch, const Independence *independence, Funct
   build_map(&split);
   for (int id = body->parameter_count; id < body->nodes.count; id++) {
     if (independence->roles[id] != ROLE_INDEPENDENT) {
-      copy_exactly(&split.carried, body->nodes.items[id]);
+      rewriter_clone(&split.carried, body->nodes.items[id]);
     }
   }
   return rewriter_finish(&split.carried, out_body);

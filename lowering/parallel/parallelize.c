@@ -1,7 +1,6 @@
-/* Copies a program, and lets the steps that find parallel work edit the copy. */
+/* Runs the steps that find parallel work, which edit the program in place. */
 #include "lowering/parallel/parallelize.h"
 
-#include "functions/build/copy.h"
 #include "lowering/parallel/loops.h"
 #include "lowering/parallel/tasks.h"
 
@@ -22,43 +21,9 @@ Status set_serial_reason(Node *loop, const Buffer *reason) {
   return STATUS_OK;
 }
 
-void keep_knowledge(Node *copy, const Node *original) {
-  if (copy) {
-    copy->types = original->types;
-    copy->attrs = original->attrs;
-    copy->proven = original->proven;
-    copy->problem = original->problem;
-  }
-}
-
-void copy_exactly(Rewriter *rewriter, const Node *original) {
-  keep_knowledge(rewriter_copy(rewriter, original), original);
-}
-
-/* The steps of a _Fused are no program of their own, so they stay shared. */
+/* The steps of a _Fused are no program of their own. */
 static bool has_running_callees(const Node *node) {
   return node->callee_count > 0 && node->op != OP_Fused;
-}
-
-static Status copy_program(Arena *scratch, Function *root, Function **out_root) {
-  FunctionArray functions;
-  Function **copies;
-  TRY(function_closure(scratch, root, &functions));
-  TRY(ARENA_NEW(scratch, &copies, root->library->functions.count));
-  for (int i = 0; i < functions.count; i++) {
-    TRY(copy_function(functions.items[i], &copies[functions.items[i]->id]));
-  }
-  for (int i = 0; i < functions.count; i++) {
-    const Function *copy = copies[functions.items[i]->id];
-    for (int id = 0; id < copy->nodes.count; id++) {
-      Node *node = copy->nodes.items[id];
-      for (int k = 0; has_running_callees(node) && k < node->callee_count; k++) {
-        node->callees[k] = copies[node->callees[k]->id];
-      }
-    }
-  }
-  *out_root = copies[root->id];
-  return STATUS_OK;
 }
 
 static void pass_setting_on(ParallelPass *pass, const Function *caller) {
@@ -89,25 +54,15 @@ static Status summary(ParallelPass *pass, Function *root) {
   return STATUS_OK;
 }
 
-static Status run_steps(ParallelPass *pass, Function *root, Function **out_root) {
-  TRY(copy_program(pass->scratch, root, &root));
-  TRY(summary(pass, root));
-  TRY(form_parallel_loops(pass));
-  if (pass->threads > 1) {
-    TRY(summary(pass, root));
-    TRY(form_tasks(pass));
+Status parallelize(Pipeline *pipeline) {
+  ParallelPass pass = {&pipeline->scratch, pipeline->threads, pipeline->explains};
+  if (pass.threads > 1 || pass.explains) {
+    TRY(summary(&pass, pipeline->root));
+    TRY(form_parallel_loops(&pass));
   }
-  *out_root = root;
+  if (pass.threads > 1) {
+    TRY(summary(&pass, pipeline->root));
+    TRY(form_tasks(&pass));
+  }
   return STATUS_OK;
-}
-
-Status parallelize(Function *root, int threads, bool explains, Function **out_root) {
-  if (threads == 1 && !explains) {
-    *out_root = root;
-    return STATUS_OK;
-  }
-  Arena scratch = {0};
-  Status status = run_steps(&(ParallelPass){&scratch, threads, explains}, root, out_root);
-  arena_free(&scratch);
-  return status;
 }

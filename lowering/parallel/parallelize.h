@@ -3,11 +3,11 @@
 #ifndef WHORL_LOWERING_PARALLEL_PARALLELIZE_H
 #define WHORL_LOWERING_PARALLEL_PARALLELIZE_H
 
-#include "functions/ir/ir.h"
+#include "lowering/pass.h"
 
-/* The last pass before compiling. `root` is ordered, and its signature stays. With `explains`, each
- * loop that stays serial also gets the reason, for loop_serial_reason. */
-MUST_CHECK Status parallelize(Function *root, int threads, bool explains, Function **out_root);
+/* The last pass before compiling. It edits an ordered program in place. If the pipeline `explains`,
+ * each loop that stays serial also gets the reason, for loop_serial_reason. */
+MUST_CHECK Status parallelize(Pipeline *pipeline);
 
 /* Why a While has no _Map, as a clause for people; "" if it has one, or if nobody asked. */
 const char *loop_serial_reason(const Node *loop);

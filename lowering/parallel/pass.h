@@ -28,13 +28,6 @@ typedef struct {
   Setting *settings;
 } ParallelPass;
 
-/* Gives a copy, which may be NULL, all that was known of its original. The builder infers anew, and
- * may learn less. */
-void keep_knowledge(Node *copy, const Node *original);
-
-/* rewriter_copy, and then keep_knowledge. */
-void copy_exactly(Rewriter *rewriter, const Node *original);
-
 /* Gives a While the reason that loop_serial_reason reads. */
 MUST_CHECK Status set_serial_reason(Node *loop, const Buffer *reason);
 

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 #include "functions/support/arithmetic.h"
 
 enum {
@@ -180,8 +180,7 @@ static Status build_task(const Node *node, Values inputs, int first, Function **
       operands[first + i] = node_output(build_like(&builder, node->inputs[i].node, NO_VALUES), 0);
     }
   }
-  Node *copy = build_like(&builder, node, (Values){operands + first, node->input_count});
-  keep_knowledge(copy, node);
+  Node *copy = build_clone(&builder, node, (Values){operands + first, node->input_count});
   for (int i = 0; i < node->output_count; i++) {
     results[i] = node_output(copy, i);
   }
@@ -221,18 +220,15 @@ static Status build_group(Rewriter *rewriter, const Slot *slots, int count) {
 static Status rebuild(const Schedule *schedule, Function *function) {
   Builder builder;
   Rewriter rewriter;
-  builder_begin(&builder, function->library, function->name);
-  builder_keep_as_is(&builder);
-  if (!rewriter_begin(&rewriter, &builder, function, schedule->pass->scratch)) {
+  if (!rewriter_begin_version(&rewriter, &builder, function, schedule->pass->scratch)) {
     return builder_take_status(&builder);
   }
-  rewriter_copy_parameters(&rewriter);
   for (int i = function->parameter_count; i < function->nodes.count;) {
     const Slot *slot = &schedule->slots[i];
     if (slot->group_size > 0) {
       builder_check(&builder, build_group(&rewriter, slot, slot->group_size));
     } else {
-      copy_exactly(&rewriter, slot->node);
+      rewriter_clone(&rewriter, slot->node);
     }
     i += greater(slot->group_size, 1);
   }

@@ -4,12 +4,12 @@
 #include "lowering/passes/freeze.h"
 
 #include "functions/analysis/call_graph.h"
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 #include "functions/build/shorthands.h"
 #include "functions/build/undef.h"
 
 typedef struct {
-  Arena scratch;
+  Arena *scratch;
   const FreezeSource *source;
   CallGraph graph;
   Builder
@@ -147,7 +147,7 @@ static Node *freeze_table(Freezer *freezer, Builder *builder, const Node *old) {
 static Node *freeze_control_flow(Freezer *freezer, Builder *builder, const Node *old,
                                  Values inputs) {
   Function **callees;
-  if (!builder_check(builder, ARENA_NEW(&freezer->scratch, &callees, old->callee_count))) {
+  if (!builder_check(builder, ARENA_NEW(freezer->scratch, &callees, old->callee_count))) {
     return NULL;
   }
   for (int k = 0; k < old->callee_count; k++) {
@@ -226,7 +226,7 @@ static Status begin_function(Freezer *freezer, const Function *source) {
 static Status freeze_function(Freezer *freezer, const Function *source) {
   Builder *builder = &freezer->builders[source->id];
   Rewriter rewriter;
-  if (!rewriter_begin(&rewriter, builder, source, &freezer->scratch)) {
+  if (!rewriter_begin(&rewriter, builder, source, freezer->scratch)) {
     return builder_take_status(builder);
   }
   for (int id = 0; id < source->nodes.count; id++) {
@@ -246,23 +246,18 @@ static Status freeze_function(Freezer *freezer, const Function *source) {
   return rewriter_finish(&rewriter, &frozen);
 }
 
-static Status freeze_program(Freezer *freezer, Function *root, Function **out_root) {
+Status freeze_variables(Pipeline *pipeline) {
+  Freezer *freezer = &(Freezer){.scratch = &pipeline->scratch, .source = pipeline->frozen};
+  Function *root = pipeline->root;
   CallGraph *graph = &freezer->graph;
-  TRY(call_graph_build(&freezer->scratch, root, graph));
-  TRY(ARENA_NEW(&freezer->scratch, &freezer->builders, graph->id_limit));
+  TRY(call_graph_build(freezer->scratch, root, graph));
+  TRY(ARENA_NEW(freezer->scratch, &freezer->builders, graph->id_limit));
   for (int i = 0; i < graph->functions.count; i++) {
     TRY(begin_function(freezer, graph->functions.items[i]));
   }
   for (int i = 0; i < graph->functions.count; i++) {
     TRY(freeze_function(freezer, graph->functions.items[i]));
   }
-  *out_root = freezer->builders[root->id].function;
-  return library_update_effects(*out_root);
-}
-
-Status freeze_variables(Function *root, const FreezeSource *source, Function **out_root) {
-  Freezer freezer = {.source = source};
-  Status status = freeze_program(&freezer, root, out_root);
-  arena_free(&freezer.scratch);
-  return status;
+  pipeline->root = freezer->builders[root->id].function;
+  return library_update_effects(pipeline->root);
 }

@@ -2,10 +2,10 @@
 #ifndef WHORL_LOWERING_PASSES_FREEZE_H
 #define WHORL_LOWERING_PASSES_FREEZE_H
 
-#include "functions/ir/ir.h"
+#include "lowering/pass.h"
 
 /* Where the present values come from. The caller releases what these give. */
-typedef struct {
+typedef struct FreezeSource {
   void *context;
   /* The value of the variable that a VarHandleOp declares. */
   Status (*read_variable)(void *context, const Node *handle, Tensor **out_value);
@@ -16,6 +16,6 @@ typedef struct {
 /* A copy of the program in which each handle of a variable is the variable's value, through loops,
  * branches and calls too. Fails, naming the variable, if the program writes one. The types must be
  * specialised, since they tell which handles are those of variables. */
-MUST_CHECK Status freeze_variables(Function *root, const FreezeSource *source, Function **out_root);
+MUST_CHECK Status freeze_variables(Pipeline *pipeline);
 
 #endif

@@ -9,8 +9,7 @@
  *
  *   moved = If(condition(initial)) { work } else { stand-ins }
  *   While(initial, moved) */
-#include "functions/analysis/call_graph.h"
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 #include "functions/build/undef.h"
 #include "lowering/passes/passes.h"
 
@@ -85,18 +84,10 @@ static Status plan_motion(Arena *scratch, const Node *loop, int callee, Motion *
   return STATUS_OK;
 }
 
-/* Copies a node with all that was known of it. */
-static void move_node(Rewriter *rewriter, const Node *old) {
-  Node *node = rewriter_copy(rewriter, old);
-  for (int i = 0; node && i < old->output_count; i++) {
-    node->types[i] = old->types[i];
-  }
-}
-
 static void move_nodes(Motion *motion, Place first, Place last) {
   for (int id = motion->function->parameter_count; id < motion->function->nodes.count; id++) {
     if (motion->places[id] >= first && motion->places[id] <= last) {
-      move_node(&motion->outside, motion->function->nodes.items[id]);
+      rewriter_clone(&motion->outside, motion->function->nodes.items[id]);
     }
   }
 }
@@ -142,7 +133,7 @@ static void build_remainder(Builder *inner, const Motion *motion) {
   for (int id = source->parameter_count; id < source->nodes.count; id++) {
     const Node *node = source->nodes.items[id];
     if (motion->places[id] < PLACE_BEFORE) {
-      move_node(&rewriter, node);
+      rewriter_clone(&rewriter, node);
       continue;
     }
     for (int i = 0; i < node->output_count; i++) {
@@ -188,12 +179,13 @@ static bool replace_node(Rewriter *rewriter, const Node *node, void *context) {
   if (motions[node->id] && !builder_failed(rewriter->builder)) {
     rebuild_loop(rewriter, node, motions[node->id]);
   } else {
-    move_node(rewriter, node);
+    rewriter_clone(rewriter, node);
   }
   return true;
 }
 
-static Status hoist_in_function(Arena *scratch, Function *function, bool *out_changed) {
+Status hoist_invariants(Pipeline *pipeline, Function *function) {
+  Arena *scratch = &pipeline->scratch;
   Motion **motions; /* By node id: those of a loop's condition and body, if anything moves. */
   TRY(ARENA_NEW(scratch, &motions, function->nodes.count));
   bool moves_any = false;
@@ -211,16 +203,7 @@ static Status hoist_in_function(Arena *scratch, Function *function, bool *out_ch
       moves_any = true;
     }
   }
-  *out_changed |= moves_any;
+  pipeline->changed |= moves_any;
   return moves_any ? function_rebuild_in_place(scratch, function, replace_node, motions)
                    : STATUS_OK;
-}
-
-Status hoist_invariants(Arena *scratch, Function *root, bool *out_changed) {
-  FunctionArray functions = {0};
-  TRY(function_closure(scratch, root, &functions));
-  for (int i = 0; i < functions.count; i++) {
-    TRY(hoist_in_function(scratch, functions.items[i], out_changed));
-  }
-  return STATUS_OK;
 }

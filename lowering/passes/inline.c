@@ -8,7 +8,7 @@
  * inlined wherever that can be done at all, and the loops and branches in it are copied for each
  * call, so that the chain of origins reaches the op. */
 #include "functions/analysis/call_graph.h"
-#include "functions/build/copy.h"
+#include "functions/build/rewriter.h"
 #include "lowering/passes/passes.h"
 
 /* In nodes that the program gains. */
@@ -78,20 +78,12 @@ static Status chain_origin(Arena *arena, const Origin *origin, const Origin *cal
 
 /* One function's nodes on their way into another. */
 typedef struct {
-  Function *target;
-  const Function *source;
+  Rewriter rewriter;
   const Origin *caller; /* The call that leads to them, or NULL. */
-  bool is_inlined;      /* Otherwise `target` is a copy of `source`. */
-  int *first_output;
-  Value *values;
+  bool is_inlined;      /* Otherwise they go into a copy of their function. */
 } Splice;
 
-static Status splice_nodes(Inliner *inliner, Splice *splice, const Value *operands,
-                           Value *out_results);
-
-static Value spliced(const Splice *splice, Value value) {
-  return splice->values[splice->first_output[value.node->id] + value.index];
-}
+static Status splice_nodes(Inliner *inliner, Splice *splice);
 
 static Status copy_callee(Inliner *inliner, const Function *source, const Origin *caller,
                           Function **out_function) {
@@ -100,49 +92,48 @@ static Status copy_callee(Inliner *inliner, const Function *source, const Origin
     *out_function = inliner->copies[source->id];
     return STATUS_OK;
   }
-  Function *function;
-  TRY(copy_begin(source, &function));
-  if (is_shared) {
-    inliner->copies[source->id] = function;
+  Builder builder;
+  Splice splice = {.caller = is_shared ? NULL : caller};
+  if (!rewriter_begin_version(&splice.rewriter, &builder, source, inliner->scratch)) {
+    return builder_take_status(&builder);
   }
-  function->result_count = source->result_count;
-  TRY(ARENA_NEW(&source->library->arena, &function->results, source->result_count));
-  Splice splice = {.target = function, .source = source, .caller = is_shared ? NULL : caller};
-  TRY(splice_nodes(inliner, &splice, NULL, function->results));
-  copy_finish(function);
-  *out_function = function;
+  if (is_shared) {
+    inliner->copies[source->id] = builder.function;
+  }
+  builder_check(&builder, splice_nodes(inliner, &splice));
+  return rewriter_finish(&splice.rewriter, out_function);
+}
+
+static Status splice_call(Inliner *inliner, Splice *splice, const Node *call) {
+  Builder *builder = splice->rewriter.builder;
+  const Function *callee = call->callees[0];
+  Values operands = {rewriter_inputs(&splice->rewriter, call), call->input_count};
+  Splice inner = {.caller = call->origin, .is_inlined = true};
+  if (!rewriter_begin(&inner.rewriter, builder, callee, inliner->scratch)) {
+    return builder_take_status(builder);
+  }
+  if (splice->caller) {
+    TRY(chain_origin(&builder->library->arena, call->origin, splice->caller, &inner.caller));
+  }
+  rewriter_bind_parameters(&inner.rewriter, operands);
+  TRY(splice_nodes(inliner, &inner));
+  for (int i = 0; i < call->output_count; i++) {
+    rewriter_set(&splice->rewriter, node_output(call, i),
+                 rewriter_get(&inner.rewriter, callee->results[i]));
+  }
   return STATUS_OK;
 }
 
-static Status splice_call(Inliner *inliner, const Splice *splice, const Node *call,
-                          Value *outputs) {
-  Value *operands;
-  TRY(ARENA_NEW(inliner->scratch, &operands, call->input_count));
-  for (int i = 0; i < call->input_count; i++) {
-    operands[i] = spliced(splice, call->inputs[i]);
-  }
-  Splice inner = {splice->target, call->callees[0], call->origin, .is_inlined = true};
-  if (splice->caller) {
-    TRY(chain_origin(&splice->target->library->arena, call->origin, splice->caller, &inner.caller));
-  }
-  return splice_nodes(inliner, &inner, operands, outputs);
-}
-
-static Status splice_node(Inliner *inliner, const Splice *splice, const Node *model,
-                          Value *outputs) {
-  Node *node;
-  TRY(copy_node(splice->target, model, &node));
-  for (int i = 0; i < node->input_count; i++) {
-    node->inputs[i] = spliced(splice, node->inputs[i]);
-  }
-  for (int i = 0; i < node->output_count; i++) {
-    outputs[i] = node_output(node, i);
+static Status splice_node(Inliner *inliner, Splice *splice, const Node *model) {
+  Builder *builder = splice->rewriter.builder;
+  Node *node = rewriter_clone(&splice->rewriter, model);
+  if (!node) {
+    return builder_take_status(builder);
   }
   /* In a body or an arm, a failure gets the calls from the loop or branch around it. */
   bool draws_itself = op_definition(node->op)->effects & DRAWS_RANDOM;
   if (splice->caller && (splice->is_inlined || draws_itself)) {
-    TRY(chain_origin(&splice->target->library->arena, model->origin, splice->caller,
-                     &node->origin));
+    TRY(chain_origin(&builder->library->arena, model->origin, splice->caller, &node->origin));
   }
   for (int k = 0; k < node->callee_count; k++) {
     TRY(copy_callee(inliner, model->callees[k], splice->caller, &node->callees[k]));
@@ -150,25 +141,13 @@ static Status splice_node(Inliner *inliner, const Splice *splice, const Node *mo
   return STATUS_OK;
 }
 
-static Status splice_nodes(Inliner *inliner, Splice *splice, const Value *operands,
-                           Value *out_results) {
-  const Function *source = splice->source;
+static Status splice_nodes(Inliner *inliner, Splice *splice) {
+  const Function *source = splice->rewriter.source;
   TRY(check_pass_depth(++inliner->depth));
-  TRY(number_values(inliner->scratch, source, &splice->first_output));
-  TRY(ARENA_NEW(inliner->scratch, &splice->values, splice->first_output[source->nodes.count]));
-  for (int id = 0; id < source->nodes.count; id++) {
+  for (int id = source->parameter_count; id < source->nodes.count; id++) {
     const Node *node = source->nodes.items[id];
-    Value *outputs = &splice->values[splice->first_output[id]];
-    if (splice->is_inlined && node->op == OP_Parameter) {
-      outputs[0] = operands[id];
-    } else if (is_inlined_call(inliner, node)) {
-      TRY(splice_call(inliner, splice, node, outputs));
-    } else {
-      TRY(splice_node(inliner, splice, node, outputs));
-    }
-  }
-  for (int i = 0; i < source->result_count; i++) {
-    out_results[i] = spliced(splice, source->results[i]);
+    TRY(is_inlined_call(inliner, node) ? splice_call(inliner, splice, node)
+                                       : splice_node(inliner, splice, node));
   }
   inliner->depth--;
   return STATUS_OK;
@@ -186,17 +165,15 @@ static bool has_inlined_call(const Inliner *inliner) {
   return false;
 }
 
-Status inline_calls(Arena *scratch, Function *root, Function **out_root) {
+Status inline_calls(Pipeline *pipeline) {
+  Arena *scratch = &pipeline->scratch;
   Inliner inliner = {.scratch = scratch};
-  TRY(call_graph_build(scratch, root, &inliner.graph));
+  TRY(call_graph_build(scratch, pipeline->root, &inliner.graph));
   TRY(ARENA_NEW(scratch, &inliner.inlined, inliner.graph.id_limit));
   TRY(ARENA_NEW(scratch, &inliner.sizes, inliner.graph.id_limit));
   TRY(ARENA_NEW(scratch, &inliner.per_call, inliner.graph.id_limit));
   TRY(ARENA_NEW(scratch, &inliner.copies, inliner.graph.id_limit));
   choose_callees(&inliner);
-  if (!has_inlined_call(&inliner)) {
-    *out_root = root;
-    return STATUS_OK;
-  }
-  return copy_callee(&inliner, root, NULL, out_root);
+  return has_inlined_call(&inliner) ? copy_callee(&inliner, pipeline->root, NULL, &pipeline->root)
+                                    : STATUS_OK;
 }

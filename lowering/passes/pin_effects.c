@@ -1,4 +1,4 @@
-/* Settles a program (see ir.h): from here on, pins alone say what must run besides the results.
+/* Orders a program (see ir.h): from here on, pins alone say what must run besides the results.
  *
  * Every node that is left was needed, so each one with an effect is pinned and the controls go.
  * A pin on a node without such an effect is dropped, since it would only keep a read in its loop,
@@ -6,8 +6,7 @@
  *
  * A pure node that was only waited for goes with the controls. That would hide its failure, so in
  * the root the few ops that people wait for in order to check a value are pinned too. */
-#include "functions/analysis/call_graph.h"
-#include "functions/build/copy.h"
+#include "functions/build/rewriter.h"
 #include "lowering/passes/passes.h"
 
 static Status pin_unused_checks(Arena *scratch, const Function *root) {
@@ -26,7 +25,7 @@ static Status pin_unused_checks(Arena *scratch, const Function *root) {
   return STATUS_OK;
 }
 
-static void pin_function_effects(Function *function, Function *const *copies, bool is_root) {
+static void pin_function_effects(Function *function, bool is_root) {
   for (int id = function->nodes.count - 1; id >= 0; id--) {
     Node *node = function->nodes.items[id];
     bool is_target = is_root && node->pinned;
@@ -39,26 +38,16 @@ static void pin_function_effects(Function *function, Function *const *copies, bo
     }
     node->pinned = is_target || (node_effects(node) & PINNED_EFFECTS);
     node->controls = (Nodes){0};
-    for (int k = 0; k < node->callee_count; k++) {
-      node->callees[k] = copies[node->callees[k]->id];
-    }
   }
-  function->gradient = NULL;
 }
 
-Status pin_effects(Arena *scratch, Function *root, Function **out_root) {
-  CallGraph graph;
-  Function **copies;
-  TRY(call_graph_build(scratch, root, &graph));
-  TRY(ARENA_NEW(scratch, &copies, graph.id_limit));
-  for (int i = 0; i < graph.functions.count; i++) {
-    const Function *function = graph.functions.items[i];
-    TRY(copy_function(function, &copies[function->id]));
+Status pin_effects(Pipeline *pipeline) {
+  Arena *scratch = &pipeline->scratch;
+  FunctionArray functions;
+  TRY(program_clone(scratch, pipeline->root, false, &pipeline->root));
+  TRY(function_closure(scratch, pipeline->root, &functions));
+  for (int i = 0; i < functions.count; i++) {
+    pin_function_effects(functions.items[i], functions.items[i] == pipeline->root);
   }
-  for (int i = 0; i < graph.functions.count; i++) {
-    const Function *function = graph.functions.items[i];
-    pin_function_effects(copies[function->id], copies, function == root);
-  }
-  *out_root = copies[root->id];
-  return pin_unused_checks(scratch, *out_root);
+  return pin_unused_checks(scratch, pipeline->root);
 }

@@ -3,9 +3,9 @@
  * liveness.c says what stays. Each function is then copied with the signature that its caller
  * wants. A function that loses nothing is kept as it is, and callers that want the same share one
  * copy. */
-#include "functions/build/copy.h"
-#include "lowering/optimize.h"
+#include "functions/build/rewriter.h"
 #include "lowering/passes/liveness.h"
+#include "lowering/passes/passes.h"
 
 #include "functions/support/table.h"
 
@@ -134,6 +134,32 @@ static int new_position(const Pruning *pruning, Value value) {
   return trim ? trim->positions[value.index] : value.index;
 }
 
+/* An empty, unfinished function that is to stand for `model`. */
+static Status copy_begin(const Function *model, Function **out_function) {
+  TRY(library_add_function(model->library, model->name, out_function));
+  (*out_function)->source = model->source;
+  (*out_function)->gradient = model->gradient;
+  (*out_function)->effects = model->effects;
+  return STATUS_OK;
+}
+
+/* Points the inputs and controls of a copied node at `copies`, a table by the models' ids. */
+static Status copy_relink(Node *node, Node *const *copies) {
+  for (int i = 0; i < node->input_count; i++) {
+    node->inputs[i].node = copies[node->inputs[i].node->id];
+  }
+  if (node->controls.count == 0) {
+    return STATUS_OK;
+  }
+  Node **controls;
+  TRY(ARENA_NEW(&node->function->library->arena, &controls, node->controls.count));
+  for (int i = 0; i < node->controls.count; i++) {
+    controls[i] = copies[node->controls.items[i]->id];
+  }
+  node->controls.items = controls;
+  return STATUS_OK;
+}
+
 static Status copy_needed(Arena *scratch, const Pruning *pruning) {
   const Function *source = pruning->liveness->function;
   Function *function = pruning->pruned;
@@ -144,7 +170,7 @@ static Status copy_needed(Arena *scratch, const Pruning *pruning) {
     if (!(is_parameter ? pruning->signature.parameters[id] : pruning->liveness->nodes[id])) {
       continue;
     }
-    TRY(copy_node(function, source->nodes.items[id], &copies[id]));
+    TRY(function_append_copy(function, source->nodes.items[id], &copies[id]));
     Node *node = copies[id];
     if (pruning->trims[id]) {
       apply_trim(node, pruning->trims[id]);
@@ -167,7 +193,8 @@ static Status copy_needed(Arena *scratch, const Pruning *pruning) {
     function->gradient = NULL;
     function->source = NULL;
   }
-  copy_finish(function);
+  function->effects = function_gather_effects(function);
+  function->finished = true;
   return STATUS_OK;
 }
 

@@ -10,8 +10,7 @@
  * The type of a stack does not follow what is pushed on it, so the same classes also tell each pop
  * its shape. */
 #include "functions/analysis/call_graph.h"
-#include "functions/build/copy.h"
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 #include "lowering/passes/passes.h"
 
 typedef struct ListClass {
@@ -204,7 +203,7 @@ static Status replace_reads(Arena *scratch, const Lists *lists, Function *functi
     TRY(ARRAY_PUSH(&function->library->arena, &function->nodes, node));
     const Node *constant = read_constant(lists, node);
     if (constant) {
-      TRY(copy_node(function, constant, &constants[id]));
+      TRY(function_append_copy(function, constant, &constants[id]));
       *out_changed = true;
     }
   }
@@ -256,7 +255,7 @@ static Status separate_empty_lists(Arena *scratch, Function *function) {
     Node *node = old_nodes[id];
     for (int i = 0; i < node->input_count; i++) {
       if (node->inputs[i].node->op == OP_EmptyTensorList) {
-        TRY(copy_node(function, node->inputs[i].node, &node->inputs[i].node));
+        TRY(function_append_copy(function, node->inputs[i].node, &node->inputs[i].node));
       }
     }
     TRY(ARRAY_PUSH(&function->library->arena, &function->nodes, node));
@@ -265,10 +264,11 @@ static Status separate_empty_lists(Arena *scratch, Function *function) {
   return STATUS_OK;
 }
 
-Status forward_saved_constants(Arena *scratch, Function *root, bool *out_changed) {
+Status forward_saved_constants(Pipeline *pipeline) {
+  Arena *scratch = &pipeline->scratch;
   CallGraph graph;
-  Lists lists = {root};
-  TRY(call_graph_build(scratch, root, &graph));
+  Lists lists = {pipeline->root};
+  TRY(call_graph_build(scratch, pipeline->root, &graph));
   if (!has_op(&graph, OP_TensorListPushBack) && !has_op(&graph, OP_StackPushV2)) {
     return STATUS_OK;
   }
@@ -277,7 +277,7 @@ Status forward_saved_constants(Arena *scratch, Function *root, bool *out_changed
   }
   TRY(find_classes(scratch, &graph, &lists));
   for (int i = 0; i < graph.functions.count; i++) {
-    TRY(replace_reads(scratch, &lists, graph.functions.items[i], out_changed));
+    TRY(replace_reads(scratch, &lists, graph.functions.items[i], &pipeline->changed));
   }
   for (int i = 0; i < graph.functions.count; i++) {
     function_renumber(graph.functions.items[i]);
@@ -300,7 +300,7 @@ static bool state_shape(Rewriter *rewriter, const Node *pop, void *context) {
   if (!shape) {
     return false;
   }
-  Value popped = node_output(rewriter_copy(rewriter, pop), 0);
+  Value popped = node_output(rewriter_rebuild(rewriter, pop), 0);
   rewriter_set(
       rewriter, node_output(pop, 0),
       build(rewriter->builder, OP_EnsureShape, VALUES(popped), ATTRS(attr_shape("shape", shape))));
@@ -328,16 +328,17 @@ static Status shape_pops_in(Arena *scratch, const Lists *lists, Function *functi
   return has_news ? function_rebuild_in_place(scratch, function, state_shape, news) : STATUS_OK;
 }
 
-Status shape_popped_values(Arena *scratch, Function *root, bool *out_changed) {
+Status shape_popped_values(Pipeline *pipeline) {
+  Arena *scratch = &pipeline->scratch;
   CallGraph graph;
-  Lists lists = {root};
-  TRY(call_graph_build(scratch, root, &graph));
+  Lists lists = {pipeline->root};
+  TRY(call_graph_build(scratch, pipeline->root, &graph));
   if (!has_op(&graph, OP_StackPopV2)) {
     return STATUS_OK;
   }
   TRY(find_classes(scratch, &graph, &lists));
   for (int i = 0; i < graph.functions.count; i++) {
-    TRY(shape_pops_in(scratch, &lists, graph.functions.items[i], out_changed));
+    TRY(shape_pops_in(scratch, &lists, graph.functions.items[i], &pipeline->changed));
   }
   return STATUS_OK;
 }

@@ -4,7 +4,7 @@
 #define WHORL_LOWERING_PASSES_SIMPLIFY_H
 
 #include "functions/build/builder.h"
-#include "lowering/optimize.h"
+#include "lowering/passes/passes.h"
 
 /* One for each function that is being built. Failures stick to the builder. */
 typedef struct {

@@ -77,7 +77,7 @@ static void simplify_plain(Specialization *bench, const Node *old, Values inputs
 
 static void specialize_node(Specialization *bench, Rewriter *rewriter, const Node *old) {
   if (!bench->specializer->evaluate && !node_is_control_flow(old)) {
-    rewriter_copy(rewriter, old);
+    rewriter_rebuild(rewriter, old);
     return;
   }
   Value *inputs = rewriter_inputs(rewriter, old);
@@ -269,10 +269,9 @@ Status specialize_types(Function *root, Function **out_root) {
   return status;
 }
 
-Status simplify_program(Arena *scratch, Function *root, Evaluator *evaluate, Function **out_root,
-                        bool *out_unfinished) {
-  Specializer specializer = {.scratch = scratch, .evaluate = evaluate};
-  TRY(specialize_program(&specializer, root, out_root));
-  *out_unfinished = specializer.expanded_composite;
+Status simplify_program(Pipeline *pipeline) {
+  Specializer specializer = {.scratch = &pipeline->scratch, .evaluate = pipeline->evaluate};
+  TRY(specialize_program(&specializer, pipeline->root, &pipeline->root));
+  pipeline->changed = specializer.expanded_composite;
   return STATUS_OK;
 }

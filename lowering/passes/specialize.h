@@ -3,7 +3,7 @@
 #ifndef WHORL_LOWERING_PASSES_SPECIALIZE_H
 #define WHORL_LOWERING_PASSES_SPECIALIZE_H
 
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 #include "lowering/passes/facts.h"
 #include "lowering/passes/simplify.h"
 

@@ -30,19 +30,11 @@ static Status refit(const Function *function, const Type *types, Arena *scratch,
                     Function **out_function) {
   Builder builder;
   Rewriter rewriter;
-  builder_begin(&builder, function->library, function->name);
-  builder_keep_as_is(&builder);
-  if (!rewriter_begin(&rewriter, &builder, function, scratch)) {
+  if (!rewriter_begin_version(&rewriter, &builder, function, scratch)) {
     return builder_take_status(&builder);
   }
-  builder.function->source = function->source;
-  rewriter_copy_parameters(&rewriter);
   for (int id = function->parameter_count; id < function->nodes.count; id++) {
-    const Node *old = function->nodes.items[id];
-    Node *node = rewriter_copy(&rewriter, old);
-    for (int i = 0; node && i < old->output_count; i++) {
-      node->types[i] = old->types[i];
-    }
+    rewriter_clone(&rewriter, function->nodes.items[id]);
   }
   Value *results = rewriter_results(&rewriter);
   for (int i = 0; results && i < function->result_count; i++) {

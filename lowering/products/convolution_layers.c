@@ -180,7 +180,8 @@ static bool replace_layer(Rewriter *rewriter, const Node *last, void *context) {
   return true;
 }
 
-static Status form_in_function(Arena *scratch, Function *function, bool *out_changed) {
+Status form_convolution_layers(Pipeline *pipeline, Function *function) {
+  Arena *scratch = &pipeline->scratch;
   Layer **layers = NULL; /* By the id of the node that each replaces. */
   Uses *uses = NULL;
   bool forms_any = false;
@@ -199,16 +200,7 @@ static Status form_in_function(Arena *scratch, Function *function, bool *out_cha
       forms_any = true;
     }
   }
-  *out_changed |= forms_any;
+  pipeline->changed |= forms_any;
   return forms_any ? function_rebuild_in_place(scratch, function, replace_layer, layers)
                    : STATUS_OK;
-}
-
-Status form_convolution_layers(Arena *scratch, Function *root, bool *out_changed) {
-  FunctionArray functions = {0};
-  TRY(function_closure(scratch, root, &functions));
-  for (int i = 0; i < functions.count; i++) {
-    TRY(form_in_function(scratch, functions.items[i], out_changed));
-  }
-  return STATUS_OK;
 }

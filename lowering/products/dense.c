@@ -4,13 +4,12 @@
  * a parameter for the packed form, and leaves a request. Whoever holds the loop then supplies that
  * value: by packing just before the loop, or, if it is an invariant there too, by passing the
  * request on. Packing cannot fail but for memory, so it may run for a loop of no trips. */
-#include "lowering/products/dense.h"
-
 #include "functions/analysis/uses.h"
 #include "functions/build/loop_builder.h"
 #include "functions/build/rewriter.h"
 #include "functions/build/shorthands.h"
 #include "functions/ops/families/math/matrices.h"
+#include "lowering/passes/passes.h"
 
 enum {
   MANY_ROWS = 384, /* Enough to pay for packing on the way. */
@@ -36,15 +35,15 @@ typedef struct {
 } Outcome;
 
 typedef struct {
-  Arena arena;
+  Arena *arena;
   Evaluator *evaluate;
   Outcome *outcomes; /* By the id of the old function. */
   Table constants;   /* Weights to the packed Tensor. */
-} Pass;
+} Packer;
 
 /* The rebuilding of one function. */
 typedef struct {
-  Pass *pass;
+  Packer *packer;
   Outcome *outcome;
   Builder builder;
   Rewriter rewriter;
@@ -81,10 +80,10 @@ static Value build_packing(Builder *builder, Value b, bool is_transposed) {
 }
 
 /* Every use of a constant shares one packed copy, which the library owns. */
-static Status pack_constant(Pass *pass, Library *library, Tensor *tensor, bool is_transposed,
+static Status pack_constant(Packer *packer, Library *library, Tensor *tensor, bool is_transposed,
                             Tensor **out_packed) {
   Weights weights = {tensor, 0, is_transposed};
-  *out_packed = table_get(&pass->constants, KEY_OF(weights));
+  *out_packed = table_get(&packer->constants, KEY_OF(weights));
   if (*out_packed) {
     return STATUS_OK;
   }
@@ -93,9 +92,9 @@ static Status pack_constant(Pass *pass, Library *library, Tensor *tensor, bool i
   Value packing = build_packing(&builder, build_constant(&builder, tensor), is_transposed);
   Function *function;
   TRY(builder_finish(&builder, VALUES(packing), &function));
-  TRY(pass->evaluate(packing.node, &tensor, out_packed));
+  TRY(packer->evaluate(packing.node, &tensor, out_packed));
   TRY(arena_adopt_tensor(&library->arena, *out_packed));
-  return table_set_copy(&pass->arena, &pass->constants, KEY_OF(weights), *out_packed);
+  return table_set_copy(packer->arena, &packer->constants, KEY_OF(weights), *out_packed);
 }
 
 static bool is_invariant(const Rebuild *rebuild, Value old) {
@@ -105,15 +104,16 @@ static bool is_invariant(const Rebuild *rebuild, Value old) {
 
 static Value make_packed(Rebuild *rebuild, Value old, Weights weights) {
   Builder *builder = &rebuild->builder;
-  Pass *pass = rebuild->pass;
+  Packer *packer = rebuild->packer;
   Tensor *constant = value_constant(old);
   if (constant) {
     Tensor *packed = NULL;
-    Status status = pack_constant(pass, builder->library, constant, weights.is_transposed, &packed);
+    Status status =
+        pack_constant(packer, builder->library, constant, weights.is_transposed, &packed);
     return builder_check(builder, status) ? build_constant(builder, packed) : NO_VALUE;
   }
   if (is_invariant(rebuild, old)) {
-    builder_check(builder, ARRAY_PUSH(&pass->arena, &rebuild->outcome->requests, weights));
+    builder_check(builder, ARRAY_PUSH(packer->arena, &rebuild->outcome->requests, weights));
     Shape shape = matrices_packed_shape(value_shape(old), weights.is_transposed);
     Type type = type_of(DTYPE_FLOAT32, &shape);
     return builder_parameter(builder, &type);
@@ -124,7 +124,7 @@ static Value make_packed(Rebuild *rebuild, Value old, Weights weights) {
 /* The packed form of an old value, made at most once in a function. */
 static Value packed_form(Rebuild *rebuild, Value old, bool is_transposed) {
   Weights weights = {old.node, old.index, is_transposed};
-  Arena *arena = &rebuild->pass->arena;
+  Arena *arena = rebuild->packer->arena;
   Value *packed = table_get(&rebuild->packed, KEY_OF(weights));
   if (packed) {
     return *packed;
@@ -183,8 +183,8 @@ static int biased_product(const Rebuild *rebuild, const Node *sum) {
   return -1;
 }
 
-static Function *rebuilt(const Pass *pass, Function *old) {
-  Function *function = pass->outcomes[old->id].function;
+static Function *rebuilt(const Packer *packer, Function *old) {
+  Function *function = packer->outcomes[old->id].function;
   return function ? function : old;
 }
 
@@ -201,16 +201,16 @@ static Node *build_widened_loop(Builder *builder, Function **callees, const Valu
 
 static void rebuild_control(Rebuild *rebuild, const Node *old) {
   Builder *builder = &rebuild->builder;
-  Pass *pass = rebuild->pass;
-  const Outcome *body = old->op == OP_While ? &pass->outcomes[old->callees[1]->id] : NULL;
+  Packer *packer = rebuild->packer;
+  const Outcome *body = old->op == OP_While ? &packer->outcomes[old->callees[1]->id] : NULL;
   int added = body && body->function ? body->requests.count : 0;
   Value *inputs = builder_new_values(builder, old->input_count + added);
   Function **callees;
-  if (!inputs || !builder_check(builder, ARENA_NEW(&pass->arena, &callees, old->callee_count))) {
+  if (!inputs || !builder_check(builder, ARENA_NEW(packer->arena, &callees, old->callee_count))) {
     return;
   }
   for (int i = 0; i < old->callee_count; i++) {
-    callees[i] = rebuilt(pass, old->callees[i]);
+    callees[i] = rebuilt(packer, old->callees[i]);
   }
   for (int i = 0; i < old->input_count; i++) {
     inputs[i] = rewriter_get(&rebuild->rewriter, old->inputs[i]);
@@ -220,7 +220,7 @@ static void rebuild_control(Rebuild *rebuild, const Node *old) {
     Value operand = old->inputs[((const Node *)request.source)->id];
     inputs[old->input_count + i] = packed_form(rebuild, operand, request.is_transposed);
   }
-  Node *node = added > 0 ? build_widened_loop(builder, callees, inputs, &pass->arena)
+  Node *node = added > 0 ? build_widened_loop(builder, callees, inputs, packer->arena)
                          : build_control(builder, old->op, (Values){inputs, old->input_count},
                                          callees, old->callee_count);
   if (node) {
@@ -229,9 +229,9 @@ static void rebuild_control(Rebuild *rebuild, const Node *old) {
   rewriter_set_node(&rebuild->rewriter, old, node);
 }
 
-static bool has_new_callee(const Pass *pass, const Node *node) {
+static bool has_new_callee(const Packer *packer, const Node *node) {
   for (int i = 0; i < node->callee_count; i++) {
-    if (pass->outcomes[node->callees[i]->id].function) {
+    if (packer->outcomes[node->callees[i]->id].function) {
       return true;
     }
   }
@@ -247,17 +247,17 @@ static void rebuild_node(Rebuild *rebuild, const Node *old) {
                  build_dense(rebuild, old->inputs[side].node, old->inputs[1 - side]));
   } else if (is_candidate(old) && gets_packed(rebuild, old)) {
     rewriter_set(rewriter, node_output(old, 0), build_dense(rebuild, old, NO_VALUE));
-  } else if (has_new_callee(rebuild->pass, old)) {
+  } else if (has_new_callee(rebuild->packer, old)) {
     rebuild_control(rebuild, old);
   } else {
-    rewriter_copy(rewriter, old);
+    rewriter_rebuild(rewriter, old);
   }
 }
 
 /* Finds the products that their sums absorb, and whether anything will change at all. */
 static Status summary(Rebuild *rebuild, const Function *old, bool *out_changes) {
-  TRY(function_uses(&rebuild->pass->arena, old, &rebuild->uses));
-  TRY(ARENA_NEW(&rebuild->pass->arena, &rebuild->absorbed, old->nodes.count));
+  TRY(function_uses(rebuild->packer->arena, old, &rebuild->uses));
+  TRY(ARENA_NEW(rebuild->packer->arena, &rebuild->absorbed, old->nodes.count));
   *out_changes = false;
   for (int id = 0; id < old->nodes.count; id++) {
     const Node *node = old->nodes.items[id];
@@ -265,14 +265,14 @@ static Status summary(Rebuild *rebuild, const Function *old, bool *out_changes) 
     if (side >= 0) {
       rebuild->absorbed[node->inputs[side].node->id] = true;
     }
-    *out_changes |= side >= 0 || has_new_callee(rebuild->pass, node) ||
+    *out_changes |= side >= 0 || has_new_callee(rebuild->packer, node) ||
                     (is_candidate(node) && gets_packed(rebuild, node));
   }
   return STATUS_OK;
 }
 
-static Status rebuild_function(Pass *pass, const Function *old) {
-  Rebuild rebuild = {.pass = pass, .outcome = &pass->outcomes[old->id]};
+static Status rebuild_function(Packer *packer, const Function *old) {
+  Rebuild rebuild = {.packer = packer, .outcome = &packer->outcomes[old->id]};
   bool changes;
   TRY(summary(&rebuild, old, &changes));
   if (!changes) {
@@ -280,7 +280,7 @@ static Status rebuild_function(Pass *pass, const Function *old) {
   }
   Builder *builder = &rebuild.builder;
   builder_begin(builder, old->library, old->name);
-  if (!rewriter_begin(&rebuild.rewriter, builder, old, &pass->arena)) {
+  if (!rewriter_begin(&rebuild.rewriter, builder, old, packer->arena)) {
     return builder_take_status(builder);
   }
   rewriter_copy_parameters(&rebuild.rewriter);
@@ -301,33 +301,28 @@ static Status rebuild_function(Pass *pass, const Function *old) {
   return builder_finish(builder, (Values){results, count}, &rebuild.outcome->function);
 }
 
-static void mark_plain_calls(Pass *pass, const Function *function) {
+static void mark_plain_calls(Packer *packer, const Function *function) {
   for (int id = 0; id < function->nodes.count; id++) {
     const Node *node = function->nodes.items[id];
     for (int i = 0; i < node->callee_count; i++) {
-      pass->outcomes[node->callees[i]->id].is_called_plainly |= node->op != OP_While || i != 1;
+      packer->outcomes[node->callees[i]->id].is_called_plainly |= node->op != OP_While || i != 1;
     }
   }
 }
 
-static Status run_pass(Pass *pass, Function *root, Function **out_root) {
+Status form_dense_products(Pipeline *pipeline) {
+  Packer *packer = &(Packer){&pipeline->scratch, pipeline->evaluate};
+  Function *root = pipeline->root;
   FunctionArray functions = {0};
-  TRY(function_closure(&pass->arena, root, &functions));
-  TRY(ARENA_NEW(&pass->arena, &pass->outcomes, root->library->functions.count));
-  pass->outcomes[root->id].is_called_plainly = true;
+  TRY(function_closure(packer->arena, root, &functions));
+  TRY(ARENA_NEW(packer->arena, &packer->outcomes, root->library->functions.count));
+  packer->outcomes[root->id].is_called_plainly = true;
   for (int i = 0; i < functions.count; i++) {
-    mark_plain_calls(pass, functions.items[i]);
+    mark_plain_calls(packer, functions.items[i]);
   }
   for (int i = 0; i < functions.count; i++) {
-    TRY(rebuild_function(pass, functions.items[i]));
+    TRY(rebuild_function(packer, functions.items[i]));
   }
-  *out_root = rebuilt(pass, root);
+  pipeline->root = rebuilt(packer, root);
   return STATUS_OK;
-}
-
-Status form_dense_products(Function *root, Evaluator *evaluate, Function **out_root) {
-  Pass pass = {.evaluate = evaluate};
-  Status status = run_pass(&pass, root, out_root);
-  arena_free(&pass.arena);
-  return status;
 }

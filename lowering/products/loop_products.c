@@ -67,7 +67,7 @@ static void build_body(LoopBuilder *loop, Rewriter *inside, const LoopPlan *plan
     } else if (plan->steps[id]) {
       rewriter_set(inside, node_output(node, 0), term_collect(loop, inside, plan->steps[id]));
     } else {
-      rewriter_copy(inside, node);
+      rewriter_rebuild(inside, node);
     }
   }
   for (int i = 0; i < body->result_count; i++) {
@@ -103,7 +103,8 @@ static bool replace_loop(Rewriter *rewriter, const Node *old, void *context) {
   return true;
 }
 
-static Status move_in_function(Arena *scratch, Function *function, bool *out_changed) {
+Status move_loop_products(Pipeline *pipeline, Function *function) {
+  Arena *scratch = &pipeline->scratch;
   LoopPlan **plans;
   TRY(ARENA_NEW(scratch, &plans, function->nodes.count));
   bool moves_any = false;
@@ -114,15 +115,6 @@ static Status move_in_function(Arena *scratch, Function *function, bool *out_cha
       moves_any |= plans[id] != NULL;
     }
   }
-  *out_changed |= moves_any;
+  pipeline->changed |= moves_any;
   return moves_any ? function_rebuild_in_place(scratch, function, replace_loop, plans) : STATUS_OK;
-}
-
-Status move_loop_products(Arena *scratch, Function *root, bool *out_changed) {
-  FunctionArray functions = {0};
-  TRY(function_closure(scratch, root, &functions));
-  for (int i = 0; i < functions.count; i++) {
-    TRY(move_in_function(scratch, functions.items[i], out_changed));
-  }
-  return STATUS_OK;
 }

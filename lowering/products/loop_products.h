@@ -6,7 +6,7 @@
 #include "functions/analysis/uses.h"
 #include "functions/build/list_shorthands.h"
 #include "functions/build/loop_builder.h"
-#include "functions/build/rebuild.h"
+#include "functions/build/rewriter.h"
 
 /* `count` rows of a matrix from `first` on; or columns, if `axis` is 1. */
 Value build_matrix_band(Builder *builder, Value matrix, int axis, int64_t first, int64_t count);

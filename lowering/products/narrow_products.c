@@ -65,7 +65,8 @@ static bool replace_cut(Rewriter *rewriter, const Node *cut, void *context) {
   return true;
 }
 
-static Status narrow_in_function(Arena *scratch, Function *function, bool *out_changed) {
+Status narrow_products(Pipeline *pipeline, Function *function) {
+  Arena *scratch = &pipeline->scratch;
   Part *parts;
   Uses *uses;
   TRY(ARENA_NEW(scratch, &parts, function->nodes.count));
@@ -82,15 +83,6 @@ static Status narrow_in_function(Arena *scratch, Function *function, bool *out_c
       note_use(parts, node->inputs[i]);
     }
   }
-  *out_changed |= narrows_any;
+  pipeline->changed |= narrows_any;
   return narrows_any ? function_rebuild_in_place(scratch, function, replace_cut, parts) : STATUS_OK;
-}
-
-Status narrow_products(Arena *scratch, Function *root, bool *out_changed) {
-  FunctionArray functions = {0};
-  TRY(function_closure(scratch, root, &functions));
-  for (int i = 0; i < functions.count; i++) {
-    TRY(narrow_in_function(scratch, functions.items[i], out_changed));
-  }
-  return STATUS_OK;
 }

@@ -89,7 +89,7 @@ static Status run_within(Sketch *sketch, Function *function, int64_t bytes, Tens
   State *state;
   Program *program;
   assert_ok(state_create(&(Host){0}, &state));
-  assert_ok(program_compile(function, state, &(CompileOptions){.threads = 1}, &program));
+  assert_ok(compile_function(function, state, &(CompileOptions){.threads = 1}, &program));
   Status status =
       program_run(program, &(RunOptions){.memory_limit = bytes}, sketch->inputs, out_result);
   program_free(program);

@@ -1,7 +1,6 @@
 /* Where finite differences cannot decide, gradients have TensorFlow's values. */
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
-#include "lowering/optimize.h"
 #include "tests/support/gradients.h"
 #include "tests/support/sketch.h"
 
@@ -19,7 +18,7 @@ static void check(Op op, const char *const *inputs, int which, const char *expec
   Node *request = build_gradient(builder, VALUES(result), VALUES(values[which]), 0);
   Function *function;
   assert_ok(expand_gradients(sketch_finish(&sketch, VALUES(node_output(request, 0))), &function));
-  assert_ok(optimize(function, kernel_evaluate, &function));
+  assert_ok(optimize_function(function, &function));
   assert_tensor(sketch_run(&sketch, function)[0], expected);
   library_free(sketch.library);
 }

@@ -9,7 +9,7 @@ static Status run_with(Function *root, const RunOptions *options, Tensor *const 
   State *state;
   Program *program;
   assert_ok(state_create(&(Host){0}, &state));
-  assert_ok(program_compile(root, state, &(CompileOptions){0}, &program));
+  assert_ok(compile_function(root, state, &(CompileOptions){0}, &program));
   Status status = program_run(program, options, inputs, outputs);
   program_free(program);
   state_free(state);
@@ -169,7 +169,7 @@ static int count_allocations_of_loop(int trips) {
   Program *program;
   Tensor *output;
   assert_ok(state_create(&(Host){0}, &state));
-  assert_ok(program_compile(root, state, &(CompileOptions){.threads = 1}, &program));
+  assert_ok(compile_function(root, state, &(CompileOptions){.threads = 1}, &program));
   allocation_count = 0;
   memory_set_gate(count_allocation);
   assert_ok(program_run(program, &(RunOptions){0}, sketch.inputs, &output));

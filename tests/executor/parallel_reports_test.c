@@ -1,6 +1,5 @@
 /* The trace and the profile, also of loops that run in parallel. */
 #include "executor/kernel.h"
-#include "lowering/optimize.h"
 #include "tests/support/programs.h"
 #include "tests/support/threaded.h"
 
@@ -106,7 +105,7 @@ TEST(a_trace_hides_the_branches_that_the_optimiser_adds) {
       build(&vague.body, OP_GatherV2, VALUES(x, index, build_int32(builder, 0)), NO_ATTRS);
   vague.state[0] = build_add(&vague.body, vague.state[0], invariant);
   Function *function = sketch_finish(&sketch, VALUES(node_output(vague_loop_end(&vague), 1)));
-  assert_ok(optimize(function, kernel_evaluate, &function));
+  assert_ok(optimize_function(function, &function));
   assert_int_equal(count_in_program(function, OP_If), 1);
   assert_string_equal(trace_of(function), "trace:\n  loop 'outer': 2 iterations\n");
 }

@@ -96,8 +96,8 @@ static void mapping_begin(Mapping *mapping, int trips, const char *inner_trips) 
   mapping->function = sketch_finish(&mapping->sketch, VALUES(node_output(node, 0)));
   assert_int_equal(count_forks(mapping->function, DO_PRODUCE), 1);
   assert_ok(state_create(NULL, &mapping->state));
-  assert_ok(program_compile(mapping->function, mapping->state, &(CompileOptions){.threads = 3},
-                            &mapping->program));
+  assert_ok(compile_function(mapping->function, mapping->state, &(CompileOptions){.threads = 3},
+                             &mapping->program));
 }
 
 static void mapping_end(Mapping *mapping) {
@@ -238,7 +238,7 @@ static Function *build_two_maps(Sketch *sketch) {
 static Status compile_and_run(Mapping *mapping, RunOptions options) {
   CompileOptions settings = {.threads = 3, .observed = true};
   TRY(state_create(NULL, &mapping->state));
-  TRY(program_compile(mapping->function, mapping->state, &settings, &mapping->program));
+  TRY(compile_function(mapping->function, mapping->state, &settings, &mapping->program));
   return mapping_run(mapping, options);
 }
 

@@ -1,7 +1,6 @@
 /* What a loop takes from the heap does not depend on how often it goes round. */
 #include "executor/kernel.h"
 #include "executor/program.h"
-#include "lowering/optimize.h"
 #include "tests/support/programs.h"
 
 typedef struct {
@@ -27,7 +26,7 @@ static Function *build_program(Sketch *sketch, Advance *advance) {
   vague_loop_begin(&loop, builder, trips, VALUES(sketch_input(sketch, "float32 [[1,2],[3,4]]")));
   loop.state[0] = advance(&loop.body, loop.counter, loop.state[0]);
   Function *root = sketch_finish(sketch, VALUES(node_output(vague_loop_end(&loop), 1)));
-  assert_ok(optimize(root, kernel_evaluate, &root));
+  assert_ok(optimize_function(root, &root));
   return root;
 }
 
@@ -50,7 +49,7 @@ static Usage measure_excess(Advance *advance, int trips) {
   Program *program;
   Function *root = build_program(&sketch, advance);
   assert_ok(state_create(&(Host){0}, &state));
-  assert_ok(program_compile(root, state, &(CompileOptions){.threads = 1}, &program));
+  assert_ok(compile_function(root, state, &(CompileOptions){.threads = 1}, &program));
   measure(program, &sketch, 10); /* The first run fills the state's pool. */
   Usage few = measure(program, &sketch, 10);
   Usage many = measure(program, &sketch, trips);

@@ -5,9 +5,8 @@
  * the same shapes. That tests each kernel, and each shape rule and rewrite against it. */
 #include <math.h>
 
+#include "api/session/pipeline.h"
 #include "executor/kernel.h"
-#include "executor/program.h"
-#include "lowering/optimize.h"
 #include "tests/fuzz/fuzzing.h"
 #include "tests/support/testing.h"
 
@@ -221,11 +220,10 @@ static void add_node(Trial *trial) {
 }
 
 static Status compile_and_run(Trial *trial, Function *function, State *state) {
-  if (trial->knows_shapes) {
-    TRY(optimize(function, kernel_evaluate, &function));
-  }
+  Pipeline pipeline = {function->library, function};
+  TRY(trial->knows_shapes ? pipeline_optimize(&pipeline) : STATUS_OK);
   Program *program = NULL;
-  TRY(program_compile(function, state, &(CompileOptions){.threads = 1}, &program));
+  TRY(pipeline_finish(&pipeline, state, &(CompileOptions){.threads = 1}, &program));
   RunOptions limits = {.time_limit = 0.2, .memory_limit = 2 << 20};
   Status status = program_run(program, &limits, trial->feeds, trial->results);
   program_free(program);

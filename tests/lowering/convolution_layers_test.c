@@ -4,7 +4,6 @@
 
 #include "executor/kernel.h"
 #include "functions/build/shorthands.h"
-#include "lowering/optimize.h"
 #include "tests/support/operands.h"
 #include "tests/support/sketch.h"
 
@@ -36,7 +35,7 @@ static Function *finish(Trial *trial, Value result) {
   Tensor *outputs[2];
   assert_ok(builder_finish(&trial->builder, VALUES(result), &roots[0]));
   assert_ok(run_function(roots[0], trial->inputs, &outputs[0]));
-  assert_ok(optimize(roots[0], kernel_evaluate, &roots[1]));
+  assert_ok(optimize_function(roots[0], &roots[1]));
   assert_ok(run_function(roots[1], trial->inputs, &outputs[1]));
   assert_true(shape_equal(&outputs[0]->shape, &outputs[1]->shape));
   for (int64_t i = 0; i < outputs[0]->count; i++) {

@@ -1,7 +1,7 @@
 /* Packing weights and folding biases: where the work goes, and that the results stay. */
-#include "lowering/products/dense.h"
 
 #include "executor/kernel.h"
+#include "lowering/passes/passes.h"
 #include "tests/support/operands.h"
 
 enum { WIDTH = 9 }; /* Not a whole number of vectors, so that packing pays. */
@@ -34,7 +34,7 @@ static Function *finish(Fixture *fixture, Value result) {
   Function *roots[2];
   Tensor *outputs[2];
   assert_ok(builder_finish(&fixture->builder, VALUES(result), &roots[0]));
-  assert_ok(form_dense_products(roots[0], kernel_evaluate, &roots[1]));
+  roots[1] = after_pass(roots[0], (Pass){.run = form_dense_products});
   for (int i = 0; i < 2; i++) {
     assert_ok(run_function(roots[i], fixture->inputs, &outputs[i]));
   }

@@ -3,9 +3,7 @@
 #include "tests/support/programs.h"
 
 static Function *fused(Function *function) {
-  Function *result;
-  assert_ok(fuse_elementwise(function, &fusion_target, &result));
-  return result;
+  return after_pass(function, (Pass){.each_function = fuse_elementwise});
 }
 
 /* The nodes that are left to run. */

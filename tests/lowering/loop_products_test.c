@@ -2,7 +2,6 @@
 #include "autodiff/autodiff.h"
 #include "autodiff/rule.h"
 #include "executor/kernel.h"
-#include "lowering/optimize.h"
 #include "tests/support/gradients.h"
 #include "tests/support/sketch.h"
 
@@ -62,7 +61,7 @@ static void check(Cell cell, bool differentiates, int inside, int outside) {
   Sketch sketch;
   Function *plain = recurrence(&sketch, cell, differentiates);
   Function *fast;
-  assert_ok(optimize(plain, kernel_evaluate, &fast));
+  assert_ok(optimize_function(plain, &fast));
   assert_close(sketch_run(&sketch, fast)[0], sketch_run(&sketch, plain)[0]);
   assert_int_equal(count_in_loops(fast, OP_MatMul), inside);
   assert_int_equal(count_in_program(fast, OP_MatMul) - inside, outside);
@@ -88,7 +87,7 @@ TEST(products_of_many_rows_stay) {
 TEST(a_read_past_the_end_still_fails) {
   Sketch sketch;
   Function *function = recurrence(&sketch, (Cell){STEPS + 1, 1, FROM_LIST}, false);
-  assert_ok(optimize(function, kernel_evaluate, &function));
+  assert_ok(optimize_function(function, &function));
   Tensor *result;
   assert_fails(run_function(function, sketch.inputs, &result), "6");
   library_free(sketch.library);
@@ -104,7 +103,7 @@ TEST(a_slice_of_columns_narrows_its_product) {
             VALUES(product, INT32_VECTOR(builder, 0, 2), INT32_VECTOR(builder, 3, 4)), NO_ATTRS);
   Function *plain = sketch_finish(&sketch, VALUES(part));
   Function *fast;
-  assert_ok(optimize(plain, kernel_evaluate, &fast));
+  assert_ok(optimize_function(plain, &fast));
   assert_close(sketch_run(&sketch, fast)[0], sketch_run(&sketch, plain)[0]);
   assert_int_equal(fast->results[0].node->op, OP_MatMul);
   library_free(sketch.library);
@@ -132,7 +131,7 @@ static void check_stacked(bool pushes_stray, int products_inside) {
   Function *plain =
       sketch_finish(&sketch, VALUES(node_output(counted_loop_end(&loop, VALUES(sum)), 0)));
   Function *fast;
-  assert_ok(optimize(plain, kernel_evaluate, &fast));
+  assert_ok(optimize_function(plain, &fast));
   assert_close(sketch_run(&sketch, fast)[0], sketch_run(&sketch, plain)[0]);
   assert_int_equal(count_in_loops(fast, OP_MatMul), products_inside);
   library_free(sketch.library);

@@ -2,7 +2,6 @@
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
 #include "functions/ir/verify.h"
-#include "lowering/optimize.h"
 #include "tests/support/programs.h"
 #include "tests/support/random_program.h"
 
@@ -24,7 +23,7 @@ static int end_program(void **state __attribute__((unused))) {
 }
 
 static Function *optimized(Function *root) {
-  assert_ok(optimize(root, kernel_evaluate, &root));
+  assert_ok(optimize_function(root, &root));
   assert_ok(verify_program(root));
   return root;
 }

@@ -2,7 +2,6 @@
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
 #include "functions/build/list_shorthands.h"
-#include "lowering/optimize.h"
 #include "tests/support/gradients.h"
 #include "tests/support/random_program.h"
 #include "tests/support/script.h"
@@ -245,7 +244,7 @@ TEST(random_programs_and_their_gradients_map_alike_on_any_threads) {
     if (seed % 2) {
       assert_ok(expand_gradients(gradient_request_of(function, 0), &function));
     }
-    assert_ok(optimize(function, kernel_evaluate, &function));
+    assert_ok(optimize_function(function, &function));
     maps[seed % 2] += count_forks(function, DO_PRODUCE);
     assert_string_equal(witness_any_threads(&sketch, function).error, "");
     free_sketch(NULL);

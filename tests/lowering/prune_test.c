@@ -1,6 +1,6 @@
 /* eliminate_dead_code, and specialize_types. */
 #include "functions/ir/verify.h"
-#include "lowering/optimize.h"
+#include "lowering/passes/passes.h"
 #include "tests/support/programs.h"
 
 static Library *library;

@@ -1,14 +1,36 @@
 /* Runs single ops and whole functions for the tests. */
-#include "executor/program.h"
+#include "api/session/pipeline.h"
+#include "executor/kernel.h"
+#include "executor/kernels/math/fused.h"
+#include "functions/build/rewriter.h"
 #include "tests/support/testing.h"
 
 enum { MOST_TENSORS = 24 };
+
+Status optimize_function(Function *root, Function **out_root) {
+  Pipeline pipeline = {root->library, root};
+  TRY(pipeline_optimize(&pipeline));
+  *out_root = pipeline.root;
+  return STATUS_OK;
+}
+
+Status compile_function(Function *root, State *state, const CompileOptions *options,
+                        Program **out_program) {
+  return pipeline_finish(&(Pipeline){root->library, root}, state, options, out_program);
+}
+
+Function *after_pass(Function *root, Pass pass) {
+  Pipeline pipeline = {root->library, .evaluate = kernel_evaluate, .fusion = &fusion_target};
+  Status status = program_clone(&root->library->arena, root, false, &pipeline.root);
+  assert_ok(status ? status : run_passes(&pipeline, (Pass[]){pass, {0}}));
+  return pipeline.root;
+}
 
 Status run_function(Function *function, Tensor *const *inputs, Tensor **outputs) {
   State *state;
   Program *program;
   TRY(state_create(&(Host){0}, &state));
-  Status status = program_compile(function, state, &(CompileOptions){0}, &program);
+  Status status = compile_function(function, state, &(CompileOptions){0}, &program);
   if (!status) {
     status = program_run(program, &(RunOptions){0}, inputs, outputs);
     program_free(program);

@@ -9,7 +9,9 @@
 
 #include <cmocka.h>
 
+#include "executor/program.h"
 #include "functions/build/shorthands.h"
+#include "lowering/pass.h"
 
 /* Opens a test: `TEST(empty_list_has_no_elements) { ... }`. */
 #define TEST(name) static void name(void **state __attribute__((unused)))
@@ -49,7 +51,15 @@ void check_op(Op op, const char *const *inputs, Attrs attrs, const char *const *
 #define INTS(name, ...)                                                                            \
   attr_ints((name), (const int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
 
-/* Compiles and runs a finished function as it stands, with no passes, in a fresh state. */
+/* The two halves of the pipeline after differentiation. Each leaves `root` alone. */
+MUST_CHECK Status optimize_function(Function *root, Function **out_root);
+MUST_CHECK Status compile_function(Function *root, State *state, const CompileOptions *options,
+                                   Program **out_program);
+
+/* What one pass makes of a clone of `root`. */
+Function *after_pass(Function *root, Pass pass);
+
+/* Compiles and runs a finished function without optimising it, in a fresh state. */
 MUST_CHECK Status run_function(Function *function, Tensor *const *inputs, Tensor **outputs);
 
 /* A seeded generator for property tests. */

@@ -23,7 +23,7 @@ Witness witness_run(Sketch *sketch, Function *function, int threads, ReportKind 
   assert_ok(ARENA_NEW(arena, &witness.outputs, function->result_count));
   assert_ok(state_create(&(Host){&printed, keep_printed}, &state));
   assert_ok(
-      program_compile(function, state, &(CompileOptions){threads, report != NO_REPORT}, &program));
+      compile_function(function, state, &(CompileOptions){threads, report != NO_REPORT}, &program));
   RunOptions options = {.trace = report == TRACE_REPORT ? &reported : NULL,
                         .profile = report == PROFILE_REPORT ? &reported : NULL};
   Status status = program_run(program, &options, sketch->inputs, witness.outputs);
@@ -57,7 +57,7 @@ int count_forks(Function *function, Opcode opcode) {
   State *state;
   Program *program;
   assert_ok(state_create(NULL, &state));
-  assert_ok(program_compile(function, state, &(CompileOptions){.threads = 2}, &program));
+  assert_ok(compile_function(function, state, &(CompileOptions){.threads = 2}, &program));
   assert_ok(verify_program((Function *)program->procedures.items[0]->function));
   int count = 0;
   for (int i = 0; i < program->procedures.count; i++) {

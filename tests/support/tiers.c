@@ -11,8 +11,8 @@ int native_scratch_create(void **state) {
 Tiers tiers_compile(Function *root) {
   Tiers tiers = {root};
   assert_ok(state_create(&(Host){0}, &tiers.state));
-  assert_ok(program_compile(root, tiers.state, &(CompileOptions){0}, &tiers.interpreted));
-  assert_ok(program_compile(root, tiers.state, &(CompileOptions){.native = true}, &tiers.native));
+  assert_ok(compile_function(root, tiers.state, &(CompileOptions){0}, &tiers.interpreted));
+  assert_ok(compile_function(root, tiers.state, &(CompileOptions){.native = true}, &tiers.native));
   if (program_native_refusal(tiers.native)) {
     fail_msg("%s", program_native_refusal(tiers.native));
   }

@@ -269,7 +269,7 @@ TEST(fused_chains_agree_with_single_nodes) {
         fail_msg("result %d of seed %d differs", i, seed);
       }
     }
-    assert_ok(fuse_elementwise(function, &fusion_target, &function));
+    function = after_pass(function, (Pass){.each_function = fuse_elementwise});
     fused_count += count_in_program(function, OP_Fused);
     library_free(chain.sketch.library);
   }

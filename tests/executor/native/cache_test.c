@@ -32,7 +32,7 @@ static void run_long_loop(int step, int length, const char *refusal) {
   Program *program;
   Tensor *output;
   assert_ok(state_create(&(Host){0}, &state));
-  assert_ok(program_compile(root, state, &(CompileOptions){.native = true}, &program));
+  assert_ok(compile_function(root, state, &(CompileOptions){.native = true}, &program));
   const char *reason = program_native_refusal(program);
   if (refusal ? !reason || !strstr(reason, refusal) : reason != NULL) {
     fail_msg("the refusal is: %s", reason ? reason : "none");

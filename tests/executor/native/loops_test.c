@@ -175,7 +175,7 @@ static const char *run_with_options(Sketch *sketch, Function *root, CompileOptio
   Program *program;
   Buffer trace = {0};
   assert_ok(state_create(&(Host){0}, &state));
-  assert_ok(program_compile(root, state, &options, &program));
+  assert_ok(compile_function(root, state, &options, &program));
   assert_null(program_native_refusal(program));
   assert_int_equal(count_in_source(program, "Status loop_"), options.observed ? 1 : 2);
   RunOptions run = {.trace = options.observed ? &trace : NULL};

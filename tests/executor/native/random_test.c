@@ -1,7 +1,6 @@
 /* Seeded random programs have the same outcome in both tiers. */
 #include "executor/kernel.h"
 #include "functions/build/list_shorthands.h"
-#include "lowering/optimize.h"
 #include "tests/support/programs.h"
 #include "tests/support/random_program.h"
 #include "tests/support/tiers.h"
@@ -13,7 +12,7 @@ static void compare_tensor_program(uint64_t seed) {
   assert_ok(library_create(&library));
   Function *root = random_program(library, (RandomProgramOptions){seed, 2, seed % 3 == 0, true});
   if (seed % 2 == 0) {
-    assert_ok(optimize(root, kernel_evaluate, &root));
+    assert_ok(optimize_function(root, &root));
   }
   Tiers tiers = tiers_compile(root);
   for (int run = 0; run < RUNS; run++) {
