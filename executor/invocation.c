@@ -65,7 +65,7 @@ static Status run_rule_and_kernel(const Invocation *invocation, KernelCall *call
     types[i].contents = NULL;
   }
   Inference inference = {node, call->inputs, types};
-  TRY(op_definition(node->op)->shape_rule(&inference));
+  TRY(status_about_shapes(op_definition(node->op)->shape_rule(&inference)));
   call->types = types;
   call->plan = invocation->plan;
   return invocation->kernel(call);
@@ -126,7 +126,7 @@ static Status prepare_kernel(const KernelSetup *setup, Invocation *invocation) {
   const Node *node = setup->node;
   const Kernel *kernel = kernel_find(node->op);
   if (node->problem) {
-    return status_invalid("%s", node->problem);
+    return status_misshapen("%s", node->problem);
   }
   if (!kernel) {
     return status_error(CODE_UNIMPLEMENTED, "Whorl has no kernel for %s", op_name(node->op));

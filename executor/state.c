@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "executor/state_pools.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 typedef struct Entry {
   const char *name;

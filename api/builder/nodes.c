@@ -65,7 +65,7 @@ static Status infer(GraphBuilder *builder, const NodePlan *plan, Inferred *out_i
 /* A failure that has notes already leads to its cause. */
 static Status note_inputs(GraphBuilder *builder, Status status, Handles inputs) {
   enum { MOST_NOTED = 6 };
-  bool is_explained = strchr(status_message(status), '\n') != NULL;
+  bool is_explained = status_has_notes(status);
   for (int i = 0; status && !is_explained && i < inputs.count && i < MOST_NOTED; i++) {
     status = status_note(status, "input %d is %s: %s", i, handle_text(builder, inputs.items[i]),
                          type_text(builder, handle_type(builder, inputs.items[i])));

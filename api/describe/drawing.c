@@ -5,7 +5,7 @@
  * Graphviz puts a node in the box where it is first named, so all edges are written last. */
 #include "api/describe/describe.h"
 #include "api/describe/outline.h"
-#include "compat/files/unicode.h"
+#include "functions/support/utf8.h"
 
 enum { LONGEST_LABEL_LINE = 100, MOST_LITERALS = 4 };
 
@@ -37,7 +37,8 @@ static void draw_nodes_of(Drawing *drawing, const Function *function);
 
 /* Graphviz reads escapes and entities even between quotes, and refuses what is not UTF-8. */
 static size_t append_character(Buffer *buffer, Bytes rest) {
-  size_t length = utf8_character_length(rest);
+  Bytes after = rest;
+  size_t length = utf8_take(&after) == MALFORMED_CHARACTER ? 0 : rest.size - after.size;
   char first = rest.data[0];
   if (length == 0) {
     buffer_format(buffer, "\\\\%03o", (unsigned char)first);

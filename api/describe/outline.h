@@ -6,7 +6,7 @@
 #define WHORL_API_DESCRIBE_OUTLINE_H
 
 #include "functions/ir/ir.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 typedef struct {
   const Node *owner; /* The loop or branch that it stands inside, or NULL if it stands alone. */

@@ -132,23 +132,12 @@ Status require_node(const whorl_graph *graph, NameRole role, const char *name) {
   return note_choices(note_other_signature(status, graph, name), graph, role, node);
 }
 
-/* Whether a message speaks of a node, as 'node' or 'node:0'. */
-static bool mentions(const char *message, Bytes node) {
-  for (const char *quote = strchr(message, '\''); quote; quote = strchr(quote + 1, '\'')) {
-    if (strncmp(quote + 1, node.data, node.size) == 0 &&
-        (quote[1 + node.size] == '\'' || quote[1 + node.size] == ':')) {
-      return true;
-    }
-  }
-  return false;
-}
-
 Status note_signature_keys(Status status, const whorl_graph *graph) {
   for (int i = 0; status && graph->signature && i < graph->signature->inputs.count; i++) {
     const SignatureTensor *input = &graph->signature->inputs.items[i];
     Bytes node = tensor_name_parse(input->name).node;
     if (node.size > 0 && !bytes_equal_string(node, input->key) &&
-        mentions(status_message(status), node)) {
+        status_mentions(status, input->name)) {
       status = status_note(status, "the signature calls '%.*s' by the key '%s'", (int)node.size,
                            node.data, input->key);
     }

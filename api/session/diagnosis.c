@@ -45,11 +45,8 @@ static Status explain(Status failure, const Node *failed, Function *optimized, N
 }
 
 bool concerns_shapes(Status failure, const Node *node) {
-  /* Kernels that check their own inputs have only their words to tell one fault from another. */
-  const char *message = status_message(failure);
-  return status_code(failure) == CODE_INVALID_ARGUMENT &&
-         (node_problem(node) ||
-          (node->op != OP_Assert && (strstr(message, " shape") || strstr(message, " scalar"))));
+  return status_concerns_shapes(failure) ||
+         (status_code(failure) == CODE_INVALID_ARGUMENT && node_problem(node));
 }
 
 static Status import_plain(Pipeline *pipeline, const Graph *graph, const Request *request,

@@ -6,6 +6,7 @@
  * optimisers and ops that Whorl lacks then go on working, also those outside the part that was
  * imported. */
 #include "compat/export/writer.h"
+#include "functions/support/containers/union_find.h"
 
 /* The op that the node came from, if that works on the references of variables; else NULL. */
 static const OpDefinition *reference_op(const Writer *writer, const Node *node) {
@@ -36,17 +37,13 @@ static bool follows_twin(const Node *node) {
 }
 
 /* The variables that one op uses together all stay references, or none does. */
-typedef struct Group {
-  struct Group *parent;
+typedef struct {
+  SetLink link;
   bool escapes;
 } Group;
 
 static Group *group_root(Group *group) {
-  while (group->parent) {
-    group->parent = group->parent->parent ? group->parent->parent : group->parent;
-    group = group->parent;
-  }
-  return group;
+  return set_find(group);
 }
 
 /* Sets `groups[id]` for each node that gives, or is an op on, the handle of a reference variable.
@@ -69,9 +66,9 @@ static Status find_groups(const Writer *writer, Group **groups) {
         group_root(group)->escapes |= node->op != OP_ReadVariableOp;
       } else if (group && !groups[id]) {
         groups[id] = group;
-      } else if (group && group_root(group) != group_root(groups[id])) {
+      } else if (group) {
         group_root(groups[id])->escapes |= group_root(group)->escapes;
-        group_root(group)->parent = group_root(groups[id]);
+        set_unite(groups[id], group);
       }
     }
     if (has_stranger && groups[id]) {

@@ -3,7 +3,7 @@
 #include "compat/files/content.h"
 
 #include "compat/files/text/text_format.h"
-#include "compat/files/unicode.h"
+#include "functions/support/utf8.h"
 
 /* A binary model has a control character, the tag of a second field, right after its first name. */
 enum { TEXT_SAMPLE = 4096 };
@@ -48,8 +48,7 @@ static Status parse_model(Bytes text, Buffer *binary) {
 /* Windows' shells write UTF-16 when output is redirected to a file. */
 static Status parse_utf16_model(Bytes bytes, Buffer *binary) {
   Buffer text = {0};
-  append_utf16_as_utf8(&text, bytes);
-  Status status = buffer_status(&text);
+  Status status = utf8_append_utf16(&text, bytes);
   if (!status) {
     status = parse_model(buffer_bytes(&text), binary);
   }

@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 enum { FIRST_PIPE_CAPACITY = 1 << 16, TEMPORARY_NAME_SIZE = 64, TEMPORARY_ATTEMPTS = 100 };
 

@@ -5,7 +5,7 @@
 #include "compat/files/file.h"
 #include "compat/files/proto/tensor_message.h"
 #include "compat/files/text/text_scanner.h"
-#include "compat/files/unicode.h"
+#include "functions/support/utf8.h"
 
 static const char magic[] = "\x93NUMPY";
 
@@ -171,7 +171,7 @@ static Status read_string(const Layout *layout, const char *item, Tensor *tensor
   for (size_t offset = 0; offset < layout->item_size; offset += CHARACTER_SIZE) {
     uint32_t character;
     memcpy(&character, item + offset, CHARACTER_SIZE);
-    append_utf8(&text, layout->is_big_endian ? __builtin_bswap32(character) : character);
+    utf8_append(&text, layout->is_big_endian ? __builtin_bswap32(character) : character);
   }
   Status status = buffer_status(&text);
   if (!status) {

@@ -270,16 +270,6 @@ typedef struct {
 
 MUST_CHECK Status body_consumers(Body *body, Consumers *out_consumers);
 
-/* A priority queue, lowest key first. A zeroed one is empty. */
-typedef struct {
-  int64_t key;
-  void *item;
-} QueueEntry;
-typedef ARRAY_OF(QueueEntry) Queue;
-
-MUST_CHECK Status queue_push(Arena *arena, Queue *queue, int64_t key, void *item);
-void *queue_pop(Queue *queue);
-
 /* Whether an edge between them goes round a loop. */
 bool is_back_edge(const Vertex *producer, const Vertex *consumer);
 

@@ -84,7 +84,7 @@ Status gather_feed(Body *body, const char *name, DType dtype) {
   TRY(find_named_node(body->source, name, "feed", &node));
   TensorKey key = {node->id, tensor_name_parse(name).index};
   if (find_feed(body, node, key.index)) {
-    return status_invalid("'%s' is fed twice", name);
+    return status_mention(status_invalid("'%s' is fed twice", name), name);
   }
   const Origin *origin;
   TRY(body_origin(body, node->name, node, &origin));

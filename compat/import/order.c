@@ -4,6 +4,7 @@
  * waits while anything else is ready. TensorFlow starts each read as soon as it can, so a loss that
  * is fetched beside a training step sees the old weights, and people rely on that. */
 #include "compat/import/body.h"
+#include "functions/support/containers/heap.h"
 
 Status body_consumers(Body *body, Consumers *out_consumers) {
   int count = body->vertices.count;
@@ -30,37 +31,6 @@ Status body_consumers(Body *body, Consumers *out_consumers) {
   }
   *out_consumers = (Consumers){first, items};
   return STATUS_OK;
-}
-
-Status queue_push(Arena *arena, Queue *queue, int64_t key, void *item) {
-  QueueEntry entry = {key, item};
-  TRY(ARRAY_PUSH(arena, queue, entry));
-  int slot = queue->count - 1;
-  for (; slot > 0 && queue->items[(slot - 1) / 2].key > key; slot = (slot - 1) / 2) {
-    queue->items[slot] = queue->items[(slot - 1) / 2];
-  }
-  queue->items[slot] = entry;
-  return STATUS_OK;
-}
-
-void *queue_pop(Queue *queue) {
-  QueueEntry *entries = queue->items;
-  void *first = entries[0].item;
-  QueueEntry last = entries[--queue->count];
-  int slot = 0;
-  while (slot < queue->count / 2) {
-    int child = 2 * slot + 1;
-    if (child + 1 < queue->count && entries[child + 1].key < entries[child].key) {
-      child++;
-    }
-    if (entries[child].key >= last.key) {
-      break;
-    }
-    entries[slot] = entries[child];
-    slot = child;
-  }
-  entries[slot] = last;
-  return first;
 }
 
 bool is_back_edge(const Vertex *producer, const Vertex *consumer) {

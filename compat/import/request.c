@@ -5,12 +5,15 @@ static Status check_feed(const Graph *graph, const Feed *feed) {
   Type declared;
   TRY(import_declared_type(graph, feed->name, &declared));
   if (declared.dtype != DTYPE_INVALID && declared.dtype != feed->type.dtype) {
-    return status_invalid("'%s' is %s, but it is fed an array of %s", feed->name,
-                          dtype_name(declared.dtype), dtype_name(feed->type.dtype));
+    return status_mention(status_invalid("'%s' is %s, but it is fed an array of %s", feed->name,
+                                         dtype_name(declared.dtype), dtype_name(feed->type.dtype)),
+                          feed->name);
   }
   if (!shape_compatible(&declared.shape, &feed->type.shape)) {
-    return status_invalid("'%s' has shape %s, but it is fed an array of shape %s", feed->name,
-                          shape_text(&declared.shape).text, shape_text(&feed->type.shape).text);
+    return status_mention(status_invalid("'%s' has shape %s, but it is fed an array of shape %s",
+                                         feed->name, shape_text(&declared.shape).text,
+                                         shape_text(&feed->type.shape).text),
+                          feed->name);
   }
   return STATUS_OK;
 }

@@ -1,8 +1,8 @@
 /* Refuses a program that needs ops that Whorl lacks or placeholders that nobody fed, all at once.
  */
 #include "compat/import.h"
+#include "functions/support/containers/table.h"
 #include "functions/support/nearest.h"
-#include "functions/support/table.h"
 
 enum { MOST_PLACEHOLDERS_SHOWN = 20 };
 
@@ -71,8 +71,10 @@ static Status note_unfed(Status status, const Findings *findings) {
   int count = findings->unfed.count;
   for (int position = 0; position < count && position < MOST_PLACEHOLDERS_SHOWN; position++) {
     const Node *node = findings->unfed.items[position];
-    status = status_note(status, "feed '%s' with %s%s", node->origin->name,
-                         dtype_name(node->types[0].dtype), shape_text(&node->types[0].shape).text);
+    status = status_mention(status_note(status, "feed '%s' with %s%s", node->origin->name,
+                                        dtype_name(node->types[0].dtype),
+                                        shape_text(&node->types[0].shape).text),
+                            node->origin->name);
   }
   if (count > MOST_PLACEHOLDERS_SHOWN) {
     status = status_note(status, "and %d more", count - MOST_PLACEHOLDERS_SHOWN);

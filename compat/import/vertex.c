@@ -123,6 +123,7 @@ Status vertex_blame(Status status, const Vertex *vertex) {
     return origin->function ? status_prefix(status, "function '%s'", origin->function) : status;
   }
   const GraphNode *source = origin->source;
+  status = status_mention(status, source->name);
   if (origin->function) {
     status = status_prefix(status, "node '%s' (%s) in function '%s'", source->name, source->op,
                            origin->function);

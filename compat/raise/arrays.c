@@ -5,13 +5,14 @@
  * handle or the flow goes elsewhere, the array has a gradient array, or a write is awaited in any
  * other way than by its flow. Such arrays stay resources. */
 #include "compat/raise/raise.h"
+#include "functions/support/containers/union_find.h"
 
 /* A handle or a flow. Those that are connected form a family. */
-typedef struct Member {
-  struct Member *leader;
+typedef struct {
+  SetLink family;
   int writers; /* How many writes go on from this version. */
   bool is_consumed;
-  /* For a leader. */
+  /* For the root of a family. */
   Vertex *creator;
   Edge first_flow;
   int reader_count;
@@ -64,18 +65,11 @@ static Member *member_of(const Census *census, Edge edge) {
 }
 
 static Member *family_of(const Census *census, Edge edge) {
-  Member *member = member_of(census, edge);
-  while (member->leader) {
-    member->leader = member->leader->leader ? member->leader->leader : member->leader;
-    member = member->leader;
-  }
-  return member;
+  return set_find(member_of(census, edge));
 }
 
 static void join(const Census *census, Edge a, Edge b) {
-  Member *first = family_of(census, a);
-  Member *second = family_of(census, b);
-  first->leader = first == second ? NULL : second;
+  set_unite(member_of(census, b), member_of(census, a));
 }
 
 /* How many outputs hand on what the vertex got. */

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 #include "compat/raise/raise.h"
+#include "functions/support/containers/heap.h"
+#include "functions/support/containers/union_find.h"
 
 typedef struct Task Task;
 
@@ -18,14 +20,14 @@ typedef struct {
 } Use;
 
 struct Task {
+  SetLink group;
   Vertex *vertex;
   Fork *fork;
-  Task *leader; /* Towards the task that stands for its group. */
   ARRAY_OF(Use) uses;
   int waiting;
   int needs_seen; /* Those before this position are done. */
   bool is_done;
-  /* For a leader. */
+  /* For the root of a group. */
   int waiting_outside;
   int last_position;
   bool is_late;
@@ -62,18 +64,6 @@ static Task *needed_task(const Schedule *schedule, const Vertex *vertex, int pos
   return fork ? task_of(schedule, fork->pivot) : NULL;
 }
 
-static Task *group_of(Task *task) {
-  while (task->leader != task) {
-    task->leader = task->leader->leader;
-    task = task->leader;
-  }
-  return task;
-}
-
-static void join_groups(Task *a, Task *b) {
-  group_of(a)->leader = group_of(b);
-}
-
 /* UNKNOWN for what lies in no arm. */
 static int arm_of(const Schedule *schedule, const Task *task) {
   const Guard *step = guard_ancestor(task->vertex->guard, schedule->guard->depth + 1);
@@ -92,13 +82,13 @@ static Status link_needs(Schedule *schedule, Task *task) {
       TRY(ARRAY_PUSH(&schedule->scratch, &need->uses, (Use){task, is_inside}));
       task->waiting++;
       if (is_inside) {
-        join_groups(task, need);
+        set_unite(need, task);
       }
     }
   }
   Task *partner = task->fork ? task_of(schedule, vertex->partner) : NULL;
   if (partner && partner->fork == task->fork) {
-    join_groups(task, partner);
+    set_unite(partner, task);
   }
   return STATUS_OK;
 }
@@ -109,18 +99,19 @@ static Status create_tasks(Schedule *schedule, VertexArray vertices) {
     Task *task = &schedule->tasks[position];
     Vertex *vertex = vertices.items[position];
     Guard *step = guard_ancestor(vertex->guard, schedule->guard->depth + 1);
-    *task = (Task){vertex, step == schedule->guard ? vertex->fork : step->fork, task};
+    *task = (Task){.vertex = vertex, .fork = step == schedule->guard ? vertex->fork : step->fork};
     vertex->position = schedule->count++;
     TRY(link_needs(schedule, task));
   }
   for (int position = 0; position < vertices.count; position++) {
     Task *task = &schedule->tasks[position];
-    Task *group = group_of(task);
+    Task *group = set_find(task);
     group->last_position = position;
     group->is_late |=
         vertex_is_sink(task->vertex) || vertex_effects(task->vertex) & WRITES_VARIABLE;
     for (int use = 0; use < task->uses.count; use++) {
-      group_of(task->uses.items[use].user)->waiting_outside += !task->uses.items[use].is_inside;
+      Task *users = set_find(task->uses.items[use].user);
+      users->waiting_outside += !task->uses.items[use].is_inside;
     }
     TRY(task->waiting == 0 ? ARRAY_PUSH(&schedule->scratch, &group->ready, task) : STATUS_OK);
   }
@@ -140,7 +131,7 @@ static Status release_uses(Schedule *schedule, const Task *task, bool inside) {
     if (use.is_inside != inside) {
       continue;
     }
-    Task *group = group_of(use.user);
+    Task *group = set_find(use.user);
     if (--use.user->waiting == 0) {
       TRY(ARRAY_PUSH(&schedule->scratch, &group->ready, use.user));
     }
@@ -183,7 +174,7 @@ static Status run_group(Schedule *schedule, Task *group) {
 
 /* The nearest group that `task` waits for and that can do some work, which may be its own. */
 static Task *group_to_force(const Schedule *schedule, Task *task) {
-  while (group_of(task)->ready.count == 0) {
+  while (((Task *)set_find(task))->ready.count == 0) {
     Task *need = needed_task(schedule, task->vertex, task->needs_seen);
     if (need && !need->is_done) {
       task = need;
@@ -191,7 +182,7 @@ static Task *group_to_force(const Schedule *schedule, Task *task) {
       task->needs_seen++;
     }
   }
-  return group_of(task);
+  return set_find(task);
 }
 
 static Status run_until_done(Schedule *schedule, Task *task) {
@@ -208,7 +199,7 @@ static Status run_schedule(Schedule *schedule, VertexArray vertices) {
   Task *tasks = schedule->tasks;
   for (int position = 0; position < schedule->count; position++) {
     Task *task = &tasks[position];
-    TRY(task->leader == task ? offer_group(schedule, task) : STATUS_OK);
+    TRY(set_find(task) == task ? offer_group(schedule, task) : STATUS_OK);
   }
   /* What lies in an arm is put off until something outside asks for it. */
   for (int position = 0; position < schedule->count; position++) {

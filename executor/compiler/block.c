@@ -1,6 +1,6 @@
 /* Compiles the nodes of one function in order, and tracks when each tensor dies. */
 #include "executor/compiler/compiler.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 static Status find_usage(Arena *arena, const Function *function, Usage **out_usage) {
   Usage *usage;

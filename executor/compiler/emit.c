@@ -2,12 +2,7 @@
 #include "executor/compiler/compiler.h"
 
 bool compiler_check(Compiler *compiler, Status status) {
-  if (compiler->status) {
-    status_free(status);
-  } else {
-    compiler->status = status;
-  }
-  return !compiler->status;
+  return status_keep_first(&compiler->status, status);
 }
 
 static void *allocate(Compiler *compiler, Arena *arena, int count, size_t size) {

@@ -61,8 +61,9 @@ static Status run_fork_join(Machine *machine, const Instruction *instruction) {
 
 static inline Status unbox(const Instruction *instruction, const Tensor *tensor, Register *value) {
   if (tensor->shape.rank != 0 || tensor->dtype != instruction->dtype) {
-    return status_invalid("it needs a scalar %s here, but has %s%s", dtype_name(instruction->dtype),
-                          dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
+    return status_misshapen("it needs a scalar %s here, but has %s%s",
+                            dtype_name(instruction->dtype), dtype_name(tensor->dtype),
+                            shape_text(&tensor->shape).text);
   }
   copy_scalar(value, tensor->data, instruction->size);
   return STATUS_OK;

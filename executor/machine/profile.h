@@ -3,7 +3,7 @@
 #define WHORL_EXECUTOR_MACHINE_PROFILE_H
 
 #include "functions/ir/ir.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 /* Stands for all nodes of one op that came from one node of the user's. */
 typedef struct {

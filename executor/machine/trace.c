@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 #include "executor/machine/machine.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 enum { DETAILED_ITERATIONS = 3, MOST_DETAILED_LINES = 200, MOST_COUNTS = 40, DEEPEST_INDENT = 24 };
 

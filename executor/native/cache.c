@@ -15,7 +15,7 @@
 
 #include "executor/native/folder.h"
 #include "executor/native/toolchain.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 /* No compiler is left running for this long, so an older draft has been abandoned. */
 enum { DRAFT_SECONDS = 3600 };

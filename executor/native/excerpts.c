@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 static const unsigned char HEADERS[] = {
 #include "native_headers.inc"

@@ -9,12 +9,7 @@ static const char OPENING[] =
     "#include <stdint.h>\n\n";
 
 bool source_check(Source *source, Status status) {
-  if (source->status) {
-    status_free(status);
-  } else {
-    source->status = status;
-  }
-  return !source->status;
+  return status_keep_first(&source->status, status);
 }
 
 /* Only a function's last line starts with a brace. */

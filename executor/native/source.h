@@ -7,7 +7,7 @@
 
 #include "executor/elements/element_program.h"
 #include "executor/machine/code.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 typedef struct {
   ElementProgram *elements;

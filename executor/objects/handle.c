@@ -3,8 +3,8 @@
 
 Status read_int32(const Tensor *tensor, const char *what, int64_t *out_value) {
   if (tensor->count != 1) {
-    return status_invalid("%s must be a scalar, but has shape %s", what,
-                          shape_text(&tensor->shape).text);
+    return status_misshapen("%s must be a scalar, but has shape %s", what,
+                            shape_text(&tensor->shape).text);
   }
   *out_value = *(const int32_t *)tensor->data;
   return STATUS_OK;

@@ -10,14 +10,14 @@ Status read_partial_shape(const Tensor *tensor, Shape *out_shape) {
     return STATUS_OK;
   }
   if (tensor->shape.rank != 1) {
-    return status_invalid("an element shape must be a vector or the scalar -1, but has shape %s",
-                          shape_text(&tensor->shape).text);
+    return status_misshapen("an element shape must be a vector or the scalar -1, but has shape %s",
+                            shape_text(&tensor->shape).text);
   }
   out_shape->rank = 0;
   for (int64_t axis = 0; axis < tensor->count; axis++) {
     int64_t size = tensor_index(tensor, axis);
     if (size < UNKNOWN) {
-      return status_invalid("an element shape cannot have the size %lld", (long long)size);
+      return status_misshapen("an element shape cannot have the size %lld", (long long)size);
     }
     TRY(shape_append(out_shape, size));
   }
@@ -43,16 +43,16 @@ Status list_check_index(const List *list, int64_t index) {
 Status list_check_element(const List *list, DType dtype, const Shape *shape) {
   TRY(list_check_dtype(list, dtype));
   if (!shape_covers(&list->element_shape, shape)) {
-    return status_invalid("cannot store shape %s among elements of shape %s",
-                          shape_text(shape).text, shape_text(&list->element_shape).text);
+    return status_misshapen("cannot store shape %s among elements of shape %s",
+                            shape_text(shape).text, shape_text(&list->element_shape).text);
   }
   return STATUS_OK;
 }
 
 static Status check_fit(int64_t index, const Shape *shape, const Shape *wanted) {
   if (!shape_covers(wanted, shape)) {
-    return status_invalid("element %lld has shape %s, but shape %s is needed", (long long)index,
-                          shape_text(shape).text, shape_text(wanted).text);
+    return status_misshapen("element %lld has shape %s, but shape %s is needed", (long long)index,
+                            shape_text(shape).text, shape_text(wanted).text);
   }
   return STATUS_OK;
 }
@@ -61,16 +61,16 @@ static Status check_fit(int64_t index, const Shape *shape, const Shape *wanted) 
 static Status shape_of_zeros(const Shape *wanted, const Shape *declared, const Shape *usual,
                              Shape *out_shape) {
   if (!shape_compatible(wanted, declared)) {
-    return status_invalid("the elements have shape %s, but shape %s is needed",
-                          shape_text(declared).text, shape_text(wanted).text);
+    return status_misshapen("the elements have shape %s, but shape %s is needed",
+                            shape_text(declared).text, shape_text(wanted).text);
   }
   TRY(shape_merge(wanted, declared, out_shape));
   if (shape_compatible(out_shape, usual)) {
     TRY(shape_merge(out_shape, usual, out_shape));
   }
   if (!shape_is_known(out_shape)) {
-    return status_invalid("no element was written, and the element shape %s is not fully defined",
-                          shape_text(out_shape).text);
+    return status_misshapen("no element was written, and the element shape %s is not fully defined",
+                            shape_text(out_shape).text);
   }
   return STATUS_OK;
 }
@@ -187,7 +187,7 @@ static Status piece_shape(const List *list, const Shape *wanted, Shape *out_shap
   Shape declared = without_length(&list->element_shape);
   Shape usual = without_length(list_usual_shape(list));
   if (piece.rank == 0 || declared.rank == 0) {
-    return status_invalid("elements to be concatenated must be at least vectors, not scalars");
+    return status_misshapen("elements to be concatenated must be at least vectors, not scalars");
   }
   piece.dims[0] = declared.dims[0] = usual.dims[0] = 0;
   return shape_of_zeros(&piece, &declared, usual.rank == 0 ? &SHAPE_UNKNOWN : &usual, out_shape);
@@ -264,9 +264,9 @@ Status list_push(List *list, Tensor *source, int64_t offset, const Shape *shape)
 
 Status check_scatter(const Tensor *indices, const Tensor *rows) {
   if (indices->shape.rank != 1 || rows->shape.rank < 1 || rows->shape.dims[0] != indices->count) {
-    return status_invalid("there must be one index for each row, but the indices have shape %s "
-                          "and the rows %s",
-                          shape_text(&indices->shape).text, shape_text(&rows->shape).text);
+    return status_misshapen("there must be one index for each row, but the indices have shape %s "
+                            "and the rows %s",
+                            shape_text(&indices->shape).text, shape_text(&rows->shape).text);
   }
   return STATUS_OK;
 }
@@ -303,8 +303,8 @@ Status list_scatter(List *list, const Tensor *indices, Tensor *rows, WriteRules 
 
 static Status check_split(const Tensor *whole, const Tensor *lengths) {
   if (whole->shape.rank < 1 || lengths->shape.rank != 1) {
-    return status_invalid("cannot split shape %s by lengths of shape %s",
-                          shape_text(&whole->shape).text, shape_text(&lengths->shape).text);
+    return status_misshapen("cannot split shape %s by lengths of shape %s",
+                            shape_text(&whole->shape).text, shape_text(&lengths->shape).text);
   }
   int64_t left = whole->shape.dims[0];
   for (int64_t index = 0; index < lengths->count && left >= 0; index++) {
@@ -323,8 +323,8 @@ Status list_split(List *list, Tensor *whole, const Tensor *lengths) {
   Shape shape = whole->shape;
   Shape declared = without_length(&list->element_shape);
   if (!shape_covers(&declared, &shape)) {
-    return status_invalid("cannot split shape %s into elements of shape %s",
-                          shape_text(&shape).text, shape_text(&list->element_shape).text);
+    return status_misshapen("cannot split shape %s into elements of shape %s",
+                            shape_text(&shape).text, shape_text(&list->element_shape).text);
   }
   int64_t width = shape.dims[0] ? whole->count / shape.dims[0] : 0;
   int64_t offset = 0;

@@ -7,7 +7,7 @@
 #include "executor/kernels/array/strided.h"
 #include "executor/kernels/text/text.h"
 #include "executor/objects/handle.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 static void entries_free(Entries *entries) {
   tensor_release(entries->keys);

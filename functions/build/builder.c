@@ -26,12 +26,7 @@ void builder_begin_inside(Builder *builder, Builder *outer, const char *name) {
 }
 
 bool builder_check(Builder *builder, Status status) {
-  if (builder_failed(builder)) {
-    status_free(status);
-    return false;
-  }
-  builder->root->status = status;
-  return status == STATUS_OK;
+  return status_keep_first(&builder->root->status, status);
 }
 
 bool builder_failed(const Builder *builder) {

@@ -9,7 +9,7 @@
 #define WHORL_FUNCTIONS_BUILD_BUILDER_H
 
 #include "functions/ir/ir.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 typedef struct {
   Value outer; /* A value of the enclosing builder's function. */

@@ -3,7 +3,7 @@
 #define WHORL_FUNCTIONS_CAUSE_FOLLOW_H
 
 #include "functions/cause/trail.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 typedef enum {
   QUALITY_DTYPE,

@@ -81,7 +81,7 @@ static Status note_step(Status status, const TrailStep *step, bool shows_shapes)
   }
   status = status_note(status, "  from %s", buffer_string(&line));
   buffer_free(&line);
-  return status;
+  return status_mention(status, step->origin->name);
 }
 
 Status trail_note_steps(Status status, const Trail *trail) {
@@ -107,5 +107,6 @@ Status trail_note(Status status, const Trail *trail, const char *subject, const 
   status = status_note(status, "%s has its %s from %s%s", subject, quality, buffer_string(&source),
                        is_direct ? "" : ":");
   buffer_free(&source);
-  return is_direct ? status : trail_note_steps(status, trail);
+  return is_direct ? status_mention(status, trail->steps.items[0].origin->name)
+                   : trail_note_steps(status, trail);
 }

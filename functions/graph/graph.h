@@ -5,7 +5,7 @@
 #define WHORL_FUNCTIONS_GRAPH_GRAPH_H
 
 #include "functions/ops/attr.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 enum { GRAPH_PRODUCER_VERSION = 2129 }; /* That of TensorFlow 2.19. */
 

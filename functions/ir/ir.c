@@ -167,17 +167,6 @@ Effects node_effects(const Node *node) {
   return effects;
 }
 
-static bool disturbs(Effects writer, Effects other) {
-  return (writer & WRITES_VARIABLE && other & (READS_VARIABLE | WRITES_VARIABLE)) ||
-         (writer & WRITES_OBJECT && other & (READS_OBJECT | WRITES_OBJECT)) ||
-         (writer & DRAWS_RANDOM && other & DRAWS_RANDOM) ||
-         (writer & REPORTS && other & LASTING_EFFECTS); /* A failed Assert stops what follows. */
-}
-
-bool effects_conflict(Effects a, Effects b) {
-  return disturbs(a, b) || disturbs(b, a);
-}
-
 void origin_print(Buffer *buffer, const Origin *origin, const char *op) {
   buffer_append_name(buffer, origin->is_gradient ? "the gradient of node " : "node ", origin->name);
   buffer_append_string(buffer, " (");
@@ -218,5 +207,5 @@ Status node_blame(Status status, const Node *node) {
   node_print_name(&name, node);
   status = status_prefix(status, "%s", buffer_string(&name));
   buffer_free(&name);
-  return origin_note_callers(status, node->origin);
+  return origin_note_callers(status_mention(status, node->origin->name), node->origin);
 }

@@ -178,9 +178,6 @@ int node_first_operand(const Node *node);
 /* The node's own effects and those of its callees. */
 Effects node_effects(const Node *node);
 
-/* Whether two nodes with these effects must keep their order. */
-bool effects_conflict(Effects a, Effects b);
-
 /* Appends "node 'loop/add' (AddV2)", with the function that held it, if any. */
 void node_print_name(Buffer *buffer, const Node *node);
 

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 Attr attr_int(const char *name, int64_t value) {
   return (Attr){name, ATTR_INT, .integer = value};

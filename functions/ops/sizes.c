@@ -79,8 +79,8 @@ Status input_shape_of_rank(const Inference *inference, int input, int rank, Shap
 
 Status vector_integers(const Tensor *vector, Integers *out_integers) {
   if (vector->shape.rank != 1 || vector->count > COUNT_OF(out_integers->values)) {
-    return status_invalid("a vector with an element for each axis is needed, but the shape is %s",
-                          shape_text(&vector->shape).text);
+    return status_misshapen("a vector with an element for each axis is needed, but the shape is %s",
+                            shape_text(&vector->shape).text);
   }
   tensor_integers(vector, out_integers);
   return STATUS_OK;
@@ -127,8 +127,8 @@ Status input_paddings(Inference *inference, int input, int count, Integers *out_
   const Shape *shape = input_shape(inference, input);
   Shape expected = SHAPE(count, 2);
   if (!shape_compatible(shape, &expected)) {
-    return status_invalid("the paddings must have shape %s, a pair for each axis, but have %s",
-                          shape_text(&expected).text, shape_text(shape).text);
+    return status_misshapen("the paddings must have shape %s, a pair for each axis, but have %s",
+                            shape_text(&expected).text, shape_text(shape).text);
   }
   TRY(input_integers(inference, input, out_paddings));
   for (int i = 0; i < out_paddings->count; i++) {

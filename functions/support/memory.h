@@ -18,6 +18,10 @@ Bytes bytes_of_string(const char *string);
 bool bytes_equal(Bytes a, Bytes b);
 bool bytes_equal_string(Bytes bytes, const char *string);
 
+static inline Bytes bytes_after(Bytes bytes, size_t count) {
+  return (Bytes){bytes.data + count, bytes.size - count};
+}
+
 /* Each returns NULL on failure, and never for a size of zero alone. Free with memory_free. */
 void *memory_allocate(size_t size);
 void *memory_allocate_zeroed(size_t count, size_t size);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 Shape shape_of_rank(int rank) {
   Shape shape = {.rank = rank};
@@ -119,8 +119,8 @@ Status shape_broadcast(const Shape *a, const Shape *b, Shape *out) {
     if (aligned[axis] == 1 || (aligned[axis] == UNKNOWN && size != 1)) {
       aligned[axis] = size;
     } else if (size != 1 && size != UNKNOWN && size != aligned[axis]) {
-      return status_invalid("incompatible shapes: %s and %s do not broadcast", shape_text(a).text,
-                            shape_text(b).text);
+      return status_misshapen("incompatible shapes: %s and %s do not broadcast", shape_text(a).text,
+                              shape_text(b).text);
     }
   }
   *out = result;

@@ -1,11 +1,16 @@
 /* Failures. If memory runs out while one is being described, what was said so far is kept. */
 #include "functions/support/status.h"
 
+#include <string.h>
+
 #include "functions/support/buffer.h"
 
 struct Failure {
   StatusCode code;
   Buffer message;
+  Buffer nodes; /* The names of those that it mentions, each with its NUL. */
+  bool concerns_shapes;
+  bool has_notes;
 };
 
 static char out_of_memory_text[] = "out of memory";
@@ -59,6 +64,7 @@ Status status_note(Status status, const char *format, ...) {
   }
   va_list arguments;
   va_start(arguments, format);
+  status->has_notes = true;
   buffer_append_string(&status->message, "\n  ");
   buffer_format_list(&status->message, format, arguments);
   va_end(arguments);
@@ -84,8 +90,56 @@ Status status_prefix(Status status, const char *format, ...) {
   return status;
 }
 
+Status status_about_shapes(Status status) {
+  if (status_code(status) == CODE_INVALID_ARGUMENT) {
+    status->concerns_shapes = true;
+  }
+  return status;
+}
+
+Status status_mention(Status status, const char *name) {
+  if (status && status != &out_of_memory) {
+    buffer_format(&status->nodes, "%.*s%c", (int)strcspn(name, ":"), name, '\0');
+  }
+  return status;
+}
+
+bool status_keep_first(Status *first, Status status) {
+  if (*first) {
+    status_free(status);
+  } else {
+    *first = status;
+  }
+  return !*first;
+}
+
 Status status_copy(Status status) {
-  return status ? status_error(status->code, "%s", status_message(status)) : STATUS_OK;
+  Status copy = status ? status_error(status->code, "%s", status_message(status)) : STATUS_OK;
+  if (copy && copy != &out_of_memory) {
+    buffer_append(&copy->nodes, status->nodes.data, status->nodes.size);
+    copy->concerns_shapes = status->concerns_shapes;
+    copy->has_notes = status->has_notes;
+  }
+  return copy;
+}
+
+bool status_concerns_shapes(Status status) {
+  return status && status->concerns_shapes;
+}
+
+bool status_has_notes(Status status) {
+  return status && status->has_notes;
+}
+
+bool status_mentions(Status status, const char *name) {
+  Bytes node = {name, strcspn(name, ":")};
+  for (size_t at = 0; status && at < status->nodes.size;
+       at += strlen(status->nodes.data + at) + 1) {
+    if (bytes_equal_string(node, status->nodes.data + at)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 StatusCode status_code(Status status) {
@@ -99,6 +153,7 @@ const char *status_message(Status status) {
 void status_free(Status status) {
   if (status && status != &out_of_memory) {
     buffer_free(&status->message);
+    buffer_free(&status->nodes);
     memory_free(status);
   }
 }

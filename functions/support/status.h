@@ -3,6 +3,7 @@
 #ifndef WHORL_FUNCTIONS_SUPPORT_STATUS_H
 #define WHORL_FUNCTIONS_SUPPORT_STATUS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
@@ -48,6 +49,11 @@ MUST_CHECK PRINTF_LIKE(2) __attribute__((returns_nonnull, cold)) Status
 MUST_CHECK PRINTF_LIKE(1) __attribute__((returns_nonnull, cold)) Status
     status_invalid(const char *format, ...);
 
+/* An invalid argument whose fault is in shapes, so that it is worth tracing where they came from.
+ */
+#define status_misshapen(...) status_about_shapes(status_invalid(__VA_ARGS__))
+MUST_CHECK Status status_about_shapes(Status status);
+
 /* The failure for a refused allocation. It allocates nothing itself. */
 MUST_CHECK __attribute__((returns_nonnull, cold)) Status status_out_of_memory(void);
 
@@ -57,10 +63,21 @@ MUST_CHECK PRINTF_LIKE(2) Status status_note(Status status, const char *format, 
 /* Puts text and ": " before the message. Success passes through. */
 MUST_CHECK PRINTF_LIKE(2) Status status_prefix(Status status, const char *format, ...);
 
+/* Records that the message speaks of a node, named as "node" or "node:0". Success passes through.
+ */
+MUST_CHECK Status status_mention(Status status, const char *name);
+
+/* For work that goes on after a failure, and is checked once: keeps `status` in `*first` if that
+ * holds none yet, and else frees it. Returns whether all is still well. */
+bool status_keep_first(Status *first, Status status);
+
 /* A failure of its own with the same code and message. Success passes through. */
 MUST_CHECK Status status_copy(Status status);
 
 StatusCode status_code(Status status);
+bool status_concerns_shapes(Status status);
+bool status_has_notes(Status status);
+bool status_mentions(Status status, const char *name);
 
 /* The message with its notes, or "" for success. It lives until `status` changes or is freed. */
 const char *status_message(Status status);

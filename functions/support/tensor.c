@@ -18,7 +18,7 @@ static Status refuse_shape(DType dtype, const Shape *shape) {
     return status_error(CODE_UNIMPLEMENTED, "element type %d is not supported", (int)dtype);
   }
   if (!shape_is_known(shape)) {
-    return status_invalid("a tensor cannot have the shape %s", shape_text(shape).text);
+    return status_misshapen("a tensor cannot have the shape %s", shape_text(shape).text);
   }
   return status_error(CODE_RESOURCE_EXHAUSTED,
                       "a tensor of %s%s is too large: the limit is %" PRId64 " bytes",

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 #include "functions/support/tensor.h"
 
 /* Out of range is undefined in C; x86, and so TensorFlow, gives the lowest value. */

@@ -1,7 +1,8 @@
 /* Refines effects op by op, and follows the handles of arrays with a union-find. */
 #include "lowering/parallel/footprint.h"
 
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
+#include "functions/support/containers/union_find.h"
 
 static Footprint op_footprint(Op op) {
   if (op_has(op, CHECKS | USES_ARRAYS)) {
@@ -62,37 +63,25 @@ static bool may_hold_array(const Type *type) {
   return may_hold;
 }
 
-static int find_head(int *links, int member) {
-  while (links[member] != member) {
-    links[member] = links[links[member]];
-    member = links[member];
-  }
-  return member;
-}
-
-/* The lower number heads the union, so OUTSIDE_FAMILY keeps its own. */
-static void unite(int *links, int a, int b) {
-  a = find_head(links, a);
-  b = find_head(links, b);
-  links[a < b ? b : a] = a < b ? a : b;
-}
-
 Status array_families_find(Arena *arena, const Function *function, int **out_families) {
   int count = function->nodes.count;
-  int *links; /* A node's entry is at its id plus one. */
+  SetLink *links; /* A node's entry is at its id plus one. */
   TRY(ARENA_NEW(arena, &links, (size_t)count + 1));
+  TRY(ARENA_NEW(arena, out_families, count));
   for (int id = 0; id < count; id++) {
     const Node *node = function->nodes.items[id];
-    links[id + 1] = node->op == OP_Parameter ? OUTSIDE_FAMILY : id + 1;
+    links[id + 1].parent = node->op == OP_Parameter ? &links[OUTSIDE_FAMILY] : NULL;
     for (int i = 0; i < node->input_count; i++) {
       if (may_hold_array(value_type(node->inputs[i]))) {
-        unite(links, id + 1, node->inputs[i].node->id + 1);
+        SetLink *a = set_find(&links[id + 1]);
+        SetLink *b = set_find(&links[node->inputs[i].node->id + 1]);
+        /* The lower number stays the root, so OUTSIDE_FAMILY keeps its own. */
+        set_unite(a < b ? a : b, a < b ? b : a);
       }
     }
   }
-  for (int member = 1; member <= count; member++) {
-    links[member] = find_head(links, member);
+  for (int id = 0; id < count; id++) {
+    (*out_families)[id] = (int)((SetLink *)set_find(&links[id + 1]) - links);
   }
-  *out_families = links + 1;
   return STATUS_OK;
 }

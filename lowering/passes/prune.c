@@ -7,7 +7,7 @@
 #include "lowering/passes/liveness.h"
 #include "lowering/passes/passes.h"
 
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 /* Which parameters and results stay. */
 typedef struct {

@@ -11,14 +11,15 @@
  * its shape. */
 #include "functions/analysis/call_graph.h"
 #include "functions/build/rewriter.h"
+#include "functions/support/containers/union_find.h"
 #include "lowering/passes/passes.h"
 
-typedef struct ListClass {
-  struct ListClass *parent; /* NULL for the one that stands for its class. */
-  const Node *constant;     /* What is pushed, or NULL if nothing is. */
-  const Function *pusher;   /* One function that pushes. */
-  bool varies;              /* More than that constant is pushed. */
-  bool is_mixed;            /* Something is done to it that is not followed here. */
+typedef struct {
+  SetLink link;
+  const Node *constant;   /* What is pushed, or NULL if nothing is. */
+  const Function *pusher; /* One function that pushes. */
+  bool varies;            /* More than that constant is pushed. */
+  bool is_mixed;          /* Something is done to it that is not followed here. */
   bool has_shape;
   Shape shape; /* Covers all that is pushed. */
 } ListClass;
@@ -31,15 +32,8 @@ typedef struct {
 
 static ListClass *class_of(const Lists *lists, Value value) {
   int function = value.node->function->id;
-  ListClass *class =
-      &lists->classes[function][lists->first_outputs[function][value.node->id] + value.index];
-  while (class->parent) {
-    if (class->parent->parent) {
-      class->parent = class->parent->parent;
-    }
-    class = class->parent;
-  }
-  return class;
+  return set_find(
+      &lists->classes[function][lists->first_outputs[function][value.node->id] + value.index]);
 }
 
 static void add_constant(ListClass *class, const Node *constant, const Function *pusher) {
@@ -70,7 +64,7 @@ static void unite(const Lists *lists, Value a, Value b) {
   ListClass *kept = class_of(lists, a);
   ListClass *joined = class_of(lists, b);
   if (kept != joined) {
-    joined->parent = kept;
+    set_unite(kept, joined);
     kept->is_mixed |= joined->is_mixed;
     kept->varies |= joined->varies;
     add_constant(kept, joined->constant, joined->pusher);

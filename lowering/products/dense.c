@@ -167,8 +167,7 @@ static Value build_dense(Rebuild *rebuild, const Node *product, Value bias) {
 
 /* Which input of `sum` is a product that can take the other as its bias, or -1. */
 static int biased_product(const Rebuild *rebuild, const Node *sum) {
-  bool is_sum = sum->op == OP_Add || sum->op == OP_AddV2 || sum->op == OP_BiasAdd;
-  for (int side = 0; is_sum && !sum->problem && side < (sum->op == OP_BiasAdd ? 1 : 2); side++) {
+  for (int side = 0; sum->op == OP_AddV2 && !sum->problem && side < 2; side++) {
     const Node *product = sum->inputs[side].node;
     const Shape *bias = value_shape(sum->inputs[1 - side]);
     if (!is_candidate(product) || rebuild->uses[product->id].count != 1) {

@@ -4,12 +4,7 @@
 enum { LONGEST_PREFIX = 160 };
 
 bool lowering_check(Lowering *lowering, Status status) {
-  if (lowering->status) {
-    status_free(status);
-    return false;
-  }
-  lowering->status = status;
-  return status == STATUS_OK;
+  return status_keep_first(&lowering->status, status);
 }
 
 void *lowering_allocate(Lowering *lowering, int count, size_t size) {

@@ -197,11 +197,17 @@ TEST(tensors_of_every_type_survive_encoding) {
     for (int64_t i = 0; i < tensor->count; i++) {
       tensor_set_integer(tensor, i, dice_below(&dice, spread) - 50);
     }
-    assert_ok(tensor_encode(tensor, &buffer));
-    assert_ok(tensor_decode(buffer_bytes(&buffer), &copy));
-    assert_true(tensor_equal(tensor, copy));
+    Attr attr = attr_tensor("value", tensor);
+    Arena arena = {0};
+    assert_ok(attr_encode(&attr, &buffer));
+    assert_ok(attr_decode(buffer_bytes(&buffer), &arena, "value", &attr));
+    if (attr.kind == ATTR_SHORT_TENSOR) {
+      assert_ok(short_tensor_expand(attr.short_tensor, &copy));
+    }
+    assert_true(tensor_equal(tensor, copy ? copy : attr.tensor));
     tensor_release(tensor);
     tensor_release(copy);
+    arena_free(&arena);
     buffer_free(&buffer);
   }
 }

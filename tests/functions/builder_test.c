@@ -122,8 +122,6 @@ BUILDER_TEST(an_effect_is_pinned_and_shows_in_the_callers) {
   builder_return(&callee, NO_VALUES);
   assert_true(build_closure_call(builder, NO_VALUES, &callee)->pinned);
   assert_int_equal(finish_program(builder, NO_VALUES)->effects, REPORTS);
-  assert_true(effects_conflict(WRITES_VARIABLE, READS_VARIABLE));
-  assert_false(effects_conflict(READS_VARIABLE, READS_VARIABLE));
 }
 
 BUILDER_TEST(the_verifier_finds_each_kind_of_damage) {

@@ -9,7 +9,7 @@
 #include "compat/files/checkpoint/record_table.h"
 #include "compat/files/proto/tensor_message.h"
 #include "compat/files/region.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 typedef struct {
   Region region;

@@ -8,7 +8,7 @@
 #include "compat/files/checkpoint/crc32c.h"
 #include "compat/files/checkpoint/record_table.h"
 #include "compat/files/proto/tensor_message.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 enum { BUNDLE_VERSION = 1, INTERIM_SHARDS = 2 };
 

@@ -290,22 +290,3 @@ Status shape_decode(Bytes bytes, Shape *out_shape) {
   unpacker_free(&unpacker);
   return status;
 }
-
-Status tensor_decode(Bytes bytes, Tensor **out_tensor) {
-  Unpacker unpacker = {0};
-  Pb__TensorProto *message = NULL;
-  ShortTensor given;
-  Status status = message_unpack(&unpacker, &pb__tensor_proto__descriptor, bytes, &message);
-  if (!status) {
-    status = tensor_from_message(message, &given);
-  }
-  unpacker_free(&unpacker);
-  TRY(status);
-  if (given.elements->count == shape_count(&given.shape)) {
-    *out_tensor = given.elements;
-    return STATUS_OK;
-  }
-  status = short_tensor_expand(&given, out_tensor);
-  tensor_release(given.elements);
-  return status;
-}

@@ -207,13 +207,6 @@ Status shape_encode(const Shape *shape, Buffer *buffer) {
   return pack_and_free(built, message, &arena, buffer);
 }
 
-Status tensor_encode(const Tensor *tensor, Buffer *buffer) {
-  Arena arena = {0};
-  Pb__TensorProto *message = NULL;
-  Status built = tensor_to_message(&arena, tensor, &tensor->shape, &message);
-  return pack_and_free(built, message, &arena, buffer);
-}
-
 Status versions_encode(const Graph *graph, Buffer *buffer) {
   Pb__VersionDef versions = versions_of(graph);
   return message_pack(&versions.base, buffer);

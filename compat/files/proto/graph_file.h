@@ -32,10 +32,6 @@ MUST_CHECK Status attr_encode(const Attr *attr, Buffer *buffer);
 MUST_CHECK Status shape_decode(Bytes bytes, Shape *out_shape);
 MUST_CHECK Status shape_encode(const Shape *shape, Buffer *buffer);
 
-/* A TensorProto. The caller owns the decoded tensor. */
-MUST_CHECK Status tensor_decode(Bytes bytes, Tensor **out_tensor);
-MUST_CHECK Status tensor_encode(const Tensor *tensor, Buffer *buffer);
-
 /* The graph's VersionDef. */
 MUST_CHECK Status versions_encode(const Graph *graph, Buffer *buffer);
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "compat/files/unicode.h"
+#include "functions/support/utf8.h"
 
 enum { LONGEST_QUOTED_WORD = 40 };
 
@@ -157,7 +157,7 @@ static void batch_add(Batch *batch, uint32_t value, bool is_wide) {
   if (!is_wide) {
     batch->bytes[batch->size++] = (char)value;
   } else if (batch->buffer) {
-    append_utf8(batch->buffer, value);
+    utf8_append(batch->buffer, value);
   }
 }
 

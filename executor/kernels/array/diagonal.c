@@ -73,9 +73,9 @@ static Status run_matrix_band_part(KernelCall *call) {
   int64_t lower = tensor_index(call->inputs[1], 0);
   int64_t upper = tensor_index(call->inputs[2], 0);
   if (lower > rows || upper > columns) {
-    return status_invalid("%" PRId64 " lower and %" PRId64
-                          " upper diagonals do not fit in shape %s",
-                          lower, upper, shape_text(&call->inputs[0]->shape).text);
+    return status_misshapen("%" PRId64 " lower and %" PRId64
+                            " upper diagonals do not fit in shape %s",
+                            lower, upper, shape_text(&call->inputs[0]->shape).text);
   }
   TRY(kernel_output_from_input(call, 0, 0));
   Tensor *output = call->outputs[0];

@@ -33,9 +33,9 @@ Status positions_check(const Positions *positions) {
       int64_t index = tensor_index(positions->indices, i * positions->depth + axis);
       int64_t size = positions->shape->dims[axis];
       if (index < 0 || index >= size) {
-        return status_invalid("indices[%" PRId64 "] = %" PRId64 " is not in [0, %" PRId64
-                              "), on axis %d of shape %s",
-                              i, index, size, axis, shape_text(positions->shape).text);
+        return status_misshapen("indices[%" PRId64 "] = %" PRId64 " is not in [0, %" PRId64
+                                "), on axis %d of shape %s",
+                                i, index, size, axis, shape_text(positions->shape).text);
       }
     }
   }

@@ -19,10 +19,10 @@ static Status check_divisors(const Tensor *updates, Combine how) {
 
 static Status refuse_updates(const Tensor *target, const Tensor *indices, const Tensor *updates,
                              const Shape *expected) {
-  return status_invalid("indices of shape %s into a tensor of shape %s need updates of shape %s, "
-                        "but those have shape %s",
-                        shape_text(&indices->shape).text, shape_text(&target->shape).text,
-                        shape_text(expected).text, shape_text(&updates->shape).text);
+  return status_misshapen("indices of shape %s into a tensor of shape %s need updates of shape %s, "
+                          "but those have shape %s",
+                          shape_text(&indices->shape).text, shape_text(&target->shape).text,
+                          shape_text(expected).text, shape_text(&updates->shape).text);
 }
 
 static Status find_combiner(const Tensor *target, const Tensor *updates, Combine how,
@@ -37,7 +37,7 @@ static Status find_combiner(const Tensor *target, const Tensor *updates, Combine
 
 Status scatter_rows(Tensor *target, const Tensor *indices, const Tensor *updates, Combine how) {
   if (target->shape.rank == 0) {
-    return status_invalid("a scalar has no rows to update");
+    return status_misshapen("a scalar has no rows to update");
   }
   Shape expected = indices->shape;
   TRY(shape_extend(&expected, &target->shape, 1, target->shape.rank));

@@ -7,6 +7,7 @@
 #include "executor/kernels/array/strided.h"
 #include "executor/kernels/math/combine.h"
 #include "executor/threads/parallel.h"
+#include "functions/support/containers/heap.h"
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 #define NAN_KEY UINT64_MAX
@@ -106,21 +107,15 @@ typedef struct {
   int64_t index;
 } Candidate;
 
-static bool is_worse(Candidate a, Candidate b) {
-  return a.key < b.key || (a.key == b.key && a.index > b.index);
+static bool is_worse(const void *left, const void *right) {
+  const Candidate *a = left;
+  const Candidate *b = right;
+  return a->key < b->key || (a->key == b->key && a->index > b->index);
 }
 
 /* Puts `item` at `place` or below it, in a heap whose root is its worst. */
 static void sift_down(Candidate *heap, int64_t count, int64_t place, Candidate item) {
-  for (int64_t child = 2 * place + 1; child < count; child = 2 * place + 1) {
-    child += child + 1 < count && is_worse(heap[child + 1], heap[child]);
-    if (!is_worse(heap[child], item)) {
-      break;
-    }
-    heap[place] = heap[child];
-    place = child;
-  }
-  heap[place] = item;
+  heap_sift_down(heap, sizeof item, count, place, &item, is_worse);
 }
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "executor/kernels/array/strided.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 static inline bool is_true(const Tensor *tensor, int64_t index) {
   if (tensor->dtype == DTYPE_BOOL) {

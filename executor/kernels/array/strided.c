@@ -341,8 +341,8 @@ static Status broadcast_steps(const Tensor *value, const Shape *shape, int64_t *
   for (int back = 1; back <= shape->rank || back <= value->shape.rank; back++) {
     int64_t size = back <= value->shape.rank ? value->shape.dims[value->shape.rank - back] : 1;
     if (size != 1 && (back > shape->rank || size != shape->dims[shape->rank - back])) {
-      return status_invalid("cannot broadcast a value of shape %s to a slice of shape %s",
-                            shape_text(&value->shape).text, shape_text(shape).text);
+      return status_misshapen("cannot broadcast a value of shape %s to a slice of shape %s",
+                              shape_text(&value->shape).text, shape_text(shape).text);
     }
     if (back <= shape->rank) {
       out_steps[shape->rank - back] = size == 1 ? 0 : step;

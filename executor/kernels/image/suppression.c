@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "executor/kernel.h"
+#include "functions/support/containers/heap.h"
 
 enum { BOXES, SCORES, MOST, BOX_SIZE = 4 };
 
@@ -46,7 +47,9 @@ static float overlap(const float *a, const float *b) {
   return a_area > 0 && b_area > 0 ? shared / (a_area + b_area - shared) : 0;
 }
 
-static bool precedes(const Candidate *a, const Candidate *b) {
+static bool precedes(const void *left, const void *right) {
+  const Candidate *a = left;
+  const Candidate *b = right;
   if (a->score != b->score) {
     return a->score > b->score;
   }
@@ -55,15 +58,7 @@ static bool precedes(const Candidate *a, const Candidate *b) {
 
 static void sift_down(Candidate *heap, int64_t count, int64_t position) {
   Candidate moving = heap[position];
-  for (int64_t child = 2 * position + 1; child < count; child = 2 * position + 1) {
-    child += child + 1 < count && precedes(&heap[child + 1], &heap[child]);
-    if (!precedes(&heap[child], &moving)) {
-      break;
-    }
-    heap[position] = heap[child];
-    position = child;
-  }
-  heap[position] = moving;
+  heap_sift_down(heap, sizeof moving, count, position, &moving, precedes);
 }
 
 /* Lowers a candidate's score for its overlaps, and returns whether it is still one. */

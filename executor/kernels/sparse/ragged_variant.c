@@ -198,8 +198,8 @@ static Status run_variant_gradient(KernelCall *call) {
     if (rows < 0 || rows > joined->shape.dims[0] - done ||
         (values ? values->dtype != joined->dtype || values->count != rows * width
                 : tensor_object(call->inputs[0], index) != NULL)) {
-      return status_invalid("element %lld is no gradient of values of shape %s", (long long)index,
-                            shape_text(&joined->shape).text);
+      return status_misshapen("element %lld is no gradient of values of shape %s", (long long)index,
+                              shape_text(&joined->shape).text);
     }
     if (values) {
       tensor_copy_elements(joined, done * width, values, 0, values->count);

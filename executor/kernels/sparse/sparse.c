@@ -12,7 +12,7 @@ static Status run_sparse_to_dense(KernelCall *call) {
   fill_elements(dense, 0, dense->count, call->inputs[3]);
   int64_t count = indices->shape.rank == 0 ? 1 : indices->shape.dims[0];
   if (dense->shape.rank == 0 && count > 1) {
-    return status_invalid("a scalar cannot hold %" PRId64 " entries", count);
+    return status_misshapen("a scalar cannot hold %" PRId64 " entries", count);
   }
   Positions positions = {indices, &dense->shape, dense->shape.rank, count, 1};
   TRY(positions_check(&positions));
@@ -39,7 +39,7 @@ static Status multiply_sizes(const Tensor *sizes, int64_t *out_product, int64_t 
     if (size == -1 && out_open_axis && *out_open_axis == UNKNOWN) {
       *out_open_axis = axis;
     } else if (size < 0) {
-      return status_invalid("size %" PRId64 " of a shape cannot be %" PRId64, axis, size);
+      return status_misshapen("size %" PRId64 " of a shape cannot be %" PRId64, axis, size);
     } else {
       TRY(size_multiply(*out_product, size, out_product));
     }

@@ -37,8 +37,8 @@ static Status list_at(const KernelCall *call, int input, int64_t index, List **o
 /* The list in input 0. */
 static Status input_list(const KernelCall *call, List **out_list) {
   if (call->inputs[0]->shape.rank != 0) {
-    return status_invalid("a list's handle must be a scalar, but has shape %s",
-                          shape_text(&call->inputs[0]->shape).text);
+    return status_misshapen("a list's handle must be a scalar, but has shape %s",
+                            shape_text(&call->inputs[0]->shape).text);
   }
   return list_at(call, 0, 0, out_list);
 }
@@ -71,8 +71,8 @@ static Status wanted_shape(const KernelCall *call, int input, const Shape *known
                            Shape *out_shape) {
   TRY(read_partial_shape(call->inputs[input], out_shape));
   if (!shape_compatible(out_shape, known)) {
-    return status_invalid("the elements have shape %s, but shape %s is asked for",
-                          shape_text(known).text, shape_text(out_shape).text);
+    return status_misshapen("the elements have shape %s, but shape %s is asked for",
+                            shape_text(known).text, shape_text(out_shape).text);
   }
   return shape_merge(out_shape, known, out_shape);
 }
@@ -96,7 +96,7 @@ static Status run_reserve(KernelCall *call) {
 static Status run_from_tensor(KernelCall *call) {
   Tensor *tensor = call->inputs[0];
   if (tensor->shape.rank == 0) {
-    return status_invalid("cannot make a list from a scalar");
+    return status_misshapen("cannot make a list from a scalar");
   }
   List *list;
   TRY(output_new_list(call, 1, 0, &list));
@@ -135,9 +135,9 @@ static Status run_push_batch(KernelCall *call) {
 
 static Status append_all(List *list, const List *tail) {
   if (!shape_equal(&list->element_shape, &tail->element_shape)) {
-    return status_invalid("the lists have different element shapes, %s and %s",
-                          shape_text(&list->element_shape).text,
-                          shape_text(&tail->element_shape).text);
+    return status_misshapen("the lists have different element shapes, %s and %s",
+                            shape_text(&list->element_shape).text,
+                            shape_text(&tail->element_shape).text);
   }
   list->max_length = UNKNOWN;
   int64_t start = list_length(list);

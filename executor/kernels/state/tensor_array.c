@@ -220,8 +220,8 @@ static Status read_one(KernelCall *call, Array *array) {
 
 static Status gather(KernelCall *call, Array *array) {
   if (call->inputs[1]->shape.rank != 1) {
-    return status_invalid("the indices must be a vector, but have shape %s",
-                          shape_text(&call->inputs[1]->shape).text);
+    return status_misshapen("the indices must be a vector, but have shape %s",
+                            shape_text(&call->inputs[1]->shape).text);
   }
   TRY(list_check_dtype(array->elements, call->types[0].dtype));
   TRY(begin_reading(array, call->inputs[1]));

@@ -152,7 +152,7 @@ static Status update_generator(KernelCall *call, Tensor **value, Combine how) {
   TRY(read_int32(call->inputs[1], "alg", &algorithm));
   TRY(philox_check_algorithm(algorithm));
   if ((*value)->dtype != DTYPE_INT64 || (*value)->count < 3 || call->inputs[2]->count != 1) {
-    return status_invalid("a generator needs three int64 of state and a scalar delta");
+    return status_misshapen("a generator needs three int64 of state and a scalar delta");
   }
   TRY(tensor_create_from(DTYPE_INT64, &SHAPE(3), (*value)->data, &call->outputs[0]));
   uint64_t *words = (*value)->data;

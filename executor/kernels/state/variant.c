@@ -251,8 +251,8 @@ static Status run_from_value(KernelCall *call) {
 static Status input_optional(const KernelCall *call, const Bundle **out_optional) {
   const Tensor *handle = call->inputs[0];
   if (handle->shape.rank != 0) {
-    return status_invalid("an optional must be a scalar, but has shape %s",
-                          shape_text(&handle->shape).text);
+    return status_misshapen("an optional must be a scalar, but has shape %s",
+                            shape_text(&handle->shape).text);
   }
   const Object *object = tensor_object(handle, 0);
   if (object && object->kind != &optional_class) {

@@ -7,7 +7,7 @@
  * counted, and read into its outputs. */
 #include "executor/kernel.h"
 #include "functions/ops/families/network/decode.h"
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 #include "functions/support/wire.h"
 
 enum { FEATURES = 1, ENTRY = 1, KEY = 1, FEATURE = 2, VALUE = 1 };
@@ -192,8 +192,8 @@ static Status write_dense(const Parser *parser, Column *column, int feature) {
     bool fits = is_padded ? cell->count <= room && (unit == 0 || cell->count % unit == 0)
                           : (cell->kind != 0 ? cell->count : fallback->count) == room;
     if (!fits) {
-      return status_invalid("record %lld has %lld values, but the model wants shape %s",
-                            (long long)record, (long long)cell->count, shape_text(declared).text);
+      return status_misshapen("record %lld has %lld values, but the model wants shape %s",
+                              (long long)record, (long long)cell->count, shape_text(declared).text);
     }
     TRY(read_cell(cell, values, record * room));
     for (int64_t i = cell->count; i < room; i++) {

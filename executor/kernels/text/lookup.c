@@ -24,8 +24,8 @@ static Status find(KernelCall *call, LookupTable *table) {
   const Tensor *defaults = call->inputs[2];
   TRY(check_readable(table, keys->dtype, defaults->dtype));
   if (defaults->shape.rank != 0 && !shape_equal(&defaults->shape, &keys->shape)) {
-    return status_invalid("the default must be a scalar or shaped like the keys, not %s",
-                          shape_text(&defaults->shape).text);
+    return status_misshapen("the default must be a scalar or shaped like the keys, not %s",
+                            shape_text(&defaults->shape).text);
   }
   TRY(kernel_output(call, 0));
   for (int64_t position = 0; position < keys->count; position++) {

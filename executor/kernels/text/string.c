@@ -116,11 +116,6 @@ static Status run_segment_join(KernelCall *call) {
   return status;
 }
 
-static bool is_character(int64_t code) {
-  bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= 0 && code <= 0x10ffff && !is_surrogate;
-}
-
 static Status make_encoded(const KernelCall *call, int64_t index, Buffer *text) {
   const char *errors = attrs_string(call->node->attrs, "errors");
   int64_t replacement = attrs_int(call->node->attrs, "replacement_char");
@@ -132,11 +127,11 @@ static Status make_encoded(const KernelCall *call, int64_t index, Buffer *text) 
   for (int64_t position = first; position < end; position++) {
     int64_t code = tensor_index(call->inputs[0], position);
     if (is_character(code)) {
-      utf8_append(text, (int32_t)code);
+      utf8_append(text, code);
     } else if (strcmp(errors, "strict") == 0 || !is_character(replacement)) {
       return status_invalid("%lld is no Unicode character", (long long)code);
     } else if (strcmp(errors, "ignore") != 0) {
-      utf8_append(text, (int32_t)replacement);
+      utf8_append(text, replacement);
     }
   }
   return STATUS_OK;

@@ -1,10 +1,9 @@
-/* What the kernels on strings and tables share: UTF-8, numbers in text, and fingerprints. */
+/* What the kernels on strings and tables share: numbers in text, and fingerprints. */
 #ifndef WHORL_EXECUTOR_KERNELS_TEXT_TEXT_H
 #define WHORL_EXECUTOR_KERNELS_TEXT_TEXT_H
 
 #include "functions/support/tensor.h"
-
-enum { MALFORMED_CHARACTER = -1 };
+#include "functions/support/utf8.h"
 
 static inline Bytes tensor_string(const Tensor *tensor, int64_t index) {
   return string_bytes(tensor_object(tensor, index));
@@ -16,20 +15,10 @@ static inline Bytes element_bytes(const Tensor *tensor, int64_t index) {
                                        : (Bytes){tensor_at(tensor, index), tensor->element_size};
 }
 
-static inline Bytes bytes_after(Bytes bytes, size_t count) {
-  return (Bytes){bytes.data + count, bytes.size - count};
-}
-
 bool is_ascii_space(char character);
 
 /* Without white space at either end. */
 Bytes bytes_trim(Bytes text);
-
-/* Takes one character off `*text`, which is not empty. A malformed one is the longest start of a
- * valid sequence, or else one byte. */
-int32_t utf8_take(Bytes *text);
-
-void utf8_append(Buffer *buffer, int32_t character);
 
 /* Sets an element of a string tensor to the text in `buffer`, which it empties for the next. */
 MUST_CHECK Status tensor_take_text(Tensor *tensor, int64_t index, Buffer *buffer);

@@ -143,8 +143,8 @@ Status slice_resolve_strided(const Shape *input, const SliceMasks *masks, const 
     named_axes += !has_bit(masks->ellipsis | masks->new_axis, item);
   }
   if (named_axes > input->rank) {
-    return status_invalid("the slice indexes %d axes, but the tensor has shape %s", named_axes,
-                          shape_text(input).text);
+    return status_misshapen("the slice indexes %d axes, but the tensor has shape %s", named_axes,
+                            shape_text(input).text);
   }
   begin_slice(out_slice);
   for (int item = 0; item < count; item++) {

@@ -1,7 +1,7 @@
 /* A hash table from bytes to pointers, in an arena. A zeroed Table is empty and ready.
  * There is no iteration, so that no result can depend on the order of hashes. */
-#ifndef WHORL_FUNCTIONS_SUPPORT_TABLE_H
-#define WHORL_FUNCTIONS_SUPPORT_TABLE_H
+#ifndef WHORL_FUNCTIONS_SUPPORT_CONTAINERS_TABLE_H
+#define WHORL_FUNCTIONS_SUPPORT_CONTAINERS_TABLE_H
 
 #include "functions/support/arena.h"
 

@@ -1,5 +1,5 @@
 /* Open addressing with linear probing, at most three quarters full. */
-#include "functions/support/table.h"
+#include "functions/support/containers/table.h"
 
 #include <string.h>
 
