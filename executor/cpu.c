@@ -61,6 +61,20 @@ static void leave_float_mode(const CpuMode *mode) {
   }
 }
 
+#elif defined(__aarch64__)
+
+/* The rest of the control register is zero, which rounds to nearest and masks every trap. */
+enum { FLUSH_TO_ZERO = 1 << 24 };
+
+static void enter_float_mode(CpuMode *mode) {
+  __asm__ volatile("mrs %0, fpcr; mrs %1, fpsr" : "=r"(mode->control), "=r"(mode->flags));
+  __asm__ volatile("msr fpcr, %0" : : "r"((unsigned long)FLUSH_TO_ZERO));
+}
+
+static void leave_float_mode(const CpuMode *mode) {
+  __asm__ volatile("msr fpcr, %0; msr fpsr, %1" : : "r"(mode->control), "r"(mode->flags));
+}
+
 #else
 
 static void enter_float_mode(CpuMode *mode) {

@@ -9,6 +9,8 @@ typedef struct {
 #ifdef __x86_64__
   unsigned sse_control;
   unsigned short x87_control;
+#elif defined(__aarch64__)
+  unsigned long control, flags;
 #else
   fenv_t environment;
 #endif

@@ -23,7 +23,7 @@ typedef _Complex double c128;
 #define ALWAYS_INLINE static inline __attribute__((always_inline, unused))
 
 ALWAYS_INLINE f32 multiply_add(f32 a, f32 b, f32 c) {
-#ifdef __FMA__
+#if defined(__FMA__) || defined(__aarch64__)
   return __builtin_fmaf(a, b, c);
 #else
   return a * b + c;
@@ -161,7 +161,7 @@ ALWAYS_INLINE f32 erf_f32(f32 x) {
 
 /* The float64 functions follow the float32 ones step for step. */
 ALWAYS_INLINE f64 multiply_add_f64(f64 a, f64 b, f64 c) {
-#ifdef __FMA__
+#if defined(__FMA__) || defined(__aarch64__)
   return __builtin_fma(a, b, c);
 #else
   return a * b + c;

@@ -11,6 +11,9 @@ enum { REGISTER_FLOATS = 16 };
 #elif defined(WHORL_BUILDING_AVX2)
 #include <immintrin.h>
 enum { REGISTER_FLOATS = 8 };
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+enum { REGISTER_FLOATS = 4 };
 #else
 enum { REGISTER_FLOATS = 4 };
 #endif
@@ -184,7 +187,11 @@ SPECIALIZED Register register_splat(float value) {
 }
 
 SPECIALIZED Register register_multiply_add(Register a, Register b, Register c) {
+#ifdef __aarch64__
+  return vfmaq_f32(c, a, b);
+#else
   return a * b + c;
+#endif
 }
 
 SPECIALIZED Register register_clamp(Register value, Register low, Register high) {
