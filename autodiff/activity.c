@@ -106,8 +106,8 @@ static Status add_vertices(Analysis *analysis, const Function *function) {
 
 /* Whether each output's gradient is simply that of the input at the same position. */
 static bool hands_on(const Node *node) {
-  return node->op == OP_Identity || node->op == OP_IdentityN || node->op == OP_Snapshot ||
-         node->op == OP_ReadVariableOp;
+  bool stops = node->op == OP_StopGradient || node->op == OP_PreventGradient;
+  return (op_has(node->op, FORWARDS) && !stops) || node->op == OP_ReadVariableOp;
 }
 
 /* Each of `wrt` is its own accumulator, since its gradient must leave out the other uses of its

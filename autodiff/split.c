@@ -41,33 +41,9 @@ typedef struct {
   Derivative *derivative;
 } Split;
 
-static bool is_measure(Op op) {
-  return op == OP_Shape || op == OP_Size || op == OP_Rank || op == OP_TensorListLength ||
-         op == OP_TensorListElementShape;
-}
-
-static bool is_cheap(Op op) {
-  static const Op cheap[] = {
-      OP_AddV2,      OP_Sub,       OP_Mul,          OP_Neg,
-      OP_Square,     OP_Abs,       OP_Maximum,      OP_Minimum,
-      OP_Relu,       OP_Cast,      OP_Less,         OP_LessEqual,
-      OP_Greater,    OP_Equal,     OP_NotEqual,     OP_GreaterEqual,
-      OP_LogicalAnd, OP_LogicalOr, OP_LogicalNot,   OP_SelectV2,
-      OP_FloorMod,   OP_FloorDiv,  OP_Reshape,      OP_ExpandDims,
-      OP_Squeeze,    OP_Slice,     OP_StridedSlice, OP_ConcatV2,
-      OP_Pack,       OP_Fill,      OP_BroadcastTo,  OP_Range,
-      OP_OneHot,     OP_Tile,      OP_GatherV2,     OP_TensorListGetItem,
-  };
-  for (int i = 0; i < COUNT_OF(cheap); i++) {
-    if (cheap[i] == op) {
-      return true;
-    }
-  }
-  return false;
-}
-
+/* An IdentityN is left out, since computing one of its outputs again would need all its inputs. */
 static bool is_renaming(Op op) {
-  return op == OP_Identity || op == OP_StopGradient;
+  return op_has(op, FORWARDS) && op != OP_IdentityN;
 }
 
 static double bytes_of(const Type *type) {
@@ -119,7 +95,7 @@ static Status find_sides(Split *split) {
     NodeChoice *choice = &split->nodes[id];
     if (id < joint->first_backward) {
       choice->is_forward = id < joint->source->parameter_count || id >= function->parameter_count;
-    } else if (is_measure(node->op) && split->nodes[node->inputs[0].node->id].is_forward) {
+    } else if (op_has(node->op, READS_SHAPE) && split->nodes[node->inputs[0].node->id].is_forward) {
       NodeChoice *measured = &split->nodes[node->inputs[0].node->id];
       choice->is_forward = true;
       choice->next_measure = measured->measures;
@@ -157,9 +133,9 @@ static void choose_for_node(Split *split, const Node *node) {
   }
   if (choice->is_invariant || is_renaming(node->op)) {
     choice->is_cheaper_again = true;
-  } else if (is_measure(node->op)) {
+  } else if (op_has(node->op, READS_SHAPE)) {
     choice->is_cheaper_again = choice_of(split, node->inputs[0])->is_needed;
-  } else if (is_cheap(node->op)) {
+  } else if (op_has(node->op, RECOMPUTABLE)) {
     choice->is_cheaper_again = inputs_cost < bytes_of(&node->types[0]);
   }
   for (int i = 0; i < node->output_count; i++) {

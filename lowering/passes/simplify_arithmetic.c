@@ -36,7 +36,7 @@ static Value before_broadcast(Value value) {
     if (node->op == OP_Fill && value_shape(node->inputs[1])->rank == 0) {
       return node->inputs[1];
     }
-    bool is_single = node->op == OP_Reshape && value_shape(node->inputs[0])->rank == 0;
+    bool is_single = op_has(node->op, RESHAPES) && value_shape(node->inputs[0])->rank == 0;
     if (!node->proven || !(is_single || node->op == OP_BroadcastTo ||
                            (node->op == OP_Tile && tile_broadcasts(node)))) {
       break;

@@ -54,11 +54,6 @@ static bool is_rectifier(const Node *node) {
   return node->op == OP_Relu || node->op == OP_Relu6;
 }
 
-/* Such as the Squeeze that makes a convolution one-dimensional. */
-static bool only_reshapes(const Node *node) {
-  return node->op == OP_Reshape || node->op == OP_Squeeze || node->op == OP_ExpandDims;
-}
-
 /* The input of a sum or a product that does not come from `before`. */
 static Value other_operand(const Node *step, const Node *before) {
   return step->inputs[step->inputs[0].node == before];
@@ -69,7 +64,7 @@ static bool continues_layer(const Node *step, const Node *before) {
       step->types[0].shape.rank < 1) {
     return false;
   }
-  if (is_rectifier(step) || only_reshapes(step)) {
+  if (is_rectifier(step) || op_has(step->op, RESHAPES)) {
     return true;
   }
   if (step->op != OP_AddV2 && step->op != OP_Mul &&
@@ -95,7 +90,7 @@ static const Node *find_layer(const Node *convolution, const Uses *uses, Layer *
       break;
     }
     layer->steps[count] = last = step;
-    layer->step_count = only_reshapes(step) ? layer->step_count : count + 1;
+    layer->step_count = op_has(step->op, RESHAPES) ? layer->step_count : count + 1;
   }
   if (layer->step_count > 0) {
     return layer->steps[layer->step_count - 1];
@@ -127,7 +122,7 @@ static Affine build_affine(Rewriter *rewriter, const Layer *layer) {
   const Node *before = layer->convolution;
   for (int i = 0; i < layer->step_count; before = layer->steps[i++]) {
     const Node *step = layer->steps[i];
-    if (!is_rectifier(step) && !only_reshapes(step)) {
+    if (!is_rectifier(step) && !op_has(step->op, RESHAPES)) {
       builder->origin = step->origin;
       take_step(builder, &affine, step->op, rewriter_get(rewriter, other_operand(step, before)));
     }
@@ -168,7 +163,7 @@ static bool replace_layer(Rewriter *rewriter, const Node *last, void *context) {
   Value result = build_layer(rewriter, layer, last);
   for (int i = 0; i < layer->step_count; i++) {
     const Node *step = layer->steps[i];
-    Value *inputs = only_reshapes(step) ? rewriter_inputs(rewriter, step) : NULL;
+    Value *inputs = op_has(step->op, RESHAPES) ? rewriter_inputs(rewriter, step) : NULL;
     if (inputs) {
       inputs[0] = result;
       rewriter->builder->origin = step->origin;

@@ -57,7 +57,7 @@ static Value index_of_read(const Node *read) {
                     attrs_int(read->attrs, "ellipsis_mask") == 0 &&
                     attrs_int(read->attrs, "new_axis_mask") == 0 &&
                     attrs_int(read->attrs, "begin_mask") == 0 && is_single(read->inputs[3], 1);
-    bool wraps_one = begin->op == OP_Pack || begin->op == OP_Reshape || begin->op == OP_ExpandDims;
+    bool wraps_one = begin->op == OP_Pack || op_has(begin->op, RESHAPES);
     return is_plain && wraps_one ? begin->inputs[0] : NO_VALUE;
   }
   default:
