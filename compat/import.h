@@ -2,7 +2,7 @@
 #ifndef WHORL_COMPAT_IMPORT_H
 #define WHORL_COMPAT_IMPORT_H
 
-#include "functions/graph/graph.h"
+#include "functions/graph/declared.h"
 #include "functions/ir/ir.h"
 #include "functions/support/problems.h"
 
@@ -59,14 +59,6 @@ MUST_CHECK Status import_for_writing(const Graph *graph, const char *const *kept
 /* Fails, with one message that lists them all, if the closure of `root` holds ops that Whorl lacks
  * or placeholders that were not fed. Call it once what is not needed has been removed. */
 MUST_CHECK Status import_check_runnable(Function *root);
-
-/* What the graph itself declares of the tensor `name`: for parsing a literal or checking a feed.
- * The dtype is invalid if its op is unknown. Fails if there is no such tensor. */
-MUST_CHECK Status import_declared_type(const Graph *graph, const char *name, Type *out_type);
-
-/* The node that a name from outside the graph means. `role` says what it is, for the message. */
-MUST_CHECK Status find_named_node(const GraphBody *source, const char *name, const char *role,
-                                  const GraphNode **out_node);
 
 /* The op on resources that does what a border op does, or NULL. */
 const OpDefinition *modern_twin(Op op);

@@ -107,11 +107,11 @@ static Status call_loaded(GraphBuilder *builder, const char *name, Handles argum
   if (!graph_find_function(builder->graph, name) || op_find(name)) {
     return status_error(CODE_NOT_FOUND, "the graph has no function '%s'", name);
   }
-  Value *shadows;
-  TRY(shadows_of(builder, arguments, &shadows));
+  Value *values;
+  TRY(inferred_values(builder, arguments, &values));
   Inferred inferred;
-  TRY(status_prefix(graph_types_infer(builder->shadow, name, NO_ATTRS,
-                                      (Values){shadows, arguments.count}, &inferred),
+  TRY(status_prefix(graph_types_infer(builder->graph_types, name, NO_ATTRS,
+                                      (Values){values, arguments.count}, &inferred),
                     "cannot call '%s'", name));
   Attr results;
   TRY(list_dtypes(builder, "Tout", (TypeArray){inferred.node->types, inferred.node->output_count},

@@ -1,4 +1,4 @@
-/* The author's life, its handles, and the rule of which value may be used where. */
+/* The builder's life, its handles, and the rule of which value may be used where. */
 #include "api/builder/graph_builder.h"
 
 static Status graph_builder_create(Graph *graph, GraphBuilder **out_builder) {
@@ -10,12 +10,12 @@ static Status graph_builder_create(Graph *graph, GraphBuilder **out_builder) {
   builder->tag = (int64_t)(atomic_fetch_add(&builders_so_far, 1) % INT32_MAX + 1) << 32;
   builder->top = (Scope){.kind = SCOPE_TOP, .is_open = true};
   builder->scope = &builder->top;
-  return graph_types_create(graph, &builder->shadow);
+  return graph_types_create(graph, &builder->graph_types);
 }
 
 void graph_builder_free(GraphBuilder *builder) {
   if (builder) {
-    graph_types_free(builder->shadow);
+    graph_types_free(builder->graph_types);
     arena_free(&builder->arena);
     memory_free(builder);
   }
@@ -99,7 +99,7 @@ const Slot *slot_of(const GraphBuilder *builder, whorl_value handle) {
 
 const Type *handle_type(const GraphBuilder *builder, whorl_value handle) {
   const Slot *slot = slot_of(builder, handle);
-  return value_type(slot ? slot->shadow : NO_VALUE);
+  return value_type(slot ? slot->inferred : NO_VALUE);
 }
 
 static Status name_output(GraphBuilder *builder, const Made *made, const Inferred *inferred,
@@ -228,7 +228,7 @@ Status require_usable(GraphBuilder *builder, Handles handles) {
 Status require_tensors(GraphBuilder *builder, Handles handles) {
   TRY(require_usable(builder, handles));
   for (int i = 0; i < handles.count; i++) {
-    if (!slot_of(builder, handles.items[i])->shadow.node) {
+    if (!slot_of(builder, handles.items[i])->inferred.node) {
       return status_invalid("%s gives no value", handle_text(builder, handles.items[i]));
     }
   }

@@ -1,6 +1,6 @@
 /* The inside of whorl/builder.h: what a graph remembers while someone builds on it.
  *
- * The builder writes ordinary graph nodes, and infers their types in a shadow. Each scope is one
+ * The builder writes ordinary graph nodes, and infers their types as it goes. Each scope is one
  * or more of the graph's functions, its parts, which share their parameters: a loop's condition and
  * body, or a branch's arms. A scope's captures are known only once all that it calls has ended, so
  * signatures and the nodes that use them are completed when the outermost scope ends.
@@ -61,7 +61,7 @@ typedef struct Scope {
   Table capture_names;  /* From a captured value to its parameter's name. */
   HandleArray operands; /* The first inputs of its node: initial values, or a selector. */
   TypeArray results;    /* As far as they are known. */
-  Values last_given;    /* The shadows of the results of the part that ended last. */
+  Values last_given;    /* What was inferred of the results of the part that ended last. */
   Effects effects;
   EffectOrder order;   /* Within the part being built. */
   whorl_value counter; /* The last parameter of a loop that counts its trips; else 0. */
@@ -93,7 +93,7 @@ typedef struct {
 /* What a handle stands for. */
 typedef struct {
   Made *made;
-  Value shadow;          /* "None" for a node without outputs. */
+  Value inferred;        /* "None" for a node without outputs. */
   const char *reference; /* How an input in its own scope names it. */
 } Slot;
 
@@ -108,7 +108,7 @@ typedef struct {
 typedef struct GraphBuilder {
   Graph *graph;
   Arena arena;
-  GraphTypes *shadow;
+  GraphTypes *graph_types;
   int64_t tag; /* The high bits of its handles, which tell them from another graph's. */
   int serial;  /* For names. */
   const char *location;
@@ -188,8 +188,8 @@ typedef struct {
 MUST_CHECK Status add_node(GraphBuilder *builder, const NodePlan *plan, whorl_value *out_value);
 whorl_value emit(whorl_graph *graph, const NodePlan *plan);
 
-/* The shadows of usable tensors, in an array that lives as long as the graph. */
-MUST_CHECK Status shadows_of(GraphBuilder *builder, Handles handles, Value **out_shadows);
+/* What was inferred of usable tensors, in an array that lives as long as the graph. */
+MUST_CHECK Status inferred_values(GraphBuilder *builder, Handles handles, Value **out_values);
 
 /* Emits an op on tensors, reading each variable among `inputs`. */
 whorl_value compute(whorl_graph *graph, Op op, Handles inputs, Attrs attrs);

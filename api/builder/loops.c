@@ -12,8 +12,8 @@ static Status add_variable(GraphBuilder *builder, whorl_value initial, whorl_val
   }
   TRY(ARRAY_PUSH(&builder->arena, &builder->scope->operands, initial));
   TRY(scope_add_parameter(builder, &type, out_variable));
-  return graph_types_link(builder->shadow, slot_of(builder, *out_variable)->shadow.node,
-                          VALUES(slot_of(builder, initial)->shadow));
+  return graph_types_link(builder->graph_types, slot_of(builder, *out_variable)->inferred.node,
+                          VALUES(slot_of(builder, initial)->inferred));
 }
 
 static Status begin(GraphBuilder *builder, ScopeKind kind, const char *name, Handles initial,
@@ -261,7 +261,7 @@ static whorl_value collect(whorl_graph *graph, whorl_value result) {
 
 static whorl_value stack_list(whorl_graph *graph, whorl_value list, const Type *element,
                               whorl_value trips) {
-  const Tensor *length = value_constant(slot_of(graph->builder, trips)->shadow);
+  const Tensor *length = value_constant(slot_of(graph->builder, trips)->inferred);
   return compute(graph, OP_TensorListStack, HANDLES(list, list_shape(graph, element->shape)),
                  ATTRS(attr_type("element_dtype", element->dtype),
                        attr_int("num_elements", length ? tensor_get_integer(length, 0) : -1)));

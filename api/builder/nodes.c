@@ -13,10 +13,8 @@ static Effects effects_of(const GraphBuilder *builder, const NodePlan *plan,
   if (!definition) {
     return graph_find_function(builder->graph, plan->op)->is_stateful ? ALL_EFFECTS : PURE;
   }
-  for (int i = 0; i < definition->attr_count; i++) {
-    if (definition->attrs[i].kind == ATTR_FUNCTION) {
-      return ALL_EFFECTS;
-    }
+  if (op_takes_function(definition)) {
+    return ALL_EFFECTS;
   }
   bool takes_reference = definition->inputs.count > 0 && definition->inputs.items[0].is_reference;
   return takes_reference ? WRITES_VARIABLE : definition->effects;
@@ -36,28 +34,28 @@ static Status check_attr_names(const OpDefinition *definition, Attrs attrs) {
   return STATUS_OK;
 }
 
-Status shadows_of(GraphBuilder *builder, Handles handles, Value **out_shadows) {
-  TRY(ARENA_NEW(&builder->arena, out_shadows, handles.count));
+Status inferred_values(GraphBuilder *builder, Handles handles, Value **out_values) {
+  TRY(ARENA_NEW(&builder->arena, out_values, handles.count));
   for (int i = 0; i < handles.count; i++) {
-    (*out_shadows)[i] = slot_of(builder, handles.items[i])->shadow;
+    (*out_values)[i] = slot_of(builder, handles.items[i])->inferred;
   }
   return STATUS_OK;
 }
 
 static Status infer(GraphBuilder *builder, const NodePlan *plan, Inferred *out_inferred) {
-  TRY(graph_types_name_next(builder->shadow, plan->name, plan->op, builder->location));
+  TRY(graph_types_name_next(builder->graph_types, plan->name, plan->op, builder->location));
   if (plan->callee) {
     *out_inferred = (Inferred){.attrs = plan->attrs};
-    TRY(graph_types_opaque(builder->shadow, plan->callee->results.items,
+    TRY(graph_types_opaque(builder->graph_types, plan->callee->results.items,
                            plan->callee->results.count, &out_inferred->node));
-    return graph_types_link(builder->shadow, out_inferred->node, plan->callee->last_given);
+    return graph_types_link(builder->graph_types, out_inferred->node, plan->callee->last_given);
   }
-  Value *shadows;
-  TRY(shadows_of(builder, plan->inputs, &shadows));
+  Value *values;
+  TRY(inferred_values(builder, plan->inputs, &values));
   TRY(check_attr_names(op_find(plan->op), plan->attrs));
   Environment environment = environment_enter();
-  Status status = graph_types_infer(builder->shadow, plan->op, plan->attrs,
-                                    (Values){shadows, plan->inputs.count}, out_inferred);
+  Status status = graph_types_infer(builder->graph_types, plan->op, plan->attrs,
+                                    (Values){values, plan->inputs.count}, out_inferred);
   environment_leave(&environment);
   return status;
 }

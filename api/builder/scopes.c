@@ -90,8 +90,8 @@ Status scope_add_parameter(GraphBuilder *builder, const Type *type, whorl_value 
   TRY(invent_name(builder, scope->kind == SCOPE_FUNCTION ? "parameter" : "state", &made->name));
   Inferred inferred = {0};
   const char *role = scope->kind == SCOPE_FUNCTION ? "a parameter" : "a loop's variable";
-  TRY(graph_types_name_next(builder->shadow, made->name, role, made->location));
-  TRY(graph_types_opaque(builder->shadow, type, 1, &inferred.node));
+  TRY(graph_types_name_next(builder->graph_types, made->name, role, made->location));
+  TRY(graph_types_opaque(builder->graph_types, type, 1, &inferred.node));
   TRY(add_slots(builder, made, &inferred));
   *out_value = made->first;
   return ARRAY_PUSH(&builder->arena, &scope->parameters, made->first);
@@ -129,9 +129,9 @@ static Status add_result(GraphBuilder *builder, Scope *scope, GraphFunction *par
 Status scope_end_part(GraphBuilder *builder, Handles results) {
   TRY(require_tensors(builder, results));
   Scope *scope = builder->scope;
-  Value *shadows;
-  TRY(shadows_of(builder, results, &shadows));
-  scope->last_given = (Values){shadows, results.count};
+  Value *values;
+  TRY(inferred_values(builder, results, &values));
+  scope->last_given = (Values){values, results.count};
   GraphFunction *part = last_part(scope);
   for (int i = 0; i < results.count; i++) {
     TRY(add_result(builder, scope, part, results.items[i]));

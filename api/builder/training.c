@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "api/builder/graph_builder.h"
-#include "api/session/gradient_node.h"
+#include "functions/graph/gradient_node.h"
 
 static Status describe_operands(GraphBuilder *builder, Handles values,
                                 GradientOperands *out_operands) {

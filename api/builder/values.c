@@ -150,7 +150,7 @@ whorl_value whorl_output(whorl_graph *graph, whorl_value value, int32_t index) {
 static Status adopt_node(GraphBuilder *builder, GraphNode *node, Made **out_made) {
   Inferred inferred;
   Environment environment = environment_enter();
-  Status status = graph_types_of_node(builder->shadow, node, &inferred);
+  Status status = graph_types_of_node(builder->graph_types, node, &inferred);
   environment_leave(&environment);
   TRY(status);
   TRY(ARENA_NEW(&builder->arena, out_made, 1));
@@ -167,7 +167,7 @@ static Status find(whorl_graph *graph, const char *given_name, whorl_value *out_
   if (!node) {
     /* Import knows best what was meant. */
     Type type;
-    TRY(import_declared_type(builder->graph, name, &type));
+    TRY(graph_declared_type(builder->graph, name, &type));
     return status_error(CODE_NOT_FOUND, "the graph has no node '%s'", name);
   }
   Made *made = table_get(&builder->top_nodes, parts.node);
@@ -187,7 +187,7 @@ whorl_value whorl_find(whorl_graph *graph, const char *name) {
 
 whorl_value whorl_name(whorl_graph *graph, whorl_value value, const char *name) {
   const Slot *slot = slot_of(builder_of(graph), value);
-  if (slot && !slot->shadow.node) {
+  if (slot && !slot->inferred.node) {
     return whorl_group(graph, name, &value, 1);
   }
   return emit(
@@ -221,11 +221,11 @@ static Status relax(GraphBuilder *builder, whorl_value value, int rank, const in
                           shape_text(&shape).text);
   }
   type.shape = shape;
-  const Node *stand_in;
+  const Node *opaque;
   TRY(add_node(builder, &(NodePlan){.op = "Identity", .inputs = {&value, 1}}, out_value));
-  TRY(graph_types_opaque(builder->shadow, &type, 1, &stand_in));
-  TRY(graph_types_link(builder->shadow, stand_in, VALUES(slot_of(builder, value)->shadow)));
-  builder->slots.items[*out_value - builder->tag].shadow = node_output(stand_in, 0);
+  TRY(graph_types_opaque(builder->graph_types, &type, 1, &opaque));
+  TRY(graph_types_link(builder->graph_types, opaque, VALUES(slot_of(builder, value)->inferred)));
+  builder->slots.items[*out_value - builder->tag].inferred = node_output(opaque, 0);
   return STATUS_OK;
 }
 

@@ -44,7 +44,7 @@ Status list_variables(const Graph *graph, Arena *arena, Names *names) {
 }
 
 Status interface_type(const Graph *graph, const char *name, Type *out_type) {
-  TRY(import_declared_type(graph, name, out_type));
+  TRY(graph_declared_type(graph, name, out_type));
   const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
   if (node && is_variable_node(node)) {
     const Attr *dtype = attrs_find(node->attrs, "dtype");

@@ -104,7 +104,7 @@ static Status find_standings(const Graph *graph, Arena *arena, Standing *standin
 
 Status find_if_valueless(const Graph *graph, const GraphNode *node, bool *out_is_valueless) {
   Type type;
-  Status status = import_declared_type(graph, node->name, &type);
+  Status status = graph_declared_type(graph, node->name, &type);
   *out_is_valueless = status_code(status) == CODE_INVALID_ARGUMENT;
   if (status_code(status) == CODE_RESOURCE_EXHAUSTED) {
     return status;

@@ -1,6 +1,6 @@
 /* The part of whorl/graph.h that makes graphs and resolves their names. */
 #include "api/public/handles.h"
-#include "api/session/gradient_node.h"
+#include "functions/graph/gradient_node.h"
 
 Status graph_handle_create(Model *model, whorl_graph **out_graph) {
   whorl_graph *graph;

@@ -84,7 +84,7 @@ static Status declare_feeds(const whorl_graph *handle, Arena *arena, Request *re
   TRY(ARENA_NEW(arena, &feeds, names.count));
   for (int i = 0; i < names.count; i++) {
     feeds[i].name = names.items[i];
-    TRY(import_declared_type(graph, feeds[i].name, &feeds[i].type));
+    TRY(graph_declared_type(graph, feeds[i].name, &feeds[i].type));
   }
   request->feeds = feeds;
   request->feed_count = names.count;

@@ -104,7 +104,7 @@ static Status feed_literal(whorl_step *step, const char *name, const char *liter
   TRY(graph_handle_check(graph));
   TRY(require_node(graph, ROLE_FEED, resolve_input(graph, name)));
   Type type;
-  TRY(import_declared_type(graph->model.graph, resolve_input(graph, name), &type));
+  TRY(graph_declared_type(graph->model.graph, resolve_input(graph, name), &type));
   Tensor *tensor;
   TRY(status_note(literal_parse(type.dtype, literal, &tensor), "while feeding '%s'", name));
   Status status = feed(step, name, tensor);

@@ -12,33 +12,33 @@ typedef enum {
   BOUND_TO_TABLE_KEYS,
   BOUND_TO_TABLE_VALUES,
   BOUND_TO_OTHER, /* Used in some other way. */
-} BindingKind;
+} EntryKind;
 
 typedef struct {
-  BindingKind kind;
+  EntryKind kind;
   const char *key;
   Bytes slice; /* Empty for the whole tensor. */
   DType dtype;
   const char *variable; /* Its name in the session. */
   Shape shape;          /* What the variable declares. */
   const Node *table;
-} Binding;
+} MapEntry;
 
 typedef struct {
   Library *library; /* Owns all of this. */
-  ARRAY_OF(Binding *) all;
+  ARRAY_OF(MapEntry *) all;
   CheckpointFormat format; /* The one that TensorFlow's restore op would read. */
   /* Assigning each variable its key's value is all that restoring does. */
-  bool are_everything;
+  bool is_complete;
 } CheckpointMap;
 
-/* Both fill zeroed bindings, whose library the caller frees, also after a failure. */
+/* Both fill a zeroed map, whose library the caller frees, also after a failure. */
 
 /* Follows the model's restore op, without running it. Needs the stack that run_isolated gives. */
-MUST_CHECK Status checkpoint_map_of_restore_op(const Model *model, CheckpointMap *bindings);
+MUST_CHECK Status checkpoint_map_of_restore_op(const Model *model, CheckpointMap *map);
 
 /* Binds each variable of the graph to the key of its own name, if the checkpoint has that. */
 MUST_CHECK Status checkpoint_map_by_name(const Graph *graph, const Checkpoint *checkpoint,
-                                         CheckpointMap *bindings);
+                                         CheckpointMap *map);
 
 #endif

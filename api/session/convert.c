@@ -138,10 +138,8 @@ static Status drop_assignments(Converter *converter) {
 
 static Status read_variable(void *context, const Node *handle, Tensor **out_value) {
   Converter *converter = context;
-  const char *container = attrs_string(handle->attrs, "container");
   const char *name;
-  TRY(arena_format(&converter->scratch, &name, "%s%s%s", container, *container ? "/" : "",
-                   attrs_string(handle->attrs, "shared_name")));
+  TRY(resource_name(&converter->scratch, handle->attrs, handle->origin->name, &name));
   return variable_read(session_state(converter->conversion->frozen_from), name, out_value);
 }
 

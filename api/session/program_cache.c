@@ -144,7 +144,7 @@ static Status keep_misfits_exact(const ProgramQuery *query, Feed *feeds) {
     const Shape *fed = &query->step->feeds[i]->shape;
     if (!shape_equal(fed, &feeds[i].type.shape)) {
       Type declared;
-      TRY(import_declared_type(query->graph, feeds[i].name, &declared));
+      TRY(graph_declared_type(query->graph, feeds[i].name, &declared));
       if (!shape_compatible(fed, &declared.shape)) {
         feeds[i].type.shape = *fed;
       }

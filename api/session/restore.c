@@ -15,7 +15,7 @@ typedef struct {
   const Model *model;
   Arena arena;
   Checkpoint *checkpoint;
-  CheckpointMap bindings;
+  CheckpointMap map;
 } Restoration;
 
 static Status new_string(Arena *arena, const char *text, Tensor **out_tensor) {
@@ -51,29 +51,28 @@ static Status run_target(Restoration *restoration, const char *target, const cha
   return session_run(restoration->session, &step, NULL);
 }
 
-static Status check_shape(const Restoration *restoration, const Binding *binding) {
+static Status check_shape(const Restoration *restoration, const MapEntry *entry) {
   const StoredTensor *stored =
-      checkpoint_find(restoration->checkpoint, bytes_of_string(binding->key));
+      checkpoint_find(restoration->checkpoint, bytes_of_string(entry->key));
   if (!stored) {
     return STATUS_OK; /* Reading it will say so. */
   }
   Shape whole = stored->shape;
   Region part = region_of_whole(&whole);
-  TRY(binding->slice.size > 0 ? region_parse(binding->slice, &whole, &part) : STATUS_OK);
-  if (!shape_compatible(&part.shape, &binding->shape)) {
+  TRY(entry->slice.size > 0 ? region_parse(entry->slice, &whole, &part) : STATUS_OK);
+  if (!shape_compatible(&part.shape, &entry->shape)) {
     return status_invalid("'%s' has shape %s in the checkpoint '%s', but the variable '%s' has %s",
-                          binding->key, shape_text(&part.shape).text,
-                          restoration->model->checkpoint, binding->variable,
-                          shape_text(&binding->shape).text);
+                          entry->key, shape_text(&part.shape).text, restoration->model->checkpoint,
+                          entry->variable, shape_text(&entry->shape).text);
   }
   return STATUS_OK;
 }
 
-static Status assign(Restoration *restoration, const Binding *binding) {
+static Status assign(Restoration *restoration, const MapEntry *entry) {
   Tensor *value = NULL;
-  TRY(checkpoint_read(restoration->checkpoint, bytes_of_string(binding->key), binding->slice,
-                      binding->dtype, &value));
-  Status status = variable_assign(session_state(restoration->session), binding->variable, value);
+  TRY(checkpoint_read(restoration->checkpoint, bytes_of_string(entry->key), entry->slice,
+                      entry->dtype, &value));
+  Status status = variable_assign(session_state(restoration->session), entry->variable, value);
   tensor_release(value);
   return status;
 }
@@ -98,38 +97,38 @@ static Status verify_rest(Restoration *restoration, const Table *assigned) {
   return STATUS_OK;
 }
 
-static Status find_bindings(void *context) {
+static Status find_map(void *context) {
   Restoration *restoration = context;
   const Model *model = restoration->model;
-  return model->restore_op ? checkpoint_map_of_restore_op(model, &restoration->bindings)
-                           : checkpoint_map_by_name(model->graph, restoration->checkpoint,
-                                                    &restoration->bindings);
+  return model->restore_op
+             ? checkpoint_map_of_restore_op(model, &restoration->map)
+             : checkpoint_map_by_name(model->graph, restoration->checkpoint, &restoration->map);
 }
 
 static Status restore_variables(Restoration *restoration) {
   const Model *model = restoration->model;
-  const CheckpointMap *bindings = &restoration->bindings;
+  const CheckpointMap *map = &restoration->map;
   TRY(checkpoint_open(model->checkpoint, &restoration->checkpoint));
-  TRY(run_isolated(find_bindings, restoration));
+  TRY(run_isolated(find_map, restoration));
   Table assigned = {0};
-  for (int i = 0; i < bindings->all.count; i++) {
-    const Binding *binding = bindings->all.items[i];
-    if (binding->kind == BOUND_TO_VARIABLE) {
-      TRY(check_shape(restoration, binding));
-      TRY(bindings->are_everything ? assign(restoration, binding) : STATUS_OK);
-      TRY(table_set(&restoration->arena, &assigned, bytes_of_string(binding->key), binding));
+  for (int i = 0; i < map->all.count; i++) {
+    const MapEntry *entry = map->all.items[i];
+    if (entry->kind == BOUND_TO_VARIABLE) {
+      TRY(check_shape(restoration, entry));
+      TRY(map->is_complete ? assign(restoration, entry) : STATUS_OK);
+      TRY(table_set(&restoration->arena, &assigned, bytes_of_string(entry->key), entry));
     }
   }
   TRY(verify_rest(restoration, &assigned));
-  return bindings->are_everything ? STATUS_OK
-                                  : run_target(restoration, model->restore_op, model->restore_feed);
+  return map->is_complete ? STATUS_OK
+                          : run_target(restoration, model->restore_op, model->restore_feed);
 }
 
 Status session_restore(Session *session, const Model *model) {
   Restoration restoration = {session, model};
   Status status = model->checkpoint ? restore_variables(&restoration) : STATUS_OK;
   status = status_note(status, "while restoring the model's variables");
-  library_free(restoration.bindings.library);
+  library_free(restoration.map.library);
   checkpoint_close(restoration.checkpoint);
   if (!status && model->init_op) {
     status = status_note(run_target(&restoration, model->init_op, NULL),

@@ -16,7 +16,7 @@ typedef struct {
   const Model *model;
   const char *prefix;
   Arena arena; /* Holds a reference to each tensor. */
-  CheckpointMap bindings;
+  CheckpointMap map;
   Checkpoint *origin; /* The one that the session started from, or NULL. */
   ARRAY_OF(KeyedTensor) tensors;
   Table by_key;
@@ -38,55 +38,55 @@ static Status add_tensor(Saving *saving, const char *key, Tensor *tensor) {
 }
 
 /* Copies one part of a partitioned variable into the whole. */
-static Status add_part(Saving *saving, const Binding *binding, const Tensor *part) {
+static Status add_part(Saving *saving, const MapEntry *entry, const Tensor *part) {
   Shape shape;
   Region region;
-  TRY(region_parse(binding->slice, &shape, &region));
-  Tensor *whole = table_get(&saving->by_key, bytes_of_string(binding->key));
+  TRY(region_parse(entry->slice, &shape, &region));
+  Tensor *whole = table_get(&saving->by_key, bytes_of_string(entry->key));
   if (!whole) {
     TRY(tensor_create_zeroed(part->dtype, &shape, &whole));
-    TRY(add_tensor(saving, binding->key, whole));
+    TRY(add_tensor(saving, entry->key, whole));
   }
   if (!tensor_is_unique(whole) || whole->dtype != part->dtype ||
       !shape_equal(&whole->shape, &shape) || !shape_equal(&part->shape, &region.shape)) {
     return status_invalid("the variable '%s' of shape %s does not fit its slice of '%s'",
-                          binding->variable, shape_text(&part->shape).text, binding->key);
+                          entry->variable, shape_text(&part->shape).text, entry->key);
   }
   Region all = region_of_whole(&shape);
   region_copy(whole, &all, part, &region);
   return STATUS_OK;
 }
 
-static Status add_variable(Saving *saving, const Binding *binding) {
+static Status add_variable(Saving *saving, const MapEntry *entry) {
   Tensor *value = NULL;
-  TRY(variable_read(saving->state, binding->variable, &value));
-  if (binding->slice.size == 0) {
-    return add_tensor(saving, binding->key, value);
+  TRY(variable_read(saving->state, entry->variable, &value));
+  if (entry->slice.size == 0) {
+    return add_tensor(saving, entry->key, value);
   }
-  Status status = add_part(saving, binding, value);
+  Status status = add_part(saving, entry, value);
   tensor_release(value);
   return status;
 }
 
-static Status add_table_part(Saving *saving, const Binding *binding) {
+static Status add_table_part(Saving *saving, const MapEntry *entry) {
   Tensor *entries[2];
-  TRY(lookup_table_read(saving->state, binding->table, entries));
-  int wanted = binding->kind == BOUND_TO_TABLE_VALUES;
+  TRY(lookup_table_read(saving->state, entry->table, entries));
+  int wanted = entry->kind == BOUND_TO_TABLE_VALUES;
   tensor_release(entries[1 - wanted]);
-  return add_tensor(saving, binding->key, entries[wanted]);
+  return add_tensor(saving, entry->key, entries[wanted]);
 }
 
-static Status add_binding(Saving *saving, const Binding *binding) {
-  switch (binding->kind) {
+static Status add_entry(Saving *saving, const MapEntry *entry) {
+  switch (entry->kind) {
   case BOUND_TO_VARIABLE:
-    return add_variable(saving, binding);
+    return add_variable(saving, entry);
   case BOUND_TO_TABLE_KEYS:
   case BOUND_TO_TABLE_VALUES:
-    return add_table_part(saving, binding);
+    return add_table_part(saving, entry);
   case BOUND_TO_OTHER:
     return status_error(CODE_UNIMPLEMENTED,
                         "the restore op computes with '%s', so what to save under it is unknown",
-                        binding->key);
+                        entry->key);
   default:
     return STATUS_OK;
   }
@@ -114,12 +114,12 @@ static Status gather(Saving *saving) {
   const Model *model = saving->model;
   TRY(model->checkpoint ? checkpoint_open(model->checkpoint, &saving->origin) : STATUS_OK);
   if (model->restore_op) {
-    TRY(checkpoint_map_of_restore_op(model, &saving->bindings));
+    TRY(checkpoint_map_of_restore_op(model, &saving->map));
   } else if (saving->origin) {
-    TRY(checkpoint_map_by_name(model->graph, saving->origin, &saving->bindings));
+    TRY(checkpoint_map_by_name(model->graph, saving->origin, &saving->map));
   }
-  for (int i = 0; i < saving->bindings.all.count; i++) {
-    TRY(add_binding(saving, saving->bindings.all.items[i]));
+  for (int i = 0; i < saving->map.all.count; i++) {
+    TRY(add_entry(saving, saving->map.all.items[i]));
   }
   TRY(model->restore_op ? STATUS_OK : variables_visit(saving->state, add_named_variable, saving));
   if (saving->tensors.count == 0) {
@@ -131,7 +131,7 @@ static Status gather(Saving *saving) {
 static Status save(void *context) {
   Saving *saving = context;
   TRY(gather(saving));
-  return checkpoint_write(saving->prefix, saving->bindings.format, saving->tensors.items,
+  return checkpoint_write(saving->prefix, saving->map.format, saving->tensors.items,
                           saving->tensors.count);
 }
 
@@ -139,7 +139,7 @@ Status session_save(Session *session, const Model *model, const char *prefix) {
   Saving saving = {session_state(session), model, prefix};
   Status status = run_isolated(save, &saving);
   arena_free(&saving.arena);
-  library_free(saving.bindings.library);
+  library_free(saving.map.library);
   checkpoint_close(saving.origin);
   return status_note(status, "while saving the checkpoint '%s'", prefix);
 }

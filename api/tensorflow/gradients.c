@@ -1,7 +1,7 @@
 /* TF_AddGradients. It only adds a node that names the gradient, which a run or a written file
  * expands, so a value and its gradient share one forward pass. */
-#include "api/session/gradient_node.h"
 #include "api/tensorflow/handles.h"
+#include "functions/graph/gradient_node.h"
 
 typedef struct {
   const TF_Output *items;

@@ -6,7 +6,7 @@
 
 static Status graph_start(TF_Graph *graph) {
   TRY(graph_create(&graph->graph));
-  return graph_types_create(graph->graph, &graph->shadow);
+  return graph_types_create(graph->graph, &graph->graph_types);
 }
 
 TF_Graph *TF_NewGraph(void) {
@@ -26,7 +26,7 @@ void TF_DeleteGraph(TF_Graph *graph) {
   if (!graph || atomic_fetch_sub(&graph->references, 1) != 1) {
     return;
   }
-  graph_types_free(graph->shadow);
+  graph_types_free(graph->graph_types);
   graph_release(graph->graph);
   pthread_mutex_destroy(&graph->lock);
   memory_free(graph);
@@ -277,7 +277,7 @@ static Status refine_shape(TF_Graph *graph, TF_Output output, const int64_t *dim
   Shape shape;
   TRY(shape_from_dims(dims, rank, &shape));
   return output.oper->inferred.node
-             ? graph_types_refine(graph->shadow, output.oper->node, output.index, &shape)
+             ? graph_types_refine(graph->graph_types, output.oper->node, output.index, &shape)
              : STATUS_OK;
 }
 

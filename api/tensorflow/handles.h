@@ -37,7 +37,7 @@ struct TF_Graph {
   ARRAY_OF(TF_Operation *) operations;
   Table scopes; /* Each "a" and "a/b" of a node "a/b/c". */
   Table frames;
-  GraphTypes *shadow;
+  GraphTypes *graph_types;
   TF_Graph *parent; /* For a loop's condition: where the loop goes, and what it starts from. */
   TF_Output *loop_inputs;
 };

@@ -53,7 +53,7 @@ static Status check_mapping(Import *import, const Mapping *mapping) {
   TRY(mapping_key(import, bytes_of_string(mapping->name), mapping->index, &key));
   Type declared = {DTYPE_INVALID};
   /* A mapping of something that the file lacks is no error, but is listed in the results. */
-  status_free(import_declared_type(import->source, key.data, &declared));
+  status_free(graph_declared_type(import->source, key.data, &declared));
   DType given = output_type(mapping->replacement)->dtype;
   if (declared.dtype != given && declared.dtype != DTYPE_INVALID && given != DTYPE_INVALID) {
     return status_invalid("'%s' is %s, and cannot be replaced by '%s', which is %s", key.data,

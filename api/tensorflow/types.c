@@ -1,5 +1,5 @@
-/* The types of operations. The graph's shadow infers them; this adds what it leaves to this API,
- * in which a reference to a variable has a type of its own. */
+/* The types of operations. functions/graph/types.c infers them; this adds what it leaves to this
+ * API, in which a reference to a variable has a type of its own. */
 #include "api/tensorflow/handles.h"
 
 Value output_value(TF_Output output) {
@@ -29,9 +29,9 @@ bool output_is_reference(TF_Output output) {
   return output.oper && is_reference(&output.oper->inferred, false, output.index);
 }
 
-static Status stand_in(GraphTypes *shadow, const Type *type, Value *out_value) {
+static Status opaque_value(GraphTypes *graph_types, const Type *type, Value *out_value) {
   const Node *node;
-  TRY(graph_types_opaque(shadow, type, 1, &node));
+  TRY(graph_types_opaque(graph_types, type, 1, &node));
   *out_value = node_output(node, 0);
   return STATUS_OK;
 }
@@ -51,11 +51,12 @@ static Status check_update(TF_Graph *graph, const Inferred *inferred, Value *inp
       Contents contents = {CONTENTS_VARIABLE, false, 1, value_type(inputs[input])};
       Type handle;
       TRY(type_holding(arena, DTYPE_RESOURCE, contents, &handle));
-      TRY(stand_in(graph->shadow, &handle, &inputs[input]));
+      TRY(opaque_value(graph->graph_types, &handle, &inputs[input]));
     }
   }
   Inferred unused;
-  return graph_types_infer(graph->shadow, twin, inferred->attrs, (Values){inputs, count}, &unused);
+  return graph_types_infer(graph->graph_types, twin, inferred->attrs, (Values){inputs, count},
+                           &unused);
 }
 
 Status operation_check(const TF_Operation *operation, const GraphNode *model,
@@ -70,8 +71,8 @@ Status operation_check(const TF_Operation *operation, const GraphNode *model,
   for (int input = 0; input < count; input++) {
     inputs[input] = output_value(operation->edges[input].source);
   }
-  TRY(graph_types_name_next(graph->shadow, model->name, model->op, NULL));
-  TRY(graph_types_infer(graph->shadow, model->op, model->attrs, (Values){inputs, count},
+  TRY(graph_types_name_next(graph->graph_types, model->name, model->op, NULL));
+  TRY(graph_types_infer(graph->graph_types, model->op, model->attrs, (Values){inputs, count},
                         out_inferred));
   for (int input = 0; input < count; input++) {
     if (is_reference(out_inferred, true, input) &&
@@ -87,7 +88,7 @@ Status operation_infer(TF_Operation *operation) {
   TF_Graph *graph = operation->owner;
   Inferred inferred;
   operation->output_count = 1;
-  TRY(graph_types_of_node(graph->shadow, operation->node, &inferred));
+  TRY(graph_types_of_node(graph->graph_types, operation->node, &inferred));
   if (inferred.definition || graph_find_function(graph->graph, operation->node->op)) {
     operation->inferred = inferred;
     operation->output_count = inferred.node->output_count;

@@ -9,47 +9,10 @@
 
 enum { MOST_UNKNOWN_OUTPUTS = 1 << 14 };
 
-/* A run of a vertex's outputs. */
-typedef struct {
-  int first;
-  int count;
-} Span;
-
-static Status find_op_output(const Vertex *producer, Bytes output, Span *span) {
-  Arguments outputs = op_definition(producer->op)->outputs;
-  for (int position = 0; position < outputs.count; position++) {
-    span->count = argument_length(&outputs.items[position], producer->attrs);
-    if (bytes_equal_string(output, outputs.items[position].name)) {
-      return STATUS_OK;
-    }
-    span->first += span->count;
-  }
-  span->count = 0;
-  return STATUS_OK;
-}
-
-static Status find_call_output(Body *body, const Vertex *producer, Bytes output, Span *span) {
-  const GraphFunction *function = producer->callees.items[0]->source;
-  for (int position = 0; position < function->results.count; position++) {
-    const GraphArgument *result = &function->results.items[position];
-    DTypeArray dtypes = {0};
-    TRY(argument_dtypes(&body->arena, function, result, producer->attrs, &dtypes));
-    if (bytes_equal_string(output, result->name)) {
-      span->count = dtypes.count;
-      return STATUS_OK;
-    }
-    span->first += dtypes.count;
-  }
-  return STATUS_OK;
-}
-
-static bool is_named_call(const Vertex *vertex) {
-  return vertex->op == OP_StatefulPartitionedCall && !op_find(vertex->source->op);
-}
-
 /* The order of an unknown op's named outputs is unknown too, so each use gets one of its own. */
-static Status find_unknown_output(Body *body, Vertex *producer, TensorName name, Span *span) {
-  *span = (Span){name.output.size > 0 ? producer->outputs.count : name.index, 1};
+static Status find_unknown_output(Body *body, Vertex *producer, TensorName name,
+                                  OutputRange *span) {
+  *span = (OutputRange){name.output.size > 0 ? producer->outputs.count : name.index, 1};
   if (name.output.size == 0 && name.index >= MOST_UNKNOWN_OUTPUTS) {
     span->count = 0;
     return STATUS_OK;
@@ -61,8 +24,8 @@ static Status find_unknown_output(Body *body, Vertex *producer, TensorName name,
 }
 
 /* Finds the outputs that `name` means. There are none if it is out of range. */
-static Status find_outputs(Body *body, Vertex *producer, TensorName name, Span *span) {
-  *span = (Span){0, producer->outputs.count};
+static Status find_outputs(Body *body, Vertex *producer, TensorName name, OutputRange *span) {
+  *span = (OutputRange){0, producer->outputs.count};
   if (producer->op == OP_Unknown) {
     return find_unknown_output(body, producer, name, span);
   }
@@ -70,13 +33,12 @@ static Status find_outputs(Body *body, Vertex *producer, TensorName name, Span *
     return STATUS_OK;
   }
   if (name.output.size > 0 && producer->op != OP_NextIteration) {
-    span->count = 0;
-    TRY(is_named_call(producer) ? find_call_output(body, producer, name.output, span)
-                                : find_op_output(producer, name.output, span));
+    TRY(graph_output_range(&body->arena, body->importer->graph, producer->source->op,
+                           producer->attrs, name.output, span));
   }
   bool means_all = name.output.size > 0 || producer->kind == VERTEX_PARAMETER;
   if (name.has_index || !means_all) {
-    *span = (Span){span->first + name.index, name.index < span->count ? 1 : 0};
+    *span = (OutputRange){span->first + name.index, name.index < span->count ? 1 : 0};
   }
   return STATUS_OK;
 }
@@ -87,7 +49,7 @@ static Status resolve_inputs(Body *body, Vertex *vertex) {
     const char *text = vertex->input_names.items[position];
     Vertex *producer = vertex->inputs.items[position].vertex;
     TensorName name = tensor_name_parse(text);
-    Span span;
+    OutputRange span;
     TRY(find_outputs(body, producer, name, &span));
     if (span.count == 0 && producer->kind != VERTEX_PARAMETER) {
       int count = producer->outputs.count;

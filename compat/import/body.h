@@ -98,7 +98,7 @@ struct Vertex {
 
   bool follows_effect;     /* It has an effect, or needs a vertex that has one. */
   uint64_t follows_writes; /* A mask of the reference variables written before it. */
-  Vertex *partner; /* A kept name's other sink, a border op's half, or an arm of the same branch. */
+  Vertex *other_sink;      /* A kept name has two: a token, and then its results. */
 
   /* For an op on a TensorArray that became a list. */
   const Vertex *array; /* What created that. */
@@ -108,20 +108,19 @@ struct Vertex {
   Frame *frame;   /* Where its outputs are. */
   Frame *inner;   /* For a loop: what runs inside. */
   bool is_half;   /* It holds the needs of an Enter, an Exit or a NextIteration. */
+  Vertex *half;   /* For one of those three. */
   Vertex *raised; /* Its guarded copy. */
 
   /* For a guarded vertex. */
   Guard *guard;           /* When it runs. */
+  Vertex *first_arm;      /* For the output of a Switch: another that belongs in the same branch. */
   Fork *fork;             /* Of a choice. */
   bool is_floating;       /* A constant that is built wherever it is used. */
   bool repeats_predicate; /* It is tf.cond's Identity of its predicate. */
   bool reads_at_border;   /* It reads a variable for all that lies behind a Switch or an Enter. */
   Mobility mobility;
-  int position;     /* In the list that is being worked on. */
-  Scope *scope;     /* Where it was placed. */
-  Vertex *stand_in; /* The latest copy of a constant. */
-  Vertex *token;    /* A value that needs this vertex. */
-  Vertex *wait;     /* The latest vertex that needs it from another scope. */
+  int position; /* In the list that is being worked on. */
+  Scope *scope; /* Where it was placed. */
 
   /* For a branch or a loop. */
   ARRAY_OF(Scope *) scopes;
@@ -305,9 +304,6 @@ MUST_CHECK Status bind_callees(Body *body, Vertex *vertex);
 MUST_CHECK Status bind_named_call(Body *body, Vertex *vertex, const GraphFunction *function,
                                   Attrs given);
 
-/* Whether one of the op's attributes is a function. */
-bool names_functions(const OpDefinition *definition);
-
 /* `x` as a scalar bool, by the rule for the predicate of an If or a While. */
 Value build_predicate(Builder *builder, Value x);
 
@@ -340,9 +336,6 @@ MUST_CHECK Status vertex_read_afresh(Body *body, Vertex *vertex);
 /* Counts one more level of nesting, or fails if that is too many. The caller counts it down. */
 MUST_CHECK Status importer_descend(Importer *importer);
 
-/* The shape that a placeholder with these bound attributes accepts. */
-Shape placeholder_shape(const Graph *graph, Op op, Attrs attrs);
-
 /* Adds to the controls that the builder gives to each node. Accepts NULL. */
 void add_control(Builder *builder, Node *control);
 
@@ -356,11 +349,5 @@ MUST_CHECK Status body_prepare(Body *body);
 
 /* Takes a prepared body through the other stages, the last of which is body_emit. */
 MUST_CHECK Status body_build(Body *body, Builder *builder, Values *out_results);
-
-/* suggest.c */
-
-/* Adds a note with the nodes or functions whose names are nearest to a mistyped one, if any. */
-MUST_CHECK Status suggest_nodes(Status status, const GraphBody *body, Bytes name);
-MUST_CHECK Status suggest_functions(Status status, const Graph *graph, Bytes name);
 
 #endif

@@ -14,9 +14,7 @@ static Status check_operands(Body *body, const Vertex *vertex, const FunctionRef
   Attrs arguments;
   DTypeArray dtypes = {0};
   TRY(function_arguments(&body->arena, callee, reference->attrs, &arguments));
-  for (int i = 0; i < callee->parameters.count; i++) {
-    TRY(argument_dtypes(&body->arena, callee, &callee->parameters.items[i], arguments, &dtypes));
-  }
+  TRY(parameter_dtypes(&body->arena, callee, arguments, &dtypes));
   int count = vertex->inputs.count - first + skipped;
   if (dtypes.count != count) {
     return status_invalid("function '%s' takes %d arguments but is given %d", callee->name,
@@ -121,7 +119,7 @@ static Status bind_symbolic_gradient(Body *body, Vertex *vertex) {
   const FunctionReference *reference = named(vertex, "f");
   const OpDefinition *op = op_find(reference->name);
   bool is_plain_op = op && (op->form == FORM_PRIMITIVE || op->form == FORM_COMPOSITE) &&
-                     !names_functions(op) && vertex->outputs.count <= vertex->inputs.count;
+                     !op_takes_function(op) && vertex->outputs.count <= vertex->inputs.count;
   Function *callee;
   if (is_plain_op) {
     TRY(wrap_op(body, vertex, op->op, reference->attrs, &callee));
@@ -137,15 +135,6 @@ static Status bind_symbolic_gradient(Body *body, Vertex *vertex) {
                           callee->parameter_count, vertex->inputs.count, vertex->outputs.count);
   }
   return STATUS_OK;
-}
-
-bool names_functions(const OpDefinition *definition) {
-  for (int position = 0; position < definition->attr_count; position++) {
-    if (definition->attrs[position].kind == ATTR_FUNCTION) {
-      return true;
-    }
-  }
-  return false;
 }
 
 Status bind_callees(Body *body, Vertex *vertex) {

@@ -5,8 +5,6 @@
 #include "compat/raise/raise.h"
 #include "functions/build/shorthands.h"
 
-enum { LAST_VERSION_WITH_VAGUE_SCALARS = 21 };
-
 static Status emit_scope(Body *body, Builder *builder, const Scope *scope);
 
 Status importer_descend(Importer *importer) {
@@ -16,12 +14,6 @@ Status importer_descend(Importer *importer) {
   }
   importer->depth++;
   return STATUS_OK;
-}
-
-Shape placeholder_shape(const Graph *graph, Op op, Attrs attrs) {
-  const Shape *shape = attrs_find(attrs, "shape")->shape;
-  bool is_vague = op == OP_Placeholder && graph->producer <= LAST_VERSION_WITH_VAGUE_SCALARS;
-  return is_vague && shape->rank == 0 ? SHAPE_UNKNOWN : *shape;
 }
 
 void add_control(Builder *builder, Node *control) {
@@ -105,7 +97,7 @@ static Node *emit_unknown(Body *body, Builder *builder, const Vertex *vertex, Va
 }
 
 static Node *emit_placeholder(const Body *body, Builder *builder, const Vertex *vertex) {
-  Shape shape = placeholder_shape(body->importer->graph, vertex->op, vertex->attrs);
+  Shape shape = declared_shape(body->importer->graph, op_name(vertex->op), vertex->attrs);
   DType dtype = attrs_type(vertex->attrs, "dtype");
   return build_node(builder, OP_Placeholder, NO_VALUES,
                     ATTRS(attr_type("dtype", dtype), attr_shape("shape", &shape)));

@@ -15,17 +15,6 @@ Status body_begin(Body *body, Importer *importer, const GraphFunction *function)
   return ARENA_NEW(&body->arena, &body->by_node, body->source->nodes.count);
 }
 
-Status find_named_node(const GraphBody *source, const char *name, const char *role,
-                       const GraphNode **out_node) {
-  Bytes node = tensor_name_parse(name).node;
-  *out_node = graph_find_node(source, node);
-  if (*out_node) {
-    return STATUS_OK;
-  }
-  Status status = status_error(CODE_NOT_FOUND, "the %s '%s' does not exist", role, name);
-  return suggest_nodes(status, source, node);
-}
-
 /* The one op that stands for all that differ from it only in what they carry or promise. */
 static Op plain_op(Op op) {
   switch (op) {

@@ -4,6 +4,7 @@
  * function that calls itself finds itself. */
 #include "compat/import/body.h"
 #include "functions/cause/explain.h"
+#include "functions/support/nearest.h"
 
 struct Instance {
   const GraphFunction *source;
@@ -60,7 +61,7 @@ static bool may_last(const Graph *graph, const GraphNode *node) {
     return graph_find_function(graph, node->op) != NULL;
   }
   const OpDefinition *twin = modern_twin(definition->op);
-  return names_functions(definition) || ((twin ? twin : definition)->effects & LASTING_EFFECTS);
+  return op_takes_function(definition) || ((twin ? twin : definition)->effects & LASTING_EFFECTS);
 }
 
 static Status gather_targets(Body *body, FunctionUse use) {
@@ -160,13 +161,20 @@ static uint64_t instance_hash(const Instance *instance) {
   return hash;
 }
 
+static Status no_such_function(const Graph *graph, const char *name) {
+  Nearest nearest = nearest_begin(bytes_of_string(name));
+  for (int position = 0; position < graph->functions.count; position++) {
+    nearest_consider(&nearest, graph->functions.items[position]->name);
+  }
+  return nearest_note(status_error(CODE_NOT_FOUND, "the function '%s' does not exist", name),
+                      &nearest);
+}
+
 Status instantiate(Importer *importer, const FunctionReference *reference, FunctionUse use,
                    Function **out_function) {
   const GraphFunction *source = graph_find_function(importer->graph, reference->name);
   if (!source) {
-    Status status =
-        status_error(CODE_NOT_FOUND, "the function '%s' does not exist", reference->name);
-    return suggest_functions(status, importer->graph, bytes_of_string(reference->name));
+    return no_such_function(importer->graph, reference->name);
   }
   Instance *instance;
   TRY(ARENA_NEW(&importer->arena, &instance, 1));

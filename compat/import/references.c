@@ -67,9 +67,10 @@ Status reference_find_reshaped(Importer *importer) {
   const GraphBody *body = &importer->graph->body;
   for (int id = 0; id < body->nodes.count; id++) {
     const GraphNode *node = body->nodes.items[id];
-    const Attr *validates =
-        strcmp(node->op, "Assign") == 0 ? attrs_find(node->attrs, "validate_shape") : NULL;
-    if (validates && validates->kind == ATTR_BOOL && !validates->is_list && !validates->flag) {
+    const Attr *validates = strcmp(node->op, "Assign") == 0
+                                ? attrs_find_kind(node->attrs, "validate_shape", ATTR_BOOL)
+                                : NULL;
+    if (validates && !validates->flag) {
       TRY(mark_reshaped(importer, node));
     }
   }
@@ -82,12 +83,11 @@ const char *variable_shared_name(const Vertex *vertex) {
 }
 
 Node *emit_handle(Builder *builder, const Body *body, const Vertex *vertex) {
-  Shape shape = *attrs_find(vertex->attrs, "shape")->shape;
-  /* The oldest op wrote an unknown shape as that of a scalar. */
-  if ((vertex->op == OP_Variable && shape.rank == 0) ||
-      table_get(&body->importer->reshaped_variables, bytes_of_string(vertex->origin->name))) {
-    shape = SHAPE_UNKNOWN;
-  }
+  const Importer *importer = body->importer;
+  bool is_reshaped =
+      table_get(&importer->reshaped_variables, bytes_of_string(vertex->origin->name));
+  Shape shape = is_reshaped ? SHAPE_UNKNOWN
+                            : declared_shape(importer->graph, op_name(vertex->op), vertex->attrs);
   return build_node(builder, OP_VarHandleOp, NO_VALUES,
                     ATTRS(attr_string("container", attrs_string(vertex->attrs, "container")),
                           attr_string("shared_name", variable_shared_name(vertex)),

@@ -3,7 +3,7 @@
 
 static Status check_feed(const Graph *graph, const Feed *feed) {
   Type declared;
-  TRY(import_declared_type(graph, feed->name, &declared));
+  TRY(graph_declared_type(graph, feed->name, &declared));
   if (declared.dtype != DTYPE_INVALID && declared.dtype != feed->type.dtype) {
     return status_mention(status_invalid("'%s' is %s, but it is fed an array of %s", feed->name,
                                          dtype_name(declared.dtype), dtype_name(feed->type.dtype)),
@@ -134,8 +134,8 @@ static Status add_kept_results(Body *body) {
     }
     TRY(ARRAY_PUSH(&body->arena, &sinks, token));
     TRY(ARRAY_PUSH(&body->arena, &sinks, sink));
-    sink->partner = token;
-    token->partner = sink;
+    sink->other_sink = token;
+    token->other_sink = sink;
   }
   body->sinks = sinks;
   return STATUS_OK;
@@ -148,7 +148,7 @@ static Status list_kept_names(Body *body, ImportedGraph *imported) {
   int next_result = 0;
   for (int position = 0; position < body->sinks.count; position += 2) {
     const Vertex *token = body->sinks.items[position];
-    int result_count = token->partner->outputs.count;
+    int result_count = token->other_sink->outputs.count;
     if (!token->is_dropped) {
       names[count++] =
           (KeptName){token->origin->source, next_result + 1, result_count, next_result};

@@ -214,9 +214,9 @@ static void convert_vertex(const Census *census, Vertex *vertex) {
                             attrs_bool(family->creator->attrs, "clear_after_read") &&
                             (family->reader_count > 1 || !reads_each_slot_once(vertex));
     }
-    if (vertex->is_optional && vertex->partner) {
+    if (vertex->is_optional && vertex->other_sink) {
       /* The name of a handle or a flow would now mean something else. */
-      vertex->is_dropped = vertex->partner->is_dropped = true;
+      vertex->is_dropped = vertex->other_sink->is_dropped = true;
     }
     Edge list = edge_port(*input)->alias;
     *input = list.vertex ? list : *input;

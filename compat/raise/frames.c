@@ -218,7 +218,7 @@ static Status split_off_needs(Body *body, Vertex *vertex) {
   half->follows_effect = vertex->follows_effect;
   half->follows_writes = vertex->follows_writes;
   half->is_half = true;
-  vertex->partner = half;
+  vertex->half = half;
   vertex->inputs = (EdgeArray){0};
   vertex->controls = (VertexArray){0};
   return STATUS_OK;
@@ -233,11 +233,11 @@ static Status cut_vertex(Body *body, Vertex *vertex) {
       TRY(add_loop(body, frame));
     }
     TRY(split_off_needs(body, vertex));
-    TRY(ARRAY_PUSH(arena, &frame->loop->controls, vertex->partner));
+    TRY(ARRAY_PUSH(arena, &frame->loop->controls, vertex->half));
     return ARRAY_PUSH(arena, &frame->enters, vertex);
   case OP_Exit:
     TRY(split_off_needs(body, vertex));
-    frame = vertex->partner->frame;
+    frame = vertex->half->frame;
     TRY(ARRAY_PUSH(arena, &vertex->controls, frame->loop));
     return ARRAY_PUSH(arena, &frame->exits, vertex);
   case OP_NextIteration:

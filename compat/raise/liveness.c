@@ -177,14 +177,15 @@ static Status find_fork(Raiser *raiser, const Vertex *flat, Guard *guard, Fork *
   return STATUS_OK;
 }
 
-/* Makes the arms of all Switches on one predicate partners, so that they end up in one branch. */
+/* Links the arms of all Switches on one predicate, so that they end up in one branch. */
 static Status join_arm(Raiser *raiser, const Vertex *flat, Vertex *arm) {
   const Port *predicate = edge_port(flat->inputs.items[1]);
   bool is_pivot = predicate == edge_port(flat->inputs.items[0]);
   const void *key[] = {arm->guard->fork, is_pivot ? (const void *)flat : predicate};
-  arm->partner = table_get(&raiser->first_arms, KEY_OF(key));
-  return arm->partner ? STATUS_OK
-                      : table_set_copy(&raiser->body->arena, &raiser->first_arms, KEY_OF(key), arm);
+  arm->first_arm = table_get(&raiser->first_arms, KEY_OF(key));
+  return arm->first_arm
+             ? STATUS_OK
+             : table_set_copy(&raiser->body->arena, &raiser->first_arms, KEY_OF(key), arm);
 }
 
 static Status raise_switch(Raiser *raiser, Vertex *flat, Guard *guard) {

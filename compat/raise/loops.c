@@ -73,7 +73,7 @@ static Status first_iteration(Loop *loop, Guard **out_guard) {
 /* Entering. */
 
 static Edge entering_value(const Vertex *enter) {
-  return edge_raised(vertex_output(enter->partner, 0));
+  return edge_raised(vertex_output(enter->half, 0));
 }
 
 /* Narrows `guard` to where each Enter that the test cannot do without is live. */
@@ -86,7 +86,7 @@ static Status require_test_inputs(Raiser *raiser, Vertex *test, Guard **guard) {
     Edge initial;
     vertex = merge_is_variable(vertex, &initial, NULL) ? initial.vertex : vertex;
     if (vertex->op == OP_Enter) {
-      TRY(guard_and(raiser, *guard, vertex->partner->raised->guard, guard));
+      TRY(guard_and(raiser, *guard, vertex->half->raised->guard, guard));
     }
     bool is_strict =
         vertex->op != OP_Merge && vertex->op != OP_Exit && vertex->op != OP_ControlTrigger;
@@ -108,7 +108,7 @@ static Status find_outside_guard(Loop *loop) {
   for (int position = 0; position < frame->enters.count; position++) {
     const Vertex *enter = frame->enters.items[position];
     Guard **found = &common[attrs_bool(enter->attrs, "is_constant")];
-    Guard *guard = enter->partner->raised->guard;
+    Guard *guard = enter->half->raised->guard;
     *found = *found ? guard_common(*found, guard) : guard;
   }
   loop->iteration->outside = common[0] ? common[0] : common[1];
@@ -118,7 +118,7 @@ static Status find_outside_guard(Loop *loop) {
 
 /* Whether an Enter is live, given that the loop runs; or "none" if it always is. */
 static Status entering_flag(Loop *loop, const Vertex *enter, Edge *out_flag) {
-  Candidate given = {.guard = enter->partner->raised->guard};
+  Candidate given = {.guard = enter->half->raised->guard};
   *out_flag = (Edge){0};
   if (guard_implies(loop->iteration->outside, given.guard)) {
     return STATUS_OK;
@@ -143,7 +143,7 @@ static Status raise_enter(Loop *loop, Vertex *enter) {
 
 /* Gives a back edge that no plain Merge consumes its own variables. */
 static Status raise_back_edge(Loop *loop, Vertex *back_edge) {
-  Carry carry = {back_edge->partner};
+  Carry carry = {back_edge->half};
   TRY(add_unset_variable(loop, back_edge, &carry.value));
   TRY(add_flag(loop, false, &carry.flag));
   TRY(ARRAY_PUSH(&loop->body->arena, &loop->carries, carry));
@@ -156,7 +156,7 @@ static Status raise_borders(Loop *loop) {
   const Frame *frame = loop->frame;
   for (int position = 0; position < frame->enters.count; position++) {
     Vertex *enter = frame->enters.items[position];
-    TRY(ARRAY_PUSH(&loop->body->arena, &loop->vertex->controls, enter->partner->raised));
+    TRY(ARRAY_PUSH(&loop->body->arena, &loop->vertex->controls, enter->half->raised));
     TRY(enter->outputs.items[0].is_used ? raise_enter(loop, enter) : STATUS_OK);
   }
   for (int position = 0; position < frame->back_edges.count; position++) {
@@ -184,7 +184,7 @@ static Status raise_value_index(Loop *loop, Vertex *merge) {
 Status raise_variable(Loop *loop, Vertex *merge) {
   Edge enter, next, flag;
   merge_is_variable(merge, &enter, &next);
-  Carry carry = {next.vertex->partner, .flag = UNKNOWN};
+  Carry carry = {next.vertex->half, .flag = UNKNOWN};
   Edge initial = entering_value(enter.vertex);
   initial.is_read = enter.is_read;
   TRY(add_variable(loop, merge->origin, initial, &carry.value));
@@ -243,8 +243,8 @@ static Status flag_guard(Loop *loop, Guard *guard, Edge *out_flag) {
 
 /* The variable whose last value an Exit gives, if it leaves just when `body` does not run. */
 static int leaving_variable(const Loop *loop, const Vertex *exit, const Guard *body) {
-  const Vertex *half = exit->partner->raised;
-  const Vertex *value = edge_resolve(vertex_output(exit->partner->raised, 0)).vertex;
+  const Vertex *half = exit->half->raised;
+  const Vertex *value = edge_resolve(vertex_output(exit->half->raised, 0)).vertex;
   bool is_variable = value->kind == VERTEX_PARAMETER && value->guard == loop->always;
   return is_variable && half->guard == &body->fork->arms[false] ? value->position : UNKNOWN;
 }
@@ -298,18 +298,18 @@ static Edge first_version(const Loop *loop, Edge list) {
 
 /* An Exit needs no flag if it is live whenever the loop does not go on. */
 static Status carry_exit(Loop *loop, Vertex *exit, Guard *onward, Carry *out_carry) {
-  Candidate cases[] = {candidate_of(exit->partner), {.guard = onward, .position = 1}};
+  Candidate cases[] = {candidate_of(exit->half), {.guard = onward, .position = 1}};
   *out_carry = (Carry){.flag = UNKNOWN};
-  /* A gradient asks each list for its length, which a stand-in could not tell. */
+  /* A gradient asks each list for its length, which an undef could not tell. */
   Edge list = first_version(loop, cases[0].value);
   TRY(list.vertex ? add_variable(loop, exit->origin, list, &out_carry->value)
                   : add_unset_variable(loop, exit, &out_carry->value));
-  TRY(update_variable(loop, out_carry->value, exit->partner));
+  TRY(update_variable(loop, out_carry->value, exit->half));
   if (candidates_cover(loop->always, (Candidates){cases, onward ? 2 : 1})) {
     return STATUS_OK;
   }
   TRY(add_flag(loop, false, &out_carry->flag));
-  Candidate left = candidate_of(exit->partner);
+  Candidate left = candidate_of(exit->half);
   TRY(floating_scalar(loop->raiser, loop->always, exit->origin, DTYPE_BOOL, true, &left.value));
   return choose(loop->raiser, loop->always, alone(&left), variable_at(loop, out_carry->flag),
                 exit->origin, &loop->iteration->next.items[out_carry->flag]);

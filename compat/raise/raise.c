@@ -6,7 +6,7 @@
 enum { HOPEFUL_ATTEMPTS = 3 };
 
 static void mark_uses(Vertex *vertex) {
-  if (vertex_is_sink(vertex) && vertex->partner) {
+  if (vertex_is_sink(vertex) && vertex->other_sink) {
     return; /* It only keeps a name. */
   }
   bool is_variable = merge_is_variable(vertex, NULL, NULL);
@@ -31,7 +31,7 @@ static void mark_uses(Vertex *vertex) {
 static void watch_kept_tensors(const Body *body) {
   for (int position = 0; position < body->sinks.count; position++) {
     const Vertex *sink = body->sinks.items[position];
-    for (int index = 0; sink->partner && !sink->is_optional && index < sink->inputs.count;
+    for (int index = 0; sink->other_sink && !sink->is_optional && index < sink->inputs.count;
          index++) {
       Edge kept = sink->inputs.items[index];
       Port *port = edge_port(kept);

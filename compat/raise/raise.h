@@ -65,6 +65,13 @@ struct Iteration {
   Guard *body;
 };
 
+/* What has been added for a guarded vertex while it was being placed. */
+typedef struct {
+  Vertex *copy;  /* The latest copy of a constant. */
+  Vertex *token; /* A value that needs this vertex. */
+  Vertex *wait;  /* The latest vertex that needs it from another scope. */
+} Placement;
+
 typedef struct {
   Body *body;
   Table forks;        /* By outer guard and selector. */
@@ -75,6 +82,7 @@ typedef struct {
   bool must_restart; /* A frame proved ragged. */
   int *marks;        /* By the id of a flat vertex: the last walk that saw it. */
   int last_mark;
+  Placement *placements; /* By the id of a guarded vertex. */
 } Raiser;
 
 /* raise.c */
@@ -87,7 +95,7 @@ MUST_CHECK Status body_raise(Body *body);
 /* Sets the frame of each vertex of a sorted body, or explains which edge crosses a border. */
 MUST_CHECK Status body_find_frames(Body *body);
 
-/* Splits each Enter, Exit and NextIteration: the vertex keeps its consumers, and its partner takes
+/* Splits each Enter, Exit and NextIteration: the vertex keeps its consumers, and its half takes
  * its needs. Then lists the members of each frame. */
 MUST_CHECK Status body_cut_frames(Body *body);
 
@@ -169,7 +177,7 @@ typedef struct {
 MUST_CHECK Status floating_scalar(Raiser *raiser, Guard *guard, const Origin *origin, DType dtype,
                                   int value, Edge *out_edge);
 
-/* Likewise a stand-in for what `like` delivers. */
+/* Likewise an undef in place of what `like` delivers. */
 MUST_CHECK Status floating_absent(Raiser *raiser, Guard *guard, Edge like, Edge *out_edge);
 
 /* These reorder the candidates, whose guards lie under `base`. */

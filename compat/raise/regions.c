@@ -86,9 +86,9 @@ static Status link_needs(Schedule *schedule, Task *task) {
       }
     }
   }
-  Task *partner = task->fork ? task_of(schedule, vertex->partner) : NULL;
-  if (partner && partner->fork == task->fork) {
-    set_unite(partner, task);
+  Task *first_arm = task->fork ? task_of(schedule, vertex->first_arm) : NULL;
+  if (first_arm && first_arm->fork == task->fork) {
+    set_unite(first_arm, task);
   }
   return STATUS_OK;
 }

@@ -2,7 +2,7 @@
  *
  * A scope is open while it is being filled, so a vertex sees just the values of open scopes. One
  * from an arm that has ended is carried out as an output of its branch, for which the other arms
- * give a stand-in. A control must stay within one scope, so across scopes it travels as a value. */
+ * give an undef. A control must stay within one scope, so across scopes it travels as a value. */
 #include "compat/raise/raise.h"
 
 static Status place_all(Raiser *raiser, Scope *scope, Guard *guard, VertexArray vertices);
@@ -35,67 +35,73 @@ static Status carry_out(Body *body, Edge *edge) {
   return STATUS_OK;
 }
 
-static Status copy_constant(Body *body, Scope *scope, Vertex *constant) {
-  if (constant->stand_in && constant->stand_in->scope == scope) {
-    return STATUS_OK;
+/* Points an edge from a constant at a copy in `scope`. */
+static Status copy_constant(Raiser *raiser, Scope *scope, Edge *edge) {
+  Vertex *constant = edge->vertex;
+  Vertex **copy = &raiser->placements[constant->id].copy;
+  if (!*copy || (*copy)->scope != scope) {
+    TRY(body_add(raiser->body, VERTEX_OP, constant->op, constant->origin, copy));
+    (*copy)->source = constant->source;
+    (*copy)->attrs = constant->attrs;
+    TRY(vertex_add_output(raiser->body, *copy, vertex_output(constant, 0)));
+    TRY(place_in(raiser->body, scope, *copy));
   }
-  TRY(body_add(body, VERTEX_OP, constant->op, constant->origin, &constant->stand_in));
-  Vertex *copy = constant->stand_in;
-  copy->source = constant->source;
-  copy->attrs = constant->attrs;
-  TRY(vertex_add_output(body, copy, vertex_output(constant, 0)));
-  return place_in(body, scope, copy);
+  edge->vertex = *copy;
+  return STATUS_OK;
 }
 
 /* Makes an edge lead to a value that `scope` sees. */
-static Status link_edge(Body *body, Scope *scope, Edge *edge) {
+static Status link_edge(Raiser *raiser, Scope *scope, Edge *edge) {
   *edge = edge_resolve(*edge);
   Vertex *source = edge->vertex;
   if (source->is_floating ||
       (source->op == OP_Const && source->controls.count == 0 && !source->scope->is_open)) {
-    TRY(copy_constant(body, scope, source));
-    edge->vertex = source->stand_in;
+    TRY(copy_constant(raiser, scope, edge));
   }
   while (!edge->vertex->scope->is_open) {
-    TRY(carry_out(body, edge));
+    TRY(carry_out(raiser->body, edge));
   }
   return STATUS_OK;
 }
 
 /* A value that needs a vertex, and nothing else. */
-static Status find_token(Body *body, Vertex *vertex, Edge *out_token) {
+static Status find_token(Raiser *raiser, Vertex *vertex, Edge *out_token) {
   *out_token = vertex_output(vertex, 0);
   if (vertex->op == OP_Identity) {
     return STATUS_OK;
   }
-  if (!vertex->token) {
+  Body *body = raiser->body;
+  Vertex **token = &raiser->placements[vertex->id].token;
+  if (!*token) {
     const Origin *anonymous;
     TRY(body_origin(body, vertex->origin->name, NULL, &anonymous));
-    TRY(body_add_scalar(body, anonymous, DTYPE_BOOL, true, &vertex->token));
-    TRY(ARRAY_PUSH(&body->arena, &vertex->token->controls, vertex));
-    TRY(place_in(body, vertex->scope, vertex->token));
+    TRY(body_add_scalar(body, anonymous, DTYPE_BOOL, true, token));
+    TRY(ARRAY_PUSH(&body->arena, &(*token)->controls, vertex));
+    TRY(place_in(body, vertex->scope, *token));
   }
-  *out_token = vertex_output(vertex->token, 0);
+  *out_token = vertex_output(*token, 0);
   return STATUS_OK;
 }
 
 /* Replaces a control by one that stands in `scope`. */
-static Status link_control(Body *body, Scope *scope, Vertex **control) {
+static Status link_control(Raiser *raiser, Scope *scope, Vertex **control) {
   Vertex *awaited = *control;
   if (awaited->scope == scope) {
     return STATUS_OK;
   }
-  if (!awaited->wait || awaited->wait->scope != scope) {
+  Body *body = raiser->body;
+  Vertex **wait = &raiser->placements[awaited->id].wait;
+  if (!*wait || (*wait)->scope != scope) {
     Edge token;
-    TRY(find_token(body, awaited, &token));
-    TRY(link_edge(body, scope, &token));
+    TRY(find_token(raiser, awaited, &token));
+    TRY(link_edge(raiser, scope, &token));
     const Origin *anonymous;
     TRY(body_origin(body, awaited->origin->name, NULL, &anonymous));
-    TRY(body_add_identity(body, anonymous, token, &awaited->wait));
-    awaited->wait->follows_effect = true;
-    TRY(place_in(body, scope, awaited->wait));
+    TRY(body_add_identity(body, anonymous, token, wait));
+    (*wait)->follows_effect = true;
+    TRY(place_in(body, scope, *wait));
   }
-  *control = awaited->wait;
+  *control = *wait;
   return STATUS_OK;
 }
 
@@ -106,15 +112,15 @@ static bool control_matters(const Scope *scope, const Vertex *vertex, const Vert
          (!scope->outer && control->scope == scope);
 }
 
-static Status link_vertex(Body *body, Scope *scope, Vertex *vertex) {
+static Status link_vertex(Raiser *raiser, Scope *scope, Vertex *vertex) {
   for (int position = 0; position < vertex->inputs.count; position++) {
-    TRY(link_edge(body, scope, &vertex->inputs.items[position]));
+    TRY(link_edge(raiser, scope, &vertex->inputs.items[position]));
   }
   int count = 0;
   for (int position = 0; position < vertex->controls.count; position++) {
     Vertex *control = vertex->controls.items[position];
     if (vertex->kind != VERTEX_LOOP && control_matters(scope, vertex, control)) {
-      TRY(link_control(body, scope, &control));
+      TRY(link_control(raiser, scope, &control));
       vertex->controls.items[count++] = control;
     }
   }
@@ -135,15 +141,16 @@ static Status fill_arm(Raiser *raiser, Scope *arm, VertexArray vertices, VertexA
   TRY(place_all(raiser, arm, arm->guard, vertices));
   for (int index = 0; index < choices.count; index++) {
     Edge result = choices.items[index]->inputs.items[arm->guard->arm];
-    TRY(link_edge(raiser->body, arm, &result));
+    TRY(link_edge(raiser, arm, &result));
     arm->results.items[index] = result;
   }
   arm->is_open = false;
   return STATUS_OK;
 }
 
-static Status begin_branch(Body *body, Scope *scope, const Fork *fork, VertexArray choices,
+static Status begin_branch(Raiser *raiser, Scope *scope, const Fork *fork, VertexArray choices,
                            Vertex **out_branch) {
+  Body *body = raiser->body;
   const Origin *origin;
   TRY(folder_origin(body, choices.count > 0 ? choices.items[0]->origin : fork->origin, fork->origin,
                     &origin));
@@ -151,7 +158,7 @@ static Status begin_branch(Body *body, Scope *scope, const Fork *fork, VertexArr
   TRY(body_add(body, VERTEX_BRANCH, op, origin, out_branch));
   Vertex *branch = *out_branch;
   TRY(ARRAY_PUSH(&body->arena, &branch->inputs, fork->selector));
-  TRY(link_vertex(body, scope, branch));
+  TRY(link_vertex(raiser, scope, branch));
   for (int arm = 0; arm < fork->arm_count; arm++) {
     Scope *inner;
     TRY(add_scope(body, scope, branch, &fork->arms[arm], &inner));
@@ -181,7 +188,7 @@ static Status place_branch(Raiser *raiser, Scope *scope, const Region *region) {
     return STATUS_OK;
   }
   Vertex *branch;
-  TRY(begin_branch(body, scope, fork, choices, &branch));
+  TRY(begin_branch(raiser, scope, fork, choices, &branch));
   for (int arm = 0; arm < fork->arm_count; arm++) {
     TRY(fill_arm(raiser, branch->scopes.items[arm], arms[arm], choices));
   }
@@ -190,11 +197,11 @@ static Status place_branch(Raiser *raiser, Scope *scope, const Region *region) {
 
 /* Loops. */
 
-static Status link_results(Body *body, Scope *scope, const Edge *results, int count) {
+static Status link_results(Raiser *raiser, Scope *scope, const Edge *results, int count) {
   for (int index = 0; index < count; index++) {
     Edge result = results[index];
-    TRY(link_edge(body, scope, &result));
-    TRY(ARRAY_PUSH(&body->arena, &scope->results, result));
+    TRY(link_edge(raiser, scope, &result));
+    TRY(ARRAY_PUSH(&raiser->body->arena, &scope->results, result));
   }
   return STATUS_OK;
 }
@@ -230,10 +237,10 @@ static Status fill_testing_first(Raiser *raiser, Iteration *iteration, Scope *co
     }
   }
   TRY(place_all(raiser, condition, &iteration->always, before));
-  TRY(link_results(body, condition, &iteration->goes_on, 1));
+  TRY(link_results(raiser, condition, &iteration->goes_on, 1));
   inside->guard = iteration->body;
   TRY(place_all(raiser, inside, iteration->body, after));
-  TRY(link_results(body, inside, iteration->next.items, iteration->next.count));
+  TRY(link_results(raiser, inside, iteration->next.items, iteration->next.count));
   return repeat_in_body(body, condition, inside);
 }
 
@@ -248,7 +255,7 @@ static Status place_loop(Raiser *raiser, Scope *scope, Vertex *loop) {
     TRY(fill_testing_first(raiser, iteration, condition, inside));
   } else {
     TRY(place_all(raiser, inside, &iteration->always, iteration->vertices));
-    TRY(link_results(body, inside, iteration->next.items, iteration->next.count));
+    TRY(link_results(raiser, inside, iteration->next.items, iteration->next.count));
     TRY(ARRAY_PUSH(&body->arena, &condition->results, iteration->goes_on));
   }
   condition->is_open = inside->is_open = false;
@@ -259,7 +266,7 @@ static Status place_vertex(Raiser *raiser, Scope *scope, Vertex *vertex) {
   if (vertex->is_dropped || vertex->is_floating) {
     return STATUS_OK;
   }
-  TRY(link_vertex(raiser->body, scope, vertex));
+  TRY(link_vertex(raiser, scope, vertex));
   if (vertex->kind == VERTEX_LOOP) {
     TRY(place_loop(raiser, scope, vertex));
   }
@@ -283,5 +290,6 @@ static Status place_all(Raiser *raiser, Scope *scope, Guard *guard, VertexArray 
 Status place_body(Raiser *raiser, Iteration *top) {
   Scope *scope = &raiser->body->top;
   *scope = (Scope){.guard = &top->always, .is_open = true};
+  TRY(ARENA_NEW(&raiser->body->arena, &raiser->placements, raiser->body->vertices.count));
   return place_all(raiser, scope, scope->guard, top->vertices);
 }

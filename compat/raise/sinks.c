@@ -78,7 +78,7 @@ static Status raise_results(Raiser *raiser, Vertex *sink) {
       continue;
     }
     Edge *result = &sink->inputs.items[count++];
-    if (sink->partner) {
+    if (sink->other_sink) {
       TRY(raise_kept(raiser, flat, result));
     } else {
       TRY(require_live(raiser, edge_raised(flat), flat.vertex->origin, result));
@@ -93,7 +93,7 @@ static void drop_if_in_branch(Vertex *sink) {
     sink->is_dropped = lies_in_branch(sink->controls.items[0]);
   }
   if (sink->kind == VERTEX_TOKEN) {
-    sink->partner->is_dropped = sink->is_dropped;
+    sink->other_sink->is_dropped = sink->is_dropped;
   }
 }
 

@@ -1,6 +1,8 @@
 /* What the kernels on handles share. */
 #include "executor/objects/handle.h"
 
+#include "functions/graph/declared.h"
+
 Status read_int32(const Tensor *tensor, const char *what, int64_t *out_value) {
   if (tensor->count != 1) {
     return status_misshapen("%s must be a scalar, but has shape %s", what,
@@ -38,10 +40,7 @@ Status require_state(const KernelSetup *setup) {
 
 Status shared_object_name(const KernelSetup *setup, const char **out_name) {
   TRY(require_state(setup));
-  const char *container = attrs_string(setup->node->attrs, "container");
-  const char *name = attrs_string(setup->node->attrs, "shared_name");
-  return arena_format(setup->arena, out_name, "%s%s%s", container, *container ? "/" : "",
-                      *name ? name : setup->identity);
+  return resource_name(setup->arena, setup->node->attrs, setup->identity, out_name);
 }
 
 Status prepare_shared_handle(const KernelSetup *setup, const ObjectClass *kind, const char *name,

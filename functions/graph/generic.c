@@ -1,5 +1,7 @@
 #include "functions/graph/generic.h"
 
+#include "functions/ops/op.h"
+
 static Status substitute_references(Arena *arena, Attr *attr, Attrs arguments) {
   int count = attr->is_list ? attr->count : 1;
   FunctionReference *references;
@@ -86,6 +88,69 @@ Status argument_dtypes(Arena *arena, const GraphFunction *function, const GraphA
     TRY(ARRAY_PUSH(arena, dtypes, dtype));
   }
   return STATUS_OK;
+}
+
+Status parameter_dtypes(Arena *arena, const GraphFunction *function, Attrs attrs,
+                        DTypeArray *dtypes) {
+  for (int i = 0; i < function->parameters.count; i++) {
+    TRY(argument_dtypes(arena, function, &function->parameters.items[i], attrs, dtypes));
+  }
+  return STATUS_OK;
+}
+
+Status result_dtypes(Arena *arena, const GraphFunction *function, Attrs attrs, DTypeArray *dtypes) {
+  for (int i = 0; i < function->results.count; i++) {
+    TRY(argument_dtypes(arena, function, &function->results.items[i], attrs, dtypes));
+  }
+  return STATUS_OK;
+}
+
+static Status find_function_output(Arena *scratch, const GraphFunction *function, Attrs attrs,
+                                   Bytes name, OutputRange *out_range) {
+  DTypeArray types = {0};
+  for (int i = 0; i < function->results.count; i++) {
+    int first = types.count;
+    TRY(argument_dtypes(scratch, function, &function->results.items[i], attrs, &types));
+    if (bytes_equal_string(name, function->results.items[i].name)) {
+      *out_range = (OutputRange){first, types.count - first};
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status find_op_output(const OpDefinition *definition, Attrs attrs, Bytes name,
+                             OutputRange *out_range) {
+  int first = 0;
+  for (int i = 0; i < definition->outputs.count; i++) {
+    const ArgumentDefinition *output = &definition->outputs.items[i];
+    int position = output->count_attr >= 0 ? output->count_attr : output->type_attr;
+    int64_t count = 1;
+    if (position >= 0 && (output->count_attr >= 0 || definition->attrs[position].is_list)) {
+      const Attr *attr = attrs_find(attrs, definition->attrs[position].name);
+      attr = attr ? attr : definition->attrs[position].fallback;
+      count = !attr ? -1 : attr->kind == ATTR_INT && !attr->is_list ? attr->integer : attr->count;
+    }
+    if (count < 0 || count > MAX_ARITY) {
+      return status_invalid("attribute '%s' is missing or out of range",
+                            definition->attrs[position].name);
+    }
+    if (bytes_equal_string(name, output->name)) {
+      *out_range = (OutputRange){first, (int)count};
+    }
+    first += (int)count;
+  }
+  return STATUS_OK;
+}
+
+Status graph_output_range(Arena *scratch, const Graph *graph, const char *op, Attrs attrs,
+                          Bytes name, OutputRange *out_range) {
+  *out_range = (OutputRange){0, 0};
+  const OpDefinition *definition = op_find(op);
+  if (definition) {
+    return find_op_output(definition, attrs, name, out_range);
+  }
+  const GraphFunction *function = graph_find_function(graph, op);
+  return function ? find_function_output(scratch, function, attrs, name, out_range) : STATUS_OK;
 }
 
 Status function_arguments(Arena *arena, const GraphFunction *function, Attrs given,

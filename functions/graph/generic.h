@@ -14,6 +14,23 @@ typedef ARRAY_OF(DType) DTypeArray;
 MUST_CHECK Status argument_dtypes(Arena *arena, const GraphFunction *function,
                                   const GraphArgument *argument, Attrs attrs, DTypeArray *dtypes);
 
+/* The same for all its parameters, or all its results. */
+MUST_CHECK Status parameter_dtypes(Arena *arena, const GraphFunction *function, Attrs attrs,
+                                   DTypeArray *dtypes);
+MUST_CHECK Status result_dtypes(Arena *arena, const GraphFunction *function, Attrs attrs,
+                                DTypeArray *dtypes);
+
+/* A run of a node's outputs. */
+typedef struct {
+  int first;
+  int count;
+} OutputRange;
+
+/* Where the output called `name` lies among all those of a node of `op`, which may be a function.
+ * The range is empty if there is no such output or op. The attributes need not be bound. */
+MUST_CHECK Status graph_output_range(Arena *scratch, const Graph *graph, const char *op,
+                                     Attrs attrs, Bytes name, OutputRange *out_range);
+
 /* A copy of `attrs` in which placeholders have their values from `arguments`. */
 MUST_CHECK Status attrs_substitute(Arena *arena, Attrs attrs, Attrs arguments, Attrs *out_attrs);
 

@@ -55,6 +55,11 @@ const Attr *attrs_find(Attrs attrs, const char *name) {
   return NULL;
 }
 
+const Attr *attrs_find_kind(Attrs attrs, const char *name, AttrKind kind) {
+  const Attr *attr = attrs_find(attrs, name);
+  return attr && attr->kind == kind && !attr->is_list ? attr : NULL;
+}
+
 static const Attr *find_single(Attrs attrs, const char *name, AttrKind kind) {
   static const Attr absent = {.string = {NULL, 0}};
   const Attr *attr = attrs_find(attrs, name);

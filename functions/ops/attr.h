@@ -90,6 +90,10 @@ Attr attr_types(const char *name, const DType *values, int count);
 /* The attribute called `name`, or NULL. */
 const Attr *attrs_find(Attrs attrs, const char *name);
 
+/* The same, but NULL also unless it is one value of this kind: for attributes that are not bound.
+ */
+const Attr *attrs_find_kind(Attrs attrs, const char *name, AttrKind kind);
+
 /* These read bound attributes (see op_bind), among which each of the op's is present and of the
  * right kind. One that the op lacks reads as zero or "", so versions of an op can share code. */
 int64_t attrs_int(Attrs attrs, const char *name);

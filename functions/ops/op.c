@@ -287,3 +287,12 @@ int op_mistyped_input(const OpDefinition *definition, Attrs given, const DType *
   arena_free(&scratch);
   return binding.mistyped;
 }
+
+bool op_takes_function(const OpDefinition *definition) {
+  for (int i = 0; i < definition->attr_count; i++) {
+    if (definition->attrs[i].kind == ATTR_FUNCTION) {
+      return true;
+    }
+  }
+  return false;
+}

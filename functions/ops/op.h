@@ -131,6 +131,9 @@ bool op_has(Op op, Traits traits);
 /* The op of this name, or NULL. */
 const OpDefinition *op_find(const char *name);
 
+/* Whether one of the op's attributes names a function, on which its outputs then depend. */
+bool op_takes_function(const OpDefinition *definition);
+
 /* Makes the full attributes of a node: one for each of the definition's, in its order. Each comes
  * from `given`, else from the inputs (types and counts), else from its default. Checks their kinds
  * and the inputs' number and types; an input of DTYPE_INVALID suits anything. `input_types` may be

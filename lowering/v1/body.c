@@ -44,62 +44,16 @@ static const char *moved_name(const Place *place, const char *name) {
 
 /* Inputs */
 
-/* Where the output called `name` lies among all those of a node. */
-typedef struct {
-  int first;
-  int count;
-} Run;
-
-static Status find_function_output(Arena *scratch, const GraphFunction *function, Attrs attrs,
-                                   Bytes name, Run *out_run) {
-  DTypeArray types = {0};
-  for (int i = 0; i < function->results.count; i++) {
-    int first = types.count;
-    TRY(argument_dtypes(scratch, function, &function->results.items[i], attrs, &types));
-    if (bytes_equal_string(name, function->results.items[i].name)) {
-      *out_run = (Run){first, types.count - first};
-    }
-  }
-  return STATUS_OK;
-}
-
-static Status find_op_output(const OpDefinition *definition, Attrs attrs, Bytes name,
-                             Run *out_run) {
-  int first = 0;
-  for (int i = 0; i < definition->outputs.count; i++) {
-    const ArgumentDefinition *output = &definition->outputs.items[i];
-    int position = output->count_attr >= 0 ? output->count_attr : output->type_attr;
-    int64_t count = 1;
-    if (position >= 0 && (output->count_attr >= 0 || definition->attrs[position].is_list)) {
-      const Attr *attr = attrs_find(attrs, definition->attrs[position].name);
-      attr = attr ? attr : definition->attrs[position].fallback;
-      count = !attr ? -1 : attr->kind == ATTR_INT && !attr->is_list ? attr->integer : attr->count;
-    }
-    if (count < 0 || count > MAX_ARITY) {
-      return status_invalid("attribute '%s' is missing or out of range",
-                            definition->attrs[position].name);
-    }
-    if (bytes_equal_string(name, output->name)) {
-      *out_run = (Run){first, (int)count};
-    }
-    first += (int)count;
-  }
-  return STATUS_OK;
-}
-
 static Status find_output(const Scope *scope, const GraphNode *node, TensorName name,
-                          Run *out_run) {
+                          OutputRange *out_run) {
   Lowering *lowering = scope->place.lowering;
-  const OpDefinition *definition = op_find(node->op);
-  const GraphFunction *function = graph_find_function(lowering->summary.graph, node->op);
-  Attrs attrs = scope->nodes[node->id].attrs;
-  *out_run = (Run){0, 0};
-  if (definition) {
-    TRY(find_op_output(definition, attrs, name.output, out_run));
-  } else if (function) {
-    TRY(find_function_output(&lowering->scratch, function, attrs, name.output, out_run));
+  const Graph *graph = lowering->summary.graph;
+  if (op_find(node->op) || graph_find_function(graph, node->op)) {
+    TRY(graph_output_range(&lowering->scratch, graph, node->op, scope->nodes[node->id].attrs,
+                           name.output, out_run));
   } else if (lowering->target != &lowering->result->body) {
-    *out_run = (Run){0, name.index + (name.index < INT32_MAX)}; /* It keeps its output's name. */
+    *out_run =
+        (OutputRange){0, name.index + (name.index < INT32_MAX)}; /* It keeps its output's name. */
   } else {
     return status_error(CODE_UNIMPLEMENTED,
                         "it cannot be moved out of its function, since Whorl lacks the op %s and "
@@ -145,7 +99,7 @@ static Status resolve_input(const Scope *scope, const char *input, WireArray *wi
   if (!scope->callee) {
     return add_output(scope, node, name.index, "", 0, wires);
   }
-  Run run;
+  OutputRange run;
   const char *output;
   TRY(blame(find_output(scope, node, name, &run), scope, node));
   TRY(arena_string(scratch, name.output, &output));

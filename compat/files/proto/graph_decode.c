@@ -6,9 +6,7 @@
 #include "compat/files/proto/attr_message.h"
 #include "compat/files/proto/graph_file.h"
 #include "compat/files/proto/node_decode.h"
-
-/* Up to this version a scalar and an unknown shape were written alike. */
-enum { LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21 };
+#include "functions/graph/declared.h"
 
 typedef struct {
   Graph *graph;
@@ -194,13 +192,15 @@ static Status read_versions(Reader *reader, Bytes bytes) {
   return STATUS_OK;
 }
 
-static void forget_scalar_placeholder_shapes(Graph *graph) {
+/* The nodes may go on to a graph of another version, which would read a scalar shape as just that.
+ */
+static void restate_placeholder_shapes(Graph *graph) {
   static const Shape unknown = {.rank = UNKNOWN};
   for (int i = 0; i < graph->body.nodes.count; i++) {
     GraphNode *node = graph->body.nodes.items[i];
-    Attr *shape = (Attr *)attrs_find(node->attrs, "shape");
-    if (shape && shape->kind == ATTR_SHAPE && !shape->is_list && shape->shape->rank == 0 &&
-        strcmp(node->op, "Placeholder") == 0) {
+    Attr *shape = (Attr *)attrs_find_kind(node->attrs, "shape", ATTR_SHAPE);
+    if (shape && strcmp(node->op, "Placeholder") == 0 &&
+        declared_shape(graph, node->op, node->attrs).rank == UNKNOWN) {
       shape->shape = &unknown;
     }
   }
@@ -220,9 +220,7 @@ static Status read_graph(Reader *reader, Bytes bytes) {
       TRY(read_versions(reader, field.bytes));
     }
   }
-  if (graph->producer <= LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS) {
-    forget_scalar_placeholder_shapes(graph);
-  }
+  restate_placeholder_shapes(graph);
   return message_check_end(bytes, &pb__graph_def__descriptor);
 }
 

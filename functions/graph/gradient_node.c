@@ -1,13 +1,14 @@
 /* Checks a request for a gradient and appends its nodes. The names are checked first, so a refused
  * request leaves the graph as it was. */
-#include "api/session/gradient_node.h"
+#include "functions/graph/gradient_node.h"
 
-#include "compat/import.h"
+#include "functions/graph/declared.h"
 #include "functions/graph/node_name.h"
+#include "functions/ops/op.h"
 
 Status gradient_operand_find(const Graph *graph, const char *name, GradientOperand *out_operand) {
   Type type;
-  TRY(import_declared_type(graph, name, &type));
+  TRY(graph_declared_type(graph, name, &type));
   *out_operand = (GradientOperand){name, type.dtype, type.dtype};
   const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
   if (type.dtype == DTYPE_INVALID) {

@@ -1,6 +1,6 @@
 /* Asking a graph for a gradient. That only adds nodes: a request, or writing, expands them. */
-#ifndef WHORL_API_SESSION_GRADIENT_NODE_H
-#define WHORL_API_SESSION_GRADIENT_NODE_H
+#ifndef WHORL_FUNCTIONS_GRAPH_GRADIENT_NODE_H
+#define WHORL_FUNCTIONS_GRAPH_GRADIENT_NODE_H
 
 #include "functions/graph/graph.h"
 

@@ -1,5 +1,40 @@
-/* What a graph says of one tensor, found from its own node where that is enough. */
-#include "compat/import/body.h"
+#include "functions/graph/declared.h"
+
+#include "functions/graph/generic.h"
+#include "functions/ops/op.h"
+#include "functions/support/nearest.h"
+
+Status find_named_node(const GraphBody *body, const char *name, const char *role,
+                       const GraphNode **out_node) {
+  Bytes node = tensor_name_parse(name).node;
+  *out_node = graph_find_node(body, node);
+  if (*out_node) {
+    return STATUS_OK;
+  }
+  Nearest nearest = nearest_begin(node);
+  for (int id = 0; id < body->nodes.count; id++) {
+    nearest_consider(&nearest, body->nodes.items[id]->name);
+  }
+  return nearest_note(status_error(CODE_NOT_FOUND, "the %s '%s' does not exist", role, name),
+                      &nearest);
+}
+
+Shape declared_shape(const Graph *graph, const char *op, Attrs attrs) {
+  enum { LAST_PRODUCER_OF_VAGUE_PLACEHOLDERS = 21 };
+  const Attr *attr = attrs_find_kind(attrs, "shape", ATTR_SHAPE);
+  bool is_vague =
+      strcmp(op, "Variable") == 0 ||
+      (strcmp(op, "Placeholder") == 0 && graph->producer <= LAST_PRODUCER_OF_VAGUE_PLACEHOLDERS);
+  return !attr || (is_vague && attr->shape->rank == 0) ? SHAPE_UNKNOWN : *attr->shape;
+}
+
+Status resource_name(Arena *arena, Attrs attrs, const char *node, const char **out_name) {
+  const Attr *container = attrs_find_kind(attrs, "container", ATTR_STRING);
+  const Attr *shared = attrs_find_kind(attrs, "shared_name", ATTR_STRING);
+  const char *folder = container ? container->string.data : "";
+  return arena_format(arena, out_name, "%s%s%s", folder, *folder ? "/" : "",
+                      shared && shared->string.data[0] ? shared->string.data : node);
+}
 
 /* Files that lack a type attribute leave it to the first input, so follow at most this many. */
 enum { MOST_FOLLOWED = 64 };
@@ -15,9 +50,7 @@ static Status no_such_output(const char *name, const GraphNode *node, int count)
 static Status type_of_call(Arena *arena, const GraphFunction *function, const GraphNode *node,
                            const char *name, Type *type) {
   DTypeArray dtypes = {0};
-  for (int position = 0; position < function->results.count; position++) {
-    TRY(argument_dtypes(arena, function, &function->results.items[position], node->attrs, &dtypes));
-  }
+  TRY(result_dtypes(arena, function, node->attrs, &dtypes));
   int index = tensor_name_parse(name).index;
   if (index >= dtypes.count) {
     return no_such_output(name, node, dtypes.count);
@@ -79,12 +112,12 @@ static Status declared_type(Arena *arena, const Graph *graph, const char *name, 
   type->dtype = arguments_dtype(definition->outputs, attrs, index);
   Op op = definition->op;
   if (op == OP_Placeholder || op == OP_PlaceholderV2 || op == OP_PlaceholderWithDefault) {
-    type->shape = placeholder_shape(graph, op, attrs);
+    type->shape = declared_shape(graph, node->op, attrs);
   }
   return STATUS_OK;
 }
 
-Status import_declared_type(const Graph *graph, const char *name, Type *out_type) {
+Status graph_declared_type(const Graph *graph, const char *name, Type *out_type) {
   Arena arena = {0};
   Status status = declared_type(&arena, graph, name, 0, out_type);
   arena_free(&arena);

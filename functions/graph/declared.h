@@ -1,0 +1,25 @@
+/* What a graph says of its own nodes and tensors, without importing it. */
+#ifndef WHORL_FUNCTIONS_GRAPH_DECLARED_H
+#define WHORL_FUNCTIONS_GRAPH_DECLARED_H
+
+#include "functions/graph/graph.h"
+#include "functions/ir/type.h"
+
+/* The node that a name from outside the graph means. `role` says what it is, for the message, which
+ * suggests the nearest names. */
+MUST_CHECK Status find_named_node(const GraphBody *body, const char *name, const char *role,
+                                  const GraphNode **out_node);
+
+/* The type of the tensor `name`: for parsing a literal or checking a feed. The dtype is invalid if
+ * its op is unknown. Fails if there is no such tensor. */
+MUST_CHECK Status graph_declared_type(const Graph *graph, const char *name, Type *out_type);
+
+/* What a placeholder or a variable of this op means by its `shape`, which may be missing. Old files
+ * wrote an unknown shape as a scalar's. */
+Shape declared_shape(const Graph *graph, const char *op, Attrs attrs);
+
+/* The name by which a session knows a variable or a table: its `container`, if any, and then its
+ * `shared_name` or else `node`. The attributes need not be bound. */
+MUST_CHECK Status resource_name(Arena *arena, Attrs attrs, const char *node, const char **out_name);
+
+#endif
