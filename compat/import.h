@@ -60,9 +60,6 @@ MUST_CHECK Status import_for_writing(const Graph *graph, const char *const *kept
  * or placeholders that were not fed. Call it once what is not needed has been removed. */
 MUST_CHECK Status import_check_runnable(Function *root);
 
-/* The op on resources that does what a border op does, or NULL. */
-const OpDefinition *modern_twin(Op op);
-
 /* A node with this attribute was written for an _Absent, and is read as one again. */
 #define ABSENT_MARK "_absent"
 

@@ -1,6 +1,7 @@
 /* TensorFlow 1's primitives. Each node of the top level has a frame, so that a wiring mistake is
  * reported by the call that makes it. */
 #include "api/builder/graph_builder.h"
+#include "functions/graph/summary.h"
 
 static const char *frame_text(GraphBuilder *builder, const Frame *frame) {
   const char *text = "outside any frame";
@@ -64,10 +65,10 @@ static Status enter_frame(GraphBuilder *builder, Attrs attrs, const Frame **fram
 }
 
 static Status cross_border(GraphBuilder *builder, const NodePlan *plan, const Frame **frame) {
-  const char *op = plan->op + (strncmp(plan->op, "Ref", 3) == 0 ? 3 : 0);
-  bool enters = strcmp(op, "Enter") == 0;
-  bool exits = strcmp(op, "Exit") == 0;
-  if (!enters && !exits && strcmp(op, "NextIteration") != 0) {
+  Op op = node_modern_op(&(GraphNode){.op = plan->op});
+  bool enters = op == OP_Enter;
+  bool exits = op == OP_Exit;
+  if (!enters && !exits && op != OP_NextIteration) {
     return STATUS_OK;
   }
   if (builder->scope->kind != SCOPE_TOP) {

@@ -4,6 +4,7 @@
 #include "api/describe/sinks.h"
 
 #include "compat/import.h"
+#include "functions/graph/summary.h"
 
 typedef struct {
   int depth;
@@ -20,9 +21,8 @@ static const GraphNode *input_node(const Graph *graph, const GraphNode *node, in
              : NULL;
 }
 
-/* Also true of the op's twin on references. */
 static bool has_op(const GraphNode *node, Op op) {
-  return node && strcmp(node->op + (strncmp(node->op, "Ref", 3) == 0 ? 3 : 0), op_name(op)) == 0;
+  return node_modern_op(node) == op;
 }
 
 static bool touches_checkpoint(const GraphNode *node) {
@@ -48,8 +48,7 @@ static const GraphNode *loop_behind(const Graph *graph, const GraphNode *node) {
   if (input && has_op(node, OP_Exit)) {
     return input_node(graph, input, 1);
   }
-  bool is_loop = has_op(input, OP_While) || has_op(input, OP_StatelessWhile);
-  return is_loop && has_op(node, OP_Identity) ? input : NULL;
+  return has_op(input, OP_While) && has_op(node, OP_Identity) ? input : NULL;
 }
 
 static void find_standing(const Graph *graph, const GraphNode *node, Standing *standings) {

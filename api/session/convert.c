@@ -36,7 +36,7 @@ static Status new_selection(Converter *converter, bool **out_selected) {
 }
 
 /* Selects the nodes that have one of `traits`, themselves or through their functions. */
-static Status select_by_traits(Converter *converter, Traits traits, bool **out_selected) {
+static Status select_by_traits(Converter *converter, NodeTraits traits, bool **out_selected) {
   const GraphBody *body = &converter->graph->body;
   GraphSummary summary;
   TRY(summarize_graph(&converter->scratch, converter->graph, &summary));
@@ -210,7 +210,7 @@ static Status rewrite_what_must_change(Converter *converter) {
   const Graph *graph = converter->graph;
   int count = graph->body.nodes.count;
   /* TensorFlow's Python cannot import a generic function, so v2 gets its instances. */
-  Traits raised =
+  NodeTraits raised =
       converter->conversion->form == CONVERT_TO_V2 ? TRAIT_PRIMITIVE | TRAIT_GENERIC : 0;
   bool *part;
   bool *copied;

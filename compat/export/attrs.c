@@ -182,8 +182,7 @@ static Status describe(Description *description, const Node *node) {
   TRY(node_is_control_flow(node) ? describe_control_flow(description, node)
                                  : add_attrs(description, node->attrs));
   const OpDefinition *was = source && !node->origin->is_gradient ? op_find(source->op) : NULL;
-  return was && op_stateful_form(was->op) == node->op ? add_annotations(description, node)
-                                                      : STATUS_OK;
+  return was && node_has_op(node, was) ? add_annotations(description, node) : STATUS_OK;
 }
 
 Status describe_node(Writer *writer, const Node *node, GraphNode *written) {

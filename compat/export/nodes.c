@@ -20,6 +20,10 @@ Status writer_begin(Writer *writer, Exporter *exporter, const Function *function
   return function_uses(scratch, function, &writer->uses);
 }
 
+bool node_has_op(const Node *node, const OpDefinition *was) {
+  return node->op == (op_takes_function(was) ? op_modern(was->op) : was->op);
+}
+
 bool is_own_source(const Writer *writer, const Node *node) {
   const GraphNode *source = node->origin->source;
   if (!source || node->origin->is_gradient || writer->is_top_level != !node->origin->function) {
@@ -29,7 +33,7 @@ bool is_own_source(const Writer *writer, const Node *node) {
   if (writer->plans[node->id].original || node->op == OP_Unknown) {
     return true;
   }
-  return node->op == (definition ? op_stateful_form(definition->op) : OP_StatefulPartitionedCall);
+  return definition ? node_has_op(node, definition) : node->op == OP_StatefulPartitionedCall;
 }
 
 /* Import tests each predicate whose shape it does not know yet, with an op that old TensorFlows

@@ -23,11 +23,7 @@ static const OpDefinition *reference_op(const Writer *writer, const Node *node) 
 /* Whether the node is what import made of the op itself, and not a read or a handle beside it. */
 static bool is_twin(const Writer *writer, const Node *node) {
   const OpDefinition *definition = reference_op(writer, node);
-  if (!definition || node->op == OP_VarHandleOp || node->op == OP_Identity) {
-    return definition && (node->op == OP_VarHandleOp || definition->op == OP_RefIdentity);
-  }
-  const OpDefinition *twin = modern_twin(definition->op);
-  return twin && twin->op == node->op;
+  return definition && op_modern(definition->op) == node->op;
 }
 
 /* The Identity that hands a variable on once an op has written it. */

@@ -58,6 +58,9 @@ MUST_CHECK Status name_tensor(const Writer *writer, Value value, const char **ou
 /* `hint`, or that with a number, such that it names nothing else in the body, now or later. */
 MUST_CHECK Status fresh_node_name(Writer *writer, const char *hint, const char **out_name);
 
+/* Whether the node has this op, or another spelling of the same loop, branch or call. */
+bool node_has_op(const Node *node, const OpDefinition *was);
+
 /* Whether the node does what the one that it came from did, as the same op. */
 bool is_own_source(const Writer *writer, const Node *node);
 

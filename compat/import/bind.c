@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "compat/import/diagnose.h"
+#include "functions/graph/summary.h"
 
 enum { MOST_UNKNOWN_OUTPUTS = 1 << 14 };
 
@@ -72,12 +73,6 @@ static void read_references(Vertex *vertex) {
   }
 }
 
-static bool is_old_container_op(Op op) {
-  const OpDefinition *twin = modern_twin(op);
-  bool is_table = op == OP_HashTable || op == OP_MutableHashTable;
-  return is_table || (twin && (twin->effects & (READS_OBJECT | WRITES_OBJECT | CREATES_OBJECT)));
-}
-
 /* Whether output 0 is input 0, so that it carries a handle or a reference on. */
 static bool hands_on(const Vertex *vertex) {
   return vertex->op == OP_Identity || (vertex_is_primitive(vertex) && vertex->inputs.count > 0);
@@ -115,7 +110,7 @@ static Status bind_input(Body *body, Vertex *vertex, int position) {
   const ArgumentDefinition *argument = arguments_locate(arguments, vertex->attrs, position, &index);
   Edge *input = &vertex->inputs.items[position];
   Port *port = edge_port(*input);
-  bool wants_handle = position == 0 && is_old_container_op(vertex->op) &&
+  bool wants_handle = position == 0 && op_has_string_handle(vertex->op) &&
                       arguments_dtype(arguments, vertex->attrs, 0) == DTYPE_STRING;
   if (input->vertex->op == OP_Unknown) {
     port->dtype = arguments_dtype(arguments, vertex->attrs, position);
@@ -170,7 +165,7 @@ static Status bind_outputs(Body *body, Vertex *vertex) {
     const ArgumentDefinition *argument =
         arguments_locate(arguments, vertex->attrs, position, &index);
     port->dtype = arguments_dtype(arguments, vertex->attrs, position);
-    if (argument->dtype == DTYPE_STRING && is_old_container_op(vertex->op)) {
+    if (argument->dtype == DTYPE_STRING && op_has_string_handle(vertex->op)) {
       port->carrier = CARRIES_HANDLE;
     } else if (argument->is_reference) {
       port->carrier = CARRIES_REFERENCE;

@@ -4,7 +4,6 @@
 #include "functions/build/loop_builder.h"
 #include "functions/build/shorthands.h"
 #include "functions/cause/explain.h"
-#include "functions/graph/summary.h"
 
 /* The inputs from `first` on are the arguments, after `skipped` that the op supplies itself. The
  * graph's function says what they must be, since in a recursion the IR's is not finished yet. */
@@ -138,20 +137,16 @@ static Status bind_symbolic_gradient(Body *body, Vertex *vertex) {
 }
 
 Status bind_callees(Body *body, Vertex *vertex) {
-  switch (vertex->op) {
+  switch (op_modern(vertex->op)) {
   case OP_While:
-  case OP_StatelessWhile:
     return bind_while(body, vertex);
   case OP_If:
-  case OP_StatelessIf:
     TRY(add_worker(body, vertex, named(vertex, "then_branch"), 1, 0));
     return add_worker(body, vertex, named(vertex, "else_branch"), 1, 0);
   case OP_Case:
-  case OP_StatelessCase:
     return bind_case(body, vertex);
   case OP_For:
     return add_worker(body, vertex, named(vertex, "body"), 3, 1);
-  case OP_PartitionedCall:
   case OP_StatefulPartitionedCall:
     return add_worker(body, vertex, named(vertex, "f"), 0, 0);
   case OP_RemoteCall:
@@ -235,7 +230,7 @@ static Node *emit_for(Builder *builder, Function *step, Values inputs) {
 }
 
 Node *emit_call(Builder *builder, const Vertex *vertex, Value *inputs) {
-  Op op = op_stateful_form(vertex->op);
+  Op op = op_modern(vertex->op);
   Values operands = {inputs, vertex->inputs.count};
   if (op == OP_For) {
     return emit_for(builder, vertex->callees.items[0], operands);

@@ -116,15 +116,11 @@ static Node *emit_op(Body *body, Builder *builder, const Vertex *vertex, Value *
     DType dtype = vertex->outputs.items[0].dtype;
     return build_node(builder, OP_Absent, NO_VALUES, ATTRS(attr_type("dtype", dtype)));
   }
-  switch (vertex->op) {
+  switch (op_modern(vertex->op)) {
   case OP_Unknown:
     return emit_unknown(body, builder, vertex, inputs);
   case OP_Placeholder:
-  case OP_PlaceholderV2:
     return emit_placeholder(body, builder, vertex);
-  case OP_Variable:
-  case OP_VariableV2:
-  case OP_TemporaryVariable:
   case OP_VarHandleOp:
     return emit_handle(builder, body, vertex);
   case OP_Identity: /* What it carries may have changed type. */

@@ -15,24 +15,10 @@ Status body_begin(Body *body, Importer *importer, const GraphFunction *function)
   return ARENA_NEW(&body->arena, &body->by_node, body->source->nodes.count);
 }
 
-/* The one op that stands for all that differ from it only in what they carry or promise. */
+/* An op that only hands a reference on is taken as the one that hands on a value. */
 static Op plain_op(Op op) {
-  switch (op) {
-  case OP_RefEnter:
-    return OP_Enter;
-  case OP_RefExit:
-    return OP_Exit;
-  case OP_RefSwitch:
-    return OP_Switch;
-  case OP_RefMerge:
-    return OP_Merge;
-  case OP_RefNextIteration:
-    return OP_NextIteration;
-  case OP_RefIdentity:
-    return OP_Identity;
-  default:
-    return op;
-  }
+  Op modern = op_modern(op);
+  return modern == OP_Identity || op_definition(modern)->form == FORM_BORDER ? modern : op;
 }
 
 static Op op_of_node(const GraphNode *node) {

@@ -60,8 +60,8 @@ static bool may_last(const Graph *graph, const GraphNode *node) {
   if (!definition) {
     return graph_find_function(graph, node->op) != NULL;
   }
-  const OpDefinition *twin = modern_twin(definition->op);
-  return op_takes_function(definition) || ((twin ? twin : definition)->effects & LASTING_EFFECTS);
+  return op_takes_function(definition) ||
+         (op_definition(op_modern(definition->op))->effects & LASTING_EFFECTS);
 }
 
 static Status gather_targets(Body *body, FunctionUse use) {

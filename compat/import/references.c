@@ -3,45 +3,8 @@
  *
  * Where the graph has a reference, the IR has the variable's handle. An op that gives its reference
  * back becomes the twin and an Identity of the handle that waits for it. */
-#include <stdio.h>
-
 #include "compat/import/body.h"
 #include "functions/build/array_shorthands.h"
-
-static const struct {
-  Op old;
-  Op modern;
-} RENAMED[] = {
-    {OP_IsVariableInitialized, OP_VarIsInitializedOp},
-    {OP_DestroyTemporaryVariable, OP_ReadVariableOp},
-    {OP_Assign, OP_AssignVariableOp},
-    {OP_AssignAdd, OP_AssignAddVariableOp},
-    {OP_AssignSub, OP_AssignSubVariableOp},
-    {OP_TensorArrayPack, OP_TensorArrayGatherV3},
-    {OP_TensorArrayUnpack, OP_TensorArrayScatterV3},
-};
-
-const OpDefinition *modern_twin(Op op) {
-  const OpDefinition *definition = op_definition(op);
-  if (definition->form != FORM_BORDER) {
-    return NULL;
-  }
-  for (int position = 0; position < COUNT_OF(RENAMED); position++) {
-    if (RENAMED[position].old == op) {
-      return op_definition(RENAMED[position].modern);
-    }
-  }
-  const char *old = definition->name;
-  char name[80];
-  if (strncmp(old, "TensorArray", strlen("TensorArray")) == 0) {
-    snprintf(name, sizeof name, "%.*sV3", (int)strcspn(old, "V"), old);
-  } else if (strncmp(old, "Stack", strlen("Stack")) == 0 || strstr(old, "Table")) {
-    snprintf(name, sizeof name, "%sV2", old);
-  } else {
-    snprintf(name, sizeof name, "Resource%s", old);
-  }
-  return op_find(name);
-}
 
 /* Marks the nodes behind a reference, as far as the variable. */
 static Status mark_reshaped(Importer *importer, const GraphNode *assign) {
@@ -142,13 +105,13 @@ Node *emit_old_op(Builder *builder, const Vertex *vertex, Values inputs) {
   if (vertex->op == OP_RefSelect) {
     return emit_selection(builder, inputs);
   }
-  const OpDefinition *twin = modern_twin(vertex->op);
-  if (!twin) {
+  Op twin = op_modern(vertex->op);
+  if (twin == vertex->op) {
     Status status = status_error(CODE_UNIMPLEMENTED, "Whorl lacks this op");
     builder_check(builder, vertex_blame(status, vertex));
     return NULL;
   }
-  Node *node = emit_twin(builder, vertex, twin->op, inputs);
+  Node *node = emit_twin(builder, vertex, twin, inputs);
   if (!node || node->output_count >= vertex->outputs.count) {
     return node;
   }

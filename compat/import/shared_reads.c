@@ -6,6 +6,7 @@
  * such an op gets a read of its own. That is harmless where nothing was written, which allows many
  * variables to share one bit of a mask. */
 #include "compat/raise/raise.h"
+#include "functions/graph/summary.h"
 
 static bool is_reference_variable(const Vertex *vertex) {
   return vertex->op == OP_Variable || vertex->op == OP_VariableV2;
@@ -18,7 +19,7 @@ static uint64_t variable_bit(const Vertex *variable) {
 /* The bit of the reference variable that a vertex writes: none, or all if it is not clear which. */
 static uint64_t written_bits(const Vertex *vertex) {
   enum { MOST_STEPS = 32 };
-  if (vertex->inputs.count == 0 || !modern_twin(vertex->op) ||
+  if (vertex->inputs.count == 0 || !op_has_references(op_definition(vertex->op)) ||
       !(vertex_effects(vertex) & WRITES_VARIABLE)) {
     return 0;
   }

@@ -73,8 +73,7 @@ Effects vertex_effects(const Vertex *vertex) {
   if (vertex->kind != VERTEX_OP) {
     return vertex->inner_effects;
   }
-  const OpDefinition *twin = modern_twin(vertex->op);
-  Effects effects = (twin ? twin : op_definition(vertex->op))->effects;
+  Effects effects = op_definition(op_modern(vertex->op))->effects;
   if (vertex->array) {
     effects = vertex->marks_reads ? WRITES_OBJECT : PURE;
   }

@@ -33,23 +33,20 @@ typedef struct {
   int write_count;
 } Census;
 
-Op array_op(const Vertex *vertex) {
-  const OpDefinition *twin = vertex->kind == VERTEX_OP ? modern_twin(vertex->op) : NULL;
-  return twin ? twin->op : vertex->op;
-}
-
 static bool writes_array(const Vertex *vertex) {
-  return array_op(vertex) == OP_TensorArrayWriteV3 || array_op(vertex) == OP_TensorArrayScatterV3;
+  return op_modern(vertex->op) == OP_TensorArrayWriteV3 ||
+         op_modern(vertex->op) == OP_TensorArrayScatterV3;
 }
 
 static bool reads_array(const Vertex *vertex) {
-  Op op = array_op(vertex);
+  Op op = op_modern(vertex->op);
   return op == OP_TensorArrayReadV3 || op == OP_TensorArrayGatherV3 || op == OP_TensorArrayConcatV3;
 }
 
 /* Whether its first input is a handle and its last a flow. */
 static bool has_list_form(const Vertex *vertex) {
-  return writes_array(vertex) || reads_array(vertex) || array_op(vertex) == OP_TensorArraySizeV3;
+  return writes_array(vertex) || reads_array(vertex) ||
+         op_modern(vertex->op) == OP_TensorArraySizeV3;
 }
 
 static bool hands_on(const Vertex *vertex, int input) {
@@ -100,7 +97,7 @@ static bool is_scalar_float(const Vertex *vertex) {
 
 /* A family has one source of handles and one of flows, which for the old ops is a constant. */
 static void count_sources(const Census *census, Vertex *vertex) {
-  bool creates = array_op(vertex) == OP_TensorArrayV3;
+  bool creates = op_modern(vertex->op) == OP_TensorArrayV3;
   for (int index = forwarded_count(vertex); index < vertex->outputs.count; index++) {
     Member *family = family_of(census, vertex_output(vertex, index));
     if (creates && index == 0) {
@@ -248,7 +245,7 @@ static Status take_census(Census *census) {
 }
 
 bool vertex_creates_array(const Vertex *vertex) {
-  return array_op(vertex) == OP_TensorArrayV3;
+  return op_modern(vertex->op) == OP_TensorArrayV3;
 }
 
 Status body_convert_arrays(Body *body) {

@@ -78,7 +78,7 @@ static Node *emit_write(Builder *builder, const Vertex *vertex, Op op, Values in
 }
 
 Node *emit_list_op(Builder *builder, const Vertex *vertex, Values inputs) {
-  Op op = array_op(vertex);
+  Op op = op_modern(vertex->op);
   switch (op) {
   case OP_TensorArrayV3: {
     Value shape = build_element_shape(builder, vertex);

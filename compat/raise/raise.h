@@ -108,9 +108,6 @@ MUST_CHECK Status folder_origin(Body *body, const Origin *origin, const Origin *
 
 /* arrays.c */
 
-/* The modern form of an op on an array. */
-Op array_op(const Vertex *vertex);
-
 bool vertex_creates_array(const Vertex *vertex);
 
 /* Sets `array` in the ops on each TensorArray that can be a list, whose flow then carries that. */

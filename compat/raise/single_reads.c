@@ -46,7 +46,7 @@ static bool follows_counter(Edge index) {
 bool reads_each_slot_once(const Vertex *read) {
   const Frame *home = read->array->frame;
   bool has_indices = read->inputs.count == 3;
-  if (array_op(read) == OP_TensorArrayReadV3) {
+  if (op_modern(read->op) == OP_TensorArrayReadV3) {
     return read->frame == home ||
            (read->frame->outer == home && follows_counter(read->inputs.items[1]));
   }

@@ -1,20 +1,5 @@
 #include "functions/graph/summary.h"
 
-Op op_stateful_form(Op op) {
-  switch (op) {
-  case OP_StatelessWhile:
-    return OP_While;
-  case OP_StatelessIf:
-    return OP_If;
-  case OP_StatelessCase:
-    return OP_Case;
-  case OP_PartitionedCall:
-    return OP_StatefulPartitionedCall;
-  default:
-    return op;
-  }
-}
-
 static bool any_reference(Arguments arguments) {
   for (int i = 0; i < arguments.count; i++) {
     if (arguments.items[i].is_reference) {
@@ -28,15 +13,21 @@ bool op_has_references(const OpDefinition *definition) {
   return any_reference(definition->inputs) || any_reference(definition->outputs);
 }
 
-static bool has_prefix(const char *name, const char *prefix) {
-  return strncmp(name, prefix, strlen(prefix)) == 0;
+bool op_has_string_handle(Op op) {
+  Op modern = op_modern(op);
+  bool is_table = modern == OP_HashTableV2 || modern == OP_MutableHashTableV2;
+  return modern != op && (is_table || op_definition(modern)->effects &
+                                          (READS_OBJECT | WRITES_OBJECT | CREATES_OBJECT));
 }
 
-static Traits traits_of_effects(const OpDefinition *definition) {
+Op node_modern_op(const GraphNode *node) {
+  const OpDefinition *definition = node ? op_find(node->op) : NULL;
+  return definition ? op_modern(definition->op) : OP_Unknown;
+}
+
+static NodeTraits traits_of_effects(const OpDefinition *definition) {
   Effects effects = definition->effects;
-  bool is_old_table = definition->form == FORM_BORDER && strstr(definition->name, "Table");
-  if (is_old_table || has_prefix(definition->name, "TensorArray") ||
-      has_prefix(definition->name, "Stack")) {
+  if (op_has_string_handle(definition->op) || op_has(definition->op, USES_ARRAYS)) {
     return TRAIT_ARRAY | TRAIT_LASTING;
   }
   if (definition->form == FORM_BORDER && any_reference(definition->inputs)) {
@@ -46,19 +37,14 @@ static Traits traits_of_effects(const OpDefinition *definition) {
          (effects & WRITES_VARIABLE ? TRAIT_ASSIGNS : 0);
 }
 
-static Traits traits_of_op(const OpDefinition *definition) {
-  switch (op_stateful_form(definition->op)) {
+static NodeTraits traits_of_op(const OpDefinition *definition) {
+  switch (op_modern(definition->op)) {
   case OP_Enter:
-  case OP_RefEnter:
   case OP_Exit:
-  case OP_RefExit:
   case OP_Switch:
-  case OP_RefSwitch:
   case OP__SwitchN:
   case OP_Merge:
-  case OP_RefMerge:
   case OP_NextIteration:
-  case OP_RefNextIteration:
   case OP_LoopCond:
     return TRAIT_PRIMITIVE;
   case OP_While:
@@ -71,17 +57,17 @@ static Traits traits_of_op(const OpDefinition *definition) {
   case OP_Gradient:
   case OP_SymbolicGradient:
     return TRAIT_GRADIENT;
-  case OP_RefIdentity:
+  case OP_Identity:
   case OP_RefSelect:
-  case OP_IsVariableInitialized:
-  case OP_DestroyTemporaryVariable:
+  case OP_VarIsInitializedOp:
+  case OP_ReadVariableOp:
     return 0;
   default:
     return traits_of_effects(definition);
   }
 }
 
-Traits node_own_traits(const Graph *graph, const GraphNode *node) {
+NodeTraits node_own_traits(const Graph *graph, const GraphNode *node) {
   const OpDefinition *definition = op_find(node->op);
   if (definition) {
     return traits_of_op(definition);
@@ -116,7 +102,7 @@ FunctionSummary *summary_of_function(const GraphSummary *summary, const char *na
 
 typedef struct {
   const GraphSummary *summary;
-  Traits traits;
+  NodeTraits traits;
 } TraitSum;
 
 static Status add_traits(void *context, const char *name) {
@@ -125,7 +111,7 @@ static Status add_traits(void *context, const char *name) {
   return STATUS_OK;
 }
 
-Traits summary_of_node(const GraphSummary *summary, const GraphNode *node) {
+NodeTraits summary_of_node(const GraphSummary *summary, const GraphNode *node) {
   TraitSum sum = {summary, node_own_traits(summary->graph, node)};
   status_free(visit_callees(summary->graph, node, add_traits, &sum));
   return sum.traits;

@@ -15,13 +15,13 @@ enum {
   TRAIT_ARRAY = 1 << 5,      /* It works on a TensorArray, a stack or an old table. */
   TRAIT_GENERIC = 1 << 6,    /* It is a function that takes attributes. */
 };
-typedef unsigned Traits;
+typedef unsigned NodeTraits;
 
 typedef struct FunctionSummary {
   const GraphFunction *function;
-  Traits traits;     /* Of its nodes and, through them, of its callees. */
-  Traits own_traits; /* Of its nodes alone. */
-  bool is_reentered; /* Each recursion passes through one of these. */
+  NodeTraits traits;     /* Of its nodes and, through them, of its callees. */
+  NodeTraits own_traits; /* Of its nodes alone. */
+  bool is_reentered;     /* Each recursion passes through one of these. */
   ARRAY_OF(struct FunctionSummary *) callees;
   ARRAY_OF(struct FunctionSummary *) callers;
   int visited_callees;
@@ -39,8 +39,8 @@ MUST_CHECK Status summarize_graph(Arena *arena, const Graph *graph, GraphSummary
 FunctionSummary *summary_of_function(const GraphSummary *summary, const char *name);
 
 /* The traits of the node itself; and those together with the traits of the functions it names. */
-Traits node_own_traits(const Graph *graph, const GraphNode *node);
-Traits summary_of_node(const GraphSummary *summary, const GraphNode *node);
+NodeTraits node_own_traits(const Graph *graph, const GraphNode *node);
+NodeTraits summary_of_node(const GraphSummary *summary, const GraphNode *node);
 
 /* Calls `visit` on the name of each function of `graph` that a node names, as its op or in an
  * attribute, until that fails. */
@@ -48,8 +48,11 @@ typedef Status CalleeVisitor(void *context, const char *name);
 MUST_CHECK Status visit_callees(const Graph *graph, const GraphNode *node, CalleeVisitor *visit,
                                 void *context);
 
-/* The IR's op for any spelling of a loop, a branch or a call; else `op` itself. */
-Op op_stateful_form(Op op);
+/* The modern form of a node's op; OP_Unknown for NULL, a call by name or an op that Whorl lacks. */
+Op node_modern_op(const GraphNode *node);
+
+/* Whether it is an old op on a TensorArray, a stack or a table, whose handle is a string. */
+bool op_has_string_handle(Op op);
 
 /* Whether one of the op's inputs or outputs is a reference. */
 bool op_has_references(const OpDefinition *definition);

@@ -128,6 +128,9 @@ const char *op_name(Op op);
 /* Whether the op has any of these traits. */
 bool op_has(Op op, Traits traits);
 
+/* The modern op that a border op names; else `op` itself. */
+Op op_modern(Op op);
+
 /* The op of this name, or NULL. */
 const OpDefinition *op_find(const char *name);
 

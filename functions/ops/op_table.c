@@ -18,6 +18,7 @@ typedef struct {
   Traits traits; /* With the effects. */
   ShapeRule *shape_rule;
   Expansion *expansion;
+  Op modern; /* For a border op. */
 } Row;
 
 static const Row rows[OP_COUNT] = {
@@ -25,7 +26,8 @@ static const Row rows[OP_COUNT] = {
   {#name, FORM_PRIMITIVE, inputs, outputs, attrs, traits, rule},
 #define COMPOSITE(name, inputs, outputs, attrs, traits, expansion)                                 \
   {#name, FORM_COMPOSITE, inputs, outputs, attrs, traits, NULL, expansion},
-#define BORDER(name, inputs, outputs, attrs) {#name, FORM_BORDER, inputs, outputs, attrs},
+#define BORDER(name, inputs, outputs, attrs, twin)                                                 \
+  {#name, FORM_BORDER, inputs, outputs, attrs, .modern = OP_##twin},
 #define INTERNAL(name, inputs, outputs, attrs, traits, rule)                                       \
   {"_" #name, FORM_INTERNAL, inputs, outputs, attrs, traits, rule},
 #include "functions/ops/ops.def"
@@ -36,7 +38,7 @@ enum { BYTES_PER_CHARACTER = 24, NAME_SLOTS = 4096 };
 typedef struct {
 #define OP(name, inputs, outputs, attrs, ...) char name##_text[sizeof(inputs outputs attrs) + 4];
 #define COMPOSITE OP
-#define BORDER(name, inputs, outputs, attrs) OP(name, inputs, outputs, attrs, PURE)
+#define BORDER OP
 #define INTERNAL OP
 #include "functions/ops/ops.def"
 } AllText;
@@ -248,6 +250,10 @@ const OpDefinition *op_definition(Op op) {
 
 const char *op_name(Op op) {
   return rows[op].name;
+}
+
+Op op_modern(Op op) {
+  return rows[op].form == FORM_BORDER ? rows[op].modern : op;
 }
 
 bool op_has(Op op, Traits traits) {

@@ -7,7 +7,7 @@
 
 #define OP(name, inputs, outputs, attrs, traits, rule) ShapeRule rule;
 #define COMPOSITE(name, inputs, outputs, attrs, traits, expansion) Expansion expansion;
-#define BORDER(name, inputs, outputs, attrs)
+#define BORDER(name, inputs, outputs, attrs, twin)
 #define INTERNAL OP
 #include "functions/ops/ops.def"
 

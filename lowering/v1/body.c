@@ -206,7 +206,7 @@ static bool is_lowered(const GraphSummary *summary, const GraphNode *node, Attrs
   }
   const OpDefinition *definition = op_find(node->op);
   const Attr *named = attrs_find(attrs, "f");
-  if (definition && (op_stateful_form(definition->op) != OP_StatefulPartitionedCall || !named ||
+  if (definition && (op_modern(definition->op) != OP_StatefulPartitionedCall || !named ||
                      named->kind != ATTR_FUNCTION || named->is_list)) {
     return true;
   }

@@ -85,7 +85,7 @@ static bool callees_agree(const Construct *construct) {
 Status construct_begin(Construct *construct, const GraphNode *node, Attrs attrs) {
   const OpDefinition *definition = op_find(node->op);
   construct->attrs = attrs;
-  construct->op = definition ? op_stateful_form(definition->op) : OP_StatefulPartitionedCall;
+  construct->op = definition ? op_modern(definition->op) : OP_StatefulPartitionedCall;
   if (definition) {
     TRY(find_named_callees(construct, definition));
   } else {
