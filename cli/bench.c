@@ -17,7 +17,8 @@ static const char HELP[] =
     "Options:\n"
     "  --seconds S  keep going for this long (default: 1)\n"
     "  --json       print one object: load_s, first_s, min_s, median_s, max_s and runs\n"
-    "  --threads, --native, --timeout, --memory-limit and --call-depth are as for 'whorl run'.\n";
+    "  --threads, --native, --no-native, --timeout, --memory-limit and --call-depth are as for\n"
+    "  'whorl run'. Native code that a long run would get is compiled before the timing starts.\n";
 
 enum { FEWEST_RUNS = 3, MOST_RUNS = 1 << 22 };
 
@@ -34,13 +35,14 @@ static int compare_times(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
-static bool measure(whorl_step *step, double seconds, Timings *timings) {
+static bool measure(whorl_session *session, whorl_step *step, double seconds, Timings *timings) {
   double start = seconds_elapsed();
   if (!run_step(step)) {
     return false;
   }
+  timings->first = seconds_elapsed() - start;
+  whorl_session_await_native(session);
   double now = seconds_elapsed();
-  timings->first = now - start;
   double end = now + seconds;
   /* A step that outlasts the whole budget is not worth three more waits. */
   int fewest = timings->first > 2 * seconds ? 1 : FEWEST_RUNS;
@@ -93,7 +95,7 @@ static bool time_last_step(const Arguments *arguments, const whorl_graph *graph,
     whorl_step *step = whorl_step_create(session);
     double seconds = option_number(arguments, OPTION_SECONDS, 1);
     done = fill_step(step, &words, graph) &&
-           (first > arguments->count ? measure(step, seconds, timings) : run_step(step));
+           (first > arguments->count ? measure(session, step, seconds, timings) : run_step(step));
     whorl_step_free(step);
   }
   return done;

@@ -7,10 +7,23 @@
 #include <sys/stat.h>
 #include <time.h>
 
+/* Of --native and --no-native, the last counts. */
+static int32_t native_mode(const Arguments *arguments) {
+  for (int i = arguments->count - 1; i >= 0; i--) {
+    if (arguments->items[i].option == OPTION_NATIVE) {
+      return WHORL_NATIVE_ALWAYS;
+    }
+    if (arguments->items[i].option == OPTION_NO_NATIVE) {
+      return WHORL_NATIVE_NEVER;
+    }
+  }
+  return WHORL_NATIVE_AUTO;
+}
+
 whorl_session *open_session(const Arguments *arguments, const whorl_graph *graph) {
   whorl_session *session = whorl_session_create(graph);
   whorl_session_set_threads(session, (int32_t)option_number(arguments, OPTION_THREADS, 0));
-  whorl_session_set_native(session, has_option(arguments, OPTION_NATIVE));
+  whorl_session_set_native(session, native_mode(arguments));
   whorl_session_set_time_limit(session, option_number(arguments, OPTION_TIMEOUT, 0));
   whorl_session_set_memory_limit(session,
                                  (int64_t)option_number(arguments, OPTION_MEMORY_LIMIT, 0));

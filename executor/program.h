@@ -5,13 +5,21 @@
 #include "executor/state.h"
 #include "functions/ir/ir.h"
 
-/* Immutable once compiled, so any number of threads may run one. */
+/* Any number of threads may run one. */
 typedef struct Program Program;
+
+/* When a program is compiled to machine code, if that can be done. */
+typedef enum {
+  NATIVE_NEVER,
+  NATIVE_ALWAYS,
+  NATIVE_AUTO, /* In the background, once it has run for long enough. Cached code is used at once.
+                */
+} NativeMode;
 
 typedef struct {
   int threads;   /* The most that a run will use. 0 means the default. */
   bool observed; /* Keep each loop, branch and node visible to a trace or a profile. */
-  bool native;   /* Compile to machine code too, if that can be done. */
+  NativeMode native;
 } CompileOptions;
 
 /* How many threads these options come to. */
@@ -21,6 +29,9 @@ int compile_threads(const CompileOptions *options);
 MUST_CHECK Status program_compile(Function *root, State *state, const CompileOptions *options,
                                   Program **out_program);
 void program_free(Program *program);
+
+/* Compiles a NATIVE_AUTO program now, or waits for the compiler that is at work on it. */
+void program_await_native(const Program *program);
 
 /* Why a program that was to be native is interpreted, or NULL. */
 const char *program_native_refusal(const Program *program);

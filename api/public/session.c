@@ -38,8 +38,16 @@ void whorl_session_set_threads(whorl_session *session, int32_t threads) {
 
 void whorl_session_set_native(whorl_session *session, int32_t native) {
   if (session) {
-    session_lock_settings(session->session)->native = native != 0;
+    session_lock_settings(session->session)->native = native == WHORL_NATIVE_AUTO ? NATIVE_AUTO
+                                                      : native                    ? NATIVE_ALWAYS
+                                                                                  : NATIVE_NEVER;
     session_unlock_settings(session->session);
+  }
+}
+
+void whorl_session_await_native(whorl_session *session) {
+  if (session) {
+    session_await_native(session->session);
   }
 }
 

@@ -95,6 +95,21 @@ CachedProgram *program_cache_find(ProgramCache *cache, const ProgramQuery *query
   return found;
 }
 
+void program_cache_await_native(ProgramCache *cache) {
+  CachedProgram *entries[CACHE_CAPACITY];
+  pthread_mutex_lock(&cache->lock);
+  int count = cache->count;
+  for (int i = 0; i < count; i++) {
+    entries[i] = cache->entries[i];
+    atomic_fetch_add(&entries[i]->references, 1);
+  }
+  pthread_mutex_unlock(&cache->lock);
+  for (int i = 0; i < count; i++) {
+    program_await_native(entries[i]->program);
+    cached_program_release(entries[i]);
+  }
+}
+
 static void evict_least_used(ProgramCache *cache) {
   int victim = 0;
   for (int i = 1; i < cache->count; i++) {

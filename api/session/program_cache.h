@@ -49,6 +49,8 @@ CachedProgram *program_cache_find(ProgramCache *cache, const ProgramQuery *query
 MUST_CHECK Status program_cache_compile(ProgramCache *cache, const ProgramQuery *query,
                                         State *state, Buffer *dump, CachedProgram **out_entry);
 
+void program_cache_await_native(ProgramCache *cache);
+
 /* Accepts NULL. */
 void cached_program_release(CachedProgram *entry);
 

@@ -112,6 +112,10 @@ State *session_state(const Session *session) {
   return session->state;
 }
 
+void session_await_native(Session *session) {
+  program_cache_await_native(&session->programs);
+}
+
 void session_cancel(Session *session) {
   atomic_fetch_add(&session->cancellations, 1);
 }
@@ -153,7 +157,7 @@ static Status compile(void *context) {
   TRY(program_cache_compile(&session->programs, compilation->query, session->state,
                             &compilation->remarks, &compilation->entry));
   const char *refusal = program_native_refusal(compilation->entry->program);
-  if (refusal) {
+  if (refusal && compilation->query->options.native == NATIVE_ALWAYS) {
     buffer_format(&compilation->remarks, "whorl: running in the interpreter: %s\n", refusal);
   }
   return STATUS_OK;

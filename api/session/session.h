@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 #include "compat/files/model.h"
-#include "executor/state.h"
+#include "executor/program.h"
 
 typedef struct Session Session;
 
@@ -18,7 +18,7 @@ typedef struct {
 /* Zero is the default of each. */
 typedef struct {
   int threads;
-  bool native;
+  NativeMode native;
   double time_limit;
   int64_t memory_limit;
   int call_depth_limit;
@@ -60,6 +60,9 @@ MUST_CHECK Status session_start(Session *session);
 /* Runs a step, whether or not the session has started. On success the caller owns a tensor for each
  * fetch; on failure they are NULL. Nothing refers to a borrowed feed afterwards. */
 MUST_CHECK Status session_run(Session *session, const Step *step, Tensor **outputs);
+
+/* program_await_native, for each program that the session holds. */
+void session_await_native(Session *session);
 
 /* Stops the runs in progress. Safe in a signal handler. */
 void session_cancel(Session *session);

@@ -1,5 +1,6 @@
 /* Sessions: options, loading a SavedModel, and runs. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "api/session/isolate.h"
 #include "api/session/session.h"
@@ -51,12 +52,27 @@ static void print_to_standard_error(void *context, const char *text, int64_t len
   fwrite(text, 1, (size_t)length, stderr);
 }
 
+/* TensorFlow's API has no place for this setting. */
+static Status read_native_mode(NativeMode *out_mode) {
+  static const char *const WORDS[] = {
+      [NATIVE_NEVER] = "0", [NATIVE_ALWAYS] = "1", [NATIVE_AUTO] = "auto"};
+  const char *word = secure_getenv("WHORL_NATIVE");
+  for (*out_mode = NATIVE_NEVER; *out_mode <= NATIVE_AUTO; ++*out_mode) {
+    if (!word || !*word || strcmp(word, WORDS[*out_mode]) == 0) {
+      return STATUS_OK;
+    }
+  }
+  return status_invalid("WHORL_NATIVE must be 0, 1 or auto, not '%s'", word);
+}
+
 static Status open_model(TF_Graph *graph, const Model *model, const TF_SessionOptions *options,
                          TF_Session **out_session) {
   if (options && options->is_remote) {
     return status_error(CODE_UNIMPLEMENTED,
                         "a session runs in its own process, on no other target");
   }
+  NativeMode native;
+  TRY(read_native_mode(&native));
   TF_Session *session;
   TRY(HEAP_NEW(&session, 1));
   Status status = session_create(model, &graph->lock, &session->session);
@@ -69,6 +85,7 @@ static Status open_model(TF_Graph *graph, const Model *model, const TF_SessionOp
   SessionSettings *settings = session_lock_settings(session->session);
   settings->threads = options ? options->threads : 0;
   settings->time_limit = options ? options->time_limit : 0;
+  settings->native = native;
   settings->output.receive = print_to_standard_error;
   session_unlock_settings(session->session);
   *out_session = session;

@@ -1,6 +1,6 @@
 /* Compiles a program, one procedure at a time. */
 #include "executor/compiler/compiler.h"
-#include "executor/native/attach.h"
+#include "executor/native/tier.h"
 #include "executor/threads/parallel.h"
 
 enum { SPARE_NODES = 100000 };
@@ -65,7 +65,7 @@ static Status build_program(Program *program, Function *root, const CompileOptio
   Status status = compile_all(&compiler, root);
   arena_free(&compiler.scratch);
   TRY(status);
-  return options->native ? native_attach(program) : STATUS_OK;
+  return native_tier_start(program, options->native);
 }
 
 int compile_threads(const CompileOptions *options) {
@@ -93,8 +93,4 @@ void program_free(Program *program) {
     arena_free(&program->arena);
     memory_free(program);
   }
-}
-
-const char *program_native_refusal(const Program *program) {
-  return program->native_refusal;
 }

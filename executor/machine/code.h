@@ -104,7 +104,7 @@ struct Program {
   State *state;
   int threads;
   ARRAY_OF(Procedure *) procedures; /* The root is first. */
-  const char *native_refusal;       /* Or NULL. */
+  struct NativeTier *native;        /* Or NULL. */
 };
 
 static inline bool is_tensor_register(int32_t index) {

@@ -207,11 +207,12 @@ EXIT_UNLESS: JUMP_UNLESS(r[at->b].b8);
 
 LOOP:
   r[at->a].i64 = 0;
-  if (!at->detail) {
+  if (!native_loop_at(at)) {
     GO(1);
   }
+run_native:
   machine->frame->at = at;
-  TRY(native_loop_run(at->detail, machine));
+  TRY(native_loop_run(native_loop_at(at), machine));
   GO(at->jump);
 
 REPEAT:
@@ -219,6 +220,10 @@ REPEAT:
   if (__builtin_expect(--machine->fuel < 0, 0)) {
     machine->frame->at = at;
     CHECK(machine_poll(machine))
+  }
+  if (__builtin_expect(native_loop_at(at) != NULL, 0)) {
+    at += at->jump - 1;
+    goto run_native;
   }
   GO(at->jump);
 

@@ -4,13 +4,15 @@
 #include "executor/cpu.h"
 #include "executor/machine/profile.h"
 #include "executor/machine/trace.h"
+#include "executor/native/tier.h"
 
 /* A node that has begun. */
 typedef struct {
   const Machine *machine;
   const Node *node;
-  const Register *iteration; /* For a loop. */
-  ProfileEntry *entry;       /* Or NULL. */
+  const Register *iteration; /* For a loop, like the next. */
+  const Instruction *repeat;
+  ProfileEntry *entry; /* Or NULL. */
   double start;
 } Visit;
 
@@ -71,6 +73,15 @@ static bool is_sharing_task(const Machine *machine) {
   return machine_is_item(machine) && machine->parent->frame->at->opcode == DO_TASKS;
 }
 
+/* Once a loop has run as native code, it always will. */
+static void note_tier(const Visit *visit) {
+  if (visit->repeat && !visit->entry->was_native) {
+    const char *objection = native_tier_objection(visit->machine->run->program, visit->repeat);
+    visit->entry->was_native = !objection;
+    visit->entry->why_interpreted = objection ? objection : visit->entry->why_interpreted;
+  }
+}
+
 static Status begin_visit(Observer *observer, const Machine *machine, const Instruction *mark) {
   Watcher *watcher = &observer->watchers[machine->worker];
   Visit visit = {machine, mark->detail, &machine->frame->registers[mark->b]};
@@ -78,6 +89,8 @@ static Status begin_visit(Observer *observer, const Machine *machine, const Inst
     Profile *profile = &observer->profiles[machine->worker];
     TRY(profile_entry(&watcher->arena, profile, visit.node, &visit.entry));
     visit.entry->was_task |= is_sharing_task(machine);
+    visit.repeat = visit.node->op == OP_While ? mark + mark[1].jump : NULL;
+    note_tier(&visit);
     visit.start = clock_seconds();
   }
   TRY(ARRAY_PUSH(&watcher->arena, &watcher->visits, visit));
@@ -93,6 +106,7 @@ static void end_visit(Observer *observer, Watcher *watcher, bool has_failed) {
   if (visit->entry) {
     visit->entry->seconds += clock_seconds() - visit->start;
     visit->entry->runs++;
+    note_tier(visit);
     visit->entry->iterations += is_loop ? visit->iteration->i64 : 0;
   }
   if (observer->trace && is_loop) {

@@ -32,6 +32,8 @@ static Status merge_entry(Arena *arena, Profile *whole, const ProfileEntry *part
   entry->seconds += part->seconds;
   entry->runs += part->runs;
   entry->was_task |= part->was_task;
+  entry->was_native |= part->was_native;
+  entry->why_interpreted = entry->why_interpreted ? entry->why_interpreted : part->why_interpreted;
   entry->iterations += part->iterations;
   entry->shared_iterations += part->shared_iterations;
   entry->objection = entry->objection ? entry->objection : part->objection;
@@ -74,6 +76,12 @@ static void print_loop(Buffer *buffer, const ProfileEntry *entry) {
     buffer_append_string(buffer, "parallel\n");
   } else {
     buffer_format(buffer, "serial: %s\n", *reason ? reason : "it had no iterations");
+  }
+  if (entry->was_native) {
+    buffer_format(buffer, "%34snative code%s\n", "",
+                  entry->why_interpreted ? ", once that was compiled" : "");
+  } else {
+    buffer_format(buffer, "%34sinterpreted: %s\n", "", entry->why_interpreted);
   }
 }
 

@@ -2,6 +2,7 @@
 #include "executor/cpu.h"
 #include "executor/machine/machine.h"
 #include "executor/machine/observer.h"
+#include "executor/native/tier.h"
 #include "executor/state_pools.h"
 
 /* Some microseconds of scalar work, against some nanoseconds for a poll. */
@@ -45,6 +46,9 @@ Status machine_poll(Machine *machine) {
   }
   if (machine->worker == 0 && machine->run->options->progress) {
     report_progress(machine);
+  }
+  if (native_tier_is_counting(machine->run->program)) {
+    native_tier_note_progress(machine->run->program, clock_seconds() - machine->run->start);
   }
   return check_stop(machine->run);
 }
@@ -95,7 +99,7 @@ Status program_run(const Program *program, const RunOptions *options, Tensor *co
   }
   TRY(check_inputs(root, inputs));
   Run run = {program, options, .budget.limit = options->memory_limit};
-  if (options->time_limit > 0 || options->progress) {
+  if (options->time_limit > 0 || options->progress || native_tier_is_counting(program)) {
     run.start = clock_seconds();
     run.next_progress = run.start + PROGRESS_INTERVAL;
   }
@@ -103,6 +107,9 @@ Status program_run(const Program *program, const RunOptions *options, Tensor *co
   Status status = observer_start(&run);
   if (!status) {
     status = run_on_this_thread(&run, inputs, outputs);
+  }
+  if (native_tier_is_counting(program)) {
+    native_tier_note_run(program, clock_seconds() - run.start);
   }
   Status reporting = observer_finish(&run);
   return_pools(&run);

@@ -1,11 +1,11 @@
-/* The native tier: prints a program as C, compiles that and makes the program use it. */
+/* Makes a program use its compiled code. */
 #ifndef WHORL_EXECUTOR_NATIVE_ATTACH_H
 #define WHORL_EXECUTOR_NATIVE_ATTACH_H
 
-#include "executor/program.h"
+#include "executor/native/source.h"
 
-/* Fails only for lack of memory. After any other trouble the program is as it was, and has a
- * native_refusal. No run may have started. */
-MUST_CHECK Status native_attach(Program *program);
+/* `library` was compiled from `source`, and both must last as long as the program. It may be
+ * running meanwhile. After a failure it is as it was. */
+MUST_CHECK Status native_attach(Source *source, void *library);
 
 #endif

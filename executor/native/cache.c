@@ -93,8 +93,8 @@ static Status append_seal(Arena *arena, int file) {
 }
 
 static Status compile_draft(Arena *arena, const Toolchain *toolchain, Bytes source,
-                            const char *draft, void **out_library) {
-  TRY(toolchain_compile(toolchain, source, draft));
+                            const char *draft, Stop stop, void **out_library) {
+  TRY(toolchain_compile(toolchain, source, draft, stop));
   int file = open(draft, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
   Status status = append_seal(arena, file);
   if (file >= 0) {
@@ -109,7 +109,7 @@ static Status compile_draft(Arena *arena, const Toolchain *toolchain, Bytes sour
 
 /* The draft is loaded before it becomes an entry, which another process may evict at once. */
 static Status make_entry(Arena *arena, const Toolchain *toolchain, Bytes source, const char *path,
-                         void **out_library) {
+                         Stop stop, void **out_library) {
   const char *draft;
   TRY(arena_format(arena, &draft, "%s.XXXXXX", path));
   int file = mkostemp((char *)draft, O_CLOEXEC);
@@ -117,7 +117,7 @@ static Status make_entry(Arena *arena, const Toolchain *toolchain, Bytes source,
     return status_error(CODE_UNAVAILABLE, "'%s' cannot be written: %s", path, strerror(errno));
   }
   close(file);
-  Status status = compile_draft(arena, toolchain, source, draft, out_library);
+  Status status = compile_draft(arena, toolchain, source, draft, stop, out_library);
   if (status || rename(draft, path) != 0) {
     unlink(draft);
   }
@@ -180,18 +180,43 @@ static Status evict(Arena *arena, const char *path) {
   return status;
 }
 
-static Status load_from(Arena *arena, const Folder *folder, const Toolchain *toolchain,
-                        Bytes source, void **out_library) {
+static Status entry_path(Arena *arena, const char *folder, const Toolchain *toolchain, Bytes source,
+                         const char **out_path) {
   const char *key;
-  const char *path;
   TRY(arena_format(arena, &key, "%s %s", sha256(source).text, toolchain->identity));
-  TRY(arena_format(arena, &path, "%s/%s%s", folder->path, sha256(bytes_of_string(key)).text,
-                   ENTRY_SUFFIX));
+  return arena_format(arena, out_path, "%s/%s%s", folder, sha256(bytes_of_string(key)).text,
+                      ENTRY_SUFFIX);
+}
+
+static Status find_entry(Arena *arena, Bytes source, void **out_library) {
+  Toolchain toolchain;
+  const char *path;
+  TRY(toolchain_find(arena, &toolchain));
+  TRY(folder_find(arena, &path));
+  if (!path) {
+    return STATUS_OK;
+  }
+  TRY(entry_path(arena, path, &toolchain, source, &path));
+  return load_entry(arena, path, out_library);
+}
+
+Status cache_find(Bytes source, void **out_library) {
+  Arena arena = {0};
+  *out_library = NULL;
+  Status status = find_entry(&arena, source, out_library);
+  arena_free(&arena);
+  return status;
+}
+
+static Status load_from(Arena *arena, const Folder *folder, const Toolchain *toolchain,
+                        Bytes source, Stop stop, void **out_library) {
+  const char *path;
+  TRY(entry_path(arena, folder->path, toolchain, source, &path));
   TRY(load_entry(arena, path, out_library));
   if (*out_library) {
     return STATUS_OK;
   }
-  TRY(make_entry(arena, toolchain, source, path, out_library));
+  TRY(make_entry(arena, toolchain, source, path, stop, out_library));
   if (folder->is_temporary) {
     unlink(path);
     return STATUS_OK;
@@ -199,20 +224,20 @@ static Status load_from(Arena *arena, const Folder *folder, const Toolchain *too
   return evict(arena, folder->path);
 }
 
-static Status find_and_load(Arena *arena, Bytes source, void **out_library) {
+static Status find_and_load(Arena *arena, Bytes source, Stop stop, void **out_library) {
   Toolchain toolchain;
   Folder folder;
   TRY(toolchain_find(arena, &toolchain));
   TRY(folder_open(arena, &folder));
-  Status status = load_from(arena, &folder, &toolchain, source, out_library);
+  Status status = load_from(arena, &folder, &toolchain, source, stop, out_library);
   folder_close(&folder);
   return status;
 }
 
-Status cache_load(Bytes source, void **out_library) {
+Status cache_load(Bytes source, Stop stop, void **out_library) {
   Arena arena = {0};
   *out_library = NULL;
-  Status status = find_and_load(&arena, source, out_library);
+  Status status = find_and_load(&arena, source, stop, out_library);
   if (status && *out_library) {
     dlclose(*out_library);
     *out_library = NULL;

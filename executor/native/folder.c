@@ -66,23 +66,37 @@ static Status open_temporary(Arena *arena, char *resolved) {
                       parent);
 }
 
-Status folder_open(Arena *arena, Folder *out_folder) {
-  char *resolved;
-  TRY(ARENA_NEW(arena, &resolved, PATH_MAX));
-  *out_folder = (Folder){resolved};
+static Status locate_cache(Arena *arena, bool may_make, const char **out_path) {
   const char *cache = absolute_variable("XDG_CACHE_HOME");
   const char *home = absolute_variable("HOME");
-  if (cache || home) {
-    const char *path;
-    TRY(arena_format(arena, &path, "%s%s/whorl/", cache ? cache : home, cache ? "" : "/.cache"));
-    if (access(path, F_OK) != 0) {
-      make_folders((char *)path);
-    }
-    if (resolve_if_safe(path, resolved)) {
-      return STATUS_OK;
-    }
+  *out_path = NULL;
+  if (!cache && !home) {
+    return STATUS_OK;
   }
-  out_folder->is_temporary = true;
+  const char *path;
+  char *resolved;
+  TRY(ARENA_NEW(arena, &resolved, PATH_MAX));
+  TRY(arena_format(arena, &path, "%s%s/whorl/", cache ? cache : home, cache ? "" : "/.cache"));
+  if (may_make && access(path, F_OK) != 0) {
+    make_folders((char *)path);
+  }
+  *out_path = resolve_if_safe(path, resolved) ? resolved : NULL;
+  return STATUS_OK;
+}
+
+Status folder_find(Arena *arena, const char **out_path) {
+  return locate_cache(arena, false, out_path);
+}
+
+Status folder_open(Arena *arena, Folder *out_folder) {
+  *out_folder = (Folder){0};
+  TRY(locate_cache(arena, true, &out_folder->path));
+  if (out_folder->path) {
+    return STATUS_OK;
+  }
+  char *resolved;
+  TRY(ARENA_NEW(arena, &resolved, PATH_MAX));
+  *out_folder = (Folder){resolved, .is_temporary = true};
   return open_temporary(arena, resolved);
 }
 

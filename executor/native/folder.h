@@ -15,6 +15,9 @@ typedef struct {
  * or if another user could change what it holds, gives a new folder in TMPDIR or /tmp instead. */
 MUST_CHECK Status folder_open(Arena *arena, Folder *out_folder);
 
+/* The path of that folder in the cache if it is there already and safe, or else NULL. */
+MUST_CHECK Status folder_find(Arena *arena, const char **out_path);
+
 /* Removes a temporary folder, which must be empty again. */
 void folder_close(const Folder *folder);
 

@@ -220,7 +220,9 @@ static void print_exit(Printer *printer, const Instruction *at) {
 
 static int print_loop(Printer *printer, int position) {
   int end = position + printer->code[position].jump;
-  print_line(printer, "for (i64 iteration = 0;; iteration++) {");
+  /* The interpreter may hand an outermost loop over at any of its back edges. */
+  Term first = term_format(printer->depth == 1 ? "r[%d].i64" : "0", printer->code[position].a);
+  print_line(printer, "for (i64 iteration = %s;; iteration++) {", first.text);
   print_nested(printer, position + 1, end);
   print_line(printer, "}");
   return end;

@@ -14,7 +14,9 @@
 
 #include "executor/cpu.h"
 
-enum { POLL_MILLISECONDS = 100, LONGEST_COMPLAINT = 200 };
+enum { POLL_MILLISECONDS = 2, LONGEST_COMPLAINT = 200 };
+
+static const double GRACE_SECONDS = 0.1;
 
 /* The start of what a program printed. */
 typedef struct {
@@ -36,9 +38,12 @@ static int spawn_in_group(const char *const *words, const posix_spawn_file_actio
   }
   sigset_t signals;
   sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGCHLD); /* A compiler waits for its passes, even if we ignore ours. */
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
   error = posix_spawn(out_child, words[0], actions, &attributes, (char *const *)words, environ);
   posix_spawnattr_destroy(&attributes);
   return error;
@@ -65,10 +70,11 @@ static bool has_ended(pid_t child) {
          ending.si_pid != 0;
 }
 
-/* Whether the program ended before the deadline. */
-static bool read_to_end(pid_t child, int pipe, double deadline, Output *output) {
+/* Whether the program ended in time, and unstopped. */
+static bool read_to_end(pid_t child, int pipe, double seconds, Stop stop, Output *output) {
+  double deadline = clock_seconds() + seconds;
   bool is_open = true;
-  while (clock_seconds() < deadline) {
+  while (clock_seconds() < deadline && !(stop.is_wanted && stop.is_wanted(stop.context))) {
     struct pollfd waiting = {pipe, POLLIN};
     if (poll(&waiting, is_open, is_open ? POLL_MILLISECONDS : 1) > 0) {
       char surplus[512];
@@ -99,10 +105,12 @@ static Status explain_exit(int ending, const char *text) {
 }
 
 /* If our program reaps children itself, the status is lost and the result must speak for it. */
-static Status await(pid_t child, int pipe, double seconds) {
+static Status await(pid_t child, int pipe, double seconds, Stop stop) {
   Output output = {0};
-  bool is_in_time = read_to_end(child, pipe, clock_seconds() + seconds, &output);
+  bool is_in_time = read_to_end(child, pipe, seconds, stop, &output);
   if (!is_in_time) {
+    kill(-child, SIGTERM); /* A compiler then removes its temporary files. */
+    read_to_end(child, pipe, GRACE_SECONDS, (Stop){0}, &output);
     kill(-child, SIGKILL);
   }
   int ending = 0;
@@ -114,7 +122,7 @@ static Status await(pid_t child, int pipe, double seconds) {
   return ending == 0 ? STATUS_OK : explain_exit(ending, output.text);
 }
 
-static Status run_on_file(const char *const *words, int input, double seconds) {
+static Status run_on_file(const char *const *words, int input, double seconds, Stop stop) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) {
     return system_failure(errno);
@@ -122,18 +130,18 @@ static Status run_on_file(const char *const *words, int input, double seconds) {
   pid_t child = 0;
   int error = spawn(words, input, ends[1], &child);
   close(ends[1]);
-  Status status = error ? system_failure(error) : await(child, ends[0], seconds);
+  Status status = error ? system_failure(error) : await(child, ends[0], seconds, stop);
   close(ends[0]);
   return status;
 }
 
-Status process_run(const char *const *words, Bytes input, double seconds) {
+Status process_run(const char *const *words, Bytes input, double seconds, Stop stop) {
   int file = memfd_create("whorl", MFD_CLOEXEC);
   if (file < 0) {
     return system_failure(errno);
   }
   ssize_t written = pwrite(file, input.data, input.size, 0);
-  Status status = written == (ssize_t)input.size ? run_on_file(words, file, seconds)
+  Status status = written == (ssize_t)input.size ? run_on_file(words, file, seconds, stop)
                                                  : system_failure(written < 0 ? errno : ENOSPC);
   close(file);
   return status;

@@ -8,7 +8,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "executor/native/process.h"
 #include "executor/vector/isa.h"
 #include "functions/support/buffer.h"
 
@@ -57,6 +56,7 @@ static bool is_program(const char *path, struct stat *out_file) {
   return stat(path, out_file) == 0 && S_ISREG(out_file->st_mode) && access(path, X_OK) == 0;
 }
 
+/* A relative folder on the PATH could lead to a program that came with the model. */
 static Status find_program(Arena *arena, const char *name, const char **out_path,
                            struct stat *out_file) {
   *out_path = name;
@@ -69,7 +69,7 @@ static Status find_program(Arena *arena, const char *name, const char **out_path
   for (folders = folders ? folders : "/usr/bin:/bin"; *folders; folders += *folders == ':') {
     int length = (int)strcspn(folders, ":");
     TRY(arena_format(arena, out_path, "%.*s/%s", length, folders, name));
-    if (length > 0 && is_program(*out_path, out_file)) {
+    if (*folders == '/' && is_program(*out_path, out_file)) {
       return STATUS_OK;
     }
     folders += length;
@@ -103,10 +103,10 @@ Status toolchain_find(Arena *arena, Toolchain *out_toolchain) {
   return status;
 }
 
-Status toolchain_compile(const Toolchain *toolchain, Bytes source, const char *output) {
+Status toolchain_compile(const Toolchain *toolchain, Bytes source, const char *output, Stop stop) {
   Command command = {{toolchain->path}, 1};
   add_options(&command);
-  add_words(&command, WORDS("-o", output, "-x", "c", "-", "-lm"));
-  return status_prefix(process_run(command.words, source, SECONDS_ALLOWED),
+  add_words(&command, WORDS("-o", output, "-x", "c", "-", "-lm", "-lgcc"));
+  return status_prefix(process_run(command.words, source, SECONDS_ALLOWED, stop),
                        "the C compiler '%s' failed", toolchain->path);
 }

@@ -2,6 +2,7 @@
 #ifndef WHORL_EXECUTOR_NATIVE_TOOLCHAIN_H
 #define WHORL_EXECUTOR_NATIVE_TOOLCHAIN_H
 
+#include "executor/native/process.h"
 #include "functions/support/arena.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
 MUST_CHECK Status toolchain_find(Arena *arena, Toolchain *out_toolchain);
 
 /* Compiles `source` for this CPU, to a shared library at `output`. */
-MUST_CHECK Status toolchain_compile(const Toolchain *toolchain, Bytes source, const char *output);
+MUST_CHECK Status toolchain_compile(const Toolchain *toolchain, Bytes source, const char *output,
+                                    Stop stop);
 
 #endif

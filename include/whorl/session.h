@@ -26,8 +26,14 @@ void whorl_session_free(whorl_session *session);
 /* The most threads that one run uses. The default is the CPUs that the process may use. */
 void whorl_session_set_threads(whorl_session *session, int32_t threads);
 
-/* Whether to compile programs to machine code with the system's C compiler. Where that cannot be
- * done they are interpreted, and the session's output says why. */
+/* When to compile programs to machine code with the system's C compiler. Where that cannot be done
+ * they are interpreted, with the same results. */
+enum {
+  WHORL_NATIVE_NEVER = 0,
+  WHORL_NATIVE_ALWAYS = 1, /* Before the first run. If it fails, the session's output says why. */
+  WHORL_NATIVE_AUTO = 2    /* In the background, once a program has run for long enough to pay. */
+};
+
 void whorl_session_set_native(whorl_session *session, int32_t native);
 
 /* Limits on one run: its time (compiling aside), the bytes of its tensors, and calls inside one
@@ -52,6 +58,10 @@ whorl_status *whorl_session_take_output(whorl_session *session, char **out_text)
 /* Restores or initialises the variables and runs the model's init op, unless that has been done.
  * Whatever needs the variables does this by itself. */
 whorl_status *whorl_session_start(whorl_session *session);
+
+/* Under WHORL_NATIVE_AUTO, compiles the programs of the steps that have run, however briefly, and
+ * waits for that. Later runs of those steps then have their final speed. */
+void whorl_session_await_native(whorl_session *session);
 
 /* Makes the runs in progress stop soon with WHORL_CANCELLED. Safe in a signal handler. */
 void whorl_session_cancel(whorl_session *session);

@@ -1,18 +1,21 @@
 /* The compiler's driver, the cache, and going on without either. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <sha2.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "executor/native/attach.h"
 #include "executor/native/cache.h"
 #include "executor/native/process.h"
+#include "executor/native/tier.h"
 #include "tests/support/sketch.h"
+#include "tests/support/threaded.h"
 #include "tests/support/tiers.h"
 
 /* Runs a loop that adds `step` to 0 `length` times in each of 10 iterations, and checks the words
@@ -160,7 +163,7 @@ TEST(processes_share_a_cache_without_a_lock) {
   for (int i = 0; i < CHILD_COUNT; i++) {
     if (fork() == 0) {
       void *library;
-      _exit(cache_load(bytes_of_string("int answer = 42;\n"), &library) != STATUS_OK);
+      _exit(cache_load(bytes_of_string("int answer = 42;\n"), (Stop){0}, &library) != STATUS_OK);
     }
   }
   for (int i = 0; i < CHILD_COUNT; i++) {
@@ -195,8 +198,9 @@ TEST(a_huge_program_is_not_compiled) {
 }
 
 TEST(a_program_that_does_not_end_is_stopped) {
-  assert_fails(process_run(TEXTS("/bin/sh", "-c", "sleep 100"), bytes_of_string(""), 0.05),
-               "did not end");
+  assert_fails(
+      process_run(TEXTS("/bin/sh", "-c", "sleep 100"), bytes_of_string(""), 0.05, (Stop){0}),
+      "did not end");
 }
 
 TEST(a_host_may_ignore_its_children) {
@@ -213,6 +217,14 @@ static bool fail_one_allocation(size_t size) {
   return allocations_left-- != 0;
 }
 
+TEST(code_may_call_the_compilers_own_routines) {
+  use_counted_compiler("cc");
+  const char *source = "_Complex double f(_Complex double a, _Complex double b) { return a / b; }";
+  void *library;
+  assert_ok(cache_load(bytes_of_string(source), (Stop){0}, &library));
+  dlclose(library);
+}
+
 TEST(any_allocation_may_fail) {
   use_counted_compiler("cc");
   Sketch sketch;
@@ -227,10 +239,10 @@ TEST(any_allocation_may_fail) {
   for (int allowed = 0; allowed == 0 || allocations_left < 0; allowed++) {
     allocations_left = allowed;
     memory_set_gate(fail_one_allocation);
-    Status status = native_attach(tiers.native);
+    Status status = native_tier_start(tiers.native, NATIVE_ALWAYS);
     memory_set_gate(NULL);
     assert_true(!status || status_code(status) == CODE_RESOURCE_EXHAUSTED);
-    assert_null(program_native_refusal(tiers.native));
+    assert_true(status || !program_native_refusal(tiers.native));
     assert_tiers(&tiers, TEXTS("float32 [0,0]"), TEXTS("float32 [0.36787944,0.36787944]"));
     failures += status != STATUS_OK;
     status_free(status);
@@ -241,9 +253,89 @@ TEST(any_allocation_may_fail) {
   library_free(sketch.library);
 }
 
+/* A program that sums its loop's counter, and is compiled when that pays. */
+typedef struct {
+  Sketch sketch;
+  State *state;
+  Program *program;
+} Automatic;
+
+static void automatic_begin(Automatic *automatic, int trips) {
+  Builder *builder = sketch_begin(&automatic->sketch);
+  CountedLoop loop;
+  Builder *body = counted_loop_begin(&loop, builder, trips,
+                                     VALUES(sketch_input(&automatic->sketch, "int32 0")));
+  Node *node = counted_loop_end(&loop, VALUES(build_add(body, loop.state[0], loop.counter)));
+  Function *root = sketch_finish(&automatic->sketch, VALUES(node_output(node, 0)));
+  assert_ok(state_create(&(Host){0}, &automatic->state));
+  CompileOptions options = {.observed = true, .native = NATIVE_AUTO};
+  assert_ok(program_compile(root, automatic->state, &options, &automatic->program));
+}
+
+static void automatic_end(Automatic *automatic) {
+  program_free(automatic->program);
+  state_free(automatic->state);
+  library_free(automatic->sketch.library);
+}
+
+static void assert_profile(const Automatic *automatic, int64_t trips, const char *words) {
+  Buffer profile = {0};
+  Tensor *sum;
+  assert_ok(program_run(automatic->program, &(RunOptions){.profile = &profile, .time_limit = 30},
+                        automatic->sketch.inputs, &sum));
+  assert_int_equal(tensor_get_integer(sum, 0), (int32_t)(trips * (trips - 1) / 2));
+  assert_contains(buffer_string(&profile), words);
+  char count[32];
+  snprintf(count, sizeof count, " %d  loop", (int)trips);
+  assert_contains(buffer_string(&profile), count);
+  tensor_release(sum);
+  buffer_free(&profile);
+}
+
+TEST(a_short_run_starts_no_compiler_but_uses_the_cache) {
+  use_counted_compiler("cc");
+  Automatic automatic;
+  automatic_begin(&automatic, 10);
+  assert_profile(&automatic, 10, "interpreted: the program had not yet run for long enough");
+  assert_int_equal(count_files("c[a]*"), 0);
+  program_await_native(automatic.program);
+  assert_profile(&automatic, 10, "native code\n");
+  automatic_end(&automatic);
+  automatic_begin(&automatic, 10);
+  assert_profile(&automatic, 10, "native code\n");
+  automatic_end(&automatic);
+  assert_int_equal(count_calls(), 1);
+}
+
+TEST(a_long_run_moves_to_native_code_on_its_way) {
+  use_counted_compiler("cc");
+  Automatic automatic;
+  automatic_begin(&automatic, 1 << 29);
+  assert_profile(&automatic, 1 << 29, "native code, once that was compiled");
+  automatic_end(&automatic);
+}
+
+TEST(freeing_a_program_stops_its_compiler) {
+  use_compiler("slow", "#!/bin/sh\necho >> \"$(dirname \"$0\")/calls\"\nsleep 100\n");
+  Automatic automatic;
+  automatic_begin(&automatic, 10);
+  native_tier_note_run(automatic.program, 1000);
+  while (count_calls() < 1) {
+    usleep(1000);
+  }
+  assert_profile(&automatic, 10, "interpreted: the compiler had not yet finished");
+  assert_int_equal(count_files("cache/whorl/*"), 1);
+  automatic_end(&automatic);
+  assert_int_equal(count_files("cache/whorl/*"), 0);
+  assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       native_test(code_is_compiled_once_for_each_source_and_compiler),
+      native_test(a_short_run_starts_no_compiler_but_uses_the_cache),
+      native_test(a_long_run_moves_to_native_code_on_its_way),
+      native_test(freeing_a_program_stops_its_compiler),
       native_test(a_damaged_entry_is_made_again),
       native_test(a_cache_that_others_can_change_is_not_used),
       native_test(the_oldest_entries_and_abandoned_drafts_are_removed),
@@ -252,6 +344,7 @@ int main(void) {
       native_test(a_huge_program_is_not_compiled),
       cmocka_unit_test(a_program_that_does_not_end_is_stopped),
       native_test(a_host_may_ignore_its_children),
+      native_test(code_may_call_the_compilers_own_routines),
       native_test(any_allocation_may_fail),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
