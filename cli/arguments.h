@@ -38,7 +38,7 @@ typedef enum {
   OPTION_COUNT
 } Option;
 
-typedef uint32_t OptionSet;
+typedef uint64_t OptionSet;
 #define ONLY(option) ((OptionSet)1 << (option))
 
 typedef struct {

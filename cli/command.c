@@ -102,7 +102,7 @@ bool run_step(whorl_step *step) {
     const char *text = whorl_step_report(step, report);
     if (*text) {
       clear_progress();
-      fputs(text, stderr);
+      print_harmless(stderr, text);
     }
   }
   return succeeded(status);

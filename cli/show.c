@@ -25,7 +25,8 @@ static bool print_description(const whorl_graph *graph, int32_t style, Texts nam
   if (!succeeded(whorl_graph_describe(graph, style, names.items, names.count, &text))) {
     return false;
   }
-  printf("%s%s", lead, text);
+  fputs(lead, stdout);
+  print_harmless(stdout, text);
   whorl_text_free(text);
   return true;
 }

@@ -85,15 +85,23 @@ void attach_session(whorl_session *session) {
   atomic_store(&attached_session, session);
 }
 
+/* The bytes of the control character that starts `text`, or 0. U+0080 to U+009F take two. */
+static int control_length(const char *text) {
+  if (text[0] == '\302' && (text[1] & 0xe0) == 0x80) {
+    return 2;
+  }
+  return text[0] != '\n' && iscntrl((unsigned char)text[0]);
+}
+
 void print_harmless(FILE *stream, const char *text) {
   while (*text) {
     size_t length = 0;
-    while (text[length] == '\n' || (text[length] && !iscntrl((unsigned char)text[length]))) {
+    while (text[length] && control_length(text + length) == 0) {
       length++;
     }
     fwrite(text, 1, length, stream);
     text += length;
-    if (*text) {
+    for (int left = *text ? control_length(text) : 0; left > 0; left--) {
       fprintf(stream, "\\%03o", (unsigned char)*text++);
     }
   }

@@ -55,6 +55,17 @@ static Status find_routines(void *library) {
   return STATUS_OK;
 }
 
+/* Has OpenBLAS map its buffers now that there is room, rather than after tensors have taken it. */
+static void map_buffers(void *library, int count) {
+  void *(*take)(int) = (void *(*)(int))dlsym(library, "blas_memory_alloc");
+  void (*give_back)(void *) = (void (*)(void *))dlsym(library, "blas_memory_free");
+  if (count > 0 && take && give_back) {
+    void *buffer = take(0);
+    map_buffers(library, count - 1);
+    give_back(buffer);
+  }
+}
+
 static Status open_library(void) {
   int callers = (int)lesser(parallel_default_threads(), MOST_CALLERS);
   TRY(check_address_space(callers));
@@ -64,6 +75,7 @@ static Status open_library(void) {
     return status_error(CODE_FAILED_PRECONDITION, "this op needs OpenBLAS: %s", dlerror());
   }
   TRY(find_routines(library));
+  map_buffers(library, callers);
   sem_init(&seats, 0, (unsigned)callers);
   atomic_store(&is_loaded, true);
   return STATUS_OK;

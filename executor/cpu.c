@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "executor/vector/isa.h"
+#include "functions/support/host/plain_locale.h"
 
 static bool has_avx2;
 static bool has_avx512;
@@ -89,7 +90,7 @@ static void leave_float_mode(const CpuMode *mode) {
 #endif
 
 CpuMode cpu_enter(void) {
-  CpuMode mode = {.openmp_threads = omp_get_max_threads()};
+  CpuMode mode = {.openmp_threads = omp_get_max_threads(), .locale = uselocale(plain_locale())};
   omp_set_num_threads(1);
   enter_float_mode(&mode);
   return mode;
@@ -97,6 +98,7 @@ CpuMode cpu_enter(void) {
 
 void cpu_leave(const CpuMode *mode) {
   leave_float_mode(mode);
+  uselocale(mode->locale);
   omp_set_num_threads(mode->openmp_threads);
 }
 

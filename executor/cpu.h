@@ -3,6 +3,7 @@
 #define WHORL_EXECUTOR_CPU_H
 
 #include <fenv.h>
+#include <locale.h>
 
 /* What cpu_enter changed. */
 typedef struct {
@@ -15,10 +16,12 @@ typedef struct {
   fenv_t environment;
 #endif
   int openmp_threads;
+  locale_t locale;
 } CpuMode;
 
 /* Rounds to nearest, masks every trap and flushes denormals, as TensorFlow's kernels do. Also keeps
- * OpenBLAS on this thread. cpu_leave restores the caller's mode, with its flags as they were. */
+ * OpenBLAS on this thread, and sets the "C" locale. cpu_leave restores the caller's mode, with its
+ * flags as they were. */
 CpuMode cpu_enter(void);
 void cpu_leave(const CpuMode *mode);
 

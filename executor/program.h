@@ -44,6 +44,7 @@ typedef struct {
   const atomic_uint *cancel;
   unsigned cancel_seen;
   double time_limit;    /* Seconds; 0 for none. */
+  double start;         /* When those began, by deadline_clock; 0 for now. */
   int64_t memory_limit; /* Bytes of tensors; 0 for none. */
   int call_depth_limit; /* 0 for DEFAULT_CALL_DEPTH. */
   /* Unless NULL, these receive a report, also after a failure. They need an observed program. */

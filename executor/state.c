@@ -5,6 +5,11 @@
 
 #include "executor/state_pools.h"
 #include "functions/support/containers/table.h"
+#include "functions/support/host/deadline.h"
+
+enum { IDLE_SPARE_BYTES = 16 << 20 };
+
+static const double LONGEST_PAUSE = 1;
 
 typedef struct Entry {
   const char *name;
@@ -14,6 +19,7 @@ typedef struct Entry {
 
 typedef struct IdlePool {
   Pool pool;
+  double idle_since;
   struct IdlePool *next;
 } IdlePool;
 
@@ -40,7 +46,7 @@ void state_free(State *state) {
     return;
   }
   for (IdlePool *idle = state->idle_pools; idle; idle = idle->next) {
-    pool_drain(&idle->pool);
+    pool_drain(&idle->pool, 0);
   }
   arena_free(&state->arena);
   pthread_mutex_destroy(&state->lock);
@@ -127,9 +133,13 @@ Status state_take_pool(State *state, Pool **out_pool) {
   return status;
 }
 
-void state_return_pool(State *state, Pool *pool) {
+void state_return_pool(State *state, Pool *pool, double start, bool has_failed) {
   IdlePool *idle = (IdlePool *)pool;
-  pool->budget = NULL;
+  pool_set_budget(pool, NULL);
+  if (has_failed || idle->idle_since == 0 || start - idle->idle_since > LONGEST_PAUSE) {
+    pool_drain(pool, IDLE_SPARE_BYTES);
+  }
+  idle->idle_since = deadline_clock();
   pthread_mutex_lock(&state->lock);
   idle->next = state->idle_pools;
   state->idle_pools = idle;

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "functions/support/host/plain_locale.h"
 #include "functions/support/limits.h"
 
 enum { STACK_BYTES_PER_LEVEL = 48 << 10 };
@@ -14,16 +15,12 @@ Environment environment_enter(void) {
   Environment environment;
   fegetenv(&environment.floating_point);
   fesetenv(FE_DFL_ENV);
-  /* Should there be no memory for the locale, uselocale changes nothing. */
-  environment.locale = uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+  environment.locale = uselocale(plain_locale());
   return environment;
 }
 
 void environment_leave(const Environment *environment) {
-  locale_t own = uselocale(environment->locale);
-  if (own != environment->locale) {
-    freelocale(own);
-  }
+  uselocale(environment->locale);
   fesetenv(&environment->floating_point);
 }
 

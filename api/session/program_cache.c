@@ -4,6 +4,7 @@
  * next program leaves open each size that has varied, so a feed whose sizes keep changing ends up
  * with a program for its rank. Entries are counted, so one may be evicted while it still runs. */
 #include "api/session/program_cache.h"
+#include "functions/support/host/deadline.h"
 
 void program_cache_init(ProgramCache *cache) {
   *cache = (ProgramCache){.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -239,6 +240,9 @@ Status program_cache_compile(ProgramCache *cache, const ProgramQuery *query, Sta
   atomic_init(&entry->references, 1);
   entry->options = query->options;
   Status status = fill_entry(cache, query, state, dump, entry);
+  if (deadline_has_passed(deadline_current())) {
+    status = status_note(deadline_check(deadline_current(), status), "while compiling the step");
+  }
   if (status) {
     cached_program_release(entry);
     return status;

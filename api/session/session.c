@@ -9,6 +9,7 @@
 #include "api/session/program_cache.h"
 #include "api/session/restore.h"
 #include "api/session/sandbox.h"
+#include "functions/support/host/deadline.h"
 
 enum { MOST_WAITING_OUTPUT = 1 << 20 };
 
@@ -147,6 +148,7 @@ static void unlock_graph(const Session *session) {
 typedef struct {
   Session *session;
   const ProgramQuery *query;
+  const Deadline *deadline;
   CachedProgram *entry;
   Buffer remarks; /* For the session's output, once the locks are released. */
 } Compilation;
@@ -154,6 +156,7 @@ typedef struct {
 static Status compile(void *context) {
   Compilation *compilation = context;
   Session *session = compilation->session;
+  deadline_enter(compilation->deadline); /* The thread ends with this call. */
   TRY(program_cache_compile(&session->programs, compilation->query, session->state,
                             &compilation->remarks, &compilation->entry));
   const char *refusal = program_native_refusal(compilation->entry->program);
@@ -163,7 +166,7 @@ static Status compile(void *context) {
   return STATUS_OK;
 }
 
-static Status obtain_program(Session *session, const ProgramQuery *query,
+static Status obtain_program(Session *session, const ProgramQuery *query, const Deadline *deadline,
                              CachedProgram **out_entry) {
   lock_graph(session);
   *out_entry = program_cache_find(&session->programs, query);
@@ -173,7 +176,8 @@ static Status obtain_program(Session *session, const ProgramQuery *query,
   }
   pthread_mutex_lock(&session->compile_lock);
   lock_graph(session);
-  Compilation compilation = {session, query, program_cache_find(&session->programs, query)};
+  Compilation compilation = {session, query, deadline,
+                             program_cache_find(&session->programs, query)};
   Status status = compilation.entry ? STATUS_OK : run_isolated(compile, &compilation);
   unlock_graph(session);
   pthread_mutex_unlock(&session->compile_lock);
@@ -302,8 +306,11 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
   SessionSettings settings = *session_lock_settings(session);
   session_unlock_settings(session);
   const Node *failed_node = NULL;
-  RunOptions options = {.cancel = &session->cancellations,
-                        .cancel_seen = atomic_load(&session->cancellations),
+  Deadline deadline = {&session->cancellations, atomic_load(&session->cancellations),
+                       settings.time_limit, deadline_clock()};
+  RunOptions options = {.cancel = deadline.cancel,
+                        .cancel_seen = deadline.cancel_seen,
+                        .start = deadline.start,
                         .time_limit = settings.time_limit,
                         .memory_limit = settings.memory_limit,
                         .call_depth_limit = settings.call_depth_limit,
@@ -318,7 +325,7 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
                                     .observed = step->trace || step->profile,
                                     .native = settings.native}};
   CachedProgram *entry;
-  TRY(obtain_program(session, &query, &entry));
+  TRY(obtain_program(session, &query, &deadline, &entry));
   Status status = entry->restores ? grant_fed_prefixes(session, step) : STATUS_OK;
   if (!status) {
     status = run_program(entry, &options, step, outputs);

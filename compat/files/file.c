@@ -31,9 +31,7 @@ static Status system_failure(const char *action, const char *path) {
   } else if (number == EACCES || number == EPERM || number == EROFS) {
     code = CODE_PERMISSION_DENIED;
   }
-  char text[128];
-  return status_error(code, "cannot %s '%s': %s", action, path,
-                      strerror_r(number, text, sizeof text));
+  return status_error(code, "cannot %s '%s': %s", action, path, strerror(number));
 }
 
 PathKind path_kind(const char *path) {
@@ -246,7 +244,7 @@ static Status open_draft(Draft *draft, const char *path) {
   TRY(open_temporary(draft));
   if (exists) {
     /* Some file systems have no permissions, which is no reason to fail. */
-    (void)fchmod(draft->descriptor, info.st_mode & ACCESSPERMS);
+    (void)fchmod(draft->descriptor, info.st_mode & 0777);
   }
   return STATUS_OK;
 }

@@ -177,7 +177,7 @@ static Status prepare_pools(Run *run) {
   for (int worker = 1; worker < run->program->threads; worker++) {
     if (!run->pools[worker]) {
       TRY(state_take_pool(run->program->state, &run->pools[worker]));
-      run->pools[worker]->budget = run->pools[0]->budget;
+      pool_set_budget(run->pools[worker], run->pools[0]->budget);
     }
     pool_repay(run->pools[0], run->pools[worker]);
   }

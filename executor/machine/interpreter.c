@@ -42,6 +42,9 @@ static inline Status run_kernel(Machine *machine, const KernelSite *site) {
   for (uint64_t taken = call.taken; taken; taken &= taken - 1) {
     frame->registers[operands->inputs[__builtin_ctzll(taken)]].tensor = NULL;
   }
+  if (deadline_has_passed(&machine->run->deadline)) {
+    return deadline_check(&machine->run->deadline, status); /* The kernel may not have finished. */
+  }
   TRY(status);
   release_dying(frame->registers, operands);
   return machine->fuel < 0 ? machine_poll(machine) : STATUS_OK;

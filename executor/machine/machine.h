@@ -4,11 +4,13 @@
 
 #include "executor/machine/code.h"
 #include "executor/threads/team.h"
+#include "functions/support/host/deadline.h"
 #include "functions/support/pool.h"
 
 typedef struct Run {
   const Program *program;
   const RunOptions *options;
+  Deadline deadline;
   double start;
   double next_progress;
   MemoryBudget budget;

@@ -10,21 +10,8 @@ enum { FULL_TANK = 4096 };
 
 static const double PROGRESS_INTERVAL = 0.5;
 
-static Status check_stop(const Run *run) {
-  const RunOptions *options = run->options;
-  if (options->cancel &&
-      atomic_load_explicit(options->cancel, memory_order_relaxed) != options->cancel_seen) {
-    return status_error(CODE_CANCELLED, "the run was cancelled");
-  }
-  if (options->time_limit > 0 && clock_seconds() - run->start > options->time_limit) {
-    return status_error(CODE_DEADLINE_EXCEEDED, "the run passed its time limit of %g s",
-                        options->time_limit);
-  }
-  return STATUS_OK;
-}
-
 Status kernel_poll(const KernelCall *call) {
-  return call->run ? check_stop(call->run) : STATUS_OK;
+  return call->run ? deadline_check(&call->run->deadline, STATUS_OK) : STATUS_OK;
 }
 
 static void report_progress(const Machine *machine) {
@@ -50,7 +37,7 @@ Status machine_poll(Machine *machine) {
   if (native_tier_is_counting(machine->run->program)) {
     native_tier_note_progress(machine->run->program, clock_seconds() - machine->run->start);
   }
-  return check_stop(machine->run);
+  return deadline_check(&machine->run->deadline, STATUS_OK);
 }
 
 static Status check_inputs(const Function *root, Tensor *const *inputs) {
@@ -68,7 +55,8 @@ static Status check_inputs(const Function *root, Tensor *const *inputs) {
 
 static Status run_on_this_thread(Run *run, Tensor *const *inputs, Tensor **outputs) {
   Machine machine = {run, .fuel = FULL_TANK};
-  run->pools[0]->budget = run->budget.limit > 0 ? &run->budget : NULL;
+  pool_set_budget(run->pools[0], run->budget.limit > 0 ? &run->budget : NULL);
+  const Deadline *outer_deadline = deadline_enter(&run->deadline);
   Pool *outer_pool = pool_enter(run->pools[0]);
   int outer_width = team_set_width(run->program->threads);
   CpuMode mode = cpu_enter();
@@ -76,6 +64,7 @@ static Status run_on_this_thread(Run *run, Tensor *const *inputs, Tensor **outpu
   cpu_leave(&mode);
   team_set_width(outer_width);
   pool_enter(outer_pool);
+  deadline_enter(outer_deadline);
   if (run->options->out_failed_node) {
     *run->options->out_failed_node = machine.failed_node;
   }
@@ -83,10 +72,10 @@ static Status run_on_this_thread(Run *run, Tensor *const *inputs, Tensor **outpu
 }
 
 /* The last goes first, so that in the next run each pool serves the same worker. */
-static void return_pools(const Run *run) {
+static void return_pools(const Run *run, double start, bool has_failed) {
   for (int worker = run->program->threads - 1; worker >= 0; worker--) {
     if (run->pools[worker]) {
-      state_return_pool(run->program->state, run->pools[worker]);
+      state_return_pool(run->program->state, run->pools[worker], start, has_failed);
     }
   }
 }
@@ -99,7 +88,10 @@ Status program_run(const Program *program, const RunOptions *options, Tensor *co
   }
   TRY(check_inputs(root, inputs));
   Run run = {program, options, .budget.limit = options->memory_limit};
-  if (options->time_limit > 0 || options->progress || native_tier_is_counting(program)) {
+  double now = deadline_clock();
+  run.deadline = (Deadline){options->cancel, options->cancel_seen, options->time_limit,
+                            options->start > 0 ? options->start : now};
+  if (options->progress || native_tier_is_counting(program)) {
     run.start = clock_seconds();
     run.next_progress = run.start + PROGRESS_INTERVAL;
   }
@@ -112,7 +104,7 @@ Status program_run(const Program *program, const RunOptions *options, Tensor *co
     native_tier_note_run(program, clock_seconds() - run.start);
   }
   Status reporting = observer_finish(&run);
-  return_pools(&run);
+  return_pools(&run, now, status != STATUS_OK);
   if (status) {
     status_free(reporting);
     return status;

@@ -12,6 +12,7 @@
 
 #include "executor/native/attach.h"
 #include "executor/native/cache.h"
+#include "functions/support/host/deadline.h"
 
 /* A compiler takes some seconds over this many, and its time grows faster than a function does. */
 enum { MOST_LINES = 10000, MOST_LINES_IN_FUNCTION = 2500 };
@@ -41,7 +42,8 @@ static atomic_bool is_exiting;
 
 static bool should_stop(void *context) {
   NativeTier *tier = context;
-  return atomic_load(&tier->must_stop) || atomic_load(&is_exiting);
+  return deadline_has_passed(deadline_current()) || atomic_load(&tier->must_stop) ||
+         atomic_load(&is_exiting);
 }
 
 static void finish(NativeTier *tier, Status status) {

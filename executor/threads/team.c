@@ -14,6 +14,7 @@
 #include "executor/cpu.h"
 #include "executor/threads/workers.h"
 #include "functions/support/arithmetic.h"
+#include "functions/support/host/deadline.h"
 #include "lowering/cost.h"
 
 enum {
@@ -22,6 +23,7 @@ enum {
   LEAST_CHUNK_COST = LEAST_PARALLEL_COST / 2,
   LONGEST_STATIC_JOB = 200000, /* In nanoseconds, as costs are. */
   LONGEST_SHORT_JOB = 20000000,
+  MOST_CHUNKS = 1 << 20,
 };
 
 /* In seconds. */
@@ -37,6 +39,7 @@ typedef struct {
   int64_t count;
   int chunk_count;
   double cost; /* Or 0 if it is unknown, and the chunks may be uneven. */
+  const Deadline *deadline;
 } Job;
 
 typedef struct {
@@ -64,7 +67,9 @@ static int64_t chunk_start(const Job *job, int chunk) {
 }
 
 static void do_chunk(const Job *job, int chunk, int worker) {
-  job->work(job->context, chunk_start(job, chunk), chunk_start(job, chunk + 1), worker);
+  if (job->cost < LONGEST_CHUNK || !deadline_has_passed(job->deadline)) {
+    job->work(job->context, chunk_start(job, chunk), chunk_start(job, chunk + 1), worker);
+  }
 }
 
 /* Gives the number of chunks that this thread of a region did. In a brief job each thread takes the
@@ -117,7 +122,9 @@ static void open_region(Job job, int first, int size) {
     idle_since = clock_seconds();
   } else {
     CpuMode mode = cpu_enter();
+    const Deadline *outer_deadline = deadline_enter(job.deadline);
     do_share(&job, first);
+    deadline_enter(outer_deadline);
     cpu_leave(&mode);
   }
   double end = clock_seconds();
@@ -130,10 +137,11 @@ static void open_region(Job job, int first, int size) {
 static void share_out(Job job) {
   int width = team_set_width(1); /* Work inside parallel work stays on its thread. */
   int chunk = 0;
+  job.deadline = deadline_current();
   while (chunk < job.chunk_count && job.cost < LONGEST_SHORT_JOB && is_in_retreat()) {
     do_chunk(&job, chunk++, 0);
   }
-  int size = job.chunk_count - chunk > 1 ? workers_claim(width) : 1;
+  int size = width > 1 && job.chunk_count - chunk > 1 ? workers_claim(width) : 1;
   if (size > 1) {
     open_region(job, chunk, size);
     workers_release(size);
@@ -147,9 +155,9 @@ static void share_out(Job job) {
 void parallel_for(int64_t count, double item_cost, ParallelWork *work, void *context) {
   double cost = (double)count * item_cost;
   int width = team.width;
-  if (width > 1 && count > 1 && cost >= LEAST_PARALLEL_COST) {
-    int64_t chunks =
-        lesser(count, (int64_t)fmin(cost / LEAST_CHUNK_COST, CHUNKS_PER_THREAD * width));
+  if (count > 1 && cost >= (width > 1 ? LEAST_PARALLEL_COST : LONGEST_CHUNK)) {
+    double most = fmax(CHUNKS_PER_THREAD * width, fmin(cost / LONGEST_CHUNK, MOST_CHUNKS));
+    int64_t chunks = lesser(count, (int64_t)fmin(cost / LEAST_CHUNK_COST, most));
     chunks -= chunks > width ? chunks % width : 0;
     share_out((Job){work, context, count, (int)chunks, cost});
   } else if (count > 0) {

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "functions/support/host/deadline.h"
 #include "functions/support/memory_gate.h"
 
 enum { SMALLEST_BLOCK = 4096, LARGEST_BLOCK = 1 << 20, ALIGNMENT = alignof(max_align_t) };
@@ -37,7 +38,8 @@ void arena_free(Arena *arena) {
 }
 
 static char *add_block(Arena *arena, size_t size) {
-  struct ArenaBlock *block = memory_allocate(sizeof *block + size);
+  struct ArenaBlock *block =
+      deadline_has_passed(deadline_current()) ? NULL : memory_allocate(sizeof *block + size);
   if (!block) {
     return NULL;
   }

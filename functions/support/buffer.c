@@ -1,6 +1,8 @@
 /* Growing text or bytes. */
 #include "functions/support/buffer.h"
 
+#include "functions/support/host/plain_locale.h"
+#include "functions/support/utf8.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -42,6 +44,7 @@ void buffer_format_list(Buffer *buffer, const char *format, va_list arguments) {
   char brief[256];
   va_list again;
   va_copy(again, arguments);
+  locale_t callers = uselocale(plain_locale());
   int length = vsnprintf(brief, sizeof brief, format, arguments);
   if (length < 0) {
     buffer->failed = true;
@@ -51,6 +54,7 @@ void buffer_format_list(Buffer *buffer, const char *format, va_list arguments) {
     vsnprintf(buffer->data + buffer->size, (size_t)length + 1, format, again);
     buffer->size += (size_t)length;
   }
+  uselocale(callers);
   va_end(again);
 }
 
@@ -64,15 +68,18 @@ void buffer_format(Buffer *buffer, const char *format, ...) {
 void buffer_append_escaped(Buffer *buffer, Bytes text) {
   static const char special[] = "\"'\\\n\r\t";
   static const char letters[] = "\"'\\nrt";
-  for (size_t i = 0; i < text.size; i++) {
-    unsigned char byte = (unsigned char)text.data[i];
-    const char *found = memchr(special, byte, sizeof special - 1);
+  while (text.size > 0) {
+    const char *start = text.data;
+    const char *found = memchr(special, *start, sizeof special - 1);
+    int32_t character = utf8_take(&text);
     if (found) {
       buffer_format(buffer, "\\%c", letters[found - special]);
-    } else if (byte < ' ' || byte == 127) {
-      buffer_format(buffer, "\\%03o", byte);
+    } else if (character >= 0xa0 || (character >= ' ' && character <= '~')) {
+      buffer_append(buffer, start, (size_t)(text.data - start));
     } else {
-      buffer_append(buffer, &byte, 1);
+      for (; start < text.data; start++) {
+        buffer_format(buffer, "\\%03o", (unsigned char)*start);
+      }
     }
   }
 }

@@ -19,7 +19,8 @@ void buffer_append_string(Buffer *buffer, const char *string);
 PRINTF_LIKE(2) void buffer_format(Buffer *buffer, const char *format, ...);
 void buffer_format_list(Buffer *buffer, const char *format, va_list arguments);
 
-/* Appends `text` with quotes, backslashes and control characters escaped as in C. */
+/* Appends `text` with quotes, backslashes, control characters and all that is not UTF-8 escaped as
+ * in C. */
 void buffer_append_escaped(Buffer *buffer, Bytes text);
 
 /* Appends `before`, and then the name, escaped and in single quotes. */

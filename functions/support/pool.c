@@ -34,18 +34,25 @@ Pool *pool_enter(Pool *pool) {
   return previous;
 }
 
+static void count_spare(Pool *pool, int64_t change) {
+  pool->spare_bytes += change;
+  if (pool->budget) {
+    atomic_fetch_add_explicit(&pool->budget->spare, change, memory_order_relaxed);
+  }
+}
+
 static void *take_spare(Pool *pool, uint8_t size_class) {
   void *block = pool->spare[size_class];
   ASAN_UNPOISON_MEMORY_REGION(block, block_size(size_class));
   pool->spare[size_class] = *(void **)block;
-  pool->spare_bytes -= block_size(size_class);
+  count_spare(pool, -(int64_t)block_size(size_class));
   return block;
 }
 
 static void put_spare(Pool *pool, void *block, uint8_t size_class) {
   *(void **)block = pool->spare[size_class];
   pool->spare[size_class] = block;
-  pool->spare_bytes += block_size(size_class);
+  count_spare(pool, (int64_t)block_size(size_class));
   ASAN_POISON_MEMORY_REGION(block, block_size(size_class));
 }
 
@@ -59,11 +66,28 @@ void pool_repay(Pool *debtor, Pool *creditor) {
   }
 }
 
-void pool_drain(Pool *pool) {
-  for (int size_class = 0; size_class < SIZE_CLASS_COUNT && pool->spare_bytes; size_class++) {
-    while (pool->spare[size_class]) {
+void pool_drain(Pool *pool, size_t kept) {
+  for (int size_class = SIZE_CLASS_COUNT - 1; pool->spare_bytes > kept; size_class--) {
+    while (pool->spare[size_class] && pool->spare_bytes > kept) {
       memory_free(take_spare(pool, (uint8_t)size_class));
     }
+  }
+}
+
+/* Frees as much as the run holds beyond its limit. */
+static void keep_to_budget(Pool *pool) {
+  const MemoryBudget *budget = pool->budget;
+  int64_t excess = atomic_load(&budget->used) + atomic_load(&budget->spare) - budget->limit;
+  if (excess > 0) {
+    pool_drain(pool, (size_t)excess < pool->spare_bytes ? pool->spare_bytes - (size_t)excess : 0);
+  }
+}
+
+void pool_set_budget(Pool *pool, MemoryBudget *budget) {
+  pool->budget = budget;
+  if (budget) {
+    atomic_fetch_add(&budget->spare, (int64_t)pool->spare_bytes);
+    keep_to_budget(pool);
   }
 }
 
@@ -98,9 +122,12 @@ bool pool_admits(size_t size) {
 }
 
 static Status allocate_fresh(Pool *pool, size_t size, void **out_block) {
+  if (pool && pool->budget) {
+    keep_to_budget(pool);
+  }
   *out_block = memory_allocate_aligned(BLOCK_ALIGNMENT, size);
   if (!*out_block && pool && pool->spare_bytes > 0) {
-    pool_drain(pool);
+    pool_drain(pool, 0);
     *out_block = memory_allocate_aligned(BLOCK_ALIGNMENT, size);
   }
   if (*out_block) {

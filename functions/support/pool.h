@@ -15,6 +15,7 @@ enum { BLOCK_ALIGNMENT = 64, SIZE_CLASS_COUNT = 144 };
 typedef struct {
   int64_t limit;
   atomic_llong used;
+  atomic_llong spare; /* These count too, but are freed rather than have a run fail. */
 } MemoryBudget;
 
 /* Zeroed is empty and ready. */
@@ -33,8 +34,11 @@ Pool *pool_enter(Pool *pool);
  */
 void pool_repay(Pool *debtor, Pool *creditor);
 
-/* Frees the spare blocks. */
-void pool_drain(Pool *pool);
+/* Frees spare blocks, the largest first, until at most `kept` bytes are left. */
+void pool_drain(Pool *pool, size_t kept);
+
+/* Puts the pool, with its spare blocks, under a budget, which may be NULL. */
+void pool_set_budget(Pool *pool, MemoryBudget *budget);
 
 MUST_CHECK Status block_allocate(size_t size, void **out_block, uint8_t *out_size_class);
 void block_free(void *block, uint8_t size_class);

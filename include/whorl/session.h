@@ -36,7 +36,7 @@ enum {
 
 void whorl_session_set_native(whorl_session *session, int32_t native);
 
-/* Limits on one run: its time (compiling aside), the bytes of its tensors, and calls inside one
+/* Limits on one run: its time (with compiling), the bytes of its tensors, and calls inside one
  * another. By default there is none on the first two, and the last is 100,000. */
 void whorl_session_set_time_limit(whorl_session *session, double seconds);
 void whorl_session_set_memory_limit(whorl_session *session, int64_t bytes);

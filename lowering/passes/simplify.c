@@ -118,7 +118,7 @@ static Status evaluate_within(const Simplifier *simplifier, const Node *node, in
   Pool *outer = pool_enter(&pool);
   Status status = simplifier->evaluate(node, tensors, tensors + node->input_count);
   pool_enter(outer);
-  pool_drain(&pool);
+  pool_drain(&pool, 0);
   return status;
 }
 

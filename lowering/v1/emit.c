@@ -30,11 +30,15 @@ const char *name_at(const Place *place, const char *name) {
   return lowering->status ? "" : joined;
 }
 
+Status refuse_growth(void) {
+  return status_error(CODE_RESOURCE_EXHAUSTED,
+                      "inlining every call makes too many nodes; keep the graph in v2's form");
+}
+
 static Status reserve(Lowering *lowering, const char *hint, GraphNode **out_node) {
   Graph *graph = lowering->result;
   if (lowering->node_budget-- <= 0) {
-    return status_error(CODE_RESOURCE_EXHAUSTED,
-                        "inlining every call makes too many nodes; keep the graph in v2's form");
+    return refuse_growth();
   }
   TRY(ARENA_NEW(&graph->arena, out_node, 1));
   (*out_node)->op = "";

@@ -66,6 +66,49 @@ static Status keep_callees(Lowering *lowering, const GraphBody *body) {
   return STATUS_OK;
 }
 
+/* The nodes that inlining copies, which are fewer than lowering makes. */
+typedef struct {
+  Lowering *lowering;
+  Table by_function;
+  int depth;
+  double count;
+} Forecast;
+
+static Status forecast_body(Forecast *forecast, const GraphBody *body);
+
+static Status forecast_callee(void *context, const char *name) {
+  Forecast *forecast = context;
+  Arena *scratch = &forecast->lowering->scratch;
+  const FunctionSummary *callee = summary_of_function(&forecast->lowering->summary, name);
+  double *count = table_get(&forecast->by_function, bytes_of_string(name));
+  if (count || callee->is_reentered || forecast->depth > MAX_NESTING) {
+    forecast->count += count ? *count : 0;
+    return STATUS_OK;
+  }
+  double before = forecast->count;
+  forecast->count += callee->function->parameters.count;
+  forecast->depth++;
+  TRY(forecast_body(forecast, &callee->function->body));
+  forecast->depth--;
+  TRY(ARENA_NEW(scratch, &count, 1));
+  *count = forecast->count - before;
+  return table_set(scratch, &forecast->by_function, bytes_of_string(name), count);
+}
+
+static Status forecast_body(Forecast *forecast, const GraphBody *body) {
+  const Graph *graph = forecast->lowering->summary.graph;
+  forecast->count += body->nodes.count;
+  for (int id = 0; id < body->nodes.count; id++) {
+    if (node_own_traits(graph, body->nodes.items[id]) & TRAIT_FUNCTIONAL) {
+      TRY(visit_callees(graph, body->nodes.items[id], forecast_callee, forecast));
+    }
+    if (forecast->count > (double)forecast->lowering->node_budget) {
+      return refuse_growth();
+    }
+  }
+  return STATUS_OK;
+}
+
 static Status lower_all(Lowering *lowering, const Graph *graph, const bool *named) {
   Graph *result = lowering->result;
   result->producer = graph->producer;
@@ -73,6 +116,7 @@ static Status lower_all(Lowering *lowering, const Graph *graph, const bool *name
   lowering->node_budget = MOST_NEW_NODES + (int64_t)graph->body.nodes.count;
   lowering->target = &result->body;
   TRY(summarize_graph(&lowering->scratch, graph, &lowering->summary));
+  TRY(forecast_body(&(Forecast){lowering}, &graph->body));
   lower_top_level(lowering, named);
   TRY(keep_callees(lowering, &result->body));
   for (int i = 0; i < result->functions.count; i++) {

@@ -94,6 +94,9 @@ typedef struct {
 /* Takes over `status`, and returns whether all is still well. */
 bool lowering_check(Lowering *lowering, Status status);
 
+/* The failure for a graph that would pass its budget of nodes. */
+MUST_CHECK Status refuse_growth(void);
+
 /* Zeroed items, or NULL after a failure. */
 void *lowering_allocate(Lowering *lowering, int count, size_t size);
 

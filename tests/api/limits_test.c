@@ -1,6 +1,7 @@
 /* Each limit in docs/limits.md stops a small graph that asks for more, before the work is done. */
 #include "functions/support/buffer.h"
 #include "functions/support/limits.h"
+#include "functions/support/pool.h"
 #include "tests/support/public_api.h"
 
 enum { MEBIBYTE = 1 << 20 };
@@ -206,6 +207,78 @@ GRAPH_TEST(folding_constants_keeps_to_the_memory_limit) {
   assert_refused(run_confined(graph, 0), "memory limit");
 }
 
+GRAPH_TEST(compiling_keeps_to_the_time_limit_and_leaves_no_trace) {
+  whorl_value x = real_constant(graph, 1);
+  for (int i = 0; i < 20000; i++) {
+    x = whorl_negate(graph, x);
+  }
+  whorl_name(graph, x, "y");
+  whorl_session *session = whorl_session_create(graph);
+  whorl_step *step = whorl_step_create(session);
+  whorl_step_fetch(step, "y");
+  whorl_session_set_time_limit(session, 1e-3);
+  assert_refused(whorl_step_run(step), "while compiling");
+  whorl_session_set_time_limit(session, 0);
+  assert_done(whorl_step_run(step));
+  assert_true(whorl_tensor_real(whorl_step_result(step, 0), 0) == 1);
+  whorl_step_free(step);
+  whorl_session_free(session);
+}
+
+/* Left to finish, this one op would take many minutes. */
+GRAPH_TEST(a_large_op_keeps_to_the_time_limit) {
+  whorl_value image =
+      whorl_fill(graph, whorl_scalar(graph, WHORL_INT32, 1), 2, (int64_t[]){6000, 6000});
+  whorl_name(graph, whorl_op(graph, "MatMul", NULL, VALUE_LIST(image, image)), "y");
+  whorl_session *session = whorl_session_create(graph);
+  whorl_step *step = whorl_step_create(session);
+  whorl_step_fetch(step, "y");
+  whorl_session_set_time_limit(session, 0.5);
+  assert_refused(whorl_step_run(step), "time limit");
+  whorl_step_free(step);
+  whorl_session_free(session);
+}
+
+TEST(spare_blocks_count_against_the_memory_limit) {
+  MemoryBudget budget = {.limit = 4 * MEBIBYTE};
+  Pool pool = {0};
+  pool_set_budget(&pool, &budget);
+  pool_enter(&pool);
+  for (size_t size = 1000; size < 3 * MEBIBYTE; size += size / 4) {
+    void *block;
+    uint8_t size_class;
+    assert_null(block_allocate(size, &block, &size_class));
+    assert_in_range(block_size(size_class) + pool.spare_bytes, size, budget.limit);
+    block_free(block, size_class);
+  }
+  pool_enter(NULL);
+  pool_drain(&pool, 0);
+}
+
+TEST(a_conversion_that_would_grow_too_much_is_refused_before_it_does) {
+  Buffer text = {0};
+  buffer_format(&text,
+                "node { name: 'y' op: 'f0' } library { function { signature { name: 'f40' } }");
+  for (int level = 0; level < 40; level++) {
+    buffer_format(&text,
+                  "function { signature { name: 'f%d' } node_def { name: 'a' op: 'f%d' }"
+                  "node_def { name: 'b' op: 'f%d' } }",
+                  level, level + 1, level + 1);
+  }
+  buffer_format(&text, "}");
+  whorl_graph *graph = NULL;
+  whorl_graph *lowered = NULL;
+  assert_done(whorl_graph_decode(text.data, (int64_t)text.size, NULL, &graph));
+  largest_request = 0;
+  memory_set_gate(note_request);
+  whorl_status *status = whorl_graph_convert(graph, WHORL_FORM_V1, NULL, 0, &lowered);
+  memory_set_gate(NULL);
+  assert_refused(status, "too many nodes");
+  assert_in_range(largest_request, 0, MEBIBYTE / 2);
+  whorl_graph_free(graph);
+  buffer_free(&text);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_file_keeps_to_the_rank),
@@ -222,6 +295,10 @@ int main(void) {
       cmocka_unit_test(a_doubling_string_keeps_to_the_memory_limit),
       cmocka_unit_test(what_a_gradient_saves_keeps_to_the_memory_limit),
       cmocka_unit_test(folding_constants_keeps_to_the_memory_limit),
+      cmocka_unit_test(compiling_keeps_to_the_time_limit_and_leaves_no_trace),
+      cmocka_unit_test(a_large_op_keeps_to_the_time_limit),
+      cmocka_unit_test(spare_blocks_count_against_the_memory_limit),
+      cmocka_unit_test(a_conversion_that_would_grow_too_much_is_refused_before_it_does),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

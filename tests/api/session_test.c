@@ -181,7 +181,9 @@ static void assert_stops(whorl_step *step, int code) {
 GRAPH_TEST(an_endless_run_can_be_stopped_and_the_session_goes_on) {
   build_counting(graph);
   whorl_session *session = whorl_session_create(graph);
-  whorl_step *step = counting_step(session, "9000000000000000000");
+  whorl_step *step = counting_step(session, "1");
+  assert_done(whorl_step_run(step)); /* So that compiling takes none of the time. */
+  whorl_step_feed_literal(step, "trips", "9000000000000000000");
   whorl_session_set_time_limit(session, 0.02);
   assert_stops(step, WHORL_DEADLINE_EXCEEDED);
   whorl_session_set_time_limit(session, 0);

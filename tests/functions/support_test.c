@@ -39,8 +39,8 @@ TEST(a_failed_allocation_sticks_to_a_buffer) {
 
 TEST(escaping_leaves_no_control_character) {
   Buffer buffer = {0};
-  buffer_append_escaped(&buffer, (Bytes){"a\"\\\n\0\033\177\303\251", 9});
-  assert_string_equal(buffer_string(&buffer), "a\\\"\\\\\\n\\000\\033\\177\303\251");
+  buffer_append_escaped(&buffer, (Bytes){"a\"\\\n\0\033\177\303\251\302\233\233", 12});
+  assert_string_equal(buffer_string(&buffer), "a\\\"\\\\\\n\\000\\033\\177\303\251\\302\\233\\233");
   buffer_free(&buffer);
 }
 

@@ -12,6 +12,7 @@
 
 #include "compat/files/text/text_format.h"
 #include "compat/files/text/text_scanner.h"
+#include "functions/support/host/plain_locale.h"
 
 typedef ProtobufCFieldDescriptor Field;
 
@@ -293,11 +294,6 @@ static Status parse_text(Parser *parser, const Descriptor *const *candidates, in
 
 Status text_parse(Bytes text, const Descriptor *const *candidates, int candidate_count,
                   Buffer *binary) {
-  Parser parser = {scanner_of(text), binary, newlocale(LC_ALL_MASK, "C", (locale_t)0)};
-  if (!parser.locale) {
-    return status_out_of_memory();
-  }
-  Status status = parse_text(&parser, candidates, candidate_count);
-  freelocale(parser.locale);
-  return status;
+  Parser parser = {scanner_of(text), binary, plain_locale()};
+  return parse_text(&parser, candidates, candidate_count);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "compat/files/text/text_format.h"
+#include "functions/support/host/plain_locale.h"
 
 typedef ProtobufCFieldDescriptor Field;
 
@@ -166,13 +167,8 @@ static void print_fields(Buffer *buffer, const ProtobufCMessage *message, int de
 }
 
 Status text_print(const ProtobufCMessage *message, Buffer *buffer) {
-  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  if (!plain) {
-    return status_out_of_memory();
-  }
-  locale_t callers = uselocale(plain);
+  locale_t callers = uselocale(plain_locale());
   print_fields(buffer, message, 0);
   uselocale(callers);
-  freelocale(plain);
   return buffer_status(buffer);
 }

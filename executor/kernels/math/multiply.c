@@ -270,6 +270,9 @@ static void share_out(const Product *product, DType dtype, Means means, double c
          longer / parts > 16 * SHARED_ROWS) {
     parts *= 2;
   }
+  while (cost / parts > 2 * LONGEST_CHUNK && parts < longer) {
+    parts *= 2;
+  }
   int64_t row_unit = product->rows >= 4 * SHARED_ROWS * parts ? SHARED_ROWS : FEW_SHARED_ROWS;
   Shares shares = {product, dtype, means};
   if (product->rows >= product->columns) {

@@ -6,6 +6,7 @@
 #include "executor/kernels/state/philox.h"
 #include "executor/kernels/state/variant.h"
 #include "executor/objects/handle.h"
+#include "functions/support/host/deadline.h"
 
 static Status prepare_handle(const KernelSetup *setup, const void **out_plan) {
   const char *name;
@@ -211,7 +212,9 @@ static Status run_update(KernelCall *call) {
   Variable *variable;
   TRY(input_variable(call, &variable));
   pthread_mutex_lock(&variable->lock);
+  const Deadline *deadline = deadline_enter(NULL); /* An update is never left half done. */
   Status status = update_locked(call, variable);
+  deadline_enter(deadline);
   pthread_mutex_unlock(&variable->lock);
   return status;
 }

@@ -2,7 +2,6 @@
 #include "executor/kernels/text/text.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <stdlib.h>
 
 bool is_ascii_space(char character) {
@@ -37,18 +36,11 @@ static const char *parse_integer(Tensor *tensor, int64_t index, const char *text
   return fits && !(is_unsigned && text[0] == '-') ? end : text;
 }
 
-static Status parse_real(Tensor *tensor, int64_t index, const char *text, const char **out_end) {
-  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  if (!plain) {
-    return status_out_of_memory();
-  }
+static const char *parse_real(Tensor *tensor, int64_t index, const char *text) {
   char *end;
   tensor_set_real(tensor, index,
-                  tensor->dtype == DTYPE_FLOAT64 ? strtod_l(text, &end, plain)
-                                                 : strtof_l(text, &end, plain));
-  freelocale(plain);
-  *out_end = end;
-  return STATUS_OK;
+                  tensor->dtype == DTYPE_FLOAT64 ? strtod(text, &end) : strtof(text, &end));
+  return end;
 }
 
 Status tensor_parse_element(Tensor *tensor, int64_t index, Bytes text) {
@@ -64,7 +56,7 @@ Status tensor_parse_element(Tensor *tensor, int64_t index, Bytes text) {
   if (!status && dtype_is_integer(tensor->dtype)) {
     end = parse_integer(tensor, index, start);
   } else if (!status && dtype_is_floating(tensor->dtype)) {
-    status = parse_real(tensor, index, start, &end);
+    end = parse_real(tensor, index, start);
   }
   if (!status && (end == start || end != start + text.size)) {
     status = status_invalid("cannot convert '%.80s' to %s", start, dtype_name(tensor->dtype));

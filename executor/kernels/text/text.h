@@ -23,7 +23,7 @@ Bytes bytes_trim(Bytes text);
 /* Sets an element of a string tensor to the text in `buffer`, which it empties for the next. */
 MUST_CHECK Status tensor_take_text(Tensor *tensor, int64_t index, Buffer *buffer);
 
-/* Sets an element of a tensor of real numbers or strings from `text`, whatever the locale is. */
+/* Sets an element of a tensor of real numbers or strings from `text`. */
 MUST_CHECK Status tensor_parse_element(Tensor *tensor, int64_t index, Bytes text);
 
 /* FarmHash's Fingerprint64, by which TensorFlow puts strings in buckets. */
