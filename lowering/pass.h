@@ -13,6 +13,7 @@ typedef struct {
   Function *root;   /* A pass that builds a new program puts it here. */
   Buffer *dump;     /* Unless NULL, receives the IR after the passes that WHORL_DUMP_IR names. */
   Arena scratch;    /* Emptied after each pass. */
+  bool as_written;  /* No pass is to run that only makes the program faster. */
   bool changed;     /* A pass that repeats sets it if another round may find more. */
 
   /* What passes need of the executor and the session, which this folder may not see. */

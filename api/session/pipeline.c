@@ -27,9 +27,14 @@ static const Pass expansion[] = {
 
 static const Pass differentiating[] = {{.group = expansion, .wanted_by = asks_for_gradient}, {0}};
 
-static const Pass rewrites[] = {
+static const Pass ordering[] = {
     {.transform = eliminate_dead_code},
     {"order", .run = pin_effects},
+    {0},
+};
+
+static const Pass rewrites[] = {
+    {.group = ordering},
     {"inline", .run = inline_calls},
     {"simplify", .run = simplify_program, .repeats = true},
     {"saved_constants", .run = forward_saved_constants, .repeats = true},
@@ -94,7 +99,7 @@ Status pipeline_differentiate(Pipeline *pipeline) {
 
 Status pipeline_optimize(Pipeline *pipeline) {
   pipeline->evaluate = kernel_evaluate;
-  return run_passes(pipeline, optimizing);
+  return run_passes(pipeline, pipeline->as_written ? ordering : optimizing);
 }
 
 Status pipeline_finish(const Pipeline *pipeline, State *state, const CompileOptions *options,
@@ -104,7 +109,7 @@ Status pipeline_finish(const Pipeline *pipeline, State *state, const CompileOpti
   last.fusion = &fusion_target;
   last.threads = compile_threads(options);
   last.explains = options->observed;
-  TRY(run_passes(&last, for_the_machine));
+  TRY(last.as_written ? STATUS_OK : run_passes(&last, for_the_machine));
   return program_compile(last.root, state, options, out_program);
 }
 

@@ -12,7 +12,7 @@ MUST_CHECK Status pipeline_import(Pipeline *pipeline, const Graph *graph, const 
 /* Carries the types into every function, and changes nothing else. */
 MUST_CHECK Status pipeline_specialize(Pipeline *pipeline);
 
-/* Makes a program with no gradient nodes fast. */
+/* Orders a program with no gradient nodes, and unless it is to run `as_written`, makes it fast. */
 MUST_CHECK Status pipeline_optimize(Pipeline *pipeline);
 
 /* Replaces the gradient nodes, if there are any. */

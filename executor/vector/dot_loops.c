@@ -56,12 +56,13 @@ static void multiply_column(const Product *product, int64_t column, int64_t firs
   }
   float *c = (float *)product->c + column;
   Finish finish = finish_from(product->finish, column);
+  Register shift = register_splat(finish.shift ? *finish.shift : 0);
   Register scale = register_splat(finish.scale ? *finish.scale : 1);
   Register bias = register_splat(finish.bias ? *finish.bias : 0);
   for (int64_t row = first; row < end; row += REGISTER_FLOATS) {
     const float *lines[REGISTER_FLOATS];
     locate_lines(lines, REGISTER_FLOATS, product->a, product->a_rows, row, end);
-    Register sums = dot_lines(product, lines, vector) * scale + bias;
+    Register sums = (dot_lines(product, lines, vector) + shift) * scale + bias;
     if (finish.ceiling > 0) {
       sums = register_clamp(sums, register_splat(0), register_splat(finish.ceiling));
     }

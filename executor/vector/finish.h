@@ -8,6 +8,12 @@
 /* Finishes registers that each hold the columns from `column` on, of which `width` exist. */
 SPECIALIZED void finish_registers(const Finish *finish, Register *sums, int count, int64_t column,
                                   int64_t width) {
+  if (finish->shift) {
+    Register shift = register_load_some(finish->shift + column, width);
+    UNROLLED for (int i = 0; i < count; i++) {
+      sums[i] += shift;
+    }
+  }
   if (finish->scale) {
     Register scale = register_load_some(finish->scale + column, width);
     UNROLLED for (int i = 0; i < count; i++) {

@@ -20,18 +20,20 @@ static inline int64_t spacing_offset(Spacing spacing, int64_t position) {
   return spacing.offsets ? spacing.offsets[position] : position * spacing.stride;
 }
 
-/* What becomes of a float32 sum in column j as it is stored: sum * scale[j] + bias[j], kept between
- * zero and the ceiling. Each step is left out if its member is zero. */
+/* What becomes of a float32 sum in column j as it is stored: (sum + shift[j]) * scale[j] + bias[j],
+ * kept between zero and the ceiling. Each step is left out if its member is zero. */
 typedef struct {
   const float *scale;
   const float *bias;
   float ceiling;
+  const float *shift; /* Only with a scale. */
 } Finish;
 
 /* The same for the columns from `column` on. */
 static inline Finish finish_from(Finish finish, int64_t column) {
   return (Finish){finish.scale ? finish.scale + column : NULL,
-                  finish.bias ? finish.bias + column : NULL, finish.ceiling};
+                  finish.bias ? finish.bias + column : NULL, finish.ceiling,
+                  finish.shift ? finish.shift + column : NULL};
 }
 
 static inline bool finish_does_nothing(Finish finish) {

@@ -110,6 +110,7 @@ void rewriter_leave(Rewriter *rewriter, const Node *old, Node *replacement) {
   rewriter->builder->controls = (Nodes){0};
   if (replacement) {
     replacement->pinned = old->pinned;
+    replacement->checks = old->checks;
     rewriter_set_node(rewriter, old, replacement);
   }
 }
@@ -148,7 +149,7 @@ static Node *copy_with(Rewriter *rewriter, const Node *old,
   Nodes controls = builder->controls;
   rewriter_enter(rewriter, old);
   Node *copy = build_copy(builder, old, (Values){rewriter_inputs(rewriter, old), old->input_count});
-  rewriter_set_node(rewriter, old, copy);
+  rewriter_leave(rewriter, old, copy);
   builder->origin = origin;
   builder->controls = controls;
   return copy;

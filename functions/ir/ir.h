@@ -12,7 +12,8 @@
  * A node is needed if it is pinned, gives a needed result, or is an input or a control of a needed
  * node. That is TensorFlow's rule, and it lets an imported program be written out again with each
  * target doing only what it did. A program that is to run is first *ordered*: what is not needed
- * goes, each node with a lasting effect is pinned, and the controls are dropped.
+ * goes, each node with a lasting effect is pinned, each that may fail is marked as a check, and the
+ * controls are dropped.
  *
  * A function may have several callers, and the types of its parameters cover all their operands. A
  * pass therefore leaves its input alone and builds new functions, unless it made that input itself.
@@ -70,6 +71,9 @@ struct Node {
   int callee_count;
   Nodes controls; /* Earlier nodes of this function that are needed whenever this one is. */
   bool pinned;
+  /* In an ordered program: it may fail, and so stays even if nothing uses it. Unlike a pin, this
+   * lets it move. On a node with callees, it counts only if they hold such a node. */
+  bool checks;
   /* The shape rule passed, knowing all that it asked for, so it need not run again. */
   bool proven;
   /* Why the shape rule failed, or NULL. That is an error only if the node runs. */

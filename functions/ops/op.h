@@ -45,7 +45,7 @@ enum {
   READS_SHAPE = 1 << 18, /* It looks at the shape or the length of input 0, and at no element. */
   READS_PART = 1 << 19,  /* It looks at no more of input 0 than it gives out. */
 
-  VALIDATES = 1 << 20, /* People wait for it, and ignore its outputs, in order to check a value. */
+  PARTIAL = 1 << 20,      /* On integers it may fail, unless its last input is positive. */
   SPECULATABLE = 1 << 21, /* It cannot fail once its shape rule has passed. */
   RECOMPUTABLE = 1 << 22, /* A gradient may run it again rather than keep its outputs. */
   SERIAL = 1 << 23,       /* Its kernel stays on one thread. */

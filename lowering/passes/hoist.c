@@ -8,12 +8,17 @@
  * and could fail goes into a branch on the loop's first test:
  *
  *   moved = If(condition(initial)) { work } else { stand-ins }
- *   While(initial, moved) */
+ *   While(initial, moved)
+ *
+ * If the stand-ins would be large, the loop itself goes into that branch instead. A node that may
+ * fail never overtakes an effect that would be seen after the failure. */
+#include "functions/analysis/failures.h"
 #include "functions/build/rewriter.h"
 #include "functions/build/undef.h"
 #include "lowering/passes/passes.h"
 
 enum { READING_EFFECTS = READS_VARIABLE | READS_OBJECT };
+enum { LARGEST_STAND_IN = 1 << 16 }; /* In elements. */
 
 typedef enum {
   PLACE_INSIDE,
@@ -28,16 +33,34 @@ typedef struct {
   Place *places; /* By node id. */
   bool moves_any;
   bool guards_any;
-  Rewriter outside; /* The values that the moved nodes have before the loop. */
+  bool guards_large;
+  bool follows_effect; /* While planning: an earlier node has one that outlasts a failed run. */
+  Rewriter outside;    /* The values that the moved nodes have before the loop. */
 } Motion;
 
 /* Whether it is both cheap and safe to run for a loop of no iterations. */
-static bool cannot_fail(const Node *node) {
-  if (!op_has(node->op, SPECULATABLE)) {
-    return false;
+static bool is_harmless(const Node *node) {
+  bool is_scalar = true;
+  for (int i = 0; i < node->input_count; i++) {
+    if (value_dtype(node->inputs[i]) == DTYPE_VARIANT) {
+      return false; /* It may be a stand-in, which holds no list. */
+    }
+    is_scalar &= value_shape(node->inputs[i])->rank == 0;
   }
-  return node->input_count == 0 || op_has(node->op, READS_SHAPE) ||
-         (node->proven && (op_has(node->op, COST_FIXED) || node->types[0].shape.rank == 0));
+  return !node_may_fail(node) &&
+         (op_has(node->op, COST_FIXED | READS_SHAPE) ||
+          (is_scalar && node->output_count == 1 && node->types[0].shape.rank == 0));
+}
+
+static bool is_large(const Node *node) {
+  for (int i = 0; i < node->output_count; i++) {
+    const Shape *shape = &node->types[i].shape;
+    int64_t count = shape_count(shape);
+    if (shape_is_known(shape) && (count == UNKNOWN || count > LARGEST_STAND_IN)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 static bool is_movable(const Node *node, Effects loop_effects) {
@@ -54,10 +77,11 @@ static Place place_node(const Node *loop, const Motion *motion, const Node *node
   if (node->op == OP_Const || node->op == OP_Absent) {
     return PLACE_ANYWHERE;
   }
-  if (value_is_undef(node_output(node, 0)) || !is_movable(node, node_effects(loop))) {
+  if (value_is_undef(node_output(node, 0)) || !is_movable(node, node_effects(loop)) ||
+      (motion->follows_effect && node_may_fail(node))) {
     return PLACE_INSIDE;
   }
-  bool is_guarded = motion->function == loop->callees[1] && !cannot_fail(node);
+  bool is_guarded = motion->function == loop->callees[1] && !is_harmless(node);
   for (int i = 0; i < node->input_count; i++) {
     Place place = motion->places[node->inputs[i].node->id];
     if (place == PLACE_INSIDE) {
@@ -76,10 +100,14 @@ static Status plan_motion(Arena *scratch, const Node *loop, int callee, Motion *
   motion->function = loop->callees[callee];
   TRY(ARENA_NEW(scratch, &motion->places, motion->function->nodes.count));
   for (int id = 0; id < motion->function->nodes.count; id++) {
-    Place place = place_node(loop, motion, motion->function->nodes.items[id]);
+    const Node *node = motion->function->nodes.items[id];
+    Place place = place_node(loop, motion, node);
     motion->places[id] = place;
     motion->moves_any |= place >= PLACE_BEFORE;
     motion->guards_any |= place == PLACE_GUARDED;
+    motion->guards_large |= place == PLACE_GUARDED && is_large(node);
+    motion->follows_effect |=
+        (node_effects(node) & LASTING_EFFECTS) && !op_has(node->op, USES_ARRAYS);
   }
   return STATUS_OK;
 }
@@ -90,6 +118,14 @@ static void move_nodes(Motion *motion, Place first, Place last) {
       rewriter_clone(&motion->outside, motion->function->nodes.items[id]);
     }
   }
+}
+
+static Node *build_guard(Builder *builder, Value first_test, Builder arms[2]) {
+  Node *guard = build_branch(builder, OP_If, first_test, arms, 2);
+  if (guard) {
+    mark_if_check(guard);
+  }
+  return guard;
 }
 
 /* The arms give each output of each guarded node; eliminate_dead_code drops those not used. */
@@ -116,7 +152,7 @@ static void move_guarded(Builder *builder, Motion *motion, Value first_test) {
   }
   builder_return(&arms[0], (Values){values.items, values.count});
   builder_return(&arms[1], (Values){stand_ins.items, stand_ins.count});
-  const Node *guard = build_branch(builder, OP_If, first_test, arms, 2);
+  const Node *guard = build_guard(builder, first_test, arms);
   for (int i = 0; guard && i < olds.count; i++) {
     rewriter_set(&motion->outside, olds.items[i], node_output(guard, i));
   }
@@ -145,20 +181,24 @@ static void build_remainder(Builder *inner, const Motion *motion) {
   builder_return(inner, (Values){results, results ? source->result_count : 0});
 }
 
-static void rebuild_loop(Rewriter *rewriter, const Node *old, Motion motions[2]) {
-  Builder *builder = rewriter->builder;
-  Values initial = {rewriter_inputs(rewriter, old), old->input_count};
+static Value build_first_test(Builder *builder, const Node *old, Values initial, Arena *scratch) {
+  const Value *results = build_inline(builder, old->callees[0], initial, scratch);
+  builder->origin = old->origin;
+  return results ? results[0] : NO_VALUE;
+}
+
+/* Builds the moved nodes and the loop. If it `is_entered`, the first test is known to pass. */
+static Node *rebuild_loop(Builder *builder, const Node *old, Values initial, Motion motions[2],
+                          bool is_entered, Arena *scratch) {
   for (int k = 0; k < 2; k++) {
-    if (!rewriter_begin(&motions[k].outside, builder, motions[k].function, rewriter->scratch)) {
-      return;
+    if (!rewriter_begin(&motions[k].outside, builder, motions[k].function, scratch)) {
+      return NULL;
     }
     rewriter_bind_parameters(&motions[k].outside, initial);
-    move_nodes(&motions[k], PLACE_ANYWHERE, PLACE_BEFORE);
+    move_nodes(&motions[k], PLACE_ANYWHERE, is_entered ? PLACE_GUARDED : PLACE_BEFORE);
   }
-  if (motions[1].guards_any) {
-    const Value *first_test = build_inline(builder, old->callees[0], initial, rewriter->scratch);
-    builder->origin = old->origin;
-    move_guarded(builder, &motions[1], first_test ? *first_test : NO_VALUE);
+  if (motions[1].guards_any && !is_entered) {
+    move_guarded(builder, &motions[1], build_first_test(builder, old, initial, scratch));
   }
   Builder parts[2];
   for (int k = 0; k < 2; k++) {
@@ -169,18 +209,40 @@ static void rebuild_loop(Rewriter *rewriter, const Node *old, Motion motions[2])
   Node *loop = build_loop(builder, initial, &parts[0], &parts[1]);
   if (loop) {
     loop->pinned = old->pinned;
+    loop->checks = old->checks;
     loop->attrs = old->attrs;
   }
-  rewriter_set_node(rewriter, old, loop);
+  return loop;
+}
+
+static Node *build_guarded_loop(Builder *builder, const Node *old, Values initial,
+                                Motion motions[2], Arena *scratch) {
+  Value first_test = build_first_test(builder, old, initial, scratch);
+  Builder arms[2];
+  builder_begin_inside(&arms[0], builder, "iterations");
+  builder_begin_inside(&arms[1], builder, "no_iterations");
+  Node *loop = rebuild_loop(&arms[0], old, initial, motions, true, scratch);
+  Value *outputs = builder_new_values(builder, initial.count);
+  for (int i = 0; outputs && i < initial.count; i++) {
+    outputs[i] = node_output(loop, i);
+  }
+  builder_return(&arms[0], (Values){outputs, initial.count});
+  builder_return(&arms[1], initial);
+  return build_guard(builder, first_test, arms);
 }
 
 static bool replace_node(Rewriter *rewriter, const Node *node, void *context) {
-  Motion *const *motions = context;
-  if (motions[node->id] && !builder_failed(rewriter->builder)) {
-    rebuild_loop(rewriter, node, motions[node->id]);
-  } else {
+  Motion *motions = ((Motion **)context)[node->id];
+  if (!motions) {
     rewriter_clone(rewriter, node);
+    return true;
   }
+  Builder *builder = rewriter->builder;
+  Values initial = {rewriter_inputs(rewriter, node), node->input_count};
+  rewriter_leave(rewriter, node,
+                 motions[1].guards_large
+                     ? build_guarded_loop(builder, node, initial, motions, rewriter->scratch)
+                     : rebuild_loop(builder, node, initial, motions, false, rewriter->scratch));
   return true;
 }
 

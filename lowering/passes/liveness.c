@@ -1,5 +1,5 @@
-/* Liveness flows backwards from results and pinned nodes, through a work list, so each value of
- * each Liveness is visited once.
+/* Liveness flows backwards from results, pinned nodes and checks, through a work list, so each
+ * value of each Liveness is visited once.
  *
  * Two callers of one function may need different outputs, and an effect that feeds only an unused
  * output must not run. Each caller therefore gets a Liveness of its own. Callers share one, and so
@@ -18,6 +18,7 @@ typedef struct {
   Arena *arena;
   const CallGraph *graph;
   Liveness **first_livenesses; /* By function id. */
+  bool *holds_checks;          /* By function id. */
   int64_t budget;              /* Nodes left for second and later livenesses on a function. */
   bool keeps_sources;
   ARRAY_OF(Task) tasks;
@@ -63,6 +64,26 @@ static Status need_signature(Search *search, Liveness *liveness) {
   return STATUS_OK;
 }
 
+static bool is_check(const Search *search, const Node *node) {
+  bool holds_check = node->callee_count == 0;
+  for (int k = 0; k < node->callee_count; k++) {
+    holds_check |= search->holds_checks[node->callees[k]->id];
+  }
+  return node->checks && holds_check;
+}
+
+/* A recursion counts as a check, since it may go too deep. */
+static void find_checks(Search *search) {
+  const CallGraph *graph = search->graph;
+  memcpy(search->holds_checks, graph->reentered, (size_t)graph->id_limit);
+  for (int i = 0; i < graph->functions.count; i++) {
+    const Function *function = graph->functions.items[i];
+    for (int id = 0; id < function->nodes.count; id++) {
+      search->holds_checks[function->id] |= is_check(search, function->nodes.items[id]);
+    }
+  }
+}
+
 static Status create_liveness(Search *search, Function *function, Liveness **out_liveness) {
   Liveness *first = search->first_livenesses[function->id];
   Liveness *liveness;
@@ -82,7 +103,7 @@ static Status create_liveness(Search *search, Function *function, Liveness **out
   TRY(ARENA_NEW(search->arena, &liveness->values, liveness->first_output[count]));
   TRY(ARENA_NEW(search->arena, &liveness->callees, count));
   for (int id = 0; id < count; id++) {
-    if (function->nodes.items[id]->pinned) {
+    if (function->nodes.items[id]->pinned || is_check(search, function->nodes.items[id])) {
       TRY(need_node(search, liveness, function->nodes.items[id]));
     }
   }
@@ -162,8 +183,10 @@ static Status visit_output(Search *search, Liveness *liveness, const Node *node,
 
 Status find_liveness(Arena *arena, const CallGraph *graph, Function *root, bool keeps_sources,
                      Liveness **out_liveness) {
-  Search search = {arena, graph, NULL, SPARE_NODES + graph->node_count, keeps_sources};
+  Search search = {arena, graph, NULL, NULL, SPARE_NODES + graph->node_count, keeps_sources};
   TRY(ARENA_NEW(arena, &search.first_livenesses, graph->id_limit));
+  TRY(ARENA_NEW(arena, &search.holds_checks, graph->id_limit));
+  find_checks(&search);
   TRY(create_liveness(&search, root, out_liveness));
   TRY(need_signature(&search, *out_liveness));
   while (search.tasks.count > 0) {

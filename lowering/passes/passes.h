@@ -25,6 +25,9 @@ enum { PINNED_EFFECTS = LASTING_EFFECTS | DRAWS_RANDOM };
 /* Orders a copy of a program that holds only what is needed. */
 MUST_CHECK Status pin_effects(Pipeline *pipeline);
 
+/* Sets `checks` (see ir.h) from what is known of the node now. */
+void mark_if_check(Node *node);
+
 /* These take an ordered program, and may edit it in place. None removes the nodes that it makes
  * needless. */
 

@@ -7,9 +7,12 @@
  * uniform if its lists all start empty, and nothing is done to them but to push one constant, to
  * read, and to ask about their size. The stacks of TensorFlow 1 count as lists.
  *
+ * A read stays for its failure, and so keeps the list, unless it is sure to find its element.
+ *
  * The type of a stack does not follow what is pushed on it, so the same classes also tell each pop
  * its shape. */
 #include "functions/analysis/call_graph.h"
+#include "functions/analysis/induction.h"
 #include "functions/build/rewriter.h"
 #include "functions/support/containers/union_find.h"
 #include "lowering/passes/passes.h"
@@ -20,6 +23,8 @@ typedef struct {
   const Function *pusher; /* One function that pushes. */
   bool varies;            /* More than that constant is pushed. */
   bool is_mixed;          /* Something is done to it that is not followed here. */
+  bool is_read;           /* This and the next are set once the classes are whole. */
+  bool may_run_out;       /* Some read may miss its element. */
   bool has_shape;
   Shape shape; /* Covers all that is pushed. */
 } ListClass;
@@ -160,8 +165,7 @@ static void follow_node(const Lists *lists, const Node *node) {
   }
 }
 
-/* The constant that a node is sure to read, or NULL. Outside a backward loop a read is left as it
- * is, to fail if the element is not there. */
+/* The constant that a node is sure to read if it succeeds, or NULL. */
 static const Node *read_constant(const Lists *lists, const Node *node) {
   int output = element_output(node);
   if (output == UNKNOWN || node->function == lists->root) {
@@ -239,6 +243,74 @@ static Status find_classes(Arena *scratch, const CallGraph *graph, Lists *lists)
   return STATUS_OK;
 }
 
+/* The node of a loop's body that applies `op` to a variable and gives its next value, or NULL. */
+static Node *step_of(const Node *loop, int variable, Op op) {
+  const Function *body = loop->callees[1];
+  Node *step = body->results[variable].node;
+  return step->op == op && body->results[variable].index == 0 &&
+                 value_equal(step->inputs[0], function_parameter(body, variable))
+             ? step
+             : NULL;
+}
+
+/* Whether `list` gains an element in each iteration of a loop whose counter bounds `reader`. That
+ * is how TensorFlow builds a backward loop. */
+static bool has_element_for_each_trip(const Node *reader, Value list) {
+  const Node *writer = list.node;
+  if (writer->op != OP_While || !step_of(writer, list.index, OP_TensorListPushBack)) {
+    return false;
+  }
+  Bounds bounds = loop_bounds(reader);
+  for (const Bound *bound = bounds.items; bound < bounds.items + bounds.count; bound++) {
+    const Node *limit = bound->limit.node;
+    Value trips = limit->op == OP_Parameter ? reader->inputs[limit->id] : NO_VALUE;
+    if (trips.node == writer && loop_counts_from_zero(writer, trips.index) &&
+        loop_counts_from_zero(reader, bound->counter) && !bound->includes_limit) {
+      return true;
+    }
+  }
+  return false;
+}
+
+typedef void NodeVisitor(const CallGraph *graph, const Lists *lists, Node *node);
+
+static void visit_nodes(const CallGraph *graph, const Lists *lists, NodeVisitor *visit) {
+  for (int i = 0; i < graph->functions.count; i++) {
+    for (int id = 0; id < graph->functions.items[i]->nodes.count; id++) {
+      visit(graph, lists, graph->functions.items[i]->nodes.items[id]);
+    }
+  }
+}
+
+static void release_safe_pops(const CallGraph *graph, const Lists *lists, Node *loop) {
+  (void)lists;
+  bool owns_body = loop->op == OP_While && graph->site_counts[loop->callees[1]->id] == 1;
+  for (int i = 0; owns_body && i < loop->input_count; i++) {
+    Node *pop = step_of(loop, i, OP_TensorListPopBack);
+    if (pop && has_element_for_each_trip(loop, loop->inputs[i])) {
+      pop->checks = false;
+    }
+  }
+}
+
+static void note_read(const CallGraph *graph, const Lists *lists, Node *node) {
+  (void)graph;
+  if (element_output(node) != UNKNOWN) {
+    ListClass *class = class_of(lists, node->inputs[0]);
+    class->is_read = true;
+    class->may_run_out |= node->checks;
+  }
+}
+
+/* A list that is only a gradient's tape can go once its elements are not needed. */
+static void release_tape(const CallGraph *graph, const Lists *lists, Node *node) {
+  (void)graph;
+  if (node->op == OP_TensorListPushBack || node->op == OP_EmptyTensorList) {
+    const ListClass *class = class_of(lists, node_output(node, 0));
+    node->checks &= !class->is_read || class->may_run_out;
+  }
+}
+
 /* Lists that start from one node would be one class, whatever is pushed on them later. */
 static Status separate_empty_lists(Arena *scratch, Function *function) {
   Node **old_nodes;
@@ -249,6 +321,7 @@ static Status separate_empty_lists(Arena *scratch, Function *function) {
     Node *node = old_nodes[id];
     for (int i = 0; i < node->input_count; i++) {
       if (node->inputs[i].node->op == OP_EmptyTensorList) {
+        node->inputs[i].node->checks = false; /* Its copies stand for it. */
         TRY(function_append_copy(function, node->inputs[i].node, &node->inputs[i].node));
       }
     }
@@ -270,6 +343,9 @@ Status forward_saved_constants(Pipeline *pipeline) {
     TRY(separate_empty_lists(scratch, graph.functions.items[i]));
   }
   TRY(find_classes(scratch, &graph, &lists));
+  visit_nodes(&graph, &lists, release_safe_pops);
+  visit_nodes(&graph, &lists, note_read);
+  visit_nodes(&graph, &lists, release_tape);
   for (int i = 0; i < graph.functions.count; i++) {
     TRY(replace_reads(scratch, &lists, graph.functions.items[i], &pipeline->changed));
   }

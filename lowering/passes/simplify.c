@@ -1,15 +1,22 @@
 /* The steps that each node goes through: forwarding, sharing, folding, then the rules.
  *
  * A node that could fail is replaced only by something that fails alike, and a node with a problem
- * stays as it is. A fold that fails, or whose result would be large, leaves its node. */
+ * stays as it is. What is not replaced is marked if it may fail, so a rule may drop any operand. A
+ * fold that fails, or whose result would be large, leaves its node. */
 #include "lowering/passes/simplify.h"
 
 #include "functions/build/shorthands.h"
 #include "functions/ops/inference.h"
 #include "functions/support/pool.h"
+#include "lowering/passes/passes.h"
 
 /* In elements. A larger result is folded only if it is no larger than the inputs. */
 enum { SMALL_CONSTANT = 4096, LARGEST_FOLDED_INPUTS = 1 << 24 };
+
+/* The sum of two strings joins them. */
+static bool commutes(const Node *node) {
+  return op_has(node->op, COMMUTES) && node->types[0].dtype != DTYPE_STRING;
+}
 
 static uint64_t hash_value(uint64_t seed, Value value) {
   uintptr_t words[] = {(uintptr_t)value.node, (uintptr_t)value.index};
@@ -18,7 +25,7 @@ static uint64_t hash_value(uint64_t seed, Value value) {
 
 static uint64_t hash_node(const Node *node) {
   uint64_t hash = node->op;
-  if (op_has(node->op, COMMUTES)) {
+  if (commutes(node)) {
     hash = hash_value(hash, node->inputs[0]) + hash_value(hash, node->inputs[1]);
   } else {
     for (int i = 0; i < node->input_count; i++) {
@@ -35,7 +42,7 @@ static uint64_t hash_node(const Node *node) {
 }
 
 static bool same_inputs(const Node *a, const Node *b) {
-  if (op_has(a->op, COMMUTES) && value_equal(a->inputs[0], b->inputs[1])) {
+  if (commutes(a) && value_equal(a->inputs[0], b->inputs[1])) {
     return value_equal(a->inputs[1], b->inputs[0]);
   }
   for (int i = 0; i < a->input_count; i++) {
@@ -223,6 +230,7 @@ void simplify_node(Simplifier *simplifier, Node *node, Value *outputs) {
   for (int i = 0; i < node->output_count; i++) {
     outputs[i] = node_output(node, i);
   }
+  mark_if_check(node);
   Effects effects = node_effects(node);
   simplifier->write_count += (effects & (WRITES_VARIABLE | WRITES_OBJECT)) != 0;
   if ((effects & ~(READS_VARIABLE | READS_OBJECT)) || node->output_count == 0 ||
@@ -235,10 +243,11 @@ void simplify_node(Simplifier *simplifier, Node *node, Value *outputs) {
   const Computation *earlier = table_get(&simplifier->computed, KEY_OF(computation.key));
   if (earlier && same_computation(earlier->node, node)) {
     memcpy(outputs, earlier->outputs, (size_t)node->output_count * sizeof *outputs);
-    return;
+  } else {
+    rewrite(simplifier, node, outputs);
+    remember(simplifier, computation);
   }
-  rewrite(simplifier, node, outputs);
-  remember(simplifier, computation);
+  node->checks &= outputs[0].node == node;
 }
 
 Value simplify_value(Simplifier *simplifier, Value value) {

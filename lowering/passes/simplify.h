@@ -3,6 +3,7 @@
 #ifndef WHORL_LOWERING_PASSES_SIMPLIFY_H
 #define WHORL_LOWERING_PASSES_SIMPLIFY_H
 
+#include "functions/analysis/failures.h"
 #include "functions/build/builder.h"
 #include "lowering/passes/passes.h"
 
@@ -34,8 +35,5 @@ Value simplify_structure(Simplifier *simplifier, const Node *node);
 
 /* Whether each element of `value` is known to be `number`. */
 bool value_is_all(Value value, double number);
-
-/* Whether two values are sure to have one shape when they run. */
-bool values_same_shape(Value a, Value b);
 
 #endif

@@ -1,6 +1,5 @@
-/* Rules of algebra. They are exact but for the sign of a zero (x + 0) and for the rounding of small
- * powers, as those of TensorFlow's own optimiser are. No rule reorders a floating-point sum, and
- * none drops a NaN: x * 0 stays. */
+/* Rules of algebra. They are exact, also on infinities and signed zeros, but for the last digits of
+ * a constant power. No rule reorders a floating-point sum, and none drops a NaN: x * 0 stays. */
 #include "lowering/passes/simplify.h"
 
 #include <math.h>
@@ -50,7 +49,7 @@ static Value before_broadcast(Value value) {
 static bool uniform_number(Value value, double *out_number) {
   if (value.node->op == OP_ZerosLike || value.node->op == OP_OnesLike) {
     *out_number = value.node->op == OP_OnesLike;
-    return !dtype_is_boxed(value_dtype(value));
+    return !dtype_is_boxed(value_dtype(value)) && !dtype_is_complex(value_dtype(value));
   }
   const Tensor *tensor = value_constant(before_broadcast(value));
   if (!tensor || dtype_is_complex(tensor->dtype) || !is_uniform(tensor)) {
@@ -63,25 +62,6 @@ static bool uniform_number(Value value, double *out_number) {
 bool value_is_all(Value value, double number) {
   double actual;
   return uniform_number(value, &actual) && actual == number;
-}
-
-/* Whether broadcasting `x` against `other` is sure to succeed and to leave its shape as it is. */
-static bool absorbs(Value x, Value other) {
-  const Shape *shape = value_shape(x);
-  const Shape *smaller = value_shape(other);
-  if (smaller->rank == 0 || values_same_shape(x, other)) {
-    return true;
-  }
-  if (!shape_is_known(smaller) || smaller->rank > shape->rank) {
-    return false;
-  }
-  for (int back = 1; back <= smaller->rank; back++) {
-    int64_t size = shape_dim(smaller, -back);
-    if (size != 1 && size != shape_dim(shape, -back)) {
-      return false;
-    }
-  }
-  return true;
 }
 
 static Value unary(Simplifier *simplifier, Op op, Value x) {
@@ -117,7 +97,7 @@ static Value narrowed(Simplifier *simplifier, Value value) {
 static Value drop_broadcast(Simplifier *simplifier, const Node *node) {
   for (int side = 0; side < 2; side++) {
     Value inputs[] = {node->inputs[0], node->inputs[1]};
-    if (absorbs(inputs[!side], inputs[side])) {
+    if (value_absorbs(inputs[!side], inputs[side])) {
       inputs[side] = narrowed(simplifier, inputs[side]);
       if (!value_equal(inputs[side], node->inputs[side])) {
         Node *slimmer = build_like(simplifier->builder, node, (Values){inputs, 2});
@@ -138,6 +118,14 @@ static Value drop_broadcast(Simplifier *simplifier, const Node *node) {
   return NO_VALUE;
 }
 
+/* x ** 0.5, which unlike the square root is +0 at -0, and infinite at both infinities. */
+static Value half_power(Simplifier *simplifier, Value x) {
+  Value root = unary(simplifier, OP_Abs, unary(simplifier, OP_Sqrt, x));
+  Value is_lowest = binary(simplifier, OP_Equal, x, scalar_like(simplifier, x, -INFINITY));
+  return simplify_build(simplifier, OP_SelectV2,
+                        VALUES(is_lowest, scalar_like(simplifier, x, INFINITY), root), NO_ATTRS);
+}
+
 static Value simplify_power(Simplifier *simplifier, Value x, double exponent) {
   if (exponent == 1 || exponent == 2) {
     return exponent == 1 ? x : unary(simplifier, OP_Square, x);
@@ -145,13 +133,17 @@ static Value simplify_power(Simplifier *simplifier, Value x, double exponent) {
   if (!dtype_is_floating(value_dtype(x))) {
     return NO_VALUE;
   }
+  if (exponent == 0.5 || exponent == -1) {
+    return exponent > 0 ? half_power(simplifier, x) : unary(simplifier, OP_Reciprocal, x);
+  }
+  /* These round twice, which 16 bits are too few for. */
+  if (dtype_size(value_dtype(x)) < sizeof(float)) {
+    return NO_VALUE;
+  }
   if (exponent == 3) {
     return binary(simplifier, OP_Mul, x, unary(simplifier, OP_Square, x));
   }
-  if (exponent == 0.5 || exponent == -0.5) {
-    return unary(simplifier, exponent > 0 ? OP_Sqrt : OP_Rsqrt, x);
-  }
-  return exponent == -1 ? unary(simplifier, OP_Reciprocal, x) : NO_VALUE;
+  return exponent == -0.5 ? unary(simplifier, OP_Reciprocal, half_power(simplifier, x)) : NO_VALUE;
 }
 
 /* The k for which `number` is 2^k, if that is from 1 to 13, where every type is exact; else 0. */
@@ -179,12 +171,20 @@ static Value simplify_division(Simplifier *simplifier, Op op, Value x, double di
              : binary(simplifier, OP_BitwiseAnd, x, scalar_like(simplifier, x, divisor - 1));
 }
 
+/* x + 0 turns -0 into +0, as x - -0 does. The zeros that start a gradient's sums are no terms of
+ * the user's, and may go all the same. */
+static bool is_neutral_zero(const Simplifier *simplifier, Op op, Value x, double number) {
+  bool keeps_sign = (signbit(number) != 0) == (op == OP_AddV2);
+  return number == 0 && (keeps_sign || !dtype_is_floating(value_dtype(x)) ||
+                         simplifier->builder->origin->is_gradient);
+}
+
 /* `x op number`. */
 static Value simplify_with_number(Simplifier *simplifier, Op op, Value x, double number) {
   switch (op) {
   case OP_AddV2:
   case OP_Sub:
-    return number == 0 ? x : NO_VALUE;
+    return is_neutral_zero(simplifier, op, x, number) ? x : NO_VALUE;
   case OP_LogicalOr:
     return number == 0 ? x : NO_VALUE;
   case OP_LogicalAnd:
@@ -220,7 +220,7 @@ static Value merge_bounds(Simplifier *simplifier, const Node *a, const Node *b) 
 /* Rules for `x op y` that look at where the operands come from. */
 static Value simplify_pair(Simplifier *simplifier, Op op, Value x, Value y) {
   double number;
-  if (uniform_number(y, &number) && absorbs(x, y)) {
+  if (uniform_number(y, &number) && value_absorbs(x, y)) {
     bool decides = (op == OP_LogicalAnd && number == 0) || (op == OP_LogicalOr && number == 1);
     if (decides && value_shape(x)->rank == 0) {
       return y;

@@ -7,36 +7,6 @@
 
 enum { MOST_STEPS = 8 }; /* How far a rule looks back along a chain of nodes. */
 
-/* Whether output 0 has the shape of input 0, and the node cannot fail on any. */
-static bool keeps_shape(const Node *node) {
-  return node->input_count == 1 && op_has(node->op, KEEPS_SHAPE);
-}
-
-/* The earliest value that is sure to have the shape of `value`. */
-static Value shape_source(Value value) {
-  for (int step = 0; step < MOST_STEPS && value.node; step++) {
-    const Node *node = value.node;
-    bool broadcasts = node->input_count == 2 && op_has(node->op, BROADCASTS);
-    if (keeps_shape(node) || (broadcasts && value_shape(node->inputs[1])->rank == 0)) {
-      value = node->inputs[0];
-    } else if (broadcasts && value_shape(node->inputs[0])->rank == 0) {
-      value = node->inputs[1];
-    } else if (node->op == OP_Fill && node->inputs[0].node->op == OP_Shape) {
-      value = node->inputs[0].node->inputs[0];
-    } else {
-      break;
-    }
-  }
-  return value;
-}
-
-bool values_same_shape(Value a, Value b) {
-  if (shape_is_known(value_shape(a))) {
-    return shape_equal(value_shape(a), value_shape(b));
-  }
-  return value_equal(shape_source(a), shape_source(b));
-}
-
 static bool is_shape_of(Value shape, Value x) {
   return shape.node->op == OP_Shape && values_same_shape(shape.node->inputs[0], x);
 }
@@ -154,7 +124,7 @@ static Value as_fill(Simplifier *simplifier, const Node *node, double number) {
 }
 
 static Value ask_earlier(Simplifier *simplifier, const Node *node) {
-  Value source = shape_source(node->inputs[0]);
+  Value source = value_shape_source(node->inputs[0]);
   if (value_equal(source, node->inputs[0])) {
     return NO_VALUE;
   }

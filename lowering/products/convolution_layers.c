@@ -1,10 +1,11 @@
 /* Gathers a convolution and the steps round it into one _ConvolutionLayer:
  *
- *   Relu((Conv2D(Pad(x), w) + b - mean) * k + beta)   becomes   Relu(conv(x, w) * scale + bias)
+ *   Relu((Conv2D(Pad(x), w) + b - mean) * k + beta)
  *
- * Any chain of sums and products with one number for each channel comes down to a scale and a bias,
- * which covers biases and batch normalisation however they were written. Those two vectors are
- * ordinary values, so they fold if they are constant and follow the variables if they are not. */
+ * becomes Relu((conv(x, w) + shift) * scale + bias), with one number for each channel in each of
+ * those three. That covers biases and batch normalisation however they were written. Only sums are
+ * regrouped: moving the product across one would cancel digits. The vectors are ordinary values, so
+ * they fold if they are constant and follow the variables if they are not. */
 #include <math.h>
 #include <string.h>
 
@@ -84,9 +85,11 @@ static const Node *find_layer(const Node *convolution, const Uses *uses, Layer *
     layer->pad = source;
   }
   const Node *last = convolution;
+  int products = 0;
   for (int count = 0; count < MOST_STEPS && !is_rectifier(last); count++) {
     const Node *step = uses[last->id].last;
-    if (uses[last->id].count != 1 || !step || !continues_layer(step, last)) {
+    if (uses[last->id].count != 1 || !step || !continues_layer(step, last) ||
+        (step->op == OP_Mul && products++ > 0)) {
       break;
     }
     layer->steps[count] = last = step;
@@ -102,23 +105,23 @@ static const Node *find_layer(const Node *convolution, const Uses *uses, Layer *
 typedef struct {
   Value scale;
   Value bias;
+  Value shift;
 } Affine;
 
 static void take_step(Builder *builder, Affine *affine, Op op, Value operand) {
   Value vector = build_reshape(builder, operand, INT32_VECTOR(builder, -1));
   if (op == OP_Mul) {
-    affine->scale = affine->scale.node ? build_multiply(builder, affine->scale, vector) : vector;
-  }
-  if (affine->bias.node) {
+    *affine = (Affine){.scale = vector, .shift = affine->bias};
+  } else if (affine->bias.node) {
     affine->bias = build_binary(builder, op, affine->bias, vector);
-  } else if (op != OP_Mul) {
+  } else {
     affine->bias = op == OP_Sub ? build_unary(builder, OP_Neg, vector) : vector;
   }
 }
 
 static Affine build_affine(Rewriter *rewriter, const Layer *layer) {
   Builder *builder = rewriter->builder;
-  Affine affine = {NO_VALUE, NO_VALUE};
+  Affine affine = {0};
   const Node *before = layer->convolution;
   for (int i = 0; i < layer->step_count; before = layer->steps[i++]) {
     const Node *step = layer->steps[i];
@@ -129,7 +132,8 @@ static Affine build_affine(Rewriter *rewriter, const Layer *layer) {
   }
   Value nothing = build_vector(builder, DTYPE_FLOAT32, (const int64_t[]){0}, 0);
   return (Affine){affine.scale.node ? affine.scale : nothing,
-                  affine.bias.node ? affine.bias : nothing};
+                  affine.bias.node ? affine.bias : nothing,
+                  affine.shift.node ? affine.shift : nothing};
 }
 
 static Value build_layer(Rewriter *rewriter, const Layer *layer, const Node *last) {
@@ -149,7 +153,8 @@ static Value build_layer(Rewriter *rewriter, const Layer *layer, const Node *las
   float ceiling = last->op == OP_Relu6 ? 6 : last->op == OP_Relu ? INFINITY : 0;
   rewriter->builder->origin = old->origin;
   return build(rewriter->builder, OP_ConvolutionLayer,
-               VALUES(images, rewriter_get(rewriter, old->inputs[1]), affine.scale, affine.bias),
+               VALUES(images, rewriter_get(rewriter, old->inputs[1]), affine.scale, affine.bias,
+                      affine.shift),
                ATTRS(*attrs_find(old->attrs, "strides"), *attrs_find(old->attrs, "dilations"),
                      padding, paddings, attr_float("ceiling", ceiling),
                      attr_bool("depthwise", old->op == OP_DepthwiseConv2dNative)));
@@ -175,6 +180,17 @@ static bool replace_layer(Rewriter *rewriter, const Node *last, void *context) {
   return true;
 }
 
+/* The layer fails where they would. */
+static void release_members(Function *function, const Layer *layer) {
+  function->nodes.items[layer->convolution->id]->checks = false;
+  if (layer->pad) {
+    function->nodes.items[layer->pad->id]->checks = false;
+  }
+  for (int i = 0; i < layer->step_count; i++) {
+    function->nodes.items[layer->steps[i]->id]->checks = false;
+  }
+}
+
 Status form_convolution_layers(Pipeline *pipeline, Function *function) {
   Arena *scratch = &pipeline->scratch;
   Layer **layers = NULL; /* By the id of the node that each replaces. */
@@ -192,6 +208,7 @@ Status form_convolution_layers(Pipeline *pipeline, Function *function) {
     const Node *last = find_layer(function->nodes.items[id], uses, &layer);
     if (last) {
       TRY(ARENA_COPY(scratch, &layers[last->id], &layer, 1));
+      release_members(function, &layer);
       forms_any = true;
     }
   }

@@ -165,12 +165,24 @@ static Value build_dense(Rebuild *rebuild, const Node *product, Value bias) {
                      attr_bool("transpose_b", transpose_b)));
 }
 
+/* Whether a product can wait for its sum. One that may fail must not cross an effect. */
+static bool may_wait(const Node *product, const Node *sum) {
+  enum { FURTHEST = 16 };
+  for (int id = product->id + 1; !product->proven && id < sum->id; id++) {
+    if (id > product->id + FURTHEST || sum->function->nodes.items[id]->pinned) {
+      return false;
+    }
+  }
+  return true;
+}
+
 /* Which input of `sum` is a product that can take the other as its bias, or -1. */
 static int biased_product(const Rebuild *rebuild, const Node *sum) {
   for (int side = 0; sum->op == OP_AddV2 && !sum->problem && side < 2; side++) {
     const Node *product = sum->inputs[side].node;
     const Shape *bias = value_shape(sum->inputs[1 - side]);
-    if (!is_candidate(product) || rebuild->uses[product->id].count != 1) {
+    if (!is_candidate(product) || !may_wait(product, sum) ||
+        rebuild->uses[product->id].count != 1) {
       continue;
     }
     int64_t columns = shape_dim(&product->types[0].shape, 1);

@@ -10,6 +10,7 @@ typedef struct {
   Projection **projections; /* By the id of the body's node that each replaces. */
   Term **steps;             /* Likewise. */
   TermArray terms;
+  int chunk_count; /* Of the projections. */
 } LoopPlan;
 
 Value build_matrix_band(Builder *builder, Value matrix, int axis, int64_t first, int64_t count) {
@@ -49,6 +50,7 @@ static Status plan_loop(Arena *scratch, const Node *loop, LoopPlan **out_plan) {
     Projection found;
     if (projection_find(loop, uses, body->nodes.items[id], &found)) {
       TRY(ARENA_COPY(scratch, &plan->projections[found.sum ? found.sum->id : id], &found, 1));
+      plan->chunk_count += found.is_chunked;
       *out_plan = plan;
     }
   }
@@ -84,7 +86,7 @@ static bool replace_loop(Rewriter *rewriter, const Node *old, void *context) {
   LoopBuilder loop;
   Rewriter inside;
   if (!loop_begin_like(&loop, builder, old->callees[0], old->callees[1],
-                       rewriter_inputs(rewriter, old), 2 * plan->terms.count) ||
+                       rewriter_inputs(rewriter, old), 2 * plan->terms.count + plan->chunk_count) ||
       !rewriter_begin(&inside, &loop.body, old->callees[1], rewriter->scratch)) {
     return true;
   }

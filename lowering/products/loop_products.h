@@ -8,6 +8,9 @@
 #include "functions/build/loop_builder.h"
 #include "functions/build/rewriter.h"
 
+/* The most elements that either rewrite holds at a time. */
+enum { CHUNK_ELEMENTS = 1 << 20 };
+
 /* `count` rows of a matrix from `first` on; or columns, if `axis` is 1. */
 Value build_matrix_band(Builder *builder, Value matrix, int axis, int64_t first, int64_t count);
 
@@ -21,7 +24,8 @@ typedef struct {
   const Node *sum;  /* What adds the bias, or NULL. */
   Value bias;
   Value counter;
-  Value limit; /* Of the counter, in the condition. */
+  Value limit;     /* Of the counter, in the condition. */
+  bool is_chunked; /* It takes one more loop variable. */
 } Projection;
 
 /* Whether `node`, in the body of `loop`, is such a product, and it pays to form it for the whole
@@ -38,7 +42,8 @@ typedef struct {
   int variable;
   const Node *sum;
   const Node *product;
-  int first_list; /* The new variable that collects a; the next one collects b. */
+  bool is_chunked; /* The factors are multiplied whenever they fill a chunk. */
+  int first_list;  /* The new variable that collects a; the next one collects b. */
 } Term;
 
 typedef ARRAY_OF(Term) TermArray;

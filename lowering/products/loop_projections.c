@@ -5,7 +5,10 @@
  *
  * The counter t must run from zero to a limit that alone ends the loop, and P covers only those
  * rows, so no work is added. A product with few rows spends its time on reading W, which is what
- * this saves; one with many already runs at full speed, and P would only add traffic. */
+ * this saves; one with many already runs at full speed, and P would only add traffic.
+ *
+ * P must not grow with the number of iterations. So unless that is known to be small, the loop
+ * carries P for a chunk of its iterations, and renews it as each chunk begins. */
 #include "functions/analysis/induction.h"
 #include "functions/ops/inference.h"
 #include "lowering/products/loop_products.h"
@@ -14,7 +17,6 @@ enum {
   MOST_ROWS = 8,       /* Of the product in one iteration. */
   FEWEST_COLUMNS = 16, /* Of x[t]. Fewer cost less to multiply than P[t] does to write and read. */
   FEWEST_STEPS = 4,
-  MOST_ELEMENTS = 1 << 26, /* Of P, where that is known. */
 };
 
 static Value before_loop(LoopBuilder *loop, Value invariant) {
@@ -107,13 +109,35 @@ static void find_bias(const Node *loop, const Uses *uses, Projection *projection
   }
 }
 
+static int64_t steps_in_chunk(const Projection *projection) {
+  return CHUNK_ELEMENTS / shape_count(&projection->product->types[0].shape);
+}
+
 static bool pays(const Projection *projection) {
   const Shape *row = &projection->read->types[0].shape;
-  int64_t outputs = shape_count(&projection->product->types[0].shape);
   const Tensor *limit = value_constant(projection->limit);
-  int64_t steps = limit ? tensor_get_integer(limit, 0) : FEWEST_STEPS;
-  return shape_dim(row, 0) <= MOST_ROWS && shape_dim(row, 1) >= FEWEST_COLUMNS && outputs > 0 &&
-         steps >= FEWEST_STEPS && steps <= MOST_ELEMENTS / outputs;
+  return shape_dim(row, 0) <= MOST_ROWS && shape_dim(row, 1) >= FEWEST_COLUMNS &&
+         shape_count(&projection->product->types[0].shape) > 0 &&
+         steps_in_chunk(projection) >= FEWEST_STEPS &&
+         (!limit || tensor_get_integer(limit, 0) >= FEWEST_STEPS);
+}
+
+/* Whether the loop is sure to run, and for no more than one chunk. One that does not run may be
+ * given a stand-in for its sequence. */
+static bool fits_one_chunk(const Node *loop, const Projection *projection) {
+  const Tensor *limit = value_constant(projection->limit);
+  return limit && loop->callees[0]->results[0].node->op == OP_Less &&
+         tensor_get_integer(limit, 0) <= steps_in_chunk(projection);
+}
+
+/* Iterations that hand on no tensor can run at once, which carrying P would prevent. */
+static bool is_recurrent(const Function *body) {
+  for (int i = 0; i < body->result_count; i++) {
+    if (value_shape(body->results[i])->rank > 0 && !function_forwards(body, i)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool projection_find(const Node *loop, const Uses *uses, const Node *node,
@@ -126,7 +150,11 @@ bool projection_find(const Node *loop, const Uses *uses, const Node *node,
   }
   find_bias(loop, uses, out_projection);
   out_projection->limit = limit_of(loop);
-  return out_projection->limit.node && pays(out_projection);
+  if (!out_projection->limit.node || !pays(out_projection)) {
+    return false;
+  }
+  out_projection->is_chunked = !fits_one_chunk(loop, out_projection);
+  return !out_projection->is_chunked || is_recurrent(loop->callees[1]);
 }
 
 /* The weights that meet `count` columns of the left factor, from `first` on. */
@@ -137,42 +165,76 @@ static Value build_weights(LoopBuilder *loop, const Projection *projection, int6
   return projection->join ? build_matrix_band(loop->outer, weights, axis, first, count) : weights;
 }
 
-/* The rows of the sequence that the loop will read, as one matrix. */
-static Value build_all_rows(LoopBuilder *loop, const Projection *projection) {
-  Builder *outer = loop->outer;
-  const Type *row = projection->read->types;
-  Value sequence = before_loop(loop, projection->read->inputs[0]);
-  if (projection->read->op == OP_TensorListGetItem) {
-    sequence = build_list_stack(outer, sequence, row);
+/* What the sequence has of the rows from `begin` to `end`, as one matrix. */
+static Value build_rows(Builder *builder, Value sequence, const Type *row, Value begin, Value end) {
+  Value rows;
+  if (value_dtype(sequence) == DTYPE_VARIANT) {
+    end =
+        build_binary(builder, OP_Minimum, end, build_unary(builder, OP_TensorListLength, sequence));
+    Value indices = build(builder, OP_Range, VALUES(begin, end, build_int32(builder, 1)), NO_ATTRS);
+    rows = build(builder, OP_TensorListGather,
+                 VALUES(sequence, indices, build_partial_shape(builder, &row->shape)),
+                 ATTRS(attr_type("element_dtype", row->dtype)));
+  } else {
+    begin = build_pack(builder, VALUES(begin));
+    end = build_pack(builder, VALUES(end));
+    rows = build(builder, OP_StridedSlice, VALUES(sequence, begin, end, INT32_VECTOR(builder, 1)),
+                 NO_ATTRS);
   }
-  Value end = build_pack(outer, VALUES(before_loop(loop, projection->limit)));
-  Value begin = INT32_VECTOR(outer, 0);
-  Value used =
-      build(outer, OP_StridedSlice, VALUES(sequence, begin, end, INT32_VECTOR(outer, 1)), NO_ATTRS);
-  return build_reshape(outer, used, INT32_VECTOR(outer, -1, row->shape.dims[1]));
+  return build_reshape(builder, rows, INT32_VECTOR(builder, -1, row->shape.dims[1]));
 }
 
+/* P for the chunk from iteration `begin` on, as a list. */
+static Value build_chunk(Builder *builder, LoopBuilder *loop, const Projection *projection,
+                         Value weights, Value begin) {
+  const Shape *shape = &projection->product->types[0].shape;
+  Value left = build_subtract(builder, before_loop(loop, projection->limit), begin);
+  Value steps =
+      build_binary(builder, OP_Minimum, left, build_int32(builder, steps_in_chunk(projection)));
+  Value end = build_add(builder, begin, steps);
+  Value rows = build_rows(builder, before_loop(loop, projection->read->inputs[0]),
+                          projection->read->types, begin, end);
+  Value all = build_matmul(builder, rows, weights, false,
+                           attrs_bool(projection->product->attrs, "transpose_b"));
+  if (projection->sum) {
+    all = build_add(builder, all, before_loop(loop, projection->bias));
+  }
+  all = build_reshape(builder, all, INT32_VECTOR(builder, -1, shape->dims[0], shape->dims[1]));
+  return build_binary(builder, OP_TensorListFromTensor, all, build_partial_shape(builder, shape));
+}
+
+/* P for the chunk in which iteration `counter` has the place `index`. */
+static Value carry_chunk(LoopBuilder *loop, const Projection *projection, Value weights,
+                         Value counter, Value index) {
+  Builder *body = &loop->body;
+  const Type *row = projection->product->types;
+  Type type = list_type(loop->outer, row);
+  int at = loop_carry(loop, build_empty_list(loop->outer, row), &type);
+  Value begins = build_binary(body, OP_Equal, index, build_int32(body, 0));
+  Builder arms[2];
+  builder_begin_inside(&arms[0], body, "next_chunk");
+  builder_begin_inside(&arms[1], body, "same_chunk");
+  builder_return(&arms[0], VALUES(build_chunk(&arms[0], loop, projection, weights, counter)));
+  builder_return(&arms[1], VALUES(loop->state[at]));
+  return loop->next[at] = node_output(build_branch(body, OP_If, begins, arms, 2), 0);
+}
+
+/* The read itself stays in the body, to fail past the end of the sequence as it did. */
 static Value build_projected_row(LoopBuilder *loop, Rewriter *inside, const Projection *projection,
                                  int64_t first) {
-  Builder *outer = loop->outer;
-  const Node *product = projection->product;
-  const Type *type = product->types;
-  Value rows = build_all_rows(loop, projection);
+  Builder *body = &loop->body;
+  const Type *type = projection->product->types;
   Value weights = build_weights(loop, projection, first, projection->read->types[0].shape.dims[1]);
-  Value all = build_matmul(outer, rows, weights, false, attrs_bool(product->attrs, "transpose_b"));
-  if (projection->sum) {
-    all = build_add(outer, all, before_loop(loop, projection->bias));
+  Value counter = rewriter_get(inside, projection->counter);
+  Value index = counter;
+  Value chunk;
+  if (projection->is_chunked) {
+    index = build_binary(body, OP_FloorMod, counter, build_int32(body, steps_in_chunk(projection)));
+    chunk = carry_chunk(loop, projection, weights, counter, index);
+  } else {
+    chunk = build_chunk(loop->outer, loop, projection, weights, build_int32(loop->outer, 0));
   }
-  all =
-      build_reshape(outer, all, INT32_VECTOR(outer, -1, type->shape.dims[0], type->shape.dims[1]));
-  Value list =
-      build_binary(outer, OP_TensorListFromTensor, all, build_partial_shape(outer, &type->shape));
-  /* A read past the end fails under the name that it had. */
-  loop->body.origin = projection->read->origin;
-  Value row = build_list_item(&loop->body, list, rewriter_get(inside, projection->counter),
-                              build_partial_shape(&loop->body, &type->shape), type->dtype);
-  loop->body.origin = product->origin;
-  return row;
+  return build_list_item(body, chunk, index, build_partial_shape(body, &type->shape), type->dtype);
 }
 
 Value projection_build(LoopBuilder *loop, Rewriter *inside, const Projection *projection) {

@@ -2,20 +2,18 @@
  *
  *   a1' b1 + a2' b2 + ...  =  [a1; a2; ...]' [b1; b2; ...]
  *
- * Each iteration then copies two thin factors instead of passing over the whole sum. That takes
- * memory in proportion to the number of iterations, so it is done only in a loop that reads its way
- * through a list or a stack, as a backward loop does. */
+ * Each iteration then copies two thin factors instead of passing over the whole sum. A
+ * backward loop already holds memory for each iteration. Any other multiplies what it has
+ * collected whenever that fills a chunk. */
 #include "lowering/products/loop_products.h"
 
 /* Copying an element to fresh memory and reading it back, against adding one to the sum. */
 enum { COPY_COST = 3 };
 
-static bool reads_sequence(const Function *body) {
+static bool pops(const Function *body) {
   for (int id = 0; id < body->nodes.count; id++) {
-    const Node *node = body->nodes.items[id];
-    if (node->op == OP_TensorListPopBack || node->op == OP_StackPopV2 ||
-        (node->op == OP_TensorListGetItem && node->inputs[0].node->op == OP_Parameter &&
-         function_forwards(body, node->inputs[0].node->id))) {
+    Op op = body->nodes.items[id]->op;
+    if (op == OP_TensorListPopBack || op == OP_StackPopV2) {
       return true;
     }
   }
@@ -23,7 +21,7 @@ static bool reads_sequence(const Function *body) {
 }
 
 static bool pays_to_collect(const Node *product, const Shape *sum) {
-  if (product->op != OP_MatMul || product->problem || !attrs_bool(product->attrs, "transpose_a") ||
+  if (product->op != OP_MatMul || !product->proven || !attrs_bool(product->attrs, "transpose_a") ||
       attrs_bool(product->attrs, "transpose_b") || !shape_equal(&product->types[0].shape, sum)) {
     return false;
   }
@@ -51,7 +49,8 @@ static Status find_in_variable(Arena *arena, const Function *body, const Uses *u
   for (const Node *sum = uses[variable].last; sum; before = sum, sum = uses[sum->id].last) {
     const Node *addend = sum->inputs[sum->inputs[0].node == before].node;
     if (uses[addend->id].count == 1 && pays_to_collect(addend, shape)) {
-      TRY(ARRAY_PUSH(arena, terms, (Term){variable, sum, addend}));
+      TRY(ARRAY_PUSH(arena, terms,
+                     (Term){variable, sum, addend, !addend->origin->is_gradient && !pops(body)}));
     }
   }
   return STATUS_OK;
@@ -60,9 +59,6 @@ static Status find_in_variable(Arena *arena, const Function *body, const Uses *u
 Status terms_find(Arena *arena, const Node *loop, const Uses *uses, TermArray *out_terms) {
   const Function *body = loop->callees[1];
   Uses *tested;
-  if (!reads_sequence(body)) {
-    return STATUS_OK;
-  }
   TRY(function_uses(arena, loop->callees[0], &tested));
   for (int i = 0; i < body->parameter_count; i++) {
     if (value_shape(loop->inputs[i])->rank == 2 && tested[i].count == 0 &&
@@ -73,6 +69,36 @@ Status terms_find(Arena *arena, const Node *loop, const Uses *uses, TermArray *o
   return STATUS_OK;
 }
 
+static Value multiply_collected(Builder *builder, const Term *term, const Value lists[2]) {
+  Value factors[2];
+  for (int i = 0; i < 2; i++) {
+    const Type *item = value_type(term->product->inputs[i]);
+    Value all = build_list_stack(builder, lists[i], item);
+    factors[i] = build_reshape(builder, all, INT32_VECTOR(builder, -1, item->shape.dims[1]));
+  }
+  return build_matmul(builder, factors[0], factors[1], true, false);
+}
+
+/* If `lists` fill a chunk, adds their product to the sum and empties them. Gives the sum. */
+static Value flush_chunk(Builder *body, const Term *term, Value sum, Value lists[2]) {
+  const Type *items[] = {value_type(term->product->inputs[0]),
+                         value_type(term->product->inputs[1])};
+  int64_t steps = CHUNK_ELEMENTS / (shape_count(&items[0]->shape) + shape_count(&items[1]->shape));
+  Value length = build_unary(body, OP_TensorListLength, lists[0]);
+  Value is_full = build_binary(body, OP_GreaterEqual, length, build_int32(body, steps));
+  Builder arms[2];
+  builder_begin_inside(&arms[0], body, "next_chunk");
+  builder_begin_inside(&arms[1], body, "same_chunk");
+  Value total = build_add(&arms[0], sum, multiply_collected(&arms[0], term, lists));
+  Value empty = build_empty_list(&arms[0], items[0]);
+  builder_return(&arms[0], VALUES(total, empty, build_empty_list(&arms[0], items[1])));
+  builder_return(&arms[1], VALUES(sum, lists[0], lists[1]));
+  const Node *branch = build_branch(body, OP_If, is_full, arms, 2);
+  lists[0] = node_output(branch, 1);
+  lists[1] = node_output(branch, 2);
+  return node_output(branch, 0);
+}
+
 Value term_collect(LoopBuilder *loop, Rewriter *inside, Term *term) {
   term->first_list = loop->count;
   for (int i = 0; i < 2; i++) {
@@ -80,15 +106,13 @@ Value term_collect(LoopBuilder *loop, Rewriter *inside, Term *term) {
     loop_collect(loop, rewriter_get(inside, factor), value_type(factor));
   }
   const Value *addends = term->sum->inputs;
-  return rewriter_get(inside, addends[addends[0].node == term->product]);
+  Value sum = rewriter_get(inside, addends[addends[0].node == term->product]);
+  return term->is_chunked ? flush_chunk(&loop->body, term, sum, &loop->next[term->first_list])
+                          : sum;
 }
 
 Value term_total(Builder *builder, const Node *finished, const Term *term) {
-  Value factors[2];
-  for (int i = 0; i < 2; i++) {
-    const Type *item = value_type(term->product->inputs[i]);
-    Value all = build_list_stack(builder, node_output(finished, term->first_list + i), item);
-    factors[i] = build_reshape(builder, all, INT32_VECTOR(builder, -1, item->shape.dims[1]));
-  }
-  return build_matmul(builder, factors[0], factors[1], true, false);
+  Value lists[] = {node_output(finished, term->first_list),
+                   node_output(finished, term->first_list + 1)};
+  return multiply_collected(builder, term, lists);
 }

@@ -84,9 +84,12 @@ TEST(random_layers_become_one_node) {
     if (i % 4 == 0) {
       x = build_reshape(builder, x, INT32_VECTOR(builder, 2, -1, channels));
     }
+    bool is_scaled = false; /* A layer takes one product. */
     for (int count = dice_below(&trial.dice, 5); count > 0; count--) {
       Value vector = add_input(&trial, count % 2 ? SHAPE(channels) : SHAPE(1, 1, channels));
-      x = build_binary(builder, steps[dice_below(&trial.dice, COUNT_OF(steps))], x, vector);
+      Op op = steps[dice_below(&trial.dice, COUNT_OF(steps) - is_scaled)];
+      is_scaled |= op == OP_Mul;
+      x = build_binary(builder, op, x, vector);
     }
     Function *root =
         finish(&trial, i % 3 ? build_unary(builder, i % 2 ? OP_Relu : OP_Relu6, x) : x);

@@ -40,7 +40,8 @@ TEST(what_does_nothing_on_known_shapes_goes) {
                     build_unary(top, OP_Shape, x));
   y = build_multiply(top, build_unary(top, OP_OnesLike, x), build_unary(top, OP_StopGradient, y));
   y = build_reduce(top, OP_Sum, build_expand_dims(top, y, 0), build_int32(top, 0), false);
-  Function *root = optimized_with(VALUES(build_add(top, y, build_unary(top, OP_ZerosLike, y))));
+  Function *root =
+      optimized_with(VALUES(build_subtract(top, y, build_unary(top, OP_ZerosLike, y))));
   assert_int_equal(root->nodes.count, 1);
 }
 

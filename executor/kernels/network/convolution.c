@@ -413,7 +413,7 @@ static Finish finish_of(const KernelCall *call) {
     return (Finish){0};
   }
   return (Finish){floats_unless_empty(call->inputs[2]), floats_unless_empty(call->inputs[3]),
-                  attrs_float(call->node->attrs, "ceiling")};
+                  attrs_float(call->node->attrs, "ceiling"), floats_unless_empty(call->inputs[4])};
 }
 
 typedef Status Pass(Job *job, Tensor *first, Tensor *second, Tensor *output);
