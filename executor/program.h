@@ -20,6 +20,7 @@ typedef struct {
   int threads;   /* The most that a run will use. 0 means the default. */
   bool observed; /* Keep each loop, branch and node visible to a trace or a profile. */
   NativeMode native;
+  bool as_written; /* Run each op on tensors by its own kernel. */
 } CompileOptions;
 
 /* How many threads these options come to. */

@@ -1,5 +1,5 @@
 /* Compiles the nodes of one function in order, and tracks when each tensor dies. */
-#include "executor/compiler/compiler.h"
+#include "executor/compiler/small/arrays.h"
 #include "functions/support/containers/table.h"
 
 static Status find_usage(Arena *arena, const Function *function, Usage **out_usage) {
@@ -27,7 +27,9 @@ const Usage *usage_of(Compiler *compiler, const Function *function) {
 Place input_place(const Block *block, const Node *node, int input) {
   const Uses *uses = uses_of(block->usage, node->inputs[input]);
   Place place = *place_of(block, node->inputs[input]);
-  place.is_owned &= uses->last == node && uses->count_by_last == 1;
+  bool is_last = uses->last == node && uses->count_by_last == 1;
+  place.is_owned &= is_last;
+  place.is_writable &= is_last;
   return place;
 }
 
@@ -37,14 +39,37 @@ void give_up(Block *block, const Node *node, int input) {
   }
 }
 
+/* A new place, which is a slot if the value is small and the code runs many times. */
+static Place new_local_place(Compiler *compiler, const Type *type) {
+  if (type->shape.rank > 0 && is_small(type) && uses_slots(compiler)) {
+    return array_place(compiler, array_new(compiler, type->dtype, &type->shape), true);
+  }
+  return new_place(compiler, type);
+}
+
 Place output_place(Compiler *compiler, Block *block, const Node *node, int output) {
   int number = value_number(block->usage, node_output(node, output));
   const Type *type = &node->types[output];
   int32_t preferred = block->preferred[number];
   block->places[number] = preferred != NO_REGISTER
                               ? (Place){preferred, type->dtype, .is_scalar = true}
-                              : new_place(compiler, type);
+                              : new_local_place(compiler, type);
   return block->places[number];
+}
+
+void forward_input(Compiler *compiler, Block *block, const Node *node, int position) {
+  Place source = input_place(block, node, position);
+  Place *target = place_of(block, node_output(node, position));
+  if (source.array) {
+    *target = source;
+    place_of(block, node->inputs[position])->is_writable = false;
+    return;
+  }
+  const Type *type = &node->types[position];
+  *target =
+      is_unboxed(type) ? output_place(compiler, block, node, position) : new_place(compiler, type);
+  emit_transfer(compiler, *target, source, true);
+  give_up(block, node, position);
 }
 
 static void release_if_dead(Compiler *compiler, Block *block, Value value, int user) {
@@ -87,7 +112,17 @@ static void prefer_targets(Compiler *compiler, Block *block, const Place *operan
 }
 
 static bool is_in_place(Place target, Place source) {
-  return target.index == NO_REGISTER || target.index == source.index;
+  return target.index == NO_REGISTER ||
+         (target.array && source.array ? array_equal(target.array, source.array)
+                                       : target.index == source.index && !source.array);
+}
+
+static Place place_like(Compiler *compiler, Place model) {
+  if (model.array) {
+    return array_place(compiler, array_new(compiler, model.dtype, &model.array->shape), true);
+  }
+  Type type = model.is_scalar ? type_scalar(model.dtype) : type_unknown_shape(model.dtype);
+  return new_place(compiler, &type);
 }
 
 /* All results move at once: one that sits in another's target steps aside first. */
@@ -108,8 +143,7 @@ static void deliver_results(Compiler *compiler, Block *block, const Place *targe
     Value result = function->results[i];
     Place source = *place_of(block, result);
     if (!is_in_place(targets[i], source) && table_get(&overwritten, KEY_OF(source.index))) {
-      Type type = source.is_scalar ? type_scalar(source.dtype) : type_unknown_shape(source.dtype);
-      aside[i] = new_place(compiler, &type);
+      aside[i] = place_like(compiler, source);
       emit_transfer(compiler, aside[i], source, --unmoved[value_number(block->usage, result)] == 0);
     }
   }
@@ -140,14 +174,15 @@ static void compile_node(Compiler *compiler, Block *block, const Node *node) {
   }
 }
 
-void compile_block(Compiler *compiler, const Function *function, const Place *operands,
-                   const Place *targets) {
+/* Leaves the results where they were computed, which is in their targets if that was free. */
+static Block compile_nodes(Compiler *compiler, const Function *function, const Place *operands,
+                           const Place *targets) {
   Block block = {function, usage_of(compiler, function)};
   int value_count = block.usage ? block.usage->first_output[function->nodes.count] : 0;
   block.places = compiler_scratch(compiler, value_count, sizeof *block.places);
   block.preferred = compiler_scratch(compiler, value_count, sizeof *block.preferred);
   if (compiler->status) {
-    return;
+    return block;
   }
   for (int i = 0; i < function->parameter_count; i++) {
     *place_of(&block, function_parameter(function, i)) = operands[i];
@@ -162,7 +197,37 @@ void compile_block(Compiler *compiler, const Function *function, const Place *op
   compiler->depth--;
   compiler->is_open[function->id] = false;
   compiler->location.node = owner;
+  return block;
+}
+
+void compile_block(Compiler *compiler, const Function *function, const Place *operands,
+                   const Place *targets) {
+  Block block = compile_nodes(compiler, function, operands, targets);
   if (!compiler->status) {
     deliver_results(compiler, &block, targets);
+  }
+}
+
+void compile_inline(Compiler *compiler, Block *block, const Node *node) {
+  const Function *callee = node->callees[0];
+  Place *operands = compiler_scratch(compiler, node->input_count, sizeof *operands);
+  Place *targets = compiler_scratch(compiler, node->output_count, sizeof *targets);
+  for (int i = 0; targets && i < node->input_count; i++) {
+    operands[i] = borrowed_place(input_place(block, node, i));
+  }
+  int32_t first_register = compiler->procedure->initial.count;
+  Block inner = compile_nodes(compiler, callee, operands, targets);
+  for (int i = 0; !compiler->status && i < node->output_count; i++) {
+    Place *result = place_of(&inner, callee->results[i]);
+    bool is_own = result->is_writable || (result->is_scalar && result->index >= first_register &&
+                                          !has_preferred_register(block, node_output(node, i)));
+    if (is_own && uses_of(inner.usage, callee->results[i])->count_by_last == 1) {
+      *place_of(block, node_output(node, i)) = *result;
+    } else {
+      targets[i] = output_place(compiler, block, node, i);
+    }
+  }
+  if (!compiler->status) {
+    deliver_results(compiler, &inner, targets);
   }
 }

@@ -6,12 +6,15 @@
 #ifndef WHORL_EXECUTOR_COMPILER_COMPILER_H
 #define WHORL_EXECUTOR_COMPILER_COMPILER_H
 
+#include "executor/elements/operation.h"
 #include "executor/machine/code.h"
 #include "functions/analysis/call_graph.h"
 #include "functions/analysis/uses.h"
 #include "lowering/cost.h"
 
 enum { NO_REGISTER = 0 }; /* Register 0 is never given out. */
+
+struct Array;
 
 /* Where a value is. */
 typedef struct {
@@ -21,7 +24,16 @@ typedef struct {
   bool is_owned;
   Tensor *constant; /* Or NULL. */
   int32_t rows;     /* For a list: a register that keeps its rows open through a loop, or none. */
+  const struct Array *array; /* For a small tensor that is no object; `index` is its register. */
+  bool is_writable;          /* No other value shows that array's elements. */
 } Place;
+
+/* The same place for code that may only read it. */
+static inline Place borrowed_place(Place place) {
+  place.is_owned = false;
+  place.is_writable = false;
+  return place;
+}
 
 /* How a function uses its values, which are numbered in a row. */
 typedef struct {
@@ -43,6 +55,7 @@ typedef struct {
   Arena scratch;
   Status status;
   bool is_observed;
+  bool as_written;
   CallGraph calls;
   Cost *costs;
   Usage **usages; /* By function id, like the next two. */
@@ -50,6 +63,8 @@ typedef struct {
   bool *is_open;        /* Being compiled, further out. */
   int64_t spare_nodes;  /* How many more may be compiled a second time. */
   int depth;            /* Of blocks. */
+  int loop_depth;       /* Within the procedure. */
+  int64_t nest_points;  /* The work of all nests so far. */
   Procedure *procedure; /* The one being written. */
   Location location;    /* Of the instructions being written. */
 } Compiler;
@@ -71,17 +86,30 @@ int emit_test(Compiler *compiler, Opcode opcode, int32_t condition);
 /* Makes the instruction at `position` jump to the next one that is emitted. */
 void land_jump(Compiler *compiler, int position);
 
-/* Whether values of this type live unboxed. */
+/* Appends the instruction for an operation on scalar registers. */
+void emit_operation(Compiler *compiler, const Operation *operation, int32_t result,
+                    const int32_t *operands);
+
+/* Whether a register can hold an element of this type, and whether it holds values of this one. */
+bool is_register_dtype(DType dtype);
 bool is_unboxed(const Type *type);
+
+/* Whether small tensors live in the frame here. That pays only in code that runs many times. */
+bool uses_slots(const Compiler *compiler);
 
 /* A register from 0 up. DTYPE_INVALID is for what is not a scalar. */
 int32_t new_register(Compiler *compiler, DType dtype);
 
+/* A register that holds a constant, and one that points at a new slot of the frame. */
+int32_t constant_scalar(Compiler *compiler, DType dtype, const void *element);
+int32_t new_slot(Compiler *compiler, DType dtype, int32_t count);
+
 /* The lowest of `count` tensor registers in a row. */
 int32_t new_tensor_registers(Compiler *compiler, int count);
 
-/* A new, owned place for a value of this type. */
+/* A new, owned place for a value of this type: a scalar or a tensor. */
 Place new_place(Compiler *compiler, const Type *type);
+Place array_place(Compiler *compiler, struct Array array, bool is_writable);
 Place constant_place(Compiler *compiler, Tensor *constant);
 
 /* The register of a value in the form asked for, after converting it if need be. The tensor is only
@@ -112,6 +140,10 @@ static inline Place *place_of(const Block *block, Value value) {
   return &block->places[value_number(block->usage, value)];
 }
 
+static inline bool has_preferred_register(const Block *block, Value value) {
+  return block->preferred[value_number(block->usage, value)] != NO_REGISTER;
+}
+
 /* An input of `node` as a callee or an instruction gets it: owned only if the block can give it up
  * for good. After handing such a place on, call give_up. */
 Place input_place(const Block *block, const Node *node, int input);
@@ -120,19 +152,36 @@ void give_up(Block *block, const Node *node, int input);
 /* The place for an output of `node`, which is recorded. */
 Place output_place(Compiler *compiler, Block *block, const Node *node, int output);
 
+/* Makes an output the same value as the input at its position. */
+void forward_input(Compiler *compiler, Block *block, const Node *node, int position);
+
 /* Compiles a function in place. A result goes to its target, unless that has no register. */
 void compile_block(Compiler *compiler, const Function *function, const Place *operands,
                    const Place *targets);
 
+/* Compiles the one callee of a node in place of the node. It borrows the inputs. */
+void compile_inline(Compiler *compiler, Block *block, const Node *node);
+
 /* The procedure for a function, which is compiled later if it is new. */
 Procedure *procedure_for(Compiler *compiler, const Function *function);
 
-/* control.c and nodes.c */
+/* control.c, nodes.c, lists.c and small/ */
 
 void compile_control_flow(Compiler *compiler, Block *block, const Node *node);
 void compile_plain_node(Compiler *compiler, Block *block, const Node *node);
 
-/* The dtype of the scalars that a node pushes, pops, gets or sets, or DTYPE_INVALID. */
-DType scalar_list_dtype(const Node *node);
+/* These give false, having written no instruction, for a node that they cannot compile. */
+bool compile_list_access(Compiler *compiler, Block *block, const Node *node);
+bool compile_small_node(Compiler *compiler, Block *block, const Node *node);
+
+/* Calls the kernel of a node whose outputs already have places, for the cases that quicker code has
+ * left. It takes over input 0 if that is where output 0 goes, and borrows all else. */
+void emit_kernel_instead(Compiler *compiler, Block *block, const Node *node);
+
+/* The operation of an element-wise node, or NULL. */
+const Operation *node_operation(const Node *node);
+
+/* Keeps the rows of list `index` of a loop open, if one node alone touches it. */
+void open_rows_for_loop(Compiler *compiler, const Node *loop, int index, Place *list);
 
 #endif

@@ -126,38 +126,6 @@ static void compile_branch(Compiler *compiler, Block *block, const Node *node) {
   compile_arms(compiler, node, selector, operands, targets);
 }
 
-/* The one node that touches list `index` of a loop, if it does so through its rows; else NULL. */
-static const Node *sole_list_user(Compiler *compiler, const Node *loop, int index) {
-  const Function *body = loop->callees[1];
-  const Usage *test = usage_of(compiler, loop->callees[0]);
-  const Usage *usage = usage_of(compiler, body);
-  if (!usage || loop->types[index].dtype != DTYPE_VARIANT || test->uses[index].count > 0) {
-    return NULL;
-  }
-  Value list = function_parameter(body, index);
-  if (function_forwards(body, index)) {
-    const Node *user = usage->uses[index].count == 2 ? usage->uses[index].first : NULL;
-    return user && user->op == OP_TensorListGetItem ? user : NULL;
-  }
-  Value result = body->results[index];
-  bool is_sole = usage->uses[index].count == 1 && uses_of(usage, result)->count == 1;
-  return is_sole && result.index == 0 && result.node->input_count > 0 &&
-                 value_equal(result.node->inputs[0], list) &&
-                 result.node->op != OP_TensorListGetItem
-             ? result.node
-             : NULL;
-}
-
-static void open_rows(Compiler *compiler, const Node *loop, int index, Place *list) {
-  const Node *user = sole_list_user(compiler, loop, index);
-  DType dtype = user ? scalar_list_dtype(user) : DTYPE_INVALID;
-  if (dtype != DTYPE_INVALID) {
-    list->rows = new_register(compiler, DTYPE_INVALID);
-    emit_code(compiler, (Instruction){DO_OPEN_ROWS, dtype, .a = list->rows, .b = list->index,
-                                      .c = list->is_owned});
-  }
-}
-
 /* What changes lives in the loop's outputs. What does not is borrowed from where it is. */
 static void start_loop(Compiler *compiler, Block *block, const Node *node, Place *state,
                        Place *targets) {
@@ -165,7 +133,7 @@ static void start_loop(Compiler *compiler, Block *block, const Node *node, Place
     state[i] = input_place(block, node, i);
     state[i].rows = NO_REGISTER;
     if (function_forwards(node->callees[1], i)) {
-      state[i].is_owned = false;
+      state[i] = borrowed_place(state[i]);
     } else {
       targets[i] = output_place(compiler, block, node, i);
       emit_transfer(compiler, targets[i], state[i], true);
@@ -174,7 +142,7 @@ static void start_loop(Compiler *compiler, Block *block, const Node *node, Place
     }
   }
   for (int i = 0; i < node->input_count; i++) {
-    open_rows(compiler, node, i, &state[i]);
+    open_rows_for_loop(compiler, node, i, &state[i]);
   }
 }
 
@@ -182,9 +150,7 @@ static void finish_loop(Compiler *compiler, Block *block, const Node *node) {
   for (int i = 0; i < node->input_count; i++) {
     if (function_forwards(node->callees[1], i) &&
         uses_of(block->usage, node_output(node, i))->count > 0) {
-      emit_transfer(compiler, output_place(compiler, block, node, i), input_place(block, node, i),
-                    true);
-      give_up(block, node, i);
+      forward_input(compiler, block, node, i);
     }
   }
 }
@@ -196,23 +162,26 @@ static void compile_loop(Compiler *compiler, Block *block, const Node *node) {
   if (!targets) {
     return;
   }
+  compiler->loop_depth++;
   start_loop(compiler, block, node, state, targets);
   for (int i = 0; i < node->input_count; i++) {
-    borrowed[i] = state[i];
-    borrowed[i].is_owned = false;
+    borrowed[i] = borrowed_place(state[i]);
   }
   const Scope *outer = compiler->location.scope;
   int32_t counter = new_register(compiler, DTYPE_INT64);
   Place again = {new_register(compiler, DTYPE_BOOL), DTYPE_BOOL, .is_scalar = true};
   emit_mark(compiler, MARK_BEGIN, node, counter);
+  int64_t points_before = compiler->nest_points;
   int start = emit_code(compiler, (Instruction){DO_LOOP, .a = counter});
   enter_scope(compiler, outer, (Scope){node, .counter = counter});
   compile_callee(compiler, node->callees[0], borrowed, &again);
   int test = emit_test(compiler, DO_EXIT_UNLESS, again.index);
   compile_callee(compiler, node->callees[1], state, targets);
-  emit_code(compiler, (Instruction){DO_REPEAT, .a = counter,
+  int32_t fuel = (int32_t)(1 + (compiler->nest_points - points_before) / ELEMENTS_PER_FUEL);
+  emit_code(compiler, (Instruction){DO_REPEAT, .a = counter, .c = fuel,
                                     .jump = start + 1 - compiler->procedure->code.count});
   compiler->location.scope = outer;
+  compiler->loop_depth--;
   land_jump(compiler, start);
   land_jump(compiler, test);
   emit_mark(compiler, MARK_END, node, counter);

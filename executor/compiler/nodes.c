@@ -1,34 +1,7 @@
-/* Compiles the nodes that are not control flow: to scalar instructions if it can, else to kernels.
- */
+/* Compiles the nodes that are not control flow: to scalar instructions or nests if it can, else to
+ * kernels. */
 #include "executor/compiler/compiler.h"
-#include "executor/elements/operation.h"
 #include "executor/threads/team.h"
-
-#define TYPE_f32 DTYPE_FLOAT32
-#define TYPE_f64 DTYPE_FLOAT64
-#define TYPE_i32 DTYPE_INT32
-#define TYPE_i64 DTYPE_INT64
-#define TYPE_b8 DTYPE_BOOL
-
-static Opcode opcode_for(const Operation *operation) {
-  static const struct {
-    Op op;
-    DType dtype;
-    Opcode opcode;
-  } rows[] = {
-#define UNARY(op, T, Result) {OP_##op, TYPE_##T, DO_##op##_##T},
-#define BINARY UNARY
-#define DIVISION UNARY
-#define COMPARISON UNARY
-#include "executor/machine/scalar_instructions.def"
-  };
-  for (int i = 0; i < COUNT_OF(rows); i++) {
-    if (rows[i].op == operation->op && rows[i].dtype == operation->operand) {
-      return rows[i].opcode;
-    }
-  }
-  return DO_APPLY;
-}
 
 static bool is_all_scalar(const Node *node) {
   bool is_scalar = node->output_count == 1 && node->input_count > 0 && is_unboxed(&node->types[0]);
@@ -36,14 +9,6 @@ static bool is_all_scalar(const Node *node) {
     is_scalar = is_unboxed(value_type(node->inputs[i]));
   }
   return is_scalar && !node->problem;
-}
-
-static void emit_operation(Compiler *compiler, const Operation *operation, int32_t result,
-                           const int32_t *operands) {
-  Guard guard = operation_guard(operation->op, operation->operand);
-  emit_code(compiler,
-            (Instruction){opcode_for(operation), .flag = guard, .a = result, .b = operands[0],
-                          .c = operands[1], .d = operands[2], .detail = operation});
 }
 
 static void compile_scalar_sum(Compiler *compiler, Block *block, const Node *node,
@@ -57,15 +22,19 @@ static void compile_scalar_sum(Compiler *compiler, Block *block, const Node *nod
   }
 }
 
-static bool compile_scalar_node(Compiler *compiler, Block *block, const Node *node) {
-  if (!is_all_scalar(node) || node->op == OP_Sum) {
-    return false;
-  }
+const Operation *node_operation(const Node *node) {
   DType operand = value_dtype(node->inputs[node->input_count - 1]);
   Op op = node->op == OP_AddN && node->input_count > 1 ? OP_AddV2 : node->op;
   const Operation *operation =
       operation_find(op == OP_ToBool ? OP_Cast : op, operand, node->types[0].dtype);
-  if (!operation || operation->result != node->types[0].dtype) {
+  bool fits = operation && operation->result == node->types[0].dtype && op != OP_Sum &&
+              (op != OP_ToBool || value_shape(node->inputs[0])->rank == 0);
+  return fits ? operation : NULL;
+}
+
+static bool compile_scalar_node(Compiler *compiler, Block *block, const Node *node) {
+  const Operation *operation = is_all_scalar(node) ? node_operation(node) : NULL;
+  if (!operation) {
     return false;
   }
   if (node->op == OP_AddN) {
@@ -80,14 +49,6 @@ static bool compile_scalar_node(Compiler *compiler, Block *block, const Node *no
   return true;
 }
 
-static void compile_identity(Compiler *compiler, Block *block, const Node *node) {
-  for (int i = 0; i < node->output_count; i++) {
-    emit_transfer(compiler, output_place(compiler, block, node, i), input_place(block, node, i),
-                  true);
-    give_up(block, node, i);
-  }
-}
-
 static void compile_constant(Compiler *compiler, Block *block, const Node *node) {
   Tensor *constant = value_constant(node_output(node, 0));
   if (!constant &&
@@ -98,8 +59,8 @@ static void compile_constant(Compiler *compiler, Block *block, const Node *node)
   *place_of(block, node_output(node, 0)) = constant_place(compiler, constant);
 }
 
-/* Boxes the inputs, and finds which tensors the instruction itself can release. */
-static Operands prepare_operands(Compiler *compiler, Block *block, const Node *node) {
+/* Boxes the inputs, and finds which of the first `given` the instruction itself can release. */
+static Operands prepare_operands(Compiler *compiler, Block *block, const Node *node, int given) {
   int32_t *inputs = compiler_keep(compiler, node->input_count, sizeof *inputs);
   int32_t *dying = compiler_keep(compiler, node->input_count, sizeof *dying);
   Operands operands = {inputs, node->input_count, .output_count = node->output_count,
@@ -107,7 +68,7 @@ static Operands prepare_operands(Compiler *compiler, Block *block, const Node *n
   for (int i = 0; dying && i < node->input_count; i++) {
     Place place = input_place(block, node, i);
     inputs[i] = tensor_register(compiler, place);
-    if (place.is_owned) {
+    if (place.is_owned && i < given) {
       dying[operands.dying_count++] = place.index;
       operands.last_uses |= i < 64 ? UINT64_C(1) << i : 0;
       give_up(block, node, i);
@@ -172,17 +133,29 @@ static void emit_observed(Compiler *compiler, const Node *node, Instruction inst
 }
 
 /* Gives the register of the first output. */
-static int32_t emit_kernel(Compiler *compiler, Block *block, const Node *node) {
+static int32_t emit_kernel(Compiler *compiler, Block *block, const Node *node, int given) {
   Program *program = compiler->program;
   KernelSite *site = compiler_keep(compiler, 1, sizeof *site);
   if (!site) {
     return NO_REGISTER;
   }
-  site->operands = prepare_operands(compiler, block, node);
+  site->operands = prepare_operands(compiler, block, node, given);
   KernelSetup setup = {node, &program->arena, program->state, identity_of(compiler, node)};
   compiler_check(compiler, invocation_prepare(&setup, &site->invocation));
   emit_observed(compiler, node, (Instruction){DO_KERNEL, .detail = site});
   return site->operands.first_output;
+}
+
+void emit_kernel_instead(Compiler *compiler, Block *block, const Node *node) {
+  Place *first = place_of(block, node->inputs[0]);
+  const Place *successor = place_of(block, node_output(node, 0));
+  bool takes_first = successor->is_owned && successor->index == first->index;
+  first->is_owned |= takes_first;
+  int32_t first_output = emit_kernel(compiler, block, node, takes_first);
+  for (int i = 0; i < node->output_count; i++) {
+    emit_transfer(compiler, *place_of(block, node_output(node, i)),
+                  raw_output(node, first_output, i), true);
+  }
 }
 
 static void compile_fork_join(Compiler *compiler, Block *block, const Node *node) {
@@ -198,89 +171,26 @@ static void compile_fork_join(Compiler *compiler, Block *block, const Node *node
     }
     procedures[i] = procedure;
   }
-  *site = (ForkJoinSite){prepare_operands(compiler, block, node), procedures, node->callee_count,
-                         compiler->costs[node->callees[0]->id]};
+  *site = (ForkJoinSite){prepare_operands(compiler, block, node, node->input_count), procedures,
+                         node->callee_count, compiler->costs[node->callees[0]->id]};
   Opcode opcode = node->op == OP_Map ? DO_PRODUCE : DO_TASKS;
   int32_t pending = new_tensor_registers(compiler, 1);
   emit_observed(compiler, node, (Instruction){opcode, .a = pending, .detail = site});
   place_outputs(compiler, block, node, site->operands.first_output);
 }
 
-DType scalar_list_dtype(const Node *node) {
-  const Type *element = NULL;
-  if (node->op == OP_TensorListPushBack || node->op == OP_TensorListSetItem) {
-    element = value_type(node->inputs[node->input_count - 1]);
-  } else if (node->op == OP_TensorListPopBack || node->op == OP_TensorListGetItem) {
-    element = &node->types[node->output_count - 1];
-  }
-  bool is_indexed = node->op == OP_TensorListGetItem || node->op == OP_TensorListSetItem;
-  return element && is_unboxed(element) && !node->problem &&
-                 (!is_indexed || is_unboxed(value_type(node->inputs[1])))
-             ? element->dtype
-             : DTYPE_INVALID;
-}
-
-static Instruction rows_instruction(Compiler *compiler, Block *block, const Node *node) {
-  Instruction quick = {.flag = attrs_bool(node->attrs, "_write_once")};
-  if (node->op != OP_TensorListPopBack) {
-    quick.c = scalar_register(compiler, input_place(block, node, 1));
-  }
-  if (node->op == OP_TensorListPushBack) {
-    quick.opcode = DO_PUSH;
-  } else if (node->op == OP_TensorListSetItem) {
-    quick.opcode = DO_SET;
-    quick.a = scalar_register(compiler, input_place(block, node, 2));
-  } else {
-    quick.opcode = node->op == OP_TensorListPopBack ? DO_POP : DO_GET;
-    quick.a = output_place(compiler, block, node, node->output_count - 1).index;
-  }
-  return quick;
-}
-
-/* The quick instruction changes the list where it is. If it cannot, the kernel's outputs are put in
- * the same places. */
-static bool compile_scalar_list(Compiler *compiler, Block *block, const Node *node) {
-  DType dtype = scalar_list_dtype(node);
-  bool writes = node->op != OP_TensorListGetItem;
-  Place list = dtype != DTYPE_INVALID ? input_place(block, node, 0) : (Place){0};
-  if (dtype == DTYPE_INVALID || list.is_owned != writes) {
-    return false;
-  }
-  for (int i = 1; i < node->input_count; i++) {
-    if (input_place(block, node, i).is_owned) {
-      return false; /* Only the kernel's path would release it. */
-    }
-  }
-  Instruction quick = rows_instruction(compiler, block, node);
-  quick.dtype = dtype;
-  quick.b = list.rows != NO_REGISTER ? list.rows : new_register(compiler, DTYPE_INVALID);
-  Instruction open = {DO_OPEN_ROWS, dtype, .a = quick.b, .b = list.index, .c = writes};
-  if (list.rows == NO_REGISTER) {
-    emit_code(compiler, open);
-  }
-  int attempt = emit_code(compiler, quick);
-  int32_t first_output = emit_kernel(compiler, block, node);
-  for (int i = 0; i < node->output_count; i++) {
-    Place *place = place_of(block, node_output(node, i));
-    *place = writes && i == 0 ? list : *place;
-    emit_transfer(compiler, *place, raw_output(node, first_output, i), true);
-  }
-  if (list.rows != NO_REGISTER) {
-    emit_code(compiler, open);
-  }
-  land_jump(compiler, attempt);
-  return true;
-}
-
 void compile_plain_node(Compiler *compiler, Block *block, const Node *node) {
   if (node->op == OP_Const || node->op == OP_Absent) {
     compile_constant(compiler, block, node);
   } else if (op_has(node->op, FORWARDS) || node->op == OP_NoOp) {
-    compile_identity(compiler, block, node);
+    for (int i = 0; i < node->output_count; i++) {
+      forward_input(compiler, block, node, i);
+    }
   } else if (node->op == OP_Map || node->op == OP_Tasks) {
     compile_fork_join(compiler, block, node);
   } else if (!compile_scalar_node(compiler, block, node) &&
-             !compile_scalar_list(compiler, block, node)) {
-    place_outputs(compiler, block, node, emit_kernel(compiler, block, node));
+             !compile_list_access(compiler, block, node) &&
+             !compile_small_node(compiler, block, node)) {
+    place_outputs(compiler, block, node, emit_kernel(compiler, block, node, node->input_count));
   }
 }

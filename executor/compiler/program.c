@@ -61,7 +61,8 @@ static Status compile_all(Compiler *compiler, Function *root) {
 }
 
 static Status build_program(Program *program, Function *root, const CompileOptions *options) {
-  Compiler compiler = {program, .is_observed = options->observed, .spare_nodes = SPARE_NODES};
+  Compiler compiler = {program, .is_observed = options->observed, .as_written = options->as_written,
+                       .spare_nodes = SPARE_NODES};
   Status status = compile_all(&compiler, root);
   arena_free(&compiler.scratch);
   TRY(status);

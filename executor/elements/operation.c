@@ -34,6 +34,31 @@ const Operation *operation_find(Op op, DType operand, DType result) {
   return NULL;
 }
 
+#define TYPE_f32 DTYPE_FLOAT32
+#define TYPE_f64 DTYPE_FLOAT64
+#define TYPE_i32 DTYPE_INT32
+#define TYPE_i64 DTYPE_INT64
+#define TYPE_b8 DTYPE_BOOL
+
+int operation_scalar_row(const Operation *operation) {
+  static const struct {
+    Op op;
+    DType dtype;
+  } rows[] = {
+#define UNARY(op, T, Result) {OP_##op, TYPE_##T},
+#define BINARY UNARY
+#define DIVISION UNARY
+#define COMPARISON UNARY
+#include "executor/machine/scalar_instructions.def"
+  };
+  for (int i = 0; i < COUNT_OF(rows); i++) {
+    if (rows[i].op == operation->op && rows[i].dtype == operation->operand) {
+      return i;
+    }
+  }
+  return -1;
+}
+
 Guard operation_guard(Op op, DType operand) {
   if (!dtype_is_integer(operand)) {
     return GUARD_NONE;

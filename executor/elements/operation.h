@@ -37,6 +37,9 @@ DType dtype_computed(DType dtype);
  * exists between each narrow type and its computing type. Shifts exist for every integer type. */
 const Operation *operation_find(Op op, DType operand, DType result);
 
+/* Its position in machine/scalar_instructions.def, or -1. */
+int operation_scalar_row(const Operation *operation);
+
 /* What an operation demands of its second operand. */
 typedef enum { GUARD_NONE, GUARD_NOT_ZERO, GUARD_NOT_NEGATIVE } Guard;
 Guard operation_guard(Op op, DType operand);

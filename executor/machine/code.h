@@ -3,7 +3,10 @@
  * Loops and branches are jumps within one procedure, and only calls make frames. Every value has a
  * register of its own. Those from 0 up hold scalars, constants and other things that need no
  * cleaning up. Those below 0 hold a reference to a tensor or NULL, so a failure only has to release
- * them all. The compiler knows where each tensor dies, and releases it there. */
+ * them all. The compiler knows where each tensor dies, and releases it there.
+ *
+ * In a loop, a small tensor of a known shape is no object. Its elements lie in a slot of the frame,
+ * and nests compute them. */
 #ifndef WHORL_EXECUTOR_MACHINE_CODE_H
 #define WHORL_EXECUTOR_MACHINE_CODE_H
 
@@ -28,13 +31,13 @@ typedef struct {
   uint8_t opcode;
   uint8_t dtype; /* Of the scalar that is boxed, unboxed or in a list. */
   uint8_t size;  /* Its bytes. */
-  uint8_t flag;  /* APPLY: the guard. SET: a slot may be written only once. */
+  uint8_t flag;  /* APPLY: the guard. SET: only an unset slot may be. IF: it nearly always holds. */
   int32_t a;
   int32_t b;
   int32_t c;
   int32_t d;
   int32_t jump;       /* Counted from this instruction. */
-  const void *detail; /* An Operation, or one of the sites below. */
+  const void *detail; /* An Operation, a Nest, a Shape or one of the sites below. */
 } Instruction;
 
 /* The registers that an instruction with any number of them uses. */
@@ -85,12 +88,24 @@ typedef struct {
   const Scope *scope;
 } Location;
 
+typedef struct {
+  int32_t index; /* The register that holds its address. */
+  DType dtype;
+  int32_t count;
+  int32_t offset; /* In bytes, from the frame's first slot. */
+} Slot;
+
+/* Work on this many elements spends one unit of fuel. */
+enum { ELEMENTS_PER_FUEL = 64 };
+
 struct Procedure {
   const Function *function;
   ARRAY_OF(Instruction) code;
   ARRAY_OF(Location) locations; /* One for each instruction. */
   ARRAY_OF(Register) initial;   /* The registers from 0 up, as a new frame has them. */
   ARRAY_OF(DType) dtypes;       /* Of those that hold a scalar; else invalid. */
+  ARRAY_OF(Slot) slots;
+  int32_t slot_bytes;
   int tensor_count;
   int most_inputs; /* Of one instruction. */
   /* Only PRODUCE or TASKS runs it, and their threads would fight over the counts of references. */
@@ -122,6 +137,11 @@ static inline const Scope *enclosing_loop(const Scope *scope) {
 /* Whether the instruction's detail is an Operation on scalars. */
 static inline bool is_operation(Opcode opcode) {
   return opcode == DO_APPLY || opcode > DO_MARK;
+}
+
+/* Whether it begins a branch, whose first arm ends with an ELSE. */
+static inline bool is_test(Opcode opcode) {
+  return opcode == DO_IF || opcode == DO_IF_EQUAL || (opcode >= DO_IF_PUSH && opcode <= DO_IF_SET);
 }
 
 /* Whether machine_steps can do the instruction. */

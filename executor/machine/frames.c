@@ -3,6 +3,7 @@
 
 #include "executor/machine/machine.h"
 #include "executor/machine/observer.h"
+#include "functions/support/arithmetic.h"
 
 static_assert(sizeof(Register) == sizeof(Tensor *), "a row of registers is an array of outputs");
 
@@ -10,9 +11,10 @@ static Status push_frame(Machine *machine, const Procedure *procedure) {
   size_t tensors = (size_t)procedure->tensor_count;
   size_t others = (size_t)procedure->initial.count;
   size_t size = sizeof(Frame) + (tensors + others + procedure->most_inputs) * sizeof(Register);
+  size_t first_slot = (size_t)divide_up((int64_t)size, BLOCK_ALIGNMENT) * BLOCK_ALIGNMENT;
   void *block;
   uint8_t size_class;
-  TRY(block_allocate(size, &block, &size_class));
+  TRY(block_allocate(first_slot + (size_t)procedure->slot_bytes, &block, &size_class));
   Frame *frame = block;
   Register *registers = (Register *)(frame + 1) + tensors;
   *frame = (Frame){
@@ -20,6 +22,10 @@ static Status push_frame(Machine *machine, const Procedure *procedure) {
       size_class};
   memset(frame + 1, 0, tensors * sizeof(Register));
   memcpy(registers, procedure->initial.items, others * sizeof(Register));
+  for (int i = 0; i < procedure->slots.count; i++) {
+    const Slot *slot = &procedure->slots.items[i];
+    registers[slot->index].address = (char *)block + first_slot + slot->offset;
+  }
   machine->frame = frame;
   machine->depth++;
   return STATUS_OK;
@@ -73,12 +79,18 @@ void machine_leave(Machine *machine) {
   pop_frame(machine);
 }
 
-Status box_scalar(DType dtype, const Register *value, Tensor **box) {
-  if (!*box || !tensor_is_unique(*box)) {
-    tensor_release(*box);
-    *box = NULL;
-    TRY(tensor_create(dtype, &SHAPE_SCALAR, box));
+Status box_renew(DType dtype, const Shape *shape, Tensor **box) {
+  if (*box && tensor_is_unique(*box)) {
+    return STATUS_OK;
   }
+  tensor_release(*box);
+  *box = NULL;
+  return tensor_create(dtype, shape, box);
+}
+
+Status box_scalar(DType dtype, const Register *value, Tensor **box) {
+  static const Shape scalar = {0};
+  TRY(box_renew(dtype, &scalar, box));
   copy_scalar((*box)->data, value, (*box)->element_size);
   return STATUS_OK;
 }

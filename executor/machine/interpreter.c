@@ -4,9 +4,10 @@
 #include "executor/machine/machine.h"
 #include "executor/machine/observer.h"
 #include "executor/native/loop.h"
+#include "executor/nests/nest.h"
 
-/* A kernel spends this much fuel, and one more for each so many elements that it reads. */
-enum { KERNEL_FUEL = 8, ELEMENTS_PER_FUEL = 64 };
+/* A kernel spends this much fuel, besides that for the elements that it reads. */
+enum { KERNEL_FUEL = 8 };
 
 static inline int64_t gather_inputs(Frame *frame, const Operands *operands) {
   int64_t elements = 0;
@@ -72,6 +73,17 @@ static inline Status unbox(const Instruction *instruction, const Tensor *tensor,
   return STATUS_OK;
 }
 
+static Status own_tensor(Register *holder) {
+  if (tensor_is_unique(holder->tensor)) {
+    return STATUS_OK;
+  }
+  Tensor *copy;
+  TRY(tensor_clone(holder->tensor, &copy));
+  tensor_release(holder->tensor);
+  holder->tensor = copy;
+  return STATUS_OK;
+}
+
 static inline __attribute__((always_inline)) Status step(Machine *machine, Register *r,
                                                          const Instruction *at, Opcode opcode) {
   switch (opcode) {
@@ -90,8 +102,12 @@ static inline __attribute__((always_inline)) Status step(Machine *machine, Regis
   case DO_UNBOX:
     return unbox(at, r[at->b].tensor, &r[at->a]);
   case DO_OPEN_ROWS:
-    r[at->a].rows = list_scalar_rows(r[at->b].tensor, at->dtype, at->c);
+    r[at->a].address = list_open_rows(r[at->b].tensor, at->dtype, at->detail, at->c);
     return STATUS_OK;
+  case DO_RENEW:
+    return box_renew(at->dtype, at->detail, &r[at->a].tensor);
+  case DO_OWN:
+    return own_tensor(&r[at->a]);
   case DO_KERNEL:
     machine->frame->at = at;
     return run_kernel(machine, at->detail);
@@ -124,19 +140,25 @@ static inline Status apply(Register *r, const Instruction *at) {
   return STATUS_OK;
 }
 
-/* Whether the instruction could do its work on the rows. */
-static inline __attribute__((always_inline)) bool use_rows(Register *r, const Instruction *at,
-                                                           Opcode opcode) {
-  switch (opcode) {
+ALWAYS_INLINE void *find_row(Register *r, const Instruction *at, Opcode access, int size) {
+  switch (access) {
   case DO_PUSH:
-    return rows_push(r[at->b].rows, &r[at->c], at->size);
+    return row_pushed(r[at->b].address, size);
   case DO_POP:
-    return rows_pop(r[at->b].rows, &r[at->a], at->size);
+    return row_popped(r[at->b].address, size);
   case DO_GET:
-    return rows_get(r[at->b].rows, r[at->c].i32, &r[at->a], at->size);
+    return row_at(r[at->b].address, r[at->c].i32, size);
   default:
-    return rows_set(r[at->b].rows, r[at->c].i32, &r[at->a], at->size, at->flag);
+    return row_to_set(r[at->b].address, r[at->c].i32, size, at->flag);
   }
+}
+
+/* Whether the instruction could move its scalar through the rows. */
+ALWAYS_INLINE bool use_rows(Register *r, const Instruction *at, Opcode access) {
+  void *row = find_row(r, at, access, at->size);
+  return access == DO_PUSH || access == DO_SET
+             ? try_copy(row, &r[access == DO_PUSH ? at->c : at->a], at->size)
+             : try_copy(&r[at->a], row, at->size);
 }
 
 /* Each handler ends in its own indirect jump, which the branch predictor can then tell apart. */
@@ -158,6 +180,9 @@ static inline __attribute__((always_inline)) bool use_rows(Register *r, const In
     GO(at->jump);                                                                                  \
   }                                                                                                \
   GO(1)
+#define ROW(name)                                                                                  \
+  IF_##name : r[at->a].address = find_row(r, at, DO_##name, at->d);                                \
+  JUMP_UNLESS(r[at->a].address)
 #define JUMP_UNLESS(condition)                                                                     \
   if (condition) {                                                                                 \
     GO(1);                                                                                         \
@@ -199,14 +224,16 @@ COPY_1:      copy_scalar(&r[at->a], &r[at->b], 1); GO(1);
 COPY_4:      copy_scalar(&r[at->a], &r[at->b], 4); GO(1);
 COPY_8:      copy_scalar(&r[at->a], &r[at->b], 8); GO(1);
 APPLY:       CHECK(apply(r, at)) GO(1);
+NEST:        ((const Nest *)at->detail)->run(at->detail, r); GO(1);
 IF:          JUMP_UNLESS(r[at->b].b8);
 IF_EQUAL:    JUMP_UNLESS(r[at->b].i32 == at->c);
 ELSE:        GO(at->jump);
 EXIT_UNLESS: JUMP_UNLESS(r[at->b].b8);
 
   ROWS(PUSH); ROWS(POP); ROWS(GET); ROWS(SET);
+  ROW(PUSH); ROW(POP); ROW(GET); ROW(SET);
   STEP(MOVE); STEP(SHARE); STEP(RELEASE); STEP(BOX); STEP(UNBOX); STEP(OPEN_ROWS);
-  STEP(KERNEL); STEP(MARK);
+  STEP(RENEW); STEP(OWN); STEP(KERNEL); STEP(MARK);
 
 LOOP:
   r[at->a].i64 = 0;
@@ -220,7 +247,7 @@ run_native:
 
 REPEAT:
   r[at->a].i64++;
-  if (__builtin_expect(--machine->fuel < 0, 0)) {
+  if (__builtin_expect((machine->fuel -= at->c) < 0, 0)) {
     machine->frame->at = at;
     CHECK(machine_poll(machine))
   }

@@ -65,6 +65,9 @@ MUST_CHECK Status machine_poll(Machine *machine);
 MUST_CHECK Status machine_enter(Machine *machine, const CallSite *site);
 void machine_leave(Machine *machine);
 
+/* Makes `*box` a unique tensor. One that is there already has this type, and may be reused. */
+MUST_CHECK Status box_renew(DType dtype, const Shape *shape, Tensor **box);
+
 /* Puts the scalar `value` into `*box`, reusing the tensor there if that is unique. */
 MUST_CHECK Status box_scalar(DType dtype, const Register *value, Tensor **box);
 

@@ -2,7 +2,7 @@
 #ifndef WHORL_EXECUTOR_MACHINE_REGISTER_H
 #define WHORL_EXECUTOR_MACHINE_REGISTER_H
 
-#include "executor/objects/scalar_rows.h"
+#include "executor/objects/list_rows.h"
 #include "executor/vector/math.h"
 
 typedef union {
@@ -12,7 +12,7 @@ typedef union {
   i64 i64;
   b8 b8;
   struct Tensor *tensor;
-  ScalarRows *rows;
+  void *address; /* Of a slot, of a list's ListRows, or of one of those rows. */
 } Register;
 
 #endif

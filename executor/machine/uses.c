@@ -3,6 +3,18 @@
 
 #include <limits.h>
 
+#include "executor/nests/nest.h"
+
+/* Writing to a slot counts as writing its register. Tensors are no concern here. */
+static ScalarOperands nest_operands(const Instruction *instruction) {
+  const Nest *nest = instruction->detail;
+  int32_t all[] = {instruction->a, instruction->b, instruction->c, instruction->d};
+  for (int i = 0; i < nest->operand_count; i++) {
+    all[i] = nest->maps[i].base == BASE_TENSOR ? 0 : all[i];
+  }
+  return (ScalarOperands){all[0], {all[1], all[2], all[3]}};
+}
+
 ScalarOperands scalar_operands(const Instruction *instruction) {
   int32_t a = instruction->a;
   int32_t b = instruction->b;
@@ -12,6 +24,8 @@ ScalarOperands scalar_operands(const Instruction *instruction) {
   case DO_EXIT_UNLESS:
   case DO_BOX:
     return (ScalarOperands){0, {b}};
+  case DO_NEST:
+    return nest_operands(instruction);
   case DO_UNBOX:
   case DO_OPEN_ROWS:
     return (ScalarOperands){a};
@@ -23,6 +37,10 @@ ScalarOperands scalar_operands(const Instruction *instruction) {
   case DO_PUSH:
   case DO_POP:
   case DO_GET:
+  case DO_IF_PUSH:
+  case DO_IF_POP:
+  case DO_IF_GET:
+  case DO_IF_SET:
     return (ScalarOperands){a, {b, instruction->c}};
   default:
     return is_operation(instruction->opcode)

@@ -4,7 +4,8 @@
 
 #include "executor/machine/code.h"
 
-/* The registers that hold scalars or rows, and that one instruction other than a CALL names. */
+/* The registers that hold scalars or addresses, and that one instruction other than a CALL names.
+ */
 typedef struct {
   int32_t written; /* Or 0. */
   int32_t read[3]; /* 0 where there is none. */

@@ -18,9 +18,31 @@ typedef struct LoopHost {
   void *machine;
 } LoopHost;
 
-/* The iterations between two polls. */
+/* What a loop spends between two polls. */
 #define FULL_FUEL 4096
 
+/* The first members of a Tensor. */
+typedef struct {
+  long references;
+  void *data;
+  i64 count;
+  void *base;
+  i32 dtype;
+  b8 element_size, size_class, borrowed;
+} TensorHead;
+
+ALWAYS_INLINE void *elements_of(Register holder) {
+  return ((TensorHead *)holder.tensor)->data;
+}
+
+/* Whether the register holds a tensor that is sure to be unique. */
+ALWAYS_INLINE bool is_own(Register holder) {
+  TensorHead *head = (TensorHead *)holder.tensor;
+  return head && __atomic_load_n(&head->references, __ATOMIC_ACQUIRE) == 1 && !head->base &&
+         !head->borrowed;
+}
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect((condition), 0)
 
 #define RUN(at, count)                                                                             \
@@ -28,8 +50,8 @@ typedef struct LoopHost {
     return status;                                                                                 \
   }
 
-#define POLL(at)                                                                                   \
-  if (UNLIKELY(--fuel == 0)) {                                                                     \
+#define POLL(at, cost)                                                                             \
+  if (UNLIKELY((fuel -= (cost)) <= 0)) {                                                           \
     fuel = FULL_FUEL;                                                                              \
     if ((status = host->poll(host, iteration + 1, (at)))) {                                        \
       return status;                                                                               \

@@ -4,6 +4,11 @@
 #include "executor/elements/operation.h"
 #include "executor/native/host.h"
 
+#define LIES_ALIKE(member) (offsetof(TensorHead, member) == offsetof(Tensor, member))
+_Static_assert(LIES_ALIKE(references) && LIES_ALIKE(data) && LIES_ALIKE(base) &&
+                   LIES_ALIKE(borrowed),
+               "generated code reads a tensor through its head");
+
 /* A loop counts its own iterations, so many short ones would otherwise never poll. */
 enum { FUEL_PER_LOOP = 64 };
 

@@ -29,9 +29,9 @@ typedef struct {
   Table chain_numbers; /* By the text of their functions. */
 } Source;
 
-/* A variable or a literal. */
+/* A variable, an element of an array or a literal. */
 typedef struct {
-  char text[48];
+  char text[320];
 } Term;
 
 /* source.c */

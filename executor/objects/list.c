@@ -17,7 +17,6 @@
 #include "functions/support/pool.h"
 
 enum {
-  LARGE_ROW_BYTES = 2048,
   LEAST_CAPACITY = 8,
   /* A shorter list of scalars grows fourfold: copying it costs about as much as filling it. */
   LONG_SCALAR_LIST = 1 << 18,
@@ -33,7 +32,7 @@ typedef struct ListStore {
   Tensor *rows; /* Or NULL. */
   int64_t row_capacity;
   int64_t row_width; /* In elements. */
-  uint8_t *written;  /* As in ScalarRows, except that an item hides its slot's row. */
+  uint8_t *written;  /* As in ListRows, except that an item hides its slot's row. */
   Tensor **items;    /* Or NULL. */
   int64_t item_capacity;
   bool recycled; /* A row that is unset may still be viewed. */
@@ -256,14 +255,14 @@ Status list_of_object(Object *object, List **out_list) {
   return STATUS_OK;
 }
 
-ScalarRows *list_scalar_rows(Tensor *handle, DType dtype, bool for_writing) {
+ListRows *list_open_rows(Tensor *handle, DType dtype, const Shape *shape, bool for_writing) {
   Object *object = handle->shape.rank == 0 ? tensor_object(handle, 0) : NULL;
   if (!object || object->kind != &list_class) {
     return NULL;
   }
   List *list = (List *)object;
   ListStore *store = list->store;
-  if (list->dtype != dtype || !store->rows || store->shape.rank != 0 || store->items ||
+  if (list->dtype != dtype || !store->rows || !shape_equal(&store->shape, shape) || store->items ||
       list_length(list) > store->row_capacity) {
     return NULL;
   }

@@ -5,12 +5,12 @@
 #ifndef WHORL_EXECUTOR_OBJECTS_LIST_H
 #define WHORL_EXECUTOR_OBJECTS_LIST_H
 
-#include "executor/objects/scalar_rows.h"
+#include "executor/objects/list_rows.h"
 #include "functions/support/tensor.h"
 
 typedef struct {
   Object object;
-  ScalarRows rows; /* `length` is the list's; the rest mirrors `store`. */
+  ListRows rows; /* `length` is the list's; the rest mirrors `store`. */
   struct ListStore *store;
   DType dtype;
   int64_t max_length;  /* Or UNKNOWN. */
@@ -19,14 +19,14 @@ typedef struct {
 
 extern const ObjectClass list_class;
 
-/* The rows of the list in `handle`, if all its elements are scalars of `dtype` in one buffer; else
+/* The rows of the list in `handle`, if its elements have this type and lie in one buffer; else
  * NULL. They stay valid until the handle is released or given to a kernel. A slot below `length`
  * may be read if it is set; an unset one holds anything, and stands for zero.
  *
  * With `for_writing`, the handle, the list and its buffer must also be unique. The caller may then
  * lower `length`, store into a slot below it, or store at it and raise it up to `capacity`. After a
  * store it sets the slot's `written` to 1, unless that is NULL. */
-ScalarRows *list_scalar_rows(Tensor *handle, DType dtype, bool for_writing);
+ListRows *list_open_rows(Tensor *handle, DType dtype, const Shape *shape, bool for_writing);
 
 /* A list of `length` unset slots. */
 MUST_CHECK Status list_create(DType dtype, const Shape *element_shape, int64_t length,

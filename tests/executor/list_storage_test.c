@@ -177,20 +177,20 @@ TEST(scalar_rows_are_writable_only_when_nothing_else_sees_them) {
   List *list = new_list(0);
   Tensor *handle;
   assert_ok(tensor_create_boxed(DTYPE_VARIANT, &list->object, &handle));
-  assert_null(list_scalar_rows(handle, DTYPE_INT32, false));
+  assert_null(list_open_rows(handle, DTYPE_INT32, &SHAPE_SCALAR, false));
   put(list, 0, SMALL, 7);
-  assert_null(list_scalar_rows(handle, DTYPE_FLOAT32, false));
+  assert_null(list_open_rows(handle, DTYPE_FLOAT32, &SHAPE_SCALAR, false));
   List *copy;
   assert_ok(list_copy(list, &copy));
-  assert_non_null(list_scalar_rows(handle, DTYPE_INT32, false));
-  assert_null(list_scalar_rows(handle, DTYPE_INT32, true));
+  assert_non_null(list_open_rows(handle, DTYPE_INT32, &SHAPE_SCALAR, false));
+  assert_null(list_open_rows(handle, DTYPE_INT32, &SHAPE_SCALAR, true));
   object_release(&copy->object);
-  ScalarRows *rows = list_scalar_rows(handle, DTYPE_INT32, true);
+  ListRows *rows = list_open_rows(handle, DTYPE_INT32, &SHAPE_SCALAR, true);
   ((int32_t *)rows->data)[rows->length++] = 8;
   Tensor *stack;
   assert_ok(list_gather(list, NULL, &SHAPE_UNKNOWN, &stack));
   assert_tensor(stack, "int32 [7,8]");
-  assert_null(list_scalar_rows(handle, DTYPE_INT32, true));
+  assert_null(list_open_rows(handle, DTYPE_INT32, &SHAPE_SCALAR, true));
   tensor_release(stack);
   tensor_release(handle);
 }

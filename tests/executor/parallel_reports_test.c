@@ -112,7 +112,9 @@ TEST(a_trace_hides_the_branches_that_the_optimiser_adds) {
 
 TEST(a_profile_counts_what_all_threads_did) {
   Builder *body = begin_loop(100);
-  Function *function = finish_with(build_churn(body, x, loop.counter));
+  /* A node on small tensors would be too quick to time. */
+  Value wide = build_binary(body, OP_Tile, x, INT32_VECTOR(body, 200));
+  Function *function = finish_with(build_churn(body, wide, loop.counter));
   const char *profile = profile_of(function, 3);
   assert_contains(profile, "with 3 threads\n");
   assert_contains(profile, "       1         100  loop 'outer'\n    ");
