@@ -273,6 +273,54 @@ ALWAYS_INLINE f64 erfc_f64(f64 x) {
   return __builtin_erfc(x);
 }
 
+/* The lowest value over -1 wraps, where C would trap. Vectors have no integer division, but that of
+ * doubles is exact for 32 bits. A known divisor is better left to the compiler. */
+ALWAYS_INLINE i32 quotient_i32(i32 x, i32 y) {
+#ifdef __AVX2__
+  if (!__builtin_constant_p(y)) {
+    f64 quotient = (f64)x / (f64)y;
+    return (i32)(quotient < 0x1p31 ? quotient : -0x1p31);
+  }
+#endif
+  return y == -1 ? (i32)(0 - (u32)x) : x / y;
+}
+
+ALWAYS_INLINE i32 remainder_i32(i32 x, i32 y) {
+  return (i32)((u32)x - (u32)quotient_i32(x, y) * (u32)y);
+}
+
+ALWAYS_INLINE i64 quotient_i64(i64 x, i64 y) {
+  return y == -1 ? (i64)(0 - (u64)x) : x / y;
+}
+
+ALWAYS_INLINE i64 remainder_i64(i64 x, i64 y) {
+  return y == -1 ? 0 : x % y;
+}
+
+/* fmod, which takes a step for each bit of the quotient. If that is short, all is exact in doubles.
+ */
+ALWAYS_INLINE f32 remainder_f32(f32 x, f32 y) {
+  f64 quotient = (f64)x / (f64)y;
+  if (!(__builtin_fabs(quotient) < 0x1p24 && __builtin_fabsf(y) < 0x1p127F && __builtin_fabsf(x) > 0x1p-100F)) {
+    return __builtin_fmodf(x, y);
+  }
+  return __builtin_copysignf((f32)((f64)x - (f64)(i32)quotient * (f64)y), x);
+}
+
+/* A fused product gives the exact remainder, unless the quotient was rounded up to a whole number.
+ */
+ALWAYS_INLINE f64 remainder_f64(f64 x, f64 y) {
+#if defined(__FMA__) || defined(__aarch64__)
+  f64 size = __builtin_fabs(y);
+  f64 quotient = __builtin_fabs(x) / size;
+  f64 rest = __builtin_fma(-__builtin_trunc(quotient), size, __builtin_fabs(x));
+  if (quotient < 0x1p52 && rest >= 0 && size > 0x1p-900) {
+    return __builtin_copysign(rest, x);
+  }
+#endif
+  return __builtin_fmod(x, y);
+}
+
 /* A remainder with the sign of the divisor, from one with the sign of the dividend. */
 ALWAYS_INLINE f64 floor_remainder(f64 remainder, f64 divisor) {
   return remainder != 0 && (remainder < 0) != (divisor < 0) ? remainder + divisor : remainder;

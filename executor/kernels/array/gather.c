@@ -2,49 +2,35 @@
 #include "executor/kernels/array/indices.h"
 #include "executor/threads/parallel.h"
 #include "functions/ops/families/array/indexing.h"
+#include "functions/support/arithmetic.h"
 
-/* The parameters are [batch, outer, size, inner], the indices [batch, picks], and the output is
- * [batch, outer, picks, inner]. An item is one run of `inner` elements of the output. */
+/* The parameters are [batch, outer, ...], the indices [batch, picks], and the output is
+ * [batch, outer, picks, ...]. An item is one run of the output. */
 typedef struct {
   Tensor *output;
   const Tensor *params;
-  const Tensor *indices;
+  Positions positions;
   int64_t outer;
-  int64_t size;
   int64_t picks;
-  int64_t inner;
+  int64_t table_size; /* The elements of the parameters at one batch and outer position. */
 } Gathering;
-
-/* Copies the runs for indices [first, first + count) from the rows that start at `from`. */
-static void gather_runs(const Gathering *job, int64_t to, int64_t from, int64_t first,
-                        int64_t count) {
-  if (job->inner == 1 && job->params->element_size == sizeof(uint32_t)) {
-    char *target = tensor_at(job->output, to);
-    const char *source = tensor_at(job->params, from);
-    for (int64_t i = 0; i < count; i++) {
-      memcpy(target + 4 * i, source + 4 * tensor_index(job->indices, first + i), 4);
-    }
-    return;
-  }
-  for (int64_t i = 0; i < count; i++) {
-    int64_t row = tensor_index(job->indices, first + i);
-    tensor_copy_elements(job->output, to + i * job->inner, job->params, from + row * job->inner,
-                         job->inner);
-  }
-}
 
 static void gather_items(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const Gathering *job = context;
-  for (int64_t item = begin; item < end;) {
+  Offsets offsets;
+  for (int64_t item = begin; item < end; item += offsets.count) {
     int64_t table = item == 0 ? 0 : item / job->picks;
     int64_t pick = item - table * job->picks;
-    int64_t count = end - item < job->picks - pick ? end - item : job->picks - pick;
-    int64_t batch = table == 0 ? 0 : table / job->outer;
-    gather_runs(job, item * job->inner, table * job->size * job->inner, batch * job->picks + pick,
-                count);
-    item += count;
+    int64_t first = (table == 0 ? 0 : table / job->outer) * job->picks + pick;
+    positions_locate(&job->positions, first, first + lesser(end - item, job->picks - pick), &offsets);
+    read_runs(job->output, item * offsets.width, job->params, table * job->table_size, &offsets);
   }
+}
+
+static void gather(Gathering job, int64_t item_count) {
+  double run_cost = 1.5 + 0.06 * (double)(job.positions.width * job.params->element_size);
+  parallel_for(item_count, run_cost, gather_items, &job);
 }
 
 static Status prepare_gather(const KernelSetup *setup, const void **out_plan) {
@@ -71,14 +57,12 @@ static Status run_gather(KernelCall *call) {
   Gathering job = {
       .output = call->outputs[0],
       .params = params,
-      .indices = indices,
+      .positions = {indices, &SHAPE(split.size), 1, indices->count, split.inner},
       .outer = shape_product(&params->shape, axes.batch, axes.axis),
-      .size = split.size,
       .picks = shape_product(&indices->shape, axes.batch, indices->shape.rank),
-      .inner = split.inner,
+      .table_size = split.size * split.inner,
   };
-  double run_cost = 2 + 0.06 * (double)(split.inner * params->element_size);
-  parallel_for(split.outer * job.picks, run_cost, gather_items, &job);
+  gather(job, split.outer * job.picks);
   return STATUS_OK;
 }
 
@@ -91,14 +75,7 @@ static Status run_gather_nd(KernelCall *call) {
   if (!call->plan) {
     TRY(positions_check(&positions));
   }
-  for (int64_t i = 0; i < positions.count && positions.width > 0; i++) {
-    int64_t offset = position_offset(&positions, i);
-    if (offset < 0) {
-      fill_elements(output, i * positions.width, positions.width, NULL);
-    } else {
-      tensor_copy_elements(output, i * positions.width, params, offset, positions.width);
-    }
-  }
+  gather((Gathering){output, params, positions, 1, positions.count}, positions.width > 0 ? positions.count : 0);
   return STATUS_OK;
 }
 

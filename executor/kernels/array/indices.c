@@ -1,9 +1,37 @@
-/* Checks indices before a gather or a scatter uses them. */
+/* Checks and follows the indices of gathers and scatters. */
 #include "executor/kernels/array/indices.h"
 
 #include <inttypes.h>
 
+#include "executor/kernels/math/combine.h"
+#include "functions/support/arithmetic.h"
+
+bool indices_lie_in(const Tensor *indices, int64_t low, int64_t limit) {
+  enum { FEW = 16 };
+  union {
+    int32_t narrow[2];
+    int64_t wide[2];
+  } room;
+  Tensor extremes;
+  if (indices->count > FEW && indices->dtype != DTYPE_UINT64) {
+    extremes = (Tensor){.dtype = indices->dtype, .element_size = indices->element_size, .count = 2, .data = &room};
+    const ReduceLoops *loops = reduce_loops_of(indices->dtype);
+    loops->reduce_rows(COMBINE_MINIMUM, tensor_at(&extremes, 0), indices->data, 1, indices->count);
+    loops->reduce_rows(COMBINE_MAXIMUM, tensor_at(&extremes, 1), indices->data, 1, indices->count);
+    indices = &extremes;
+  }
+  for (int64_t i = 0; i < indices->count; i++) {
+    if (tensor_index(indices, i) < low || tensor_index(indices, i) >= limit) {
+      return false;
+    }
+  }
+  return true;
+}
+
 Status indices_check(const Tensor *indices, int64_t limit) {
+  if (indices_lie_in(indices, 0, limit)) {
+    return STATUS_OK;
+  }
   for (int64_t i = 0; i < indices->count; i++) {
     int64_t index = tensor_index(indices, i);
     if (index < 0 || index >= limit) {
@@ -27,7 +55,121 @@ Positions positions_of(const Tensor *indices, int depth, const Tensor *tensor, c
   return positions;
 }
 
+/* Takes one more axis into account. A constant `dtype` gives a loop of its own. */
+static inline __attribute__((always_inline)) void
+add_axis(const Positions *positions, DType dtype, int64_t first, int axis, Offsets *offsets) {
+  const Tensor *indices = positions->indices;
+  int64_t depth = positions->depth;
+  uint64_t size = (uint64_t)positions->shape->dims[axis];
+  uint64_t scale = axis == depth - 1 ? (uint64_t)positions->width : 1;
+  for (int64_t i = 0, at = first * depth + axis, count = offsets->count; i < count; i++, at += depth) {
+    uint64_t index = (uint64_t)(dtype == DTYPE_INT32   ? ((const int32_t *)indices->data)[at]
+                                : dtype == DTYPE_INT64 ? ((const int64_t *)indices->data)[at]
+                                                       : tensor_index(indices, at));
+    int64_t outer = axis > 0 ? offsets->items[i] : 0;
+    offsets->items[i] = index < size && outer >= 0 ? (int64_t)(((uint64_t)outer * size + index) * scale) : -1;
+  }
+}
+
+void positions_locate(const Positions *positions, int64_t first, int64_t end, Offsets *out_offsets) {
+  out_offsets->count = (int)lesser(end - first, MOST_OFFSETS);
+  out_offsets->width = positions->width;
+  if (positions->depth == 0) {
+    memset(out_offsets->items, 0, (size_t)out_offsets->count * sizeof *out_offsets->items);
+  }
+  for (int axis = 0; axis < positions->depth; axis++) {
+    if (positions->indices->dtype == DTYPE_INT32) {
+      add_axis(positions, DTYPE_INT32, first, axis, out_offsets);
+    } else if (positions->indices->dtype == DTYPE_INT64) {
+      add_axis(positions, DTYPE_INT64, first, axis, out_offsets);
+    } else {
+      add_axis(positions, DTYPE_INVALID, first, axis, out_offsets);
+    }
+  }
+}
+
+typedef struct {
+  char *scattered;
+  char *adjacent;
+  int64_t element_size;
+  const Offsets *offsets;
+} Transfer;
+
+/* With a constant `size`, each memcpy becomes one move. */
+static inline __attribute__((always_inline)) void move_runs(Transfer transfer, bool reads,
+                                                            size_t size) {
+  for (int i = 0, count = transfer.offsets->count; i < count; i++, transfer.adjacent += size) {
+    int64_t offset = transfer.offsets->items[i];
+    if (offset >= 0) {
+      char *run = transfer.scattered + offset * transfer.element_size;
+      memcpy(reads ? transfer.adjacent : run, reads ? run : transfer.adjacent, size);
+    } else if (reads) {
+      memset(transfer.adjacent, 0, size);
+    }
+  }
+}
+
+static inline __attribute__((always_inline)) void move_any_runs(Transfer transfer, bool reads) {
+  size_t size = (size_t)(transfer.offsets->width * transfer.element_size);
+  switch (size) {
+  case 1:
+    move_runs(transfer, reads, 1);
+    break;
+  case 4:
+    move_runs(transfer, reads, 4);
+    break;
+  case 8:
+    move_runs(transfer, reads, 8);
+    break;
+  case 12:
+    move_runs(transfer, reads, 12);
+    break;
+  case 16:
+    move_runs(transfer, reads, 16);
+    break;
+  default:
+    move_runs(transfer, reads, size);
+  }
+}
+
+void read_runs(Tensor *target, int64_t to, const Tensor *source, int64_t from, const Offsets *offsets) {
+  if (!dtype_is_boxed(source->dtype)) {
+    move_any_runs((Transfer){tensor_at(source, from), tensor_at(target, to), source->element_size, offsets}, true);
+    return;
+  }
+  for (int i = 0; i < offsets->count; i++, to += offsets->width) {
+    if (offsets->items[i] >= 0) {
+      tensor_copy_elements(target, to, source, from + offsets->items[i], offsets->width);
+    } else {
+      fill_elements(target, to, offsets->width, NULL);
+    }
+  }
+}
+
+void write_runs(Tensor *target, const Offsets *offsets, const Tensor *source, int64_t from) {
+  if (!dtype_is_boxed(source->dtype)) {
+    move_any_runs((Transfer){target->data, tensor_at(source, from), source->element_size, offsets}, false);
+    return;
+  }
+  for (int i = 0; i < offsets->count; i++, from += offsets->width) {
+    if (offsets->items[i] >= 0) {
+      tensor_copy_elements(target, offsets->items[i], source, from, offsets->width);
+    }
+  }
+}
+
+static int64_t least_size(const Positions *positions) {
+  int64_t least = INT64_MAX;
+  for (int axis = 0; axis < positions->depth; axis++) {
+    least = lesser(least, positions->shape->dims[axis]);
+  }
+  return least;
+}
+
 Status positions_check(const Positions *positions) {
+  if (indices_lie_in(positions->indices, 0, least_size(positions))) {
+    return STATUS_OK;
+  }
   for (int64_t i = 0; i < positions->count; i++) {
     for (int axis = 0; axis < positions->depth; axis++) {
       int64_t index = tensor_index(positions->indices, i * positions->depth + axis);

@@ -49,13 +49,13 @@ Status scatter_rows(Tensor *target, const Tensor *indices, const Tensor *updates
   TRY(find_combiner(target, updates, how, &combiner));
   TRY(indices_check(indices, target->shape.dims[0]));
   int64_t width = tensor_split_at(target, 0).inner;
+  if (!repeats) {
+    combine_positions(&combiner, target, &(Positions){indices, &target->shape, 1, indices->count, width}, updates);
+    return STATUS_OK;
+  }
   for (int64_t i = 0; i < indices->count; i++) {
-    int64_t offset = tensor_index(indices, i) * width;
-    if (!repeats) {
-      combiner_apply(&combiner, target, offset, updates, i * width, width);
-    }
-    for (int64_t column = 0; repeats && column < width; column++) {
-      combiner_apply(&combiner, target, offset + column, updates, 0, 1);
+    for (int64_t column = 0; column < width; column++) {
+      combiner_apply(&combiner, target, tensor_index(indices, i) * width + column, updates, 0, 1);
     }
   }
   return STATUS_OK;
@@ -95,12 +95,7 @@ static Status scatter_positions(Tensor *target, const Tensor *indices, const Ten
   if (!skips_bad_indices) {
     TRY(positions_check(&positions));
   }
-  for (int64_t i = 0; i < positions.count && positions.width > 0; i++) {
-    int64_t offset = position_offset(&positions, i);
-    if (offset >= 0) {
-      combiner_apply(&combiner, target, offset, updates, i * positions.width, positions.width);
-    }
-  }
+  combine_positions(&combiner, target, &positions, updates);
   return STATUS_OK;
 }
 

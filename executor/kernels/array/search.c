@@ -7,14 +7,17 @@
 #include "executor/kernels/array/strided.h"
 #include "executor/kernels/math/combine.h"
 #include "executor/threads/parallel.h"
+#include "functions/support/arithmetic.h"
 #include "functions/support/containers/heap.h"
 
 #define SIGN_BIT (UINT64_C(1) << 63)
-#define NAN_KEY UINT64_MAX
+
+/* A heap is quicker for fewer. The second keeps the heaps of two threads apart. */
+enum { FEWEST_SORTED = 40, CACHE_LINE_CANDIDATES = 8 };
 
 static inline uint64_t key_of_real(double value) {
   if (isnan(value)) {
-    return NAN_KEY;
+    return UINT64_MAX;
   }
   value += 0.0; /* Makes the two zeros one. */
   uint64_t bits = 0;
@@ -22,9 +25,23 @@ static inline uint64_t key_of_real(double value) {
   return bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
 }
 
+static inline uint32_t key_of_float(float value) {
+  value += 0.0F;
+  uint32_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  return isnan(value) ? UINT32_MAX : bits ^ ((0 - (bits >> 31)) | UINT32_C(1) << 31);
+}
+
+/* Keys of different types cannot be compared. The narrow ones sort in fewer passes. */
 static inline uint64_t key_at(const Tensor *tensor, int64_t index) {
   if (tensor->dtype == DTYPE_FLOAT32) {
-    return key_of_real(((const float *)tensor->data)[index]);
+    return key_of_float(((const float *)tensor->data)[index]);
+  }
+  if (tensor->dtype == DTYPE_INT32) {
+    return ((const uint32_t *)tensor->data)[index] ^ UINT32_C(1) << 31;
+  }
+  if (tensor->dtype == DTYPE_FLOAT64) {
+    return key_of_real(((const double *)tensor->data)[index]);
   }
   if (dtype_is_floating(tensor->dtype)) {
     return key_of_real(tensor_get_real(tensor, index));
@@ -45,48 +62,27 @@ typedef struct {
   Combiner extreme;
 } ExtremeSearch;
 
-/* Finds a row's extreme with the vector loops, and then its place. Gives -1 if there is a NaN. */
-static int64_t find_extreme_float(const ExtremeSearch *search, const float *row) {
-  float extreme = 0;
-  search->extreme.loops->reduce_rows(search->extreme.how, &extreme, row, 1, search->split.size);
-  for (int64_t i = 0; i < search->split.size; i++) {
-    if (row[i] == extreme) {
-      return i;
-    }
-  }
-  return -1;
-}
-
-/* NaNs are skipped, and all NaNs give 0. */
-static int64_t find_extreme(const ExtremeSearch *search, int64_t start) {
-  uint64_t flip = search->extreme.how == COMBINE_MINIMUM ? UINT64_MAX : 0;
-  bool may_be_nan = dtype_is_floating(search->input->dtype);
-  uint64_t best = 0;
-  int64_t place = 0;
-  for (int64_t i = 0; i < search->split.size; i++) {
-    uint64_t key = key_at(search->input, start + i * search->split.inner);
-    if ((key ^ flip) > best && !(may_be_nan && key == NAN_KEY)) {
-      best = key ^ flip;
-      place = i;
-    }
-  }
-  return place;
-}
-
+/* An item is an element of the output. */
 static void find_extremes(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
+  enum { BATCH = 256 };
   const ExtremeSearch *search = context;
+  const ReduceLoops *loops = search->extreme.loops;
   AxisSplit split = search->split;
-  for (int64_t item = begin; item < end; item++) {
-    int64_t place = -1;
-    if (split.inner == 1 && search->input->dtype == DTYPE_FLOAT32) {
-      place = find_extreme_float(search, tensor_at(search->input, item * split.size));
+  for (int64_t item = begin, count; item < end; item += count) {
+    int32_t places[BATCH];
+    int64_t column = item % split.inner;
+    const void *start = tensor_at(search->input, (item - column) * split.size + column);
+    count = lesser(end - item, BATCH);
+    if (split.inner == 1) {
+      loops->locate_in_rows(search->extreme.how, places, start, count, (int32_t)split.size);
+    } else {
+      count = lesser(count, split.inner - column);
+      loops->locate_in_columns(search->extreme.how, places, start, (int32_t)split.size, count, split.inner);
     }
-    if (place < 0) {
-      place =
-          find_extreme(search, item / split.inner * split.size * split.inner + item % split.inner);
+    for (int64_t i = 0; i < count; i++) {
+      tensor_set_index(search->output, item + i, places[i]);
     }
-    tensor_set_index(search->output, item, place);
   }
 }
 
@@ -98,7 +94,11 @@ static Status run_arg_extreme(KernelCall *call) {
   ExtremeSearch search = {input, call->outputs[0], tensor_split_at(input, axis)};
   TRY(combiner_find(input->dtype, call->node->op == OP_ArgMax ? COMBINE_MAXIMUM : COMBINE_MINIMUM,
                     &search.extreme));
-  parallel_for(search.output->count, 5 + (double)search.split.size, find_extremes, &search);
+  if (search.split.size > INT32_MAX) {
+    return status_error(CODE_UNIMPLEMENTED, "the axis that is searched cannot have 2^31 elements");
+  }
+  double cost = 4 + 0.04 * (double)(search.split.size * input->element_size);
+  parallel_for(search.output->count, cost, find_extremes, &search);
   return STATUS_OK;
 }
 
@@ -122,33 +122,94 @@ typedef struct {
   KernelCall *call;
   int64_t length;
   int64_t k;
-  Candidate *heaps; /* `k` for each worker. */
+  bool sorts_all;
+  Candidate *room;
+  int64_t room_per_worker;
 } TopSearch;
 
-static void find_top_of_row(const TopSearch *search, int64_t row, Candidate *heap) {
+/* Leaves the best k of a row in `heap`, best first. The vector loops pass over the elements that
+ * cannot enter it, which soon are nearly all. */
+static Candidate *select_top(const TopSearch *search, int64_t start, Candidate *heap) {
   const Tensor *input = search->call->inputs[0];
-  int64_t start = row * search->length;
-  int64_t k = search->k;
-  for (int64_t i = k - 1; i >= 0; i--) {
-    sift_down(heap, k, i, (Candidate){key_at(input, start + i), i});
+  const ReduceLoops *loops = reduce_loops_of(input->dtype);
+  for (int64_t i = search->k - 1; i >= 0; i--) {
+    sift_down(heap, search->k, i, (Candidate){key_at(input, start + i), i});
   }
-  for (int64_t i = k; i < search->length; i++) {
-    uint64_t key = key_at(input, start + i);
+  for (int64_t i = search->k; i < search->length; i++) {
+    if (loops) {
+      i += loops->find_above(tensor_at(input, start + i), search->length - i,
+                             tensor_at(input, start + heap[0].index));
+    }
+    uint64_t key = i < search->length ? key_at(input, start + i) : 0;
     if (key > heap[0].key) {
-      sift_down(heap, k, 0, (Candidate){key, i});
+      sift_down(heap, search->k, 0, (Candidate){key, i});
     }
   }
-  for (int64_t last = k - 1; last >= 0; last--) {
-    tensor_copy_elements(search->call->outputs[0], row * k + last, input, start + heap[0].index, 1);
-    tensor_set_index(search->call->outputs[1], row * k + last, heap[0].index);
+  for (int64_t last = search->k - 1; last > 0; last--) {
+    Candidate worst = heap[0];
     sift_down(heap, last, 0, heap[last]);
+    heap[last] = worst;
   }
+  return heap;
+}
+
+/* One stable pass of a radix sort, from the highest value of a byte down. */
+static void sort_by_byte(Candidate *sorted, const Candidate *items, int64_t count, int shift) {
+  int64_t places[256] = {0};
+  for (int64_t i = 0; i < count; i++) {
+    places[items[i].key >> shift & 255]++;
+  }
+  for (int64_t byte = 255, next = 0; byte >= 0; byte--) {
+    next += places[byte];
+    places[byte] = next - places[byte];
+  }
+  for (int64_t i = 0; i < count; i++) {
+    sorted[places[items[i].key >> shift & 255]++] = items[i];
+  }
+}
+
+/* Sorts a whole row in room for two, best first. Only the bytes that vary take a pass. */
+static Candidate *sort_row(const TopSearch *search, int64_t start, Candidate *room) {
+  Candidate *items = room;
+  Candidate *spare = room + search->length;
+  uint64_t least = UINT64_MAX;
+  for (int64_t i = 0; i < search->length; i++) {
+    items[i] = (Candidate){key_at(search->call->inputs[0], start + i), i};
+    least = items[i].key < least ? items[i].key : least;
+  }
+  uint64_t varying = 0;
+  for (int64_t i = 0; i < search->length; i++) {
+    items[i].key -= least;
+    varying |= items[i].key;
+  }
+  for (int shift = 0; shift < 64; shift += 8) {
+    if (varying >> shift & 255) {
+      Candidate *sorted = spare;
+      sort_by_byte(sorted, items, search->length, shift);
+      spare = items;
+      items = sorted;
+    }
+  }
+  return items;
 }
 
 static void find_tops(void *context, int64_t begin, int64_t end, int worker) {
   const TopSearch *search = context;
+  Tensor *const *outputs = search->call->outputs;
+  Candidate *room = search->room + worker * search->room_per_worker;
   for (int64_t row = begin; row < end; row++) {
-    find_top_of_row(search, row, search->heaps + worker * search->k);
+    int64_t start = row * search->length;
+    const Candidate *best = (search->sorts_all ? sort_row : select_top)(search, start, room);
+    Offsets offsets;
+    offsets.width = 1;
+    for (int64_t done = 0; done < search->k; done += offsets.count) {
+      offsets.count = (int)lesser(search->k - done, MOST_OFFSETS);
+      for (int i = 0; i < offsets.count; i++) {
+        offsets.items[i] = best[done + i].index;
+        tensor_set_index(outputs[1], row * search->k + done + i, offsets.items[i]);
+      }
+      read_runs(outputs[0], row * search->k + done, search->call->inputs[0], start, &offsets);
+    }
   }
 }
 
@@ -160,11 +221,15 @@ static Status run_top_k(KernelCall *call) {
   }
   int64_t k = shape_dim(&call->outputs[0]->shape, -1);
   int64_t rows = call->outputs[0]->count / k;
-  Tensor *heaps = NULL;
-  TRY(tensor_create(DTYPE_INT64, &SHAPE(parallel_width(), k, 2), &heaps));
-  TopSearch search = {call, shape_dim(&call->inputs[0]->shape, -1), k, heaps->data};
-  parallel_for(rows, 2 * (double)search.length + 50 * (double)k, find_tops, &search);
-  tensor_release(heaps);
+  int64_t length = shape_dim(&call->inputs[0]->shape, -1);
+  TopSearch search = {call, length, k, .sorts_all = k >= FEWEST_SORTED && k >= length / 16};
+  search.room_per_worker = search.sorts_all ? 2 * length : k + CACHE_LINE_CANDIDATES;
+  Tensor *room = NULL;
+  TRY(tensor_create(DTYPE_INT64, &SHAPE(rows > 1 ? parallel_width() : 1, search.room_per_worker, 2), &room));
+  search.room = room->data;
+  double cost = search.sorts_all ? 15 * (double)length : 0.1 * (double)length + 150 * (double)k;
+  parallel_for(rows, cost, find_tops, &search);
+  tensor_release(room);
   return STATUS_OK;
 }
 
@@ -202,11 +267,9 @@ static int64_t count_below(const Tensor *sorted, int64_t start, int64_t count, u
   while (low < high) {
     int64_t middle = low + (high - low) / 2;
     uint64_t found = key_at(sorted, start + middle);
-    if (found < key || (counts_equal && found == key)) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
+    int64_t is_below = -(int64_t)((found < key) | (counts_equal & (found == key)));
+    low += (middle + 1 - low) & is_below; /* A branch would be mispredicted half of the time. */
+    high = middle + ((high - middle) & is_below);
   }
   return low;
 }
@@ -228,9 +291,9 @@ static Status run_bound(KernelCall *call) {
 static Status prepare_bucketize(const KernelSetup *setup, const void **out_plan) {
   const Attr *boundaries = attrs_find(setup->node->attrs, "boundaries");
   Tensor *sorted = NULL;
-  TRY(tensor_create(DTYPE_FLOAT32, &SHAPE(boundaries->count), &sorted));
+  TRY(tensor_create(DTYPE_FLOAT64, &SHAPE(boundaries->count), &sorted));
   for (int i = 0; i < boundaries->count; i++) {
-    tensor_set_real(sorted, i, boundaries->reals[i]);
+    tensor_set_real(sorted, i, (float)boundaries->reals[i]);
   }
   *out_plan = sorted;
   return arena_adopt_tensor(setup->arena, sorted);
@@ -247,8 +310,8 @@ static Status run_bucketize(KernelCall *call) {
 }
 
 const Kernel search_kernels[] = {
-    {OP_ArgMax, run_arg_extreme},
-    {OP_ArgMin, run_arg_extreme},
+    {OP_ArgMax, run_arg_extreme, NULL, KERNEL_WIDENS_HALVES},
+    {OP_ArgMin, run_arg_extreme, NULL, KERNEL_WIDENS_HALVES},
     {OP_TopKV2, run_top_k},
     {OP_InTopKV2, run_in_top_k},
     {OP_LowerBound, run_bound},

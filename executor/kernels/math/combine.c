@@ -1,4 +1,4 @@
-/* Folds runs of elements into a tensor. The common types go to vector loops; the others are widened
+/* Folds runs of elements into a tensor. Most types go to vector loops; the others are widened
  * one element at a time to a 64-bit integer, a double or a complex double. */
 #include "executor/kernels/math/combine.h"
 
@@ -6,14 +6,16 @@
 #include <float.h>
 #include <math.h>
 
-#include "executor/kernels/array/strided.h"
-
-static const ReduceLoops *loops_of(DType dtype) {
+const ReduceLoops *reduce_loops_of(DType dtype) {
   switch (dtype) {
   case DTYPE_FLOAT32:
     return VECTOR_SELECT(reduce_float32);
   case DTYPE_FLOAT64:
     return VECTOR_SELECT(reduce_float64);
+  case DTYPE_INT8:
+    return VECTOR_SELECT(reduce_int8);
+  case DTYPE_INT16:
+    return VECTOR_SELECT(reduce_int16);
   case DTYPE_INT32:
     return VECTOR_SELECT(reduce_int32);
   case DTYPE_INT64:
@@ -21,6 +23,12 @@ static const ReduceLoops *loops_of(DType dtype) {
   case DTYPE_UINT8:
   case DTYPE_BOOL:
     return VECTOR_SELECT(reduce_uint8);
+  case DTYPE_UINT16:
+    return VECTOR_SELECT(reduce_uint16);
+  case DTYPE_UINT32:
+    return VECTOR_SELECT(reduce_uint32);
+  case DTYPE_UINT64:
+    return VECTOR_SELECT(reduce_uint64);
   default:
     return NULL;
   }
@@ -31,7 +39,7 @@ Status combiner_find(DType dtype, Combine how, Combiner *out_combiner) {
     how = how == COMBINE_ADD ? COMBINE_MAXIMUM : COMBINE_MINIMUM;
   }
   bool is_extreme = how == COMBINE_MINIMUM || how == COMBINE_MAXIMUM;
-  const ReduceLoops *loops = how <= COMBINE_SUBTRACT ? loops_of(dtype) : NULL;
+  const ReduceLoops *loops = how <= COMBINE_SUBTRACT ? reduce_loops_of(dtype) : NULL;
   if (how != COMBINE_ASSIGN && (dtype_is_boxed(dtype) || (dtype == DTYPE_BOOL && !is_extreme) ||
                                 (!loops && is_extreme && dtype_is_complex(dtype)))) {
     return status_invalid("elements of type %s cannot be combined in this way", dtype_name(dtype));
@@ -122,6 +130,48 @@ void combiner_apply(const Combiner *combiner, Tensor *target, int64_t target_off
   } else {
     for (int64_t i = 0; i < count; i++) {
       combine_one(combiner->how, target, target_offset + i, source, source_offset + i);
+    }
+  }
+}
+
+void combiner_reduce(const Combiner *combiner, Tensor *target, int64_t to, const Tensor *source,
+                     int64_t from, int64_t rows, int64_t width, int64_t step) {
+  const ReduceLoops *loops = combiner->loops;
+  if (!loops) {
+    tensor_copy_elements(target, to, source, from, width);
+    for (int64_t row = 1; row < rows; row++) {
+      combiner_apply(combiner, target, to, source, from + row * step, width);
+    }
+  } else if (step == 1) {
+    loops->reduce_rows(combiner->how, tensor_at(target, to), tensor_at(source, from), 1, rows);
+  } else {
+    loops->reduce_columns(combiner->how, tensor_at(target, to), tensor_at(source, from), rows, width, step);
+  }
+}
+
+void combiner_apply_at(const Combiner *combiner, Tensor *target, const Offsets *offsets,
+                       const Tensor *source, int64_t source_offset, int64_t source_step) {
+  if (combiner->loops) {
+    combiner->loops->combine_at(combiner->how, target->data, offsets->items, tensor_at(source, source_offset),
+                                offsets->count, offsets->width, source_step);
+    return;
+  }
+  for (int i = 0; i < offsets->count; i++, source_offset += source_step) {
+    if (offsets->items[i] >= 0) {
+      combiner_apply(combiner, target, offsets->items[i], source, source_offset, offsets->width);
+    }
+  }
+}
+
+void combine_positions(const Combiner *combiner, Tensor *target, const Positions *positions,
+                       const Tensor *source) {
+  Offsets offsets;
+  for (int64_t i = 0; i < positions->count && positions->width > 0; i += offsets.count) {
+    positions_locate(positions, i, positions->count, &offsets);
+    if (combiner->how == COMBINE_ASSIGN) {
+      write_runs(target, &offsets, source, i * positions->width);
+    } else {
+      combiner_apply_at(combiner, target, &offsets, source, i * positions->width, positions->width);
     }
   }
 }

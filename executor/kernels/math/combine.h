@@ -2,13 +2,17 @@
 #ifndef WHORL_EXECUTOR_KERNELS_MATH_COMBINE_H
 #define WHORL_EXECUTOR_KERNELS_MATH_COMBINE_H
 
-#include "executor/vector/reduce_loops.h"
+#include "executor/kernels/array/indices.h"
+#include "executor/vector/reduce/loops.h"
 #include "functions/support/tensor.h"
 
 typedef struct {
   Combine how;
   const ReduceLoops *loops; /* NULL where the type or the operation has no vector code. */
 } Combiner;
+
+/* NULL for a type that has none. */
+const ReduceLoops *reduce_loops_of(DType dtype);
 
 /* Fails if the type lacks the operation. For bool, adding is "or" and multiplying is "and". */
 MUST_CHECK Status combiner_find(DType dtype, Combine how, Combiner *out_combiner);
@@ -17,6 +21,18 @@ MUST_CHECK Status combiner_find(DType dtype, Combine how, Combiner *out_combiner
  * and the caller has ruled out an integer divisor of zero. */
 void combiner_apply(const Combiner *combiner, Tensor *target, int64_t target_offset,
                     const Tensor *source, int64_t source_offset, int64_t count);
+
+/* Reduces `rows` > 0 runs of `width`, which start `step` apart, to one. */
+void combiner_reduce(const Combiner *combiner, Tensor *target, int64_t to, const Tensor *source,
+                     int64_t from, int64_t rows, int64_t width, int64_t step);
+
+/* combiner_apply at each offset but -1, in order. The source's runs start `source_step` apart. */
+void combiner_apply_at(const Combiner *combiner, Tensor *target, const Offsets *offsets,
+                       const Tensor *source, int64_t source_offset, int64_t source_step);
+
+/* Folds run i of `source` into `target` at position i, in order, unless that lies outside. */
+void combine_positions(const Combiner *combiner, Tensor *target, const Positions *positions,
+                       const Tensor *source);
 
 /* Fills `target` with what adding, multiplying or taking an extreme starts from. For floats an
  * extreme starts from an infinity, or with `finite` from the largest number. */

@@ -25,20 +25,7 @@ typedef struct {
 
 /* Reduces `rows` rows of `width` columns, from element `from` of the source on. */
 static void reduce_block(const Pass *pass, int64_t to, int64_t from, int64_t rows, int64_t width) {
-  const Combiner *combiner = &pass->combiner;
-  void *target = tensor_at(pass->target, to);
-  const void *source = tensor_at(pass->source, from);
-  int64_t step = pass->split.inner;
-  if (!combiner->loops) {
-    tensor_copy_elements(pass->target, to, pass->source, from, width);
-    for (int64_t row = 1; row < rows; row++) {
-      combiner_apply(combiner, pass->target, to, pass->source, from + row * step, width);
-    }
-  } else if (step == 1) {
-    combiner->loops->reduce_rows(combiner->how, target, source, 1, rows);
-  } else {
-    combiner->loops->reduce_columns(combiner->how, target, source, rows, width, step);
-  }
+  combiner_reduce(&pass->combiner, pass->target, to, pass->source, from, rows, width, pass->split.inner);
 }
 
 /* An item is one outer position. */

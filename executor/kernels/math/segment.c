@@ -48,13 +48,11 @@ static Status run_segment(KernelCall *call) {
   Tensor *output = call->outputs[0];
   fill_identity(output, combiner.how == COMBINE_MULTIPLY ? COMBINE_MULTIPLY : COMBINE_ADD, false);
   int64_t width = tensor_split_at(data, 0).inner;
-  for (int64_t row = 0; row < ids->count; row++) {
+  for (int64_t row = 0, end; row < ids->count && width > 0; row = end) {
     int64_t id = tensor_index(ids, row);
-    if (row == 0 || id != tensor_index(ids, row - 1)) {
-      tensor_copy_elements(output, id * width, data, row * width, width);
-    } else {
-      combiner_apply(&combiner, output, id * width, data, row * width, width);
+    for (end = row + 1; end < ids->count && tensor_index(ids, end) == id; end++) {
     }
+    combiner_reduce(&combiner, output, id * width, data, row * width, end - row, width, width);
   }
   return STATUS_OK;
 }
@@ -68,47 +66,54 @@ static Status run_unsorted_segment(KernelCall *call) {
   TRY(kernel_output(call, 0));
   Tensor *output = call->outputs[0];
   fill_identity(output, combiner.how, true);
-  int64_t width = tensor_split_at(output, 0).inner;
-  for (int64_t row = 0; row < ids->count; row++) {
+  bool are_in_range = indices_lie_in(ids, INT64_MIN, output->shape.dims[0]);
+  for (int64_t row = 0; !are_in_range && row < ids->count; row++) {
     int64_t id = tensor_index(ids, row);
     if (id >= output->shape.dims[0]) {
       return status_invalid("segment_ids[%" PRId64 "] = %" PRId64 " is out of range [0, %" PRId64
                             ")",
                             row, id, output->shape.dims[0]);
     }
-    if (id >= 0) {
-      combiner_apply(&combiner, output, id * width, data, row * width, width);
-    }
   }
+  Positions positions = {ids, &output->shape, 1, ids->count, tensor_split_at(output, 0).inner};
+  combine_positions(&combiner, output, &positions, data);
   return STATUS_OK;
+}
+
+static void count_rows(const Tensor *values, const Tensor *weights, const Tensor *one,
+                       const Combiner *combiner, Tensor *output) {
+  int64_t bins = shape_dim(&output->shape, -1);
+  int64_t row_length = output->shape.rank == 2 ? values->shape.dims[1] : values->count;
+  Positions positions = {values, &SHAPE(bins), 1, values->count, 1};
+  Offsets offsets;
+  for (int64_t i = 0; i < values->count; i += offsets.count) {
+    int64_t row = i / row_length;
+    positions_locate(&positions, i, (row + 1) * row_length, &offsets);
+    for (int k = 0; row > 0 && k < offsets.count; k++) {
+      offsets.items[k] += offsets.items[k] < 0 ? 0 : row * bins;
+    }
+    combiner_apply_at(combiner, output, &offsets, weights ? weights : one, weights ? i : 0, weights != NULL);
+  }
 }
 
 /* Values past the last bin are dropped. */
 static Status run_bincount(KernelCall *call) {
   const Tensor *values = call->inputs[0];
   const Tensor *weights = call->inputs[2];
-  Combiner add;
-  TRY(combiner_find(weights->dtype, COMBINE_ADD, &add));
-  TRY(tensor_create_zeroed(weights->dtype, &call->types[0].shape, &call->outputs[0]));
-  Tensor *output = call->outputs[0];
   bool is_binary = attrs_bool(call->node->attrs, "binary_output");
-  int64_t bins = shape_dim(&output->shape, -1);
-  int64_t row_length = output->shape.rank == 2 ? values->shape.dims[1] : values->count;
-  for (int64_t i = 0; i < values->count; i++) {
-    int64_t value = tensor_index(values, i);
-    if (value < 0) {
-      return status_invalid("values must not be negative, but one is %" PRId64, value);
-    }
-    if (value >= bins) {
-      continue;
-    }
-    int64_t bin = i / row_length * bins + value;
-    if (is_binary || weights->count == 0) {
-      tensor_set_real(output, bin, is_binary ? 1 : tensor_get_real(output, bin) + 1);
-    } else {
-      combiner_apply(&add, output, bin, weights, i, 1);
+  Combiner combiner;
+  TRY(combiner_find(weights->dtype, is_binary ? COMBINE_ASSIGN : COMBINE_ADD, &combiner));
+  bool may_be_negative = !indices_lie_in(values, 0, INT64_MAX);
+  for (int64_t i = 0; may_be_negative && i < values->count; i++) {
+    if (tensor_index(values, i) < 0) {
+      return status_invalid("values must not be negative, but one is %" PRId64, tensor_index(values, i));
     }
   }
+  TRY(tensor_create_zeroed(weights->dtype, &call->types[0].shape, &call->outputs[0]));
+  Tensor *one;
+  TRY(tensor_create_scalar(weights->dtype, 1, &one));
+  count_rows(values, is_binary || weights->count == 0 ? NULL : weights, one, &combiner, call->outputs[0]);
+  tensor_release(one);
   return STATUS_OK;
 }
 

@@ -18,8 +18,12 @@ static Status run_sparse_to_dense(KernelCall *call) {
   TRY(positions_check(&positions));
   bool validates = attrs_bool(call->node->attrs, "validate_indices");
   int64_t previous = -1;
+  Offsets offsets;
   for (int64_t i = 0; i < count; i++) {
-    int64_t offset = position_offset(&positions, i);
+    if (i % MOST_OFFSETS == 0) {
+      positions_locate(&positions, i, count, &offsets);
+    }
+    int64_t offset = offsets.items[i % MOST_OFFSETS];
     if (validates && offset <= previous) {
       return status_invalid("indices[%" PRId64 "] is %s", i,
                             offset == previous ? "repeated" : "out of order");

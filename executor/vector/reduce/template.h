@@ -1,4 +1,4 @@
-/* The body of the loops in reduce_loops.h, included once for each element type.
+/* The body of the loops in loops.h, included once for each element type.
  *
  * The including file defines the types Element; Wrapping, in which sums and products may overflow;
  * and Bits, a signed integer as wide. Each loop is written for any operation, and is inlined into
@@ -6,7 +6,9 @@
 #ifndef WHORL_EXECUTOR_VECTOR_REDUCE_TEMPLATE_H
 #define WHORL_EXECUTOR_VECTOR_REDUCE_TEMPLATE_H
 
-#include "executor/vector/reduce_loops.h"
+#include <string.h>
+
+#include "executor/vector/reduce/loops.h"
 
 #ifdef WHORL_BUILDING_AVX2
 #define VECTOR_BYTES 32
@@ -33,6 +35,7 @@ enum {
   GROUP = 4 * LANES,        /* Four accumulators hide the latency of an addition. */
   BLOCK_WIDTH = 64 * GROUP, /* The longest run that is summed in order. */
   BLOCK_ROWS = 32,
+  LONG_ROW = 24,
   STRIP_WIDTH = 1024 / sizeof(Element), /* Of the partial rows that wait on the stack. */
 };
 
@@ -45,7 +48,7 @@ SPECIALISED Element combine_elements(Combine how, Element a, Element b) {
   case COMBINE_SUBTRACT:
     return (Element)((Wrapping)a - (Wrapping)b);
   case COMBINE_MULTIPLY:
-    return (Element)((Wrapping)a * (Wrapping)b);
+    return (Element)(1U * (Wrapping)a * (Wrapping)b); /* Short ones would become signed. */
   case COMBINE_MINIMUM:
     return a < b || is_nan ? a : b;
   default:
@@ -88,6 +91,27 @@ static void combine(Combine how, void *target, const void *source, int64_t count
     combine_runs(COMBINE_SUBTRACT, target, source, count);
   } else {
     DISPATCH(combine_runs, how, target, source, count);
+  }
+}
+
+SPECIALISED void combine_runs_at(Combine how, Element *target, const int64_t *offsets,
+                                 const Element *source, int64_t rows, int64_t width, int64_t step) {
+  for (int64_t row = 0; row < rows; row++, source += step) {
+    int64_t offset = offsets[row];
+    if (offset >= 0 && width == 1) {
+      target[offset] = combine_elements(how, target[offset], *source);
+    } else if (offset >= 0) {
+      combine_runs(how, target + offset, source, width);
+    }
+  }
+}
+
+static void combine_at(Combine how, void *target, const int64_t *offsets, const void *source,
+                       int64_t rows, int64_t width, int64_t step) {
+  if (how == COMBINE_SUBTRACT) {
+    combine_runs_at(COMBINE_SUBTRACT, target, offsets, source, rows, width, step);
+  } else {
+    DISPATCH(combine_runs_at, how, target, offsets, source, rows, width, step);
   }
 }
 
@@ -209,5 +233,124 @@ static void reduce_columns(Combine how, void *target, const void *source, int64_
     combine(how, (Element *)target + column, second_half, strip);
   }
 }
+
+SPECIALISED bool has_any(Mask mask) {
+  uint64_t words[VECTOR_BYTES / sizeof(uint64_t)];
+  memcpy(words, &mask, sizeof words);
+  uint64_t any = 0;
+  for (size_t i = 0; i < VECTOR_BYTES / sizeof(uint64_t); i++) {
+    any |= words[i];
+  }
+  return any != 0;
+}
+
+/* The first element that equals `bound`, or else the first that is not at most `bound`. */
+SPECIALISED int64_t find_first(bool wants_equal, const Element *source, int64_t count,
+                               Element bound) {
+  int64_t done = 0;
+  for (; done + 2 * LANES <= count; done += 2 * LANES) {
+    Vector a = load(source + done);
+    Vector b = load(source + done + LANES);
+    if (has_any(wants_equal ? (Mask)((a == bound) | (b == bound))
+                            : (Mask) ~((a <= bound) & (b <= bound)))) {
+      break;
+    }
+  }
+  while (done < count && (wants_equal ? source[done] != bound : source[done] <= bound)) {
+    done++;
+  }
+  return done;
+}
+
+static int64_t find_above(const void *source, int64_t count, const void *bound) {
+  return find_first(false, source, count, *(const Element *)bound);
+}
+
+/* Any number beats a NaN. */
+SPECIALISED bool beats(Combine how, Element value, Element best) {
+  Element same = value;
+  return (value == same) & !(how == COMBINE_MINIMUM ? value >= best : value <= best);
+}
+
+SPECIALISED int32_t locate_one_by_one(Combine how, const Element *source, int32_t count, int64_t step) {
+  Element best = source[0];
+  int32_t place = 0;
+  for (int32_t i = 1; i < count; i++) {
+    bool is_better = beats(how, source[i * step], best);
+    best = is_better ? source[i * step] : best;
+    place = is_better ? i : place;
+  }
+  return place;
+}
+
+/* The extreme of a long row is quick to find, and then so is its place, unless it is a NaN. */
+static void locate_in_rows(Combine how, int32_t *places, const void *source, int64_t rows,
+                           int32_t width) {
+  const Element *start = source;
+  for (int64_t row = 0; row < rows; row++, start += width) {
+    places[row] = width;
+    if (width >= LONG_ROW) {
+      Element extreme;
+      reduce_rows(how, &extreme, start, 1, width);
+      places[row] = (int32_t)find_first(true, start, width, extreme);
+    }
+    if (places[row] == width) {
+      places[row] = how == COMBINE_MINIMUM ? locate_one_by_one(COMBINE_MINIMUM, start, width, 1)
+                                           : locate_one_by_one(COMBINE_MAXIMUM, start, width, 1);
+    }
+  }
+}
+
+typedef int32_t Places __attribute__((vector_size(LANES * sizeof(int32_t)), aligned(4), may_alias));
+
+/* For the columns of `vector_count` adjacent vectors, which stay in registers. */
+SPECIALISED void locate_in_group(Combine how, int32_t *places, const Element *source, int32_t rows,
+                                 int64_t step, int vector_count) {
+  Vector bests[2];
+  Places found[2] = {{0}};
+  for (int i = 0; i < vector_count; i++) {
+    bests[i] = load(source + i * LANES);
+  }
+  for (int32_t row = 1; row < rows; row++) {
+    for (int i = 0; i < vector_count; i++) {
+      Vector value = load(source + row * step + i * LANES);
+      Vector same = value;
+      Mask loses = (Mask)(how == COMBINE_MINIMUM ? value >= bests[i] : value <= bests[i]);
+      Mask wins = (Mask)(value == same) & ~loses;
+      bests[i] = (Vector)(((Mask)value & wins) | ((Mask)bests[i] & ~wins));
+      found[i] ^= (found[i] ^ row) & __builtin_convertvector(wins, Places);
+    }
+  }
+  for (int i = 0; i < vector_count; i++) {
+    *(Places *)(places + i * LANES) = found[i];
+  }
+}
+
+SPECIALISED void locate_side_by_side(Combine how, int32_t *places, const Element *source,
+                                     int32_t rows, int64_t width, int64_t step) {
+  int64_t done = 0;
+  for (; width < LANES && done < width; done++) {
+    places[done] = locate_one_by_one(how, source + done, rows, step);
+  }
+  for (; done + 2 * LANES <= width; done += 2 * LANES) {
+    locate_in_group(how, places + done, source + done, rows, step, 2);
+  }
+  for (; done < width; done += LANES) {
+    int64_t column = done + LANES <= width ? done : width - LANES; /* The last one overlaps. */
+    locate_in_group(how, places + column, source + column, rows, step, 1);
+  }
+}
+
+static void locate_in_columns(Combine how, int32_t *places, const void *source, int32_t rows,
+                              int64_t width, int64_t step) {
+  if (how == COMBINE_MINIMUM) {
+    locate_side_by_side(COMBINE_MINIMUM, places, source, rows, width, step);
+  } else {
+    locate_side_by_side(COMBINE_MAXIMUM, places, source, rows, width, step);
+  }
+}
+
+#define REDUCE_LOOPS \
+  {combine, reduce_rows, reduce_columns, combine_at, locate_in_rows, locate_in_columns, find_above}
 
 #endif

@@ -5,6 +5,6 @@ typedef double Element;
 typedef double Wrapping;
 typedef int64_t Bits;
 
-#include "executor/vector/reduce_template.h"
+#include "executor/vector/reduce/template.h"
 
-const ReduceLoops VECTOR_NAME(reduce_float64) = {combine, reduce_rows, reduce_columns};
+const ReduceLoops VECTOR_NAME(reduce_float64) = REDUCE_LOOPS;

@@ -5,6 +5,6 @@ typedef int64_t Element;
 typedef uint64_t Wrapping;
 typedef int64_t Bits;
 
-#include "executor/vector/reduce_template.h"
+#include "executor/vector/reduce/template.h"
 
-const ReduceLoops VECTOR_NAME(reduce_int64) = {combine, reduce_rows, reduce_columns};
+const ReduceLoops VECTOR_NAME(reduce_int64) = REDUCE_LOOPS;

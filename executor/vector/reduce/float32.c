@@ -5,6 +5,6 @@ typedef float Element;
 typedef float Wrapping;
 typedef int32_t Bits;
 
-#include "executor/vector/reduce_template.h"
+#include "executor/vector/reduce/template.h"
 
-const ReduceLoops VECTOR_NAME(reduce_float32) = {combine, reduce_rows, reduce_columns};
+const ReduceLoops VECTOR_NAME(reduce_float32) = REDUCE_LOOPS;

@@ -5,6 +5,6 @@ typedef uint8_t Element;
 typedef uint8_t Wrapping;
 typedef int8_t Bits;
 
-#include "executor/vector/reduce_template.h"
+#include "executor/vector/reduce/template.h"
 
-const ReduceLoops VECTOR_NAME(reduce_uint8) = {combine, reduce_rows, reduce_columns};
+const ReduceLoops VECTOR_NAME(reduce_uint8) = REDUCE_LOOPS;

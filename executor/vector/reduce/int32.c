@@ -5,6 +5,6 @@ typedef int32_t Element;
 typedef uint32_t Wrapping;
 typedef int32_t Bits;
 
-#include "executor/vector/reduce_template.h"
+#include "executor/vector/reduce/template.h"
 
-const ReduceLoops VECTOR_NAME(reduce_int32) = {combine, reduce_rows, reduce_columns};
+const ReduceLoops VECTOR_NAME(reduce_int32) = REDUCE_LOOPS;
