@@ -36,14 +36,21 @@ static Status find_routines(void *library) {
     const char *name;
     void *slot;
   } wanted[] = {
-      {"cblas_sgemm", &routines.sgemm}, {"cblas_dgemm", &routines.dgemm},
-      {"cblas_cgemm", &routines.cgemm}, {"cblas_zgemm", &routines.zgemm},
-      {"cblas_dgemv", &routines.dgemv}, {"cblas_dtrsm", &routines.dtrsm},
-      {"cblas_ztrsm", &routines.ztrsm}, {"dgetrf_", &routines.dgetrf},
-      {"zgetrf_", &routines.zgetrf},    {"dpotrf_", &routines.dpotrf},
-      {"zpotrf_", &routines.zpotrf},    {"dgeqrf_", &routines.dgeqrf},
-      {"dorgqr_", &routines.dorgqr},    {"dgesvd_", &routines.dgesvd},
-      {"dsyev_", &routines.dsyev},      {"openblas_get_corename", &routines.core_name},
+      {"cblas_sgemm", &routines.sgemm},
+      {"cblas_dgemm", &routines.dgemm},
+      {"cblas_cgemm", &routines.cgemm},
+      {"cblas_zgemm", &routines.zgemm},
+      {"cblas_dtrsm", &routines.dtrsm},
+      {"cblas_ztrsm", &routines.ztrsm},
+      {"dgetrf_", &routines.dgetrf},
+      {"zgetrf_", &routines.zgetrf},
+      {"dpotrf_", &routines.dpotrf},
+      {"zpotrf_", &routines.zpotrf},
+      {"dgeqrf_", &routines.dgeqrf},
+      {"dorgqr_", &routines.dorgqr},
+      {"dgesvd_", &routines.dgesvd},
+      {"dsyev_", &routines.dsyev},
+      {"openblas_get_corename", &routines.core_name},
   };
   for (int i = 0; i < COUNT_OF(wanted); i++) {
     void *address = dlsym(library, wanted[i].name);
@@ -90,6 +97,13 @@ Status blas_load(void) {
   Status status = atomic_load(&is_loaded) ? STATUS_OK : open_library();
   pthread_mutex_unlock(&lock);
   return status;
+}
+
+Status blas_prepare(int64_t size) {
+  if (size > INT32_MAX) {
+    return status_error(CODE_RESOURCE_EXHAUSTED, "a matrix cannot have 2^31 rows or columns");
+  }
+  return blas_load();
 }
 
 typedef struct {

@@ -35,7 +35,6 @@ typedef struct {
   __typeof__(cblas_dgemm) *dgemm;
   __typeof__(cblas_cgemm) *cgemm;
   __typeof__(cblas_zgemm) *zgemm;
-  __typeof__(cblas_dgemv) *dgemv;
   __typeof__(cblas_dtrsm) *dtrsm;
   __typeof__(cblas_ztrsm) *ztrsm;
   LapackFactor *dgetrf;
@@ -51,6 +50,9 @@ typedef struct {
 
 /* Loads the library unless it is loaded, or says why it cannot. Any thread may call it. */
 MUST_CHECK Status blas_load(void);
+
+/* blas_load, for matrices with no size or stride above `size`, which must fit an int. */
+MUST_CHECK Status blas_prepare(int64_t size);
 
 /* parallel_for, for work that calls the routines. OpenBLAS needs a large buffer for each thread
  * that is inside it, and has only so many, so threads beyond the number of cores wait their turn.

@@ -33,6 +33,7 @@ static double count_multiplications(const Node *node) {
   case OP_MatMul:
   case OP_BatchMatMulV2:
   case OP_Dense:
+  case OP_PermutedProduct:
     /* The left operand's elements for each row of the result, however it is transposed. */
     return element_count(value_shape(node->inputs[0])) * size_along(&node->types[0].shape, -1);
   case OP_Conv2D:

@@ -55,6 +55,7 @@ static Status clone_program(Pipeline *pipeline) {
 
 static const Pass for_the_machine[] = {
     {.run = clone_program},
+    {"permute", .each_function = form_permuted_products},
     {"dense", .run = form_dense_products},
     {"fuse", .each_function = fuse_elementwise},
     {"parallelize", .run = parallelize},

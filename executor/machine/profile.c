@@ -91,7 +91,9 @@ static void print_node(Buffer *buffer, const ProfileEntry *entry) {
   if (node->op == OP_Fused) {
     buffer_append_string(buffer, ", with others fused into it");
   } else if (node->origin->is_gradient) {
-    buffer_format(buffer, ", its %s", node->op == OP_Dense ? "MatMul" : op_name(node->op));
+    buffer_format(buffer, ", its %s",
+                  node->op == OP_Dense || node->op == OP_PermutedProduct ? "MatMul"
+                                                                         : op_name(node->op));
   }
   buffer_append_string(buffer, entry->was_task ? ", as a task\n" : "\n");
 }

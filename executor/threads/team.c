@@ -21,9 +21,13 @@ enum {
   CHUNKS_PER_THREAD = 4,
   UNEVEN_CHUNKS_PER_THREAD = 32,
   LEAST_CHUNK_COST = LEAST_PARALLEL_COST / 2,
-  LONGEST_STATIC_JOB = 200000, /* In nanoseconds, as costs are. */
+  LONGEST_STATIC_JOB = 2000000, /* In nanoseconds, as costs are. */
   LONGEST_SHORT_JOB = 20000000,
   MOST_CHUNKS = 1 << 20,
+  LONGEST_BRIEF_JOB = 400000,
+  LATENCIES_PER_JOB = 25, /* What a job must be worth, for its data to travel between cores. */
+  MOST_FOLLOWERS = 12,
+  LATENCY_TRIALS = 4,
 };
 
 /* In seconds. */
@@ -32,6 +36,7 @@ static const double MOST_CREDIT = 10e-3;
 static const double SHORTEST_RETREAT = 2e-3;
 static const double LONGEST_RETREAT = 0.2;
 static const double RETREAT_PER_DEBT = 4;
+static const double LATENCY_LIFETIME = 0.05;
 
 typedef struct {
   ParallelWork *work;
@@ -47,6 +52,9 @@ typedef struct {
   double balance;
   double retreat; /* The length of the latest, until regions have paid again. */
   double alone_until;
+  double latency; /* Of an empty region, in nanoseconds. */
+  double latency_expiry;
+  int followers; /* The brief jobs that may yet be shared, after one that was not brief. */
 } Team;
 
 static _Thread_local Team team __attribute__((tls_model("initial-exec"))) = {1};
@@ -72,7 +80,7 @@ static void do_chunk(const Job *job, int chunk, int worker) {
   }
 }
 
-/* Gives the number of chunks that this thread of a region did. In a brief job each thread takes the
+/* Gives the number of chunks that this thread of a region did. In a short job each thread takes the
  * same part as last time, which its cache still holds. */
 static int do_share(const Job *job, int first) {
   int worker = omp_get_thread_num();
@@ -134,6 +142,40 @@ static void open_region(Job job, int first, int size) {
   record_gain(may_be_uneven ? saved : saved - (end - idle_since), end);
 }
 
+static void do_nothing(void *context, int64_t begin, int64_t end, int worker) {
+  (void)context, (void)begin, (void)end, (void)worker;
+}
+
+/* It differs tenfold between cores that share a cache and cores that do not, and threads move. */
+static void measure_latency(int width) {
+  int size = workers_claim(width);
+  team.latency = LONGEST_BRIEF_JOB;
+  for (int trial = 0; size > 1 && trial < LATENCY_TRIALS && !is_in_retreat(); trial++) {
+    double start = clock_seconds();
+    open_region((Job){do_nothing, NULL, size, size, 1}, 0, size);
+    team.latency = fmin(team.latency, 1e9 * (clock_seconds() - start));
+  }
+  if (size > 1) {
+    workers_release(size);
+  }
+  team.latency_expiry = clock_seconds() + LATENCY_LIFETIME;
+}
+
+/* A brief job does not repay moving its data to other cores. But between longer jobs its data is
+ * there already, and it is doing it alone that would move it. */
+static bool is_worth_sharing(const Job *job, int width) {
+  bool is_brief = job->cost > 0 && job->cost < LONGEST_BRIEF_JOB;
+  if (is_brief && clock_seconds() > team.latency_expiry) {
+    measure_latency(width);
+  }
+  if (!is_brief || job->cost > LATENCIES_PER_JOB * team.latency) {
+    team.followers = MOST_FOLLOWERS;
+    return true;
+  }
+  team.followers -= team.followers > 0;
+  return team.followers > 0 && job->cost > 3 * team.latency;
+}
+
 static void share_out(Job job) {
   int width = team_set_width(1); /* Work inside parallel work stays on its thread. */
   int chunk = 0;
@@ -141,7 +183,9 @@ static void share_out(Job job) {
   while (chunk < job.chunk_count && job.cost < LONGEST_SHORT_JOB && is_in_retreat()) {
     do_chunk(&job, chunk++, 0);
   }
-  int size = width > 1 && job.chunk_count - chunk > 1 ? workers_claim(width) : 1;
+  int size = width > 1 && job.chunk_count - chunk > 1 && is_worth_sharing(&job, width)
+                 ? workers_claim(width)
+                 : 1;
   if (size > 1) {
     open_region(job, chunk, size);
     workers_release(size);

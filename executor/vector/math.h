@@ -301,7 +301,8 @@ ALWAYS_INLINE i64 remainder_i64(i64 x, i64 y) {
  */
 ALWAYS_INLINE f32 remainder_f32(f32 x, f32 y) {
   f64 quotient = (f64)x / (f64)y;
-  if (!(__builtin_fabs(quotient) < 0x1p24 && __builtin_fabsf(y) < 0x1p127F && __builtin_fabsf(x) > 0x1p-100F)) {
+  if (!(__builtin_fabs(quotient) < 0x1p24 && __builtin_fabsf(y) < 0x1p127F &&
+        __builtin_fabsf(x) > 0x1p-100F)) {
     return __builtin_fmodf(x, y);
   }
   return __builtin_copysignf((f32)((f64)x - (f64)(i32)quotient * (f64)y), x);

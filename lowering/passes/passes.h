@@ -55,6 +55,9 @@ MUST_CHECK Status form_convolution_layers(Pipeline *pipeline, Function *function
 /* Makes many thin products in a loop one large product before it or after it. */
 MUST_CHECK Status move_loop_products(Pipeline *pipeline, Function *function);
 
+/* Turns a batched float32 product of Transposes into a _PermutedProduct, which copies nothing. */
+MUST_CHECK Status form_permuted_products(Pipeline *pipeline, Function *function);
+
 /* Turns float32 products into _Dense nodes, before there is any _Fused, _Tasks or _Map. A right
  * operand that is a constant, or that a loop does not change, is packed once instead of at each
  * use. A bias that is added to a product alone is added as the product is stored. */

@@ -54,16 +54,27 @@ typedef struct {
 } Rebuild;
 
 static bool is_candidate(const Node *node) {
-  return node->op == OP_MatMul && !node->problem && node->types[0].dtype == DTYPE_FLOAT32;
+  bool shares_weights = node->op == OP_BatchMatMulV2 && node->types[0].shape.rank >= 2 &&
+                        value_shape(node->inputs[1])->rank == 2 &&
+                        !product_transposes(node->attrs, 0);
+  return (node->op == OP_MatMul || shares_weights) && !node->problem &&
+         node->types[0].dtype == DTYPE_FLOAT32;
+}
+
+/* Of all the matrices in its batch. */
+static int64_t count_rows(const Node *product) {
+  Shape rows = product->types[0].shape;
+  rows.rank--;
+  return shape_count(&rows);
 }
 
 static bool is_worth_packing(const Node *product) {
   const Shape *shape = value_shape(product->inputs[1]);
-  int64_t columns = shape_dim(&product->types[0].shape, 1);
+  int64_t columns = shape_dim(&product->types[0].shape, -1);
   int64_t count = shape_count(shape);
-  int64_t rows = shape_dim(&product->types[0].shape, 0);
+  int64_t rows = count_rows(product);
   bool is_read_once = rows != UNKNOWN && rows <= FEW_ROWS;
-  bool lies_well = !attrs_bool(product->attrs, "transpose_b") &&
+  bool lies_well = !product_transposes(product->attrs, 1) &&
                    (columns % VECTOR_COLUMNS == 0 || columns == VECTOR_COLUMNS / 2);
   if (rows >= MANY_ROWS) {
     return false;
@@ -153,7 +164,7 @@ static bool gets_packed(const Rebuild *rebuild, const Node *product) {
 /* `bias` is an old value, or "none". */
 static Value build_dense(Rebuild *rebuild, const Node *product, Value bias) {
   const Rewriter *rewriter = &rebuild->rewriter;
-  bool transpose_b = attrs_bool(product->attrs, "transpose_b");
+  bool transpose_b = product_transposes(product->attrs, 1);
   Value inputs[] = {rewriter_get(rewriter, product->inputs[0]),
                     rewriter_get(rewriter, product->inputs[1]), NO_VALUE, NO_VALUE};
   inputs[2] = gets_packed(rebuild, product) ? packed_form(rebuild, product->inputs[1], transpose_b)
@@ -161,7 +172,7 @@ static Value build_dense(Rebuild *rebuild, const Node *product, Value bias) {
   inputs[3] = bias.node ? rewriter_get(rewriter, bias) : nothing(rebuild);
   rebuild->builder.origin = product->origin;
   return build(&rebuild->builder, OP_Dense, (Values){inputs, COUNT_OF(inputs)},
-               ATTRS(attr_bool("transpose_a", attrs_bool(product->attrs, "transpose_a")),
+               ATTRS(attr_bool("transpose_a", product_transposes(product->attrs, 0)),
                      attr_bool("transpose_b", transpose_b)));
 }
 
@@ -185,9 +196,9 @@ static int biased_product(const Rebuild *rebuild, const Node *sum) {
         rebuild->uses[product->id].count != 1) {
       continue;
     }
-    int64_t columns = shape_dim(&product->types[0].shape, 1);
-    if (columns > 0 && bias->rank <= 2 && shape_dim(bias, -1) == columns &&
-        shape_count(bias) == columns) {
+    int64_t columns = shape_dim(&product->types[0].shape, -1);
+    if (columns > 0 && bias->rank <= product->types[0].shape.rank &&
+        shape_dim(bias, -1) == columns && shape_count(bias) == columns) {
       return side;
     }
   }

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "tests/support/testing.h"
+#include "tests/support/operands.h"
 
 static bool is_loaded(void) {
   return dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_NOLOAD) != NULL;
@@ -23,9 +23,11 @@ static rlim_t address_space_in_use(void) {
   return strtoull(line, NULL, 10) * sysconf(_SC_PAGESIZE);
 }
 
-TEST(small_float32_products_do_without_it) {
+TEST(small_real_products_do_without_it) {
   assert_op(OP_MatMul, TEXTS("float32 [[1,2]]", "float32 [[3],[4]]"), NO_ATTRS,
             TEXTS("float32 [[11]]"));
+  assert_op(OP_MatMul, TEXTS("float64 [[1,2]]", "float64 [[3],[4]]"), NO_ATTRS,
+            TEXTS("float64 [[11]]"));
   assert_false(is_loaded());
 }
 
@@ -40,17 +42,18 @@ TEST(too_little_address_space_is_an_error) {
   assert_false(is_loaded());
 }
 
-TEST(a_float64_product_loads_it) {
-  assert_op(OP_MatMul, TEXTS("float64 [[1,2]]", "float64 [[3],[4]]"), NO_ATTRS,
-            TEXTS("float64 [[11]]"));
+TEST(a_large_float64_product_loads_it) {
+  Tensor *square = random_whole_numbers(&(Dice){1}, DTYPE_FLOAT64, &SHAPE(200, 200));
+  tensor_release(run_op(OP_MatMul, (Tensor *[]){square, square}, 2, NO_ATTRS));
+  tensor_release(square);
   assert_true(is_loaded());
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(small_float32_products_do_without_it),
+      cmocka_unit_test(small_real_products_do_without_it),
       cmocka_unit_test(too_little_address_space_is_an_error),
-      cmocka_unit_test(a_float64_product_loads_it),
+      cmocka_unit_test(a_large_float64_product_loads_it),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,11 +30,11 @@ static void begin(Fixture *fixture) {
 }
 
 /* Runs the pass, checks that the result is the same, and gives the new root. */
-static Function *finish(Fixture *fixture, Value result) {
+static Function *finish_with(Fixture *fixture, Value result, Pass pass) {
   Function *roots[2];
   Tensor *outputs[2];
   assert_ok(builder_finish(&fixture->builder, VALUES(result), &roots[0]));
-  roots[1] = after_pass(roots[0], (Pass){.run = form_dense_products});
+  roots[1] = after_pass(roots[0], pass);
   for (int i = 0; i < 2; i++) {
     assert_ok(run_function(roots[i], fixture->inputs, &outputs[i]));
   }
@@ -42,6 +42,10 @@ static Function *finish(Fixture *fixture, Value result) {
   tensor_release(outputs[0]);
   tensor_release(outputs[1]);
   return roots[1];
+}
+
+static Function *finish(Fixture *fixture, Value result) {
+  return finish_with(fixture, result, (Pass){.run = form_dense_products});
 }
 
 /* The `position`th node of this op, or NULL. */
@@ -113,9 +117,74 @@ TEST(a_product_with_another_use_keeps_its_bias_apart) {
   library_free(fixture.library);
 }
 
+static Value random_constant(Fixture *fixture, Dice *dice, const Shape *shape) {
+  Tensor *tensor = random_whole_numbers(dice, DTYPE_FLOAT32, shape);
+  assert_ok(arena_adopt_tensor(&fixture->library->arena, tensor));
+  return build_constant(&fixture->builder, tensor);
+}
+
+TEST(a_batch_shares_packed_weights_and_a_bias) {
+  Fixture fixture;
+  begin(&fixture);
+  Builder *builder = &fixture.builder;
+  Value batch = random_constant(&fixture, &(Dice){1}, &SHAPE(2, 3, 4, WIDTH));
+  Value product =
+      build_binary(builder, OP_BatchMatMulV2, batch, build_constant(builder, fixture.inputs[1]));
+  Function *root = finish(&fixture, build_add(builder, product, fixture.bias));
+  assert_null(find(root, OP_AddV2, 0));
+  assert_true(value_constant(find(root, OP_Dense, 0)->inputs[2])->count >= WIDTH * WIDTH);
+  library_free(fixture.library);
+}
+
+/* A Transpose with this result. Counts it if it takes the last axis out of the matrices. */
+static Value random_transpose(Fixture *fixture, Dice *dice, Shape result, int *unreadable) {
+  int64_t order[4] = {0};
+  for (int axis = 1; axis < 4; axis++) {
+    int other = dice_below(dice, axis + 1);
+    order[axis] = order[other];
+    order[other] = axis;
+  }
+  Shape source = result;
+  for (int axis = 0; axis < 4; axis++) {
+    source.dims[order[axis]] = result.dims[axis];
+  }
+  *unreadable += order[0] == 3 || order[1] == 3;
+  return build_binary(&fixture->builder, OP_Transpose, random_constant(fixture, dice, &source),
+                      build_vector(&fixture->builder, DTYPE_INT32, order, 4));
+}
+
+TEST(products_read_through_transposes) {
+  const int sizes[] = {0, 1, 1, 3, 8, 9, 16, 30};
+  Dice dice = {2};
+  for (int round = 0; round < 400; round++) {
+    Fixture fixture;
+    begin(&fixture);
+    int64_t size[3];
+    for (int i = 0; i < 3; i++) {
+      size[i] = sizes[dice_below(&dice, COUNT_OF(sizes))];
+    }
+    int adj_x = round % 2;
+    int adj_y = round / 2 % 2;
+    int unreadable = 0;
+    Value a = random_transpose(
+        &fixture, &dice, SHAPE(2, round % 3 ? 3 : 1, size[adj_x], size[1 - adj_x]), &unreadable);
+    Value b = random_transpose(&fixture, &dice,
+                               SHAPE(round % 5 ? 2 : 1, 3, size[1 + adj_y], size[2 - adj_y]),
+                               &unreadable);
+    Value product = build(&fixture.builder, OP_BatchMatMulV2, VALUES(a, b),
+                          ATTRS(attr_bool("adj_x", adj_x), attr_bool("adj_y", adj_y)));
+    Function *root =
+        finish_with(&fixture, product, (Pass){.each_function = form_permuted_products});
+    assert_null(find(root, OP_Transpose, unreadable));
+    library_free(fixture.library);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(an_invariant_is_packed_outside_every_loop),
+      cmocka_unit_test(a_batch_shares_packed_weights_and_a_bias),
+      cmocka_unit_test(products_read_through_transposes),
       cmocka_unit_test(uses_of_a_constant_share_one_packed_copy),
       cmocka_unit_test(a_product_with_another_use_keeps_its_bias_apart),
   };

@@ -23,7 +23,8 @@ static void gather_items(void *context, int64_t begin, int64_t end, int worker) 
     int64_t table = item == 0 ? 0 : item / job->picks;
     int64_t pick = item - table * job->picks;
     int64_t first = (table == 0 ? 0 : table / job->outer) * job->picks + pick;
-    positions_locate(&job->positions, first, first + lesser(end - item, job->picks - pick), &offsets);
+    positions_locate(&job->positions, first, first + lesser(end - item, job->picks - pick),
+                     &offsets);
     read_runs(job->output, item * offsets.width, job->params, table * job->table_size, &offsets);
   }
 }
@@ -75,7 +76,8 @@ static Status run_gather_nd(KernelCall *call) {
   if (!call->plan) {
     TRY(positions_check(&positions));
   }
-  gather((Gathering){output, params, positions, 1, positions.count}, positions.width > 0 ? positions.count : 0);
+  gather((Gathering){output, params, positions, 1, positions.count},
+         positions.width > 0 ? positions.count : 0);
   return STATUS_OK;
 }
 

@@ -14,7 +14,8 @@ bool indices_lie_in(const Tensor *indices, int64_t low, int64_t limit) {
   } room;
   Tensor extremes;
   if (indices->count > FEW && indices->dtype != DTYPE_UINT64) {
-    extremes = (Tensor){.dtype = indices->dtype, .element_size = indices->element_size, .count = 2, .data = &room};
+    extremes = (Tensor){
+        .dtype = indices->dtype, .element_size = indices->element_size, .count = 2, .data = &room};
     const ReduceLoops *loops = reduce_loops_of(indices->dtype);
     loops->reduce_rows(COMBINE_MINIMUM, tensor_at(&extremes, 0), indices->data, 1, indices->count);
     loops->reduce_rows(COMBINE_MAXIMUM, tensor_at(&extremes, 1), indices->data, 1, indices->count);
@@ -55,36 +56,38 @@ Positions positions_of(const Tensor *indices, int depth, const Tensor *tensor, c
   return positions;
 }
 
-/* Takes one more axis into account. A constant `dtype` gives a loop of its own. */
+/* A constant `dtype` or `depth` gives a loop of its own. */
 static inline __attribute__((always_inline)) void
-add_axis(const Positions *positions, DType dtype, int64_t first, int axis, Offsets *offsets) {
+locate(const Positions *positions, DType dtype, int depth, int64_t first, Offsets *offsets) {
   const Tensor *indices = positions->indices;
-  int64_t depth = positions->depth;
-  uint64_t size = (uint64_t)positions->shape->dims[axis];
-  uint64_t scale = axis == depth - 1 ? (uint64_t)positions->width : 1;
-  for (int64_t i = 0, at = first * depth + axis, count = offsets->count; i < count; i++, at += depth) {
-    uint64_t index = (uint64_t)(dtype == DTYPE_INT32   ? ((const int32_t *)indices->data)[at]
-                                : dtype == DTYPE_INT64 ? ((const int64_t *)indices->data)[at]
-                                                       : tensor_index(indices, at));
-    int64_t outer = axis > 0 ? offsets->items[i] : 0;
-    offsets->items[i] = index < size && outer >= 0 ? (int64_t)(((uint64_t)outer * size + index) * scale) : -1;
+  const void *data = indices->data;
+  Shape shape = *positions->shape;
+  uint64_t width = (uint64_t)positions->width;
+  for (int64_t i = 0, at = first * depth, count = offsets->count; i < count; i++) {
+    uint64_t offset = 0;
+    bool is_outside = false;
+    for (int axis = 0; axis < depth; axis++, at++) {
+      uint64_t index = (uint64_t)(dtype == DTYPE_INT32   ? ((const int32_t *)data)[at]
+                                  : dtype == DTYPE_INT64 ? ((const int64_t *)data)[at]
+                                                         : tensor_index(indices, at));
+      is_outside |= index >= (uint64_t)shape.dims[axis];
+      offset = offset * (uint64_t)shape.dims[axis] + index;
+    }
+    offsets->items[i] = is_outside ? -1 : (int64_t)(offset * width);
   }
 }
 
-void positions_locate(const Positions *positions, int64_t first, int64_t end, Offsets *out_offsets) {
+void positions_locate(const Positions *positions, int64_t first, int64_t end,
+                      Offsets *out_offsets) {
   out_offsets->count = (int)lesser(end - first, MOST_OFFSETS);
   out_offsets->width = positions->width;
-  if (positions->depth == 0) {
-    memset(out_offsets->items, 0, (size_t)out_offsets->count * sizeof *out_offsets->items);
-  }
-  for (int axis = 0; axis < positions->depth; axis++) {
-    if (positions->indices->dtype == DTYPE_INT32) {
-      add_axis(positions, DTYPE_INT32, first, axis, out_offsets);
-    } else if (positions->indices->dtype == DTYPE_INT64) {
-      add_axis(positions, DTYPE_INT64, first, axis, out_offsets);
-    } else {
-      add_axis(positions, DTYPE_INVALID, first, axis, out_offsets);
-    }
+  DType dtype = positions->indices->dtype;
+  if (dtype == DTYPE_INT32 && positions->depth == 1) {
+    locate(positions, DTYPE_INT32, 1, first, out_offsets);
+  } else if (dtype == DTYPE_INT64 && positions->depth == 1) {
+    locate(positions, DTYPE_INT64, 1, first, out_offsets);
+  } else {
+    locate(positions, dtype, positions->depth, first, out_offsets);
   }
 }
 
@@ -132,9 +135,12 @@ static inline __attribute__((always_inline)) void move_any_runs(Transfer transfe
   }
 }
 
-void read_runs(Tensor *target, int64_t to, const Tensor *source, int64_t from, const Offsets *offsets) {
+void read_runs(Tensor *target, int64_t to, const Tensor *source, int64_t from,
+               const Offsets *offsets) {
   if (!dtype_is_boxed(source->dtype)) {
-    move_any_runs((Transfer){tensor_at(source, from), tensor_at(target, to), source->element_size, offsets}, true);
+    move_any_runs(
+        (Transfer){tensor_at(source, from), tensor_at(target, to), source->element_size, offsets},
+        true);
     return;
   }
   for (int i = 0; i < offsets->count; i++, to += offsets->width) {
@@ -148,7 +154,8 @@ void read_runs(Tensor *target, int64_t to, const Tensor *source, int64_t from, c
 
 void write_runs(Tensor *target, const Offsets *offsets, const Tensor *source, int64_t from) {
   if (!dtype_is_boxed(source->dtype)) {
-    move_any_runs((Transfer){target->data, tensor_at(source, from), source->element_size, offsets}, false);
+    move_any_runs((Transfer){target->data, tensor_at(source, from), source->element_size, offsets},
+                  false);
     return;
   }
   for (int i = 0; i < offsets->count; i++, from += offsets->width) {

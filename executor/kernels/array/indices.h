@@ -26,8 +26,8 @@ Positions positions_of(const Tensor *indices, int depth, const Tensor *tensor, c
 /* Fails, naming the first culprit, unless each position lies in the tensor. */
 MUST_CHECK Status positions_check(const Positions *positions);
 
-/* Where some runs of `width` elements start. They are found in batches, so that each step of a gather
- * or a scatter is a tight loop over one type. */
+/* Where some runs of `width` elements start. They are found in batches, so that each step of a
+ * gather or a scatter is a tight loop over one type. */
 enum { MOST_OFFSETS = 256 };
 typedef struct {
   int count;
@@ -40,7 +40,8 @@ void positions_locate(const Positions *positions, int64_t first, int64_t end, Of
 
 /* These copy between the runs of one tensor and adjacent runs of another. A run that lies outside
  * reads as zeros, and is not written. For reading, the offsets count from element `from`. */
-void read_runs(Tensor *target, int64_t to, const Tensor *source, int64_t from, const Offsets *offsets);
+void read_runs(Tensor *target, int64_t to, const Tensor *source, int64_t from,
+               const Offsets *offsets);
 void write_runs(Tensor *target, const Offsets *offsets, const Tensor *source, int64_t from);
 
 /* The element of `operand` that is broadcast to element `index` of a tensor of shape `whole`. */

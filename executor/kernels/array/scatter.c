@@ -50,7 +50,8 @@ Status scatter_rows(Tensor *target, const Tensor *indices, const Tensor *updates
   TRY(indices_check(indices, target->shape.dims[0]));
   int64_t width = tensor_split_at(target, 0).inner;
   if (!repeats) {
-    combine_positions(&combiner, target, &(Positions){indices, &target->shape, 1, indices->count, width}, updates);
+    combine_positions(&combiner, target,
+                      &(Positions){indices, &target->shape, 1, indices->count, width}, updates);
     return STATUS_OK;
   }
   for (int64_t i = 0; i < indices->count; i++) {

@@ -78,7 +78,8 @@ static void find_extremes(void *context, int64_t begin, int64_t end, int worker)
       loops->locate_in_rows(search->extreme.how, places, start, count, (int32_t)split.size);
     } else {
       count = lesser(count, split.inner - column);
-      loops->locate_in_columns(search->extreme.how, places, start, (int32_t)split.size, count, split.inner);
+      loops->locate_in_columns(search->extreme.how, places, start, (int32_t)split.size, count,
+                               split.inner);
     }
     for (int64_t i = 0; i < count; i++) {
       tensor_set_index(search->output, item + i, places[i]);
@@ -225,7 +226,8 @@ static Status run_top_k(KernelCall *call) {
   TopSearch search = {call, length, k, .sorts_all = k >= FEWEST_SORTED && k >= length / 16};
   search.room_per_worker = search.sorts_all ? 2 * length : k + CACHE_LINE_CANDIDATES;
   Tensor *room = NULL;
-  TRY(tensor_create(DTYPE_INT64, &SHAPE(rows > 1 ? parallel_width() : 1, search.room_per_worker, 2), &room));
+  TRY(tensor_create(DTYPE_INT64, &SHAPE(rows > 1 ? parallel_width() : 1, search.room_per_worker, 2),
+                    &room));
   search.room = room->data;
   double cost = search.sorts_all ? 15 * (double)length : 0.1 * (double)length + 150 * (double)k;
   parallel_for(rows, cost, find_tops, &search);
@@ -259,32 +261,59 @@ static Status run_in_top_k(KernelCall *call) {
   return STATUS_OK;
 }
 
-/* How many of `count` sorted elements lie below `key`, or with `counts_equal` not above it. */
-static int64_t count_below(const Tensor *sorted, int64_t start, int64_t count, uint64_t key,
-                           bool counts_equal) {
-  int64_t low = 0;
-  int64_t high = count;
-  while (low < high) {
-    int64_t middle = low + (high - low) / 2;
-    uint64_t found = key_at(sorted, start + middle);
-    int64_t is_below = -(int64_t)((found < key) | (counts_equal & (found == key)));
-    low += (middle + 1 - low) & is_below; /* A branch would be mispredicted half of the time. */
-    high = middle + ((high - middle) & is_below);
+/* For each value, the number of elements in its sorted row that lie below it, or not above it. */
+typedef struct {
+  const Tensor *sorted;
+  int64_t length;
+  const Tensor *values;
+  int64_t values_per_row;
+  bool counts_equal;
+  Tensor *output;
+} Bisection;
+
+static inline bool lies_below(const Bisection *job, int64_t index, uint64_t key) {
+  uint64_t found = key_at(job->sorted, index);
+  return (found < key) | (job->counts_equal & (found == key));
+}
+
+/* Several searches go in step, with no branch, so that the CPU overlaps their loads. */
+static void bisect(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  enum { BATCH = 32 };
+  const Bisection job = *(const Bisection *)context;
+  bool is_mixed = job.sorted->dtype != job.values->dtype;
+  for (int64_t first = begin; first < end; first += BATCH) {
+    int64_t count = lesser(end - first, BATCH);
+    uint64_t keys[BATCH];
+    int64_t starts[BATCH];
+    int64_t places[BATCH];
+    for (int64_t i = 0; i < count; i++) {
+      keys[i] = is_mixed ? key_of_real(tensor_get_real(job.values, first + i))
+                         : key_at(job.values, first + i);
+      places[i] = starts[i] = (first + i) / job.values_per_row * job.length;
+    }
+    for (int64_t left = job.length; left > 0; left /= 2) {
+      for (int64_t i = 0; i < count; i++) {
+        places[i] += (left - left / 2) & -(int64_t)lies_below(&job, places[i] + left / 2, keys[i]);
+      }
+    }
+    for (int64_t i = 0; i < count; i++) {
+      tensor_set_index(job.output, first + i, places[i] - starts[i]);
+    }
   }
-  return low;
+}
+
+static void run_bisection(Bisection job) {
+  parallel_for(job.values->count, 5 + 2 * log2((double)job.length + 1), bisect, &job);
 }
 
 static Status run_bound(KernelCall *call) {
   TRY(require_ordered(call));
   TRY(kernel_output(call, 0));
+  const Tensor *sorted = call->inputs[0];
   const Tensor *values = call->inputs[1];
-  int64_t length = call->inputs[0]->shape.dims[1];
-  for (int64_t i = 0; i < values->count; i++) {
-    int64_t start = i / values->shape.dims[1] * length;
-    int64_t place = count_below(call->inputs[0], start, length, key_at(values, i),
-                                call->node->op == OP_UpperBound);
-    tensor_set_index(call->outputs[0], i, place);
-  }
+  run_bisection((Bisection){sorted, sorted->shape.dims[1], values, values->shape.dims[1],
+                            call->node->op == OP_UpperBound, call->outputs[0]});
   return STATUS_OK;
 }
 
@@ -302,10 +331,8 @@ static Status prepare_bucketize(const KernelSetup *setup, const void **out_plan)
 static Status run_bucketize(KernelCall *call) {
   TRY(kernel_output(call, 0));
   const Tensor *sorted = call->plan;
-  for (int64_t i = 0; i < call->inputs[0]->count; i++) {
-    uint64_t key = key_of_real(tensor_get_real(call->inputs[0], i));
-    tensor_set_index(call->outputs[0], i, count_below(sorted, 0, sorted->count, key, true));
-  }
+  run_bisection((Bisection){sorted, sorted->count, call->inputs[0], call->inputs[0]->count, true,
+                            call->outputs[0]});
   return STATUS_OK;
 }
 

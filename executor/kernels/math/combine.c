@@ -145,15 +145,17 @@ void combiner_reduce(const Combiner *combiner, Tensor *target, int64_t to, const
   } else if (step == 1) {
     loops->reduce_rows(combiner->how, tensor_at(target, to), tensor_at(source, from), 1, rows);
   } else {
-    loops->reduce_columns(combiner->how, tensor_at(target, to), tensor_at(source, from), rows, width, step);
+    loops->reduce_columns(combiner->how, tensor_at(target, to), tensor_at(source, from), rows,
+                          width, step);
   }
 }
 
 void combiner_apply_at(const Combiner *combiner, Tensor *target, const Offsets *offsets,
                        const Tensor *source, int64_t source_offset, int64_t source_step) {
   if (combiner->loops) {
-    combiner->loops->combine_at(combiner->how, target->data, offsets->items, tensor_at(source, source_offset),
-                                offsets->count, offsets->width, source_step);
+    combiner->loops->combine_at(combiner->how, target->data, offsets->items,
+                                tensor_at(source, source_offset), offsets->count, offsets->width,
+                                source_step);
     return;
   }
   for (int i = 0; i < offsets->count; i++, source_offset += source_step) {

@@ -7,7 +7,6 @@
 
 #include "executor/blas.h"
 #include "executor/kernel.h"
-#include "executor/kernels/math/multiply.h"
 #include "executor/threads/parallel.h"
 #include "functions/ops/families/math/matrices.h"
 
@@ -240,7 +239,7 @@ static Status run_solver(KernelCall *call, Solver *solver) {
   int64_t size = shape_dim(&call->inputs[0]->shape, -1);
   int64_t columns = solver == find_determinant ? 0 : shape_dim(&output->shape, -1);
   int64_t count = columns == 0 ? output->count : output->count / (size * columns);
-  TRY(multiply_prepare(DTYPE_FLOAT64, size | columns));
+  TRY(blas_prepare(size | columns));
   Job job = {.call = call,
              .solver = solver,
              .layout = {dtype_is_complex(output->dtype), size, columns},

@@ -1,6 +1,6 @@
 /* Chooses how to carry out a product, and shares it out among threads.
  *
- * OpenBLAS takes the products of float64 and complex types, and those of float32 that are large
+ * OpenBLAS takes the products of complex types, and those of floats that are large
  * enough for its copying of both operands to pay. Whorl's own loops take all others.
  * Each thread gets whole rows or whole columns, so no sum is split. */
 #include "executor/kernels/math/multiply.h"
@@ -9,33 +9,44 @@
 
 #include "executor/blas.h"
 #include "executor/threads/parallel.h"
+#include "executor/vector/direct/loops.h"
 #include "functions/support/arithmetic.h"
 
 enum {
-  DOT_LINES = 4, /* The most rows or columns for which dot products beat tiles. */
-  DOT_DEPTH = 8, /* The shortest run that they need. */
+  DOT_LINES = 4,               /* The most rows or columns for which dot products beat tiles. */
+  DOT_DEPTH = 8,               /* The shortest run that they need. */
+  MOST_DIRECT_STEPS = 1 << 21, /* The multiplications of float64 that need no blocking. */
   BLAS_SIZE = 128,
   BLAS_NANOSECONDS = 2000000, /* A shorter product would not repay loading it. */
   THIN_COLUMNS = 8,           /* So few half fill a register of AVX-512. */
-  FEW_SHARED_ROWS = 4,
+  FEWEST_SHARED_ROWS = 12,    /* That a thread needs to repay its reading all of b. */
   SERIAL_NANOSECONDS = 8000,
   /* A thread's share is cut further into parts of about this length, to even out the load. */
   PART_NANOSECONDS = 400000,
   GATHERED_ELEMENTS = 1 << 18,
 };
 
-Status multiply_prepare(DType dtype, int64_t size) {
-  if (size > INT32_MAX) {
-    return status_error(CODE_RESOURCE_EXHAUSTED, "a matrix cannot have 2^31 rows or columns");
-  }
-  return dtype == DTYPE_FLOAT32 || dtype_is_integer(dtype) ? STATUS_OK : blas_load();
+static bool double_suits_blas(const Product *product) {
+  double steps = (double)product->rows * (double)product->depth * (double)product->columns;
+  return product->rows > DOT_LINES && product->columns > DOT_LINES && steps > MOST_DIRECT_STEPS;
+}
+
+Status multiply_prepare(const Product *product, DType dtype) {
+  bool needs_blas =
+      dtype_is_complex(dtype) || (dtype == DTYPE_FLOAT64 && double_suits_blas(product));
+  return needs_blas
+             ? blas_prepare(product->rows | product->depth | product->columns | product->b_depth)
+             : STATUS_OK;
 }
 
 double product_cost(const Product *product, DType dtype) {
   /* A thin product is bound by its loads, and takes as long as one with a few more lines. */
   double rows = product->rows < 4 ? 4 : (double)product->rows;
   double columns = product->columns < 4 ? 4 : (double)product->columns;
-  double each = dtype == DTYPE_FLOAT32 ? 0.018 : dtype_is_integer(dtype) ? 1 : 0.08;
+  double each = dtype == DTYPE_FLOAT32    ? 0.018
+                : dtype_is_integer(dtype) ? 1
+                : dtype == DTYPE_FLOAT64  ? 0.04
+                                          : 0.16;
   return rows * columns * ((double)product->depth + 4) * each;
 }
 
@@ -84,8 +95,10 @@ static bool blas_uses_wide_vectors(void) {
 /* With AVX-512, Whorl's tiles are as quick at any size. */
 static bool float_suits_blas(const Product *product, double cost) {
   if (cpu_has_avx512() || cost < BLAS_NANOSECONDS || product->rows < BLAS_SIZE ||
-      product->columns < BLAS_SIZE || product->depth < BLAS_SIZE ||
-      !finish_does_nothing(product->finish) || !is_strided(product)) {
+      product->columns < BLAS_SIZE || product->depth < BLAS_SIZE || product->b_packed ||
+      !finish_does_nothing(product->finish) || !is_strided(product) ||
+      (product->rows | product->depth | product->columns | product->b_depth |
+       product->a_rows.stride | product->a_depth.stride | product->b_columns) > INT32_MAX) {
     return false;
   }
   Status status = blas_load();
@@ -120,11 +133,6 @@ static void multiply_by_blas(const Product *product, DType dtype) {
   if (dtype == DTYPE_FLOAT32) {
     blas()->sgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
                   product->b, b.stride, 0, product->c, c_stride);
-  } else if (dtype == DTYPE_FLOAT64 && m == 1) {
-    bool is_plain = b.transpose == CblasNoTrans;
-    blas()->dgemv(CblasRowMajor, is_plain ? CblasTrans : CblasNoTrans, is_plain ? k : n,
-                  is_plain ? n : k, 1, product->b, b.stride, product->a, product->a_depth.stride, 0,
-                  product->c, 1);
   } else if (dtype == DTYPE_FLOAT64) {
     blas()->dgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, product->a, a.stride,
                   product->b, b.stride, 0, product->c, c_stride);
@@ -184,10 +192,24 @@ static void multiply_integers(const Product *product, size_t size) {
   }
 }
 
+/* A row or a column, times a matrix that whole vectors can read. */
+static bool is_matrix_and_vector(const Product *product) {
+  if (product->b_packed || product->finish.scale || product->finish.ceiling != 0 ||
+      !is_strided(product)) {
+    return false;
+  }
+  if (product->a_depth.stride == 1 && product->b_depth == 1 && product->depth >= DOT_DEPTH) {
+    return product->rows == 1 || product->columns == 1;
+  }
+  return product->rows == 1 && product->b_columns == 1 && product->columns % THIN_COLUMNS == 0;
+}
+
 static void multiply_floats(const Product *product) {
   bool has_runs = product->a_run >= DOT_DEPTH;
-  if (product->columns <= DOT_LINES && has_runs &&
-      (product->b_depth == 1 || product->depth <= NARROW_DEPTH)) {
+  if (is_matrix_and_vector(product)) {
+    VECTOR_SELECT(direct_float32)->multiply(product);
+  } else if (product->columns <= DOT_LINES && has_runs &&
+             (product->b_depth == 1 || product->depth <= NARROW_DEPTH)) {
     VECTOR_SELECT(dot_loops)->multiply_narrow(product);
   } else if (product->rows <= DOT_LINES && has_runs && product->a_run == product->depth &&
              product->b_depth == 1 && !product->b_packed) {
@@ -200,7 +222,7 @@ static void multiply_floats(const Product *product) {
   }
 }
 
-typedef enum { BY_FLOAT_LOOPS, BY_CHANNELS, BY_BLAS, BY_INTEGER_LOOPS } Means;
+typedef enum { BY_FLOAT_LOOPS, BY_DOUBLE_LOOPS, BY_CHANNELS, BY_BLAS, BY_INTEGER_LOOPS } Means;
 
 /* How the rows or the columns are shared out. */
 typedef struct {
@@ -238,6 +260,9 @@ static void multiply_share(const Shares *shares, int64_t row_part, int64_t colum
   case BY_FLOAT_LOOPS:
     multiply_floats(&part);
     break;
+  case BY_DOUBLE_LOOPS:
+    VECTOR_SELECT(direct_float64)->multiply(&part);
+    break;
   case BY_CHANNELS:
     part.a = (const float *)part.a + column;
     VECTOR_SELECT(dot_loops)->multiply_channels(&part);
@@ -259,28 +284,36 @@ static void multiply_shares(void *context, int64_t begin, int64_t end, int worke
   }
 }
 
-/* Cuts along the longer side, so that the operand that every thread reads is the smaller one, and
- * along the other too if that leaves threads idle. */
+/* Rows stay with the thread that made them in the layer before, so only b may have to come from
+ * another core. Packed weights do not change, and each core keeps its own copy. */
+static bool is_best_cut_into_rows(const Product *product, int64_t width) {
+  double b = product->b_packed ? 0 : (double)product->depth * (double)product->columns;
+  double a_and_c = (double)product->rows * (double)(product->depth + product->columns);
+  return product->rows >= product->columns ||
+         (product->rows >= FEWEST_SHARED_ROWS * width && b <= a_and_c);
+}
+
+/* Cuts along one side, and along the other too if that leaves threads idle. */
 static void share_out(const Product *product, DType dtype, Means means, double cost) {
   int64_t width = parallel_width();
   int64_t parts = width;
-  int64_t longer = product->rows > product->columns ? product->rows : product->columns;
+  bool cuts_rows = is_best_cut_into_rows(product, width);
+  int64_t length = cuts_rows ? product->rows : product->columns;
   /* Each part copies the panels of b again, so it must keep enough rows to be worth that. */
   while (width > 1 && means != BY_BLAS && cost / parts > 2 * PART_NANOSECONDS &&
-         longer / parts > 16 * SHARED_ROWS) {
+         length / parts > 16 * SHARED_ROWS) {
     parts *= 2;
   }
-  while (cost / parts > 2 * LONGEST_CHUNK && parts < longer) {
+  while (cost / parts > 2 * LONGEST_CHUNK && parts < length) {
     parts *= 2;
   }
-  int64_t row_unit = product->rows >= 4 * SHARED_ROWS * parts ? SHARED_ROWS : FEW_SHARED_ROWS;
   Shares shares = {product, dtype, means};
-  if (product->rows >= product->columns) {
-    shares.rows = cut_into(product->rows, row_unit, parts);
+  if (cuts_rows) {
+    shares.rows = cut_into(product->rows, 1, parts);
     shares.columns = cut_into(product->columns, PACKED_COLUMNS, parts / shares.rows.parts);
   } else {
     shares.columns = cut_into(product->columns, PACKED_COLUMNS, parts);
-    shares.rows = cut_into(product->rows, row_unit, parts / shares.columns.parts);
+    shares.rows = cut_into(product->rows, 1, parts / shares.columns.parts);
   }
   parts = shares.rows.parts * shares.columns.parts;
   (means == BY_BLAS ? blas_parallel_for : parallel_for)(parts, cost / parts, multiply_shares,
@@ -334,7 +367,11 @@ void multiply_strided(const Product *product, DType dtype) {
     product = &row;
   }
   double cost = product_cost(product, dtype);
-  if (dtype != DTYPE_FLOAT32) {
+  if (dtype == DTYPE_FLOAT64 && !double_suits_blas(product) && cost < SERIAL_NANOSECONDS) {
+    VECTOR_SELECT(direct_float64)->multiply(product);
+  } else if (dtype == DTYPE_FLOAT64) {
+    share_out(product, dtype, double_suits_blas(product) ? BY_BLAS : BY_DOUBLE_LOOPS, cost);
+  } else if (dtype != DTYPE_FLOAT32) {
     share_out(product, dtype, dtype_is_integer(dtype) ? BY_INTEGER_LOOPS : BY_BLAS, cost);
   } else if (cost < SERIAL_NANOSECONDS) {
     multiply_floats(product);
@@ -398,9 +435,7 @@ static void multiply_gathered(const Product *product, DType dtype, char *room) {
 }
 
 Status multiply(const Product *product, DType dtype) {
-  if (dtype != DTYPE_FLOAT32) {
-    TRY(multiply_prepare(dtype, product->depth | product->b_depth));
-  }
+  TRY(multiply_prepare(product, dtype));
   bool is_empty = product->rows == 0 || product->columns == 0 || product->depth == 0;
   if (dtype == DTYPE_FLOAT32 || is_empty || is_strided(product)) {
     multiply_strided(product, dtype);

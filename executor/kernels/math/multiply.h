@@ -10,9 +10,9 @@
  * or a packed b, and with no depth only the bias counts. It cannot fail for float32. */
 MUST_CHECK Status multiply(const Product *product, DType dtype);
 
-/* Does what could fail for products of this type with no size or stride above `size`: they must fit
- * the ints in which OpenBLAS counts, and it must be loaded if the type needs it. */
-MUST_CHECK Status multiply_prepare(DType dtype, int64_t size);
+/* Does what could fail for products of this type and shape: they must fit the ints in which
+ * OpenBLAS counts, and it must be loaded if they need it. */
+MUST_CHECK Status multiply_prepare(const Product *product, DType dtype);
 
 /* `multiply` once that is done, for float32 or a product without offsets. It cannot fail, so
  * parallel work may call it. */

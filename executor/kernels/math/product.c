@@ -1,5 +1,5 @@
 /* Kernels of matrix products. They describe the operands, and multiply.c does the work. */
-#include "executor/kernel.h"
+#include "executor/kernels/array/strided.h"
 #include "executor/kernels/math/multiply.h"
 #include "executor/threads/parallel.h"
 #include "functions/ops/families/math/matrices.h"
@@ -13,8 +13,8 @@ static Status prepare_product(const KernelSetup *setup, const void **out_plan) {
   Attrs attrs = setup->node->attrs;
   Transposes *transposes;
   TRY(ARENA_NEW(setup->arena, &transposes, 1));
-  transposes->a = attrs_bool(attrs, "transpose_a") || attrs_bool(attrs, "adj_x");
-  transposes->b = attrs_bool(attrs, "transpose_b") || attrs_bool(attrs, "adj_y");
+  transposes->a = product_transposes(attrs, 0);
+  transposes->b = product_transposes(attrs, 1);
   *out_plan = transposes;
   return STATUS_OK;
 }
@@ -43,10 +43,11 @@ static Status run_matmul(KernelCall *call) {
   const Transposes *transposes = call->plan;
   Product product = describe(call->inputs[0], call->inputs[1], *transposes, call->outputs[0]);
   if (call->node->op == OP_Dense) {
+    product.rows = shape_product(&call->outputs[0]->shape, 0, call->outputs[0]->shape.rank - 1);
     product.b_packed = floats_unless_empty(call->inputs[2]);
     product.finish.bias = floats_unless_empty(call->inputs[3]);
   }
-  TRY(multiply_prepare(call->outputs[0]->dtype, product.rows | product.depth | product.columns));
+  TRY(multiply_prepare(&product, call->outputs[0]->dtype));
   multiply_strided(&product, call->outputs[0]->dtype);
   return STATUS_OK;
 }
@@ -69,43 +70,101 @@ static Status run_pack_weights(KernelCall *call) {
   return STATUS_OK;
 }
 
+/* Matrices, with the distance in elements between neighbours along each axis. */
 typedef struct {
-  const Tensor *a;
-  const Tensor *b;
+  const Tensor *tensor;
+  int64_t steps[MAX_RANK]; /* By the axis of the result; 0 where it is broadcast. */
+} Matrices;
+
+typedef struct {
+  Matrices a;
+  Matrices b;
   Tensor *c;
   Product first;
 } Batch;
+
+static const void *matrix_at(const Matrices *matrices, const Shape *result, int64_t index) {
+  int64_t offset = 0;
+  for (int axis = result->rank - 3; axis > 0; axis--) {
+    offset += index % result->dims[axis] * matrices->steps[axis];
+    index /= result->dims[axis];
+  }
+  return tensor_at(matrices->tensor, offset + index * matrices->steps[0]);
+}
 
 static void multiply_matrices(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const Batch *batch = context;
   Product product = batch->first;
   for (int64_t i = begin; i < end; i++) {
-    int64_t a_index = matrices_source(&batch->a->shape, &batch->c->shape, i);
-    int64_t b_index = matrices_source(&batch->b->shape, &batch->c->shape, i);
-    product.a = tensor_at(batch->a, a_index * product.rows * product.depth);
-    product.b = tensor_at(batch->b, b_index * product.depth * product.columns);
+    product.a = matrix_at(&batch->a, &batch->c->shape, i);
+    product.b = matrix_at(&batch->b, &batch->c->shape, i);
     product.c = tensor_at(batch->c, i * product.rows * product.columns);
     multiply_strided(&product, batch->c->dtype);
   }
 }
 
-static Status multiply_batch(const Tensor *a, const Tensor *b, Transposes transposes, Tensor *c) {
-  Batch batch = {a, b, c, describe(a, b, transposes, c)};
-  Product *first = &batch.first;
-  int64_t count = c->count / (first->rows * first->columns);
-  if (!transposes.a && b->count == first->depth * first->columns) {
-    /* One b serves all, so the matrices of a are just more rows. */
-    first->rows *= count;
-    count = 1;
-  }
-  TRY(multiply_prepare(c->dtype, first->rows | first->depth | first->columns));
+static Status run_batch(Batch *batch) {
+  int64_t count = batch->c->count / (batch->first.rows * batch->first.columns);
+  TRY(multiply_prepare(&batch->first, batch->c->dtype));
   if (count < parallel_width()) {
-    multiply_matrices(&batch, 0, count, 0);
+    multiply_matrices(batch, 0, count, 0);
   } else {
-    parallel_for(count, product_cost(first, c->dtype) + 30, multiply_matrices, &batch);
+    parallel_for(count, product_cost(&batch->first, batch->c->dtype) + 30, multiply_matrices,
+                 batch);
   }
   return STATUS_OK;
+}
+
+/* Axis i is the tensor's axis order[i], or without an order the one as far from its end. */
+static Matrices matrices_of(const Tensor *tensor, const int64_t *order, int rank) {
+  Matrices matrices = {tensor};
+  int64_t steps[MAX_RANK];
+  tensor_steps(tensor, steps);
+  for (int axis = rank - tensor->shape.rank; axis < rank; axis++) {
+    int64_t own = order ? order[axis] : axis - rank + tensor->shape.rank;
+    matrices.steps[axis] = axis < rank - 2 && tensor->shape.dims[own] == 1 ? 0 : steps[own];
+  }
+  return matrices;
+}
+
+static Status multiply_batch(const Tensor *a, const Tensor *b, Transposes transposes, Tensor *c) {
+  Batch batch = {matrices_of(a, NULL, c->shape.rank), matrices_of(b, NULL, c->shape.rank), c,
+                 describe(a, b, transposes, c)};
+  if (!transposes.a && b->count == batch.first.depth * batch.first.columns) {
+    /* One b serves all, so the matrices of a are just more rows. */
+    batch.first.rows = c->count / batch.first.columns;
+  }
+  return run_batch(&batch);
+}
+
+static Status prepare_orders(const KernelSetup *setup, const void **out_plan) {
+  const int64_t **orders;
+  TRY(ARENA_NEW(setup->arena, &orders, 2));
+  orders[0] = attrs_find(setup->node->attrs, "order_a")->integers;
+  orders[1] = attrs_find(setup->node->attrs, "order_b")->integers;
+  *out_plan = orders;
+  return STATUS_OK;
+}
+
+static Status run_permuted_product(KernelCall *call) {
+  TRY(kernel_output(call, 0));
+  Tensor *c = call->outputs[0];
+  const int64_t *const *orders = call->plan;
+  int last = c->shape.rank - 1;
+  Batch batch = {matrices_of(call->inputs[0], orders[0], last + 1),
+                 matrices_of(call->inputs[1], orders[1], last + 1), c};
+  int64_t depth = call->inputs[0]->shape.dims[orders[0][last]];
+  batch.first = (Product){.rows = c->shape.dims[last - 1],
+                          .depth = depth,
+                          .columns = c->shape.dims[last],
+                          .a_rows = {batch.a.steps[last - 1]},
+                          .a_depth = {batch.a.steps[last]},
+                          .a_run = batch.a.steps[last] == 1 ? depth : 1,
+                          .b_depth = batch.b.steps[last - 1],
+                          .b_columns = batch.b.steps[last],
+                          .c_rows = {c->shape.dims[last]}};
+  return c->count > 0 ? run_batch(&batch) : STATUS_OK;
 }
 
 /* A reference to the elements that an operand's adjoint is the transpose of. */
@@ -144,6 +203,7 @@ static Status run_batch_matmul(KernelCall *call) {
 const Kernel product_kernels[] = {
     {OP_MatMul, run_matmul, prepare_product, KERNEL_WIDENS_HALVES},
     {OP_Dense, run_matmul, prepare_product},
+    {OP_PermutedProduct, run_permuted_product, prepare_orders},
     {OP_PackWeights, run_pack_weights, prepare_product},
     {OP_BatchMatMulV2, run_batch_matmul, prepare_product, KERNEL_WIDENS_HALVES},
     {0},

@@ -25,7 +25,8 @@ typedef struct {
 
 /* Reduces `rows` rows of `width` columns, from element `from` of the source on. */
 static void reduce_block(const Pass *pass, int64_t to, int64_t from, int64_t rows, int64_t width) {
-  combiner_reduce(&pass->combiner, pass->target, to, pass->source, from, rows, width, pass->split.inner);
+  combiner_reduce(&pass->combiner, pass->target, to, pass->source, from, rows, width,
+                  pass->split.inner);
 }
 
 /* An item is one outer position. */

@@ -92,7 +92,8 @@ static void count_rows(const Tensor *values, const Tensor *weights, const Tensor
     for (int k = 0; row > 0 && k < offsets.count; k++) {
       offsets.items[k] += offsets.items[k] < 0 ? 0 : row * bins;
     }
-    combiner_apply_at(combiner, output, &offsets, weights ? weights : one, weights ? i : 0, weights != NULL);
+    combiner_apply_at(combiner, output, &offsets, weights ? weights : one, weights ? i : 0,
+                      weights != NULL);
   }
 }
 
@@ -106,13 +107,15 @@ static Status run_bincount(KernelCall *call) {
   bool may_be_negative = !indices_lie_in(values, 0, INT64_MAX);
   for (int64_t i = 0; may_be_negative && i < values->count; i++) {
     if (tensor_index(values, i) < 0) {
-      return status_invalid("values must not be negative, but one is %" PRId64, tensor_index(values, i));
+      return status_invalid("values must not be negative, but one is %" PRId64,
+                            tensor_index(values, i));
     }
   }
   TRY(tensor_create_zeroed(weights->dtype, &call->types[0].shape, &call->outputs[0]));
   Tensor *one;
   TRY(tensor_create_scalar(weights->dtype, 1, &one));
-  count_rows(values, is_binary || weights->count == 0 ? NULL : weights, one, &combiner, call->outputs[0]);
+  count_rows(values, is_binary || weights->count == 0 ? NULL : weights, one, &combiner,
+             call->outputs[0]);
   tensor_release(one);
   return STATUS_OK;
 }

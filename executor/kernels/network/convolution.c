@@ -13,6 +13,7 @@
 #include "executor/kernels/network/channels.h"
 #include "executor/kernels/network/depthwise.h"
 #include "executor/threads/parallel.h"
+#include "functions/support/arithmetic.h"
 
 /* Images with their channels last, which have `steps` elements between neighbours. */
 typedef struct {
@@ -151,7 +152,8 @@ typedef struct {
   DType dtype;
   int64_t group_inputs; /* Channels. */
   int64_t group_outputs;
-  Finish finish; /* Of the forward pass. */
+  Finish finish; /* Of the forward pass, like the next. */
+  const float *packed_filter;
   Scratch scratch;
 } Job;
 
@@ -230,6 +232,7 @@ static Status convolve(Job *job, Tensor *input, Tensor *filter, Tensor *output) 
     Product product;
     TRY(describe_patches(job, input, &product));
     product.b = filter->data;
+    product.b_packed = job->convolution.groups == 1 ? job->packed_filter : NULL;
     product.finish = job->finish;
     product.c = working->data;
     TRY(multiply_groups(job, product, job->group_inputs));
@@ -401,11 +404,47 @@ static Status differentiate_input(Job *job, Tensor *filter, Tensor *gradient, Te
   return STATUS_OK;
 }
 
+typedef struct {
+  Convolution convolution;
+  const float *packed_filter; /* Or NULL. */
+} Plan;
+
+/* Few windows would spend much of their time on copying panels of the filter. */
+static bool is_worth_packing(const Node *node, const Convolution *convolution) {
+  enum { MANY_WINDOWS = 2048, SMALL_FILTER = 4096, FEW_COLUMNS = 16, HUGE_FILTER = 1 << 23 };
+  bool is_forward =
+      node->op == OP_Conv2D || node->op == OP_Conv3D || node->op == OP_ConvolutionLayer;
+  const Tensor *filter = is_forward ? value_constant(node->inputs[1]) : NULL;
+  if (!filter || filter->dtype != DTYPE_FLOAT32 || convolution->is_depthwise ||
+      filter->count <= SMALL_FILTER || filter->count >= HUGE_FILTER) {
+    return false;
+  }
+  int64_t columns = shape_dim(&filter->shape, -1);
+  return columns > FEW_COLUMNS && shape_count(&node->types[0].shape) / columns < MANY_WINDOWS;
+}
+
 static Status prepare_convolution(const KernelSetup *setup, const void **out_plan) {
-  Convolution *convolution;
-  TRY(ARENA_NEW(setup->arena, &convolution, 1));
-  *out_plan = convolution;
-  return convolution_begin(setup->node, convolution);
+  Plan *plan;
+  TRY(ARENA_NEW(setup->arena, &plan, 1));
+  *out_plan = plan;
+  TRY(convolution_begin(setup->node, &plan->convolution));
+  if (!is_worth_packing(setup->node, &plan->convolution)) {
+    return STATUS_OK;
+  }
+  const Tensor *filter = value_constant(setup->node->inputs[1]);
+  int64_t columns = shape_dim(&filter->shape, -1);
+  Product product = {.depth = filter->count / columns,
+                     .columns = columns,
+                     .b = filter->data,
+                     .b_depth = columns,
+                     .b_columns = 1};
+  Tensor *packed;
+  TRY(tensor_create(DTYPE_FLOAT32,
+                    &SHAPE(divide_up(columns, PACKED_COLUMNS), product.depth, PACKED_COLUMNS),
+                    &packed));
+  multiply_pack(&product, packed->data);
+  plan->packed_filter = packed->data;
+  return arena_adopt_tensor(setup->arena, packed);
 }
 
 static Finish finish_of(const KernelCall *call) {
@@ -429,8 +468,9 @@ static Status run_pass(KernelCall *call, Pass *pass, Tensor *first, Tensor *seco
     memset(output->data, 0, tensor_byte_size(output));
     return STATUS_OK;
   }
-  Job job = {
-      .convolution = *(const Convolution *)call->plan, .dtype = output->dtype, .finish = finish};
+  const Plan *plan = call->plan;
+  Job job = {plan->convolution, output->dtype, .finish = finish,
+             .packed_filter = plan->packed_filter};
   TRY(convolution_fit(&job.convolution, images, filter));
   job.group_inputs = job.convolution.window.channels / job.convolution.groups;
   job.group_outputs = job.convolution.output_channels / job.convolution.groups;

@@ -1,5 +1,5 @@
-/* The inner loops of reductions, searches and scatters, for each real type but the 16-bit floats. Sums of floats are
- * pairwise over blocks, so their error grows with the logarithm of the count. */
+/* The inner loops of reductions, searches and scatters, for each real type but the 16-bit floats.
+ * Sums of floats are pairwise over blocks, so their error grows with the logarithm of the count. */
 #ifndef WHORL_EXECUTOR_VECTOR_REDUCE_LOOPS_H
 #define WHORL_EXECUTOR_VECTOR_REDUCE_LOOPS_H
 
@@ -31,9 +31,10 @@ typedef struct {
    * and those of the target at `offsets`. A negative offset skips its run. */
   void (*combine_at)(Combine how, void *target, const int64_t *offsets, const void *source,
                      int64_t rows, int64_t width, int64_t step);
-  /* Like reduce_rows and reduce_columns for a minimum or a maximum, but gives where it first occurs.
-   * NaNs are passed over, and all NaNs give 0. */
-  void (*locate_in_rows)(Combine how, int32_t *places, const void *source, int64_t rows, int32_t width);
+  /* Like reduce_rows and reduce_columns for a minimum or a maximum, but gives where it first
+   * occurs. NaNs are passed over, and all NaNs give 0. */
+  void (*locate_in_rows)(Combine how, int32_t *places, const void *source, int64_t rows,
+                         int32_t width);
   void (*locate_in_columns)(Combine how, int32_t *places, const void *source, int32_t rows,
                             int64_t width, int64_t step);
   /* The place of the first element that is not at most `*bound`, or else `count`. */

@@ -6,11 +6,10 @@
 #ifndef WHORL_EXECUTOR_VECTOR_REDUCE_TEMPLATE_H
 #define WHORL_EXECUTOR_VECTOR_REDUCE_TEMPLATE_H
 
-#include <string.h>
-
 #include "executor/vector/reduce/loops.h"
 
 #ifdef WHORL_BUILDING_AVX2
+#include <immintrin.h>
 #define VECTOR_BYTES 32
 #else
 #define VECTOR_BYTES 16
@@ -29,13 +28,14 @@ typedef Element Vector
     __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Element)), may_alias));
 typedef Wrapping WrappingVector __attribute__((vector_size(VECTOR_BYTES)));
 typedef Bits Mask __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t Words __attribute__((vector_size(VECTOR_BYTES)));
 
 enum {
   LANES = VECTOR_BYTES / sizeof(Element),
   GROUP = 4 * LANES,        /* Four accumulators hide the latency of an addition. */
   BLOCK_WIDTH = 64 * GROUP, /* The longest run that is summed in order. */
   BLOCK_ROWS = 32,
-  LONG_ROW = 24,
+  SHORT_ROW = 16 * LANES,
   STRIP_WIDTH = 1024 / sizeof(Element), /* Of the partial rows that wait on the stack. */
 };
 
@@ -115,16 +115,22 @@ static void combine_at(Combine how, void *target, const int64_t *offsets, const 
   }
 }
 
+/* Folds the upper half onto the lower, again and again, without leaving the registers. */
 SPECIALISED Element reduce_lanes(Combine how, Vector vector) {
-  Element lanes[LANES];
-  *(Vector *)lanes = vector;
-#pragma GCC unroll 5
-  for (int half = LANES / 2; half > 0; half /= 2) {
-    for (int i = 0; i < half; i++) {
-      lanes[i] = combine_elements(how, lanes[i], lanes[i + half]);
-    }
+  Words words = (Words)vector;
+#ifdef WHORL_BUILDING_AVX2
+  words = (Words)combine_vectors(how, vector,
+                                 (Vector)__builtin_shufflevector(words, words, 2, 3, 0, 1));
+  vector = combine_vectors(how, (Vector)words,
+                           (Vector)__builtin_shufflevector(words, words, 1, 0, 3, 2));
+#else
+  vector = combine_vectors(how, vector, (Vector)__builtin_shufflevector(words, words, 1, 0));
+#endif
+#pragma GCC unroll 3
+  for (int bytes = 4; bytes >= (int)sizeof(Element); bytes /= 2) {
+    vector = combine_vectors(how, vector, (Vector)((Words)vector >> 8 * bytes));
   }
-  return lanes[0];
+  return vector[0];
 }
 
 /* Reduces a whole number of vectors, at least one, to one. */
@@ -211,6 +217,10 @@ SPECIALISED void reduce_few_rows(Combine how, Element *target, const Element *so
   for (; done + GROUP <= width; done += GROUP) {
     reduce_column_group(how, target + done, source + done, rows, step, 4);
   }
+  if (done + 2 * LANES <= width) {
+    reduce_column_group(how, target + done, source + done, rows, step, 2);
+    done += 2 * LANES;
+  }
   for (; done < width; done += LANES) {
     int64_t column = done + LANES <= width ? done : width - LANES; /* The last one overlaps. */
     reduce_column_group(how, target + column, source + column, rows, step, 1);
@@ -234,14 +244,20 @@ static void reduce_columns(Combine how, void *target, const void *source, int64_
   }
 }
 
-SPECIALISED bool has_any(Mask mask) {
-  uint64_t words[VECTOR_BYTES / sizeof(uint64_t)];
-  memcpy(words, &mask, sizeof words);
-  uint64_t any = 0;
-  for (size_t i = 0; i < VECTOR_BYTES / sizeof(uint64_t); i++) {
-    any |= words[i];
-  }
-  return any != 0;
+/* The first lane that is set, or LANES. */
+SPECIALISED int first_lane(Mask mask) {
+#ifdef WHORL_BUILDING_AVX2
+  uint64_t bytes = (uint32_t)_mm256_movemask_epi8((__m256i)mask);
+  return __builtin_ctzll(bytes | UINT64_C(1) << VECTOR_BYTES) / (int)sizeof(Element);
+#else
+  Words words = (Words)mask;
+  int bit = words[0] ? __builtin_ctzll(words[0]) : words[1] ? 64 + __builtin_ctzll(words[1]) : 128;
+  return bit / (8 * (int)sizeof(Element));
+#endif
+}
+
+SPECIALISED Mask matches(bool wants_equal, const Element *source, Element bound) {
+  return wants_equal ? (Mask)(load(source) == bound) : ~(Mask)(load(source) <= bound);
 }
 
 /* The first element that equals `bound`, or else the first that is not at most `bound`. */
@@ -249,11 +265,11 @@ SPECIALISED int64_t find_first(bool wants_equal, const Element *source, int64_t 
                                Element bound) {
   int64_t done = 0;
   for (; done + 2 * LANES <= count; done += 2 * LANES) {
-    Vector a = load(source + done);
-    Vector b = load(source + done + LANES);
-    if (has_any(wants_equal ? (Mask)((a == bound) | (b == bound))
-                            : (Mask) ~((a <= bound) & (b <= bound)))) {
-      break;
+    Mask low = matches(wants_equal, source + done, bound);
+    Mask high = matches(wants_equal, source + done + LANES, bound);
+    if (first_lane(low | high) < LANES) {
+      int lane = first_lane(low);
+      return done + lane + (lane == LANES) * first_lane(high);
     }
   }
   while (done < count && (wants_equal ? source[done] != bound : source[done] <= bound)) {
@@ -272,7 +288,8 @@ SPECIALISED bool beats(Combine how, Element value, Element best) {
   return (value == same) & !(how == COMBINE_MINIMUM ? value >= best : value <= best);
 }
 
-SPECIALISED int32_t locate_one_by_one(Combine how, const Element *source, int32_t count, int64_t step) {
+SPECIALISED int32_t locate_one_by_one(Combine how, const Element *source, int32_t count,
+                                      int64_t step) {
   Element best = source[0];
   int32_t place = 0;
   for (int32_t i = 1; i < count; i++) {
@@ -283,21 +300,43 @@ SPECIALISED int32_t locate_one_by_one(Combine how, const Element *source, int32_
   return place;
 }
 
-/* The extreme of a long row is quick to find, and then so is its place, unless it is a NaN. */
+/* For a row of at least one vector. The last overlaps, and no branch depends on the elements. */
+SPECIALISED int32_t locate_in_short_row(Combine how, const Element *source, int32_t width) {
+  Vector extremes = load(source + width - LANES);
+  for (int32_t i = 0; i < width - LANES; i += LANES) {
+    extremes = combine_vectors(how, extremes, load(source + i));
+  }
+  Element extreme = reduce_lanes(how, extremes);
+  int32_t place = width - LANES + first_lane(matches(true, source + width - LANES, extreme));
+  for (int32_t i = (width - 1) / LANES * LANES - LANES; i >= 0; i -= LANES) {
+    int lane = first_lane(matches(true, source + i, extreme));
+    place ^= (place ^ (i + lane)) & -(lane < LANES);
+  }
+  return place;
+}
+
+/* The extreme of a row is quick to find, and then so is its place, unless it is a NaN. */
+SPECIALISED void locate_row_by_row(Combine how, int32_t *places, const Element *source,
+                                   int64_t rows, int32_t width) {
+  for (int64_t row = 0; row < rows; row++, source += width) {
+    int32_t place = width;
+    if (width > SHORT_ROW) {
+      Element extreme;
+      reduce_rows(how, &extreme, source, 1, width);
+      place = (int32_t)find_first(true, source, width, extreme);
+    } else if (width >= LANES) {
+      place = locate_in_short_row(how, source, width);
+    }
+    places[row] = place < width ? place : locate_one_by_one(how, source, width, 1);
+  }
+}
+
 static void locate_in_rows(Combine how, int32_t *places, const void *source, int64_t rows,
                            int32_t width) {
-  const Element *start = source;
-  for (int64_t row = 0; row < rows; row++, start += width) {
-    places[row] = width;
-    if (width >= LONG_ROW) {
-      Element extreme;
-      reduce_rows(how, &extreme, start, 1, width);
-      places[row] = (int32_t)find_first(true, start, width, extreme);
-    }
-    if (places[row] == width) {
-      places[row] = how == COMBINE_MINIMUM ? locate_one_by_one(COMBINE_MINIMUM, start, width, 1)
-                                           : locate_one_by_one(COMBINE_MAXIMUM, start, width, 1);
-    }
+  if (how == COMBINE_MINIMUM) {
+    locate_row_by_row(COMBINE_MINIMUM, places, source, rows, width);
+  } else {
+    locate_row_by_row(COMBINE_MAXIMUM, places, source, rows, width);
   }
 }
 
@@ -350,7 +389,10 @@ static void locate_in_columns(Combine how, int32_t *places, const void *source, 
   }
 }
 
-#define REDUCE_LOOPS \
-  {combine, reduce_rows, reduce_columns, combine_at, locate_in_rows, locate_in_columns, find_above}
+#define REDUCE_LOOPS                                                                               \
+  {                                                                                                \
+    combine, reduce_rows, reduce_columns, combine_at, locate_in_rows, locate_in_columns,           \
+        find_above                                                                                 \
+  }
 
 #endif

@@ -2,6 +2,7 @@
  * small whole numbers, so every order of summing gives the same bits. */
 #include "executor/kernels/math/multiply.h"
 #include "executor/threads/team.h"
+#include "executor/vector/direct/loops.h"
 #include "tests/support/operands.h"
 
 typedef struct {
@@ -105,6 +106,21 @@ TEST(dots_cover_every_edge) {
   }
 }
 
+TEST(direct_products_cover_every_edge) {
+  const DirectLoops *variants[] = {&direct_float32_baseline, VECTOR_SELECT(direct_float32),
+                                   &direct_float64_baseline, VECTOR_SELECT(direct_float64)};
+  Dice dice = {5};
+  for (int i = 0; i < 800; i++) {
+    bool is_wide = i % 4 >= 2;
+    int rows = is_wide && dice_below(&dice, 2) ? 1 + dice_below(&dice, 20) : 1;
+    int depth = 1 + dice_below(&dice, i % 11 ? 30 : 600);
+    int columns = 1 + dice_below(&dice, rows > 1 ? 18 : 150);
+    Trial trial = make_trial(&dice, is_wide ? DTYPE_FLOAT64 : DTYPE_FLOAT32, rows, depth, columns);
+    variants[i % 4]->multiply(&trial.product);
+    finish_trial(&trial);
+  }
+}
+
 TEST(each_type_and_size_finds_a_means) {
   const DType dtypes[] = {DTYPE_FLOAT32, DTYPE_FLOAT64, DTYPE_INT16, DTYPE_INT32, DTYPE_INT64};
   const int sizes[] = {0, 1, 1, 2, 4, 9, 35};
@@ -199,6 +215,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(tiles_cover_every_edge),
       cmocka_unit_test(dots_cover_every_edge),
+      cmocka_unit_test(direct_products_cover_every_edge),
       cmocka_unit_test(each_type_and_size_finds_a_means),
       cmocka_unit_test(shares_leave_no_seam),
       cmocka_unit_test(matmul_transposes_and_checks),

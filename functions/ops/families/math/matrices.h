@@ -2,7 +2,14 @@
 #ifndef WHORL_FUNCTIONS_OPS_FAMILIES_MATH_MATRICES_H
 #define WHORL_FUNCTIONS_OPS_FAMILIES_MATH_MATRICES_H
 
+#include "functions/ops/attr.h"
 #include "functions/support/shape.h"
+
+/* Whether a product of any kind transposes its left (0) or its right (1) operand. */
+static inline bool product_transposes(Attrs attrs, int side) {
+  return side == 0 ? attrs_bool(attrs, "transpose_a") || attrs_bool(attrs, "adj_x")
+                   : attrs_bool(attrs, "transpose_b") || attrs_bool(attrs, "adj_y");
+}
 
 /* The axes before the matrices. The rank of `shape` is unknown or at least 2. */
 static inline Shape matrices_batch(const Shape *shape) {

@@ -28,19 +28,36 @@ Status infer_matmul(Inference *inference) {
   return STATUS_OK;
 }
 
-Status infer_batch_matmul(Inference *inference) {
-  Attrs attrs = inference->node->attrs;
-  TRY(input_require_rank_at_least(inference, 0, 2));
-  TRY(input_require_rank_at_least(inference, 1, 2));
-  const Shape *x = input_shape(inference, 0);
-  const Shape *y = input_shape(inference, 1);
+static Status multiply_batches(const Shape *x, bool transpose_x, const Shape *y, bool transpose_y,
+                               Inference *inference) {
   Shape x_batch = matrices_batch(x);
   Shape y_batch = matrices_batch(y);
   Shape output;
   TRY(status_prefix(shape_broadcast(&x_batch, &y_batch, &output), "the batches of matrices"));
-  TRY(append_product(x, attrs_bool(attrs, "adj_x"), y, attrs_bool(attrs, "adj_y"), &output));
+  TRY(append_product(x, transpose_x, y, transpose_y, &output));
   inference->outputs[0].shape = output;
   return STATUS_OK;
+}
+
+Status infer_batch_matmul(Inference *inference) {
+  Attrs attrs = inference->node->attrs;
+  TRY(input_require_rank_at_least(inference, 0, 2));
+  TRY(input_require_rank_at_least(inference, 1, 2));
+  return multiply_batches(input_shape(inference, 0), product_transposes(attrs, 0),
+                          input_shape(inference, 1), product_transposes(attrs, 1), inference);
+}
+
+Status infer_permuted_product(Inference *inference) {
+  Shape shapes[2];
+  for (int side = 0; side < 2; side++) {
+    const Attr *order = attrs_find(inference->node->attrs, side == 0 ? "order_a" : "order_b");
+    TRY(input_require_rank(inference, side, order->count));
+    shapes[side].rank = order->count;
+    for (int axis = 0; axis < order->count; axis++) {
+      shapes[side].dims[axis] = shape_dim(input_shape(inference, side), (int)order->integers[axis]);
+    }
+  }
+  return multiply_batches(&shapes[0], false, &shapes[1], false, inference);
 }
 
 void expand_batch_matmul(Builder *builder, const Node *node, Value *outputs) {

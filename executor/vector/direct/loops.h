@@ -1,0 +1,16 @@
+/* Products that read their operands where they lie and prepare nothing. They suit a matrix times a
+ * vector, where each element is used once, and matrices that stay in the cache. */
+#ifndef WHORL_EXECUTOR_VECTOR_DIRECT_LOOPS_H
+#define WHORL_EXECUTOR_VECTOR_DIRECT_LOOPS_H
+
+#include "executor/vector/product_loops.h"
+
+/* No size may be zero. There are no offsets and no packed b, and of a finish only the bias. */
+typedef struct {
+  void (*multiply)(const Product *product);
+} DirectLoops;
+
+VECTOR_DECLARE(DirectLoops, direct_float32); /* Only for one row or one column. */
+VECTOR_DECLARE(DirectLoops, direct_float64);
+
+#endif
