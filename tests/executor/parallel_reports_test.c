@@ -15,11 +15,15 @@ static int free_sketch(void **state) {
 }
 
 /* The body of a loop named "outer", whose one variable starts as `x`. */
-static Builder *begin_loop(int trips) {
+static Builder *begin_loop_on(Shape shape, int trips) {
   Builder *builder = sketch_begin(&sketch);
-  x = sketch_random_input(&sketch, SHAPE(4));
+  x = sketch_random_input(&sketch, shape);
   name_next_nodes(builder, "outer");
   return counted_loop_begin(&loop, builder, trips, VALUES(x));
+}
+
+static Builder *begin_loop(int trips) {
+  return begin_loop_on(SHAPE(4), trips);
 }
 
 static Function *finish_with(Value term) {
@@ -111,10 +115,8 @@ TEST(a_trace_hides_the_branches_that_the_optimiser_adds) {
 }
 
 TEST(a_profile_counts_what_all_threads_did) {
-  Builder *body = begin_loop(100);
-  /* A node on small tensors would be too quick to time. */
-  Value wide = build_binary(body, OP_Tile, x, INT32_VECTOR(body, 200));
-  Function *function = finish_with(build_churn(body, wide, loop.counter));
+  Builder *body = begin_loop_on(SHAPE(600), 100); /* Nodes on small tensors are not timed. */
+  Function *function = finish_with(build_churn(body, x, loop.counter));
   const char *profile = profile_of(function, 3);
   assert_contains(profile, "with 3 threads\n");
   assert_contains(profile, "       1         100  loop 'outer'\n    ");
