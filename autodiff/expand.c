@@ -30,12 +30,7 @@ static bool replace_composite(Rewriter *rewriter, const Node *node, void *contex
   if (!is_active_composite(context, node)) {
     return false;
   }
-  Value *inputs = rewriter_inputs(rewriter, node);
-  rewriter_enter(rewriter, node);
-  Values values = {inputs, inputs ? node->input_count : 0};
-  rewriter->builder->expands = true;
-  rewriter_leave(rewriter, node, build_node(rewriter->builder, node->op, values, node->attrs));
-  rewriter->builder->expands = false;
+  rewriter_expand(rewriter, node);
   return true;
 }
 

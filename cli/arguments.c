@@ -37,6 +37,7 @@ static const struct {
     [OPTION_THREADS] = {"--threads", VALUE_COUNT, true},
     [OPTION_NATIVE] = {"--native", VALUE_NONE, true},
     [OPTION_NO_NATIVE] = {"--no-native", VALUE_NONE, true},
+    [OPTION_NO_OPTIMIZE] = {"--no-optimize", VALUE_NONE, true},
     [OPTION_TIMEOUT] = {"--timeout", VALUE_SECONDS, true},
     [OPTION_MEMORY_LIMIT] = {"--memory-limit", VALUE_BYTES, true},
     [OPTION_CALL_DEPTH] = {"--call-depth", VALUE_COUNT, true},

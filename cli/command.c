@@ -24,6 +24,7 @@ whorl_session *open_session(const Arguments *arguments, const whorl_graph *graph
   whorl_session *session = whorl_session_create(graph);
   whorl_session_set_threads(session, (int32_t)option_number(arguments, OPTION_THREADS, 0));
   whorl_session_set_native(session, native_mode(arguments));
+  whorl_session_set_optimize(session, !has_option(arguments, OPTION_NO_OPTIMIZE));
   whorl_session_set_time_limit(session, option_number(arguments, OPTION_TIMEOUT, 0));
   whorl_session_set_memory_limit(session,
                                  (int64_t)option_number(arguments, OPTION_MEMORY_LIMIT, 0));

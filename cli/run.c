@@ -31,6 +31,7 @@ static const char HELP[] =
     "  --threads N          use at most N threads (default: the CPUs available)\n"
     "  --native             compile to machine code at once (default: when a run proves long)\n"
     "  --no-native          never start a C compiler, nor load what one has made\n"
+    "  --no-optimize        run each node as it was written, to rule out the optimiser\n"
     "  --timeout SECONDS    stop a step that takes longer, and say where it was\n"
     "  --memory-limit SIZE  stop a step whose tensors need more, such as 500M or 2G\n"
     "  --call-depth N       allow N calls inside one another (default: 100000)\n"

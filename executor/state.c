@@ -25,6 +25,7 @@ typedef struct IdlePool {
 
 struct State {
   Host host;
+  atomic_bool doubts_hints;
   pthread_mutex_t lock;
   Arena arena;
   Table by_name;
@@ -51,6 +52,14 @@ void state_free(State *state) {
   arena_free(&state->arena);
   pthread_mutex_destroy(&state->lock);
   memory_free(state);
+}
+
+void state_doubt_hints(State *state) {
+  atomic_store(&state->doubts_hints, true);
+}
+
+bool state_doubts_hints(const State *state) {
+  return atomic_load(&state->doubts_hints);
 }
 
 const Host *state_host(const State *state) {

@@ -25,6 +25,12 @@ void state_free(State *state);
 
 const Host *state_host(const State *state);
 
+/* To TensorFlow, the shape that a variable or a list's read declares is only a hint. Programs rely
+ * on it for speed, and check it. Whoever finds that a shape defies its hint says so here, and the
+ * session compiles without hints from then on. */
+void state_doubt_hints(State *state);
+bool state_doubts_hints(const State *state);
+
 typedef Status ObjectFactory(const void *argument, Object **out_object);
 
 /* The object of this class and name, made by `create(argument)` if there is none yet. It is

@@ -45,6 +45,13 @@ void whorl_session_set_native(whorl_session *session, int32_t native) {
   }
 }
 
+void whorl_session_set_optimize(whorl_session *session, int32_t optimize) {
+  if (session) {
+    session_lock_settings(session->session)->as_written = optimize == 0;
+    session_unlock_settings(session->session);
+  }
+}
+
 void whorl_session_await_native(whorl_session *session) {
   if (session) {
     session_await_native(session->session);

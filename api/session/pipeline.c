@@ -33,6 +33,8 @@ static const Pass ordering[] = {
     {0},
 };
 
+static const Pass no_rewrites[] = {{.each_function = expand_composites}, {.group = ordering}, {0}};
+
 static const Pass rewrites[] = {
     {.group = ordering},
     {"inline", .run = inline_calls},
@@ -100,7 +102,7 @@ Status pipeline_differentiate(Pipeline *pipeline) {
 
 Status pipeline_optimize(Pipeline *pipeline) {
   pipeline->evaluate = kernel_evaluate;
-  return run_passes(pipeline, pipeline->as_written ? ordering : optimizing);
+  return run_passes(pipeline, pipeline->as_written ? no_rewrites : optimizing);
 }
 
 Status pipeline_finish(const Pipeline *pipeline, State *state, const CompileOptions *options,

@@ -18,6 +18,7 @@ typedef struct {
   Program *program;
   Request request;
   CompileOptions options;
+  bool as_written;
   bool may_keep_feeds; /* A run may store a feed in the session, or inside a result. */
   bool restores;       /* It holds an op that reads a checkpoint. */
   uint64_t last_use;
@@ -36,6 +37,8 @@ typedef struct {
   const Graph *graph;
   const Step *step;
   CompileOptions options;
+  bool as_written;    /* See Pipeline. */
+  bool ignores_hints; /* See Library. */
 } ProgramQuery;
 
 void program_cache_init(ProgramCache *cache);

@@ -299,6 +299,29 @@ static Status grant_fed_prefixes(Session *session, const Step *step) {
   return STATUS_OK;
 }
 
+/* Gives up an attempt whose program turns out to rely on a false hint, if that leaves no trace. */
+static Status attempt_run(Session *session, ProgramQuery *query, const Deadline *deadline,
+                          const RunOptions *options, Tensor **outputs, bool *out_given_up) {
+  const Step *step = query->step;
+  query->ignores_hints = query->as_written || state_doubts_hints(session->state);
+  CachedProgram *entry;
+  TRY(obtain_program(session, query, deadline, &entry));
+  *out_given_up = !query->ignores_hints && state_doubts_hints(session->state);
+  Status status = entry->restores ? grant_fed_prefixes(session, step) : STATUS_OK;
+  if (!status && !*out_given_up) {
+    *options->out_failed_node = NULL;
+    status = run_program(entry, options, step, outputs);
+    *out_given_up = status && !query->ignores_hints && state_doubts_hints(session->state) &&
+                    !(entry->root->effects & (LASTING_EFFECTS | DRAWS_RANDOM));
+  }
+  if (!*out_given_up) {
+    status = explain_failure(
+        session, (Diagnosis){query->graph, entry, step, *options->out_failed_node, status});
+  }
+  cached_program_release(entry);
+  return status;
+}
+
 Status session_run(Session *session, const Step *step, Tensor **outputs) {
   for (int i = 0; i < step->fetch_count; i++) {
     outputs[i] = NULL;
@@ -323,14 +346,13 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
                         .step = step,
                         .options = {.threads = settings.threads,
                                     .observed = step->trace || step->profile,
-                                    .native = settings.native}};
-  CachedProgram *entry;
-  TRY(obtain_program(session, &query, &deadline, &entry));
-  Status status = entry->restores ? grant_fed_prefixes(session, step) : STATUS_OK;
-  if (!status) {
-    status = run_program(entry, &options, step, outputs);
+                                    .native = settings.native},
+                        .as_written = settings.as_written};
+  bool given_up = false;
+  Status status = attempt_run(session, &query, &deadline, &options, outputs, &given_up);
+  if (given_up) {
+    status_free(status);
+    status = attempt_run(session, &query, &deadline, &options, outputs, &given_up);
   }
-  status = explain_failure(session, (Diagnosis){query.graph, entry, step, failed_node, status});
-  cached_program_release(entry);
   return status;
 }

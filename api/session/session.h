@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
   int threads;
   NativeMode native;
+  bool as_written;
   double time_limit;
   int64_t memory_limit;
   int call_depth_limit;

@@ -56,12 +56,13 @@ static Status add_controls(Raiser *raiser, const Vertex *flat, Guard *guard, Ver
   return STATUS_OK;
 }
 
-/* An Identity need not be emitted unless it reads a variable or waits for an effect. */
+/* An Identity need not be emitted unless it reads a variable or waits for an effect or a check. */
 static void hide_if_idle(Vertex *identity) {
   Edge input = identity->inputs.items[0];
   bool is_idle = !input.is_read;
   for (int position = 0; position < identity->controls.count; position++) {
-    is_idle &= !identity->controls.items[position]->follows_effect;
+    const Vertex *control = identity->controls.items[position];
+    is_idle &= !control->follows_effect && !vertex_may_check(control);
   }
   identity->is_dropped = is_idle;
   identity->outputs.items[0].alias = is_idle ? edge_resolve(input) : (Edge){0};

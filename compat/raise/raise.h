@@ -255,4 +255,9 @@ MUST_CHECK Status find_regions(Raiser *raiser, Guard *guard, VertexArray vertice
 /* Fills body->top from the body's iteration. */
 MUST_CHECK Status place_body(Raiser *raiser, Iteration *top);
 
+/* Whether a control on it may be there for its failure, and not only to say where its user runs. */
+static inline bool vertex_may_check(const Vertex *vertex) {
+  return vertex->kind == VERTEX_OP && vertex->inputs.count > 0 && !op_has(vertex->op, FORWARDS);
+}
+
 #endif

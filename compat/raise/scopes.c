@@ -106,10 +106,10 @@ static Status link_control(Raiser *raiser, Scope *scope, Vertex **control) {
 }
 
 /* A control with no effect behind it has told the guard all it had to. It stays only where no
- * primitive is involved, so that a written file keeps it. */
+ * primitive is involved, so that a written file keeps it, or where it is a check. */
 static bool control_matters(const Scope *scope, const Vertex *vertex, const Vertex *control) {
   return control->follows_effect || vertex_is_sink(vertex) ||
-         (!scope->outer && control->scope == scope);
+         (control->scope == scope && (!scope->outer || vertex_may_check(control)));
 }
 
 static Status link_vertex(Raiser *raiser, Scope *scope, Vertex *vertex) {

@@ -163,6 +163,16 @@ Node *rewriter_rebuild(Rewriter *rewriter, const Node *old) {
   return copy_with(rewriter, old, build_like);
 }
 
+void rewriter_expand(Rewriter *rewriter, const Node *old) {
+  Builder *builder = rewriter->builder;
+  bool expands = builder->expands;
+  Values inputs = {rewriter_inputs(rewriter, old), old->input_count};
+  rewriter_enter(rewriter, old);
+  builder->expands = true;
+  rewriter_leave(rewriter, old, build_node(builder, old->op, inputs, old->attrs));
+  builder->expands = expands;
+}
+
 Status rewriter_finish(Rewriter *rewriter, Function **out_function) {
   Value *results = rewriter_results(rewriter);
   return builder_finish(rewriter->builder,

@@ -54,6 +54,9 @@ void rewriter_leave(Rewriter *rewriter, const Node *old, Node *replacement);
 Node *rewriter_clone(Rewriter *rewriter, const Node *old);
 Node *rewriter_rebuild(Rewriter *rewriter, const Node *old);
 
+/* Builds the expansion of a composite in its place. */
+void rewriter_expand(Rewriter *rewriter, const Node *old);
+
 /* Finishes the rewriter's outermost builder with the replacements of the source's results. */
 MUST_CHECK Status rewriter_finish(Rewriter *rewriter, Function **out_function);
 

@@ -108,6 +108,8 @@ struct Function {
 struct Library {
   Arena arena;
   ARRAY_OF(Function *) functions; /* Every one ever made, also those no longer called. */
+  /* Shape rules make no use of the shapes that variables and reads of lists declare. */
+  bool ignores_hints;
 };
 
 MUST_CHECK Status library_create(Library **out_library);

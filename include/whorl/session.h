@@ -36,6 +36,11 @@ enum {
 
 void whorl_session_set_native(whorl_session *session, int32_t native);
 
+/* Whether to optimise programs, which is the default. With 0, each node runs as it was written,
+ * on one thread at a time but for large ops. That is slower, and serves to rule out the optimiser.
+ */
+void whorl_session_set_optimize(whorl_session *session, int32_t optimize);
+
 /* Limits on one run: its time (with compiling), the bytes of its tensors, and calls inside one
  * another. By default there is none on the first two, and the last is 100,000. */
 void whorl_session_set_time_limit(whorl_session *session, double seconds);

@@ -18,6 +18,9 @@ MUST_CHECK Status eliminate_dead_code(Function *root, Function **out_root);
  * in its place. */
 MUST_CHECK Status eliminate_dead_code_for_writing(Function *root, Function **out_root);
 
+/* Replaces composites by their expansions, in place. Simplifying does that too. */
+MUST_CHECK Status expand_composites(Pipeline *pipeline, Function *function);
+
 /* The effects for which an ordered program runs a node even if it uses none of its outputs. A draw
  * counts, so that a random stream advances alike whatever is folded away. */
 enum { PINNED_EFFECTS = LASTING_EFFECTS | DRAWS_RANDOM };

@@ -121,7 +121,7 @@ static Value without_minus_zero(Builder *builder, Value x) {
   return build_add(builder, x, build_scalar_like(builder, x, 0));
 }
 
-/* Builds the op if it takes these types. */
+/* Builds the op if it takes these types. Two take more in the op table than in their kernels. */
 static Value try_op(const EdgeScope *scope, Op op, Values inputs) {
   DType dtypes[3];
   for (int i = 0; i < inputs.count; i++) {
@@ -130,7 +130,8 @@ static Value try_op(const EdgeScope *scope, Op op, Values inputs) {
   Attrs bound;
   Status status = op_bind(&scope->builder->library->arena, op_definition(op), NO_ATTRS, dtypes,
                           inputs.count, &bound);
-  bool fits = status == STATUS_OK && !(op == OP_AddV2 && dtypes[0] == DTYPE_BOOL);
+  bool fits = status == STATUS_OK && !(op == OP_AddV2 && dtypes[0] == DTYPE_BOOL) &&
+              !(op == OP_FloorDiv && dtype_is_complex(dtypes[0]));
   status_free(status);
   return fits ? build(scope->builder, op, inputs, NO_ATTRS) : NO_VALUE;
 }

@@ -172,7 +172,11 @@ static Status output_element(KernelCall *call, int output, const List *list, int
   TRY(list_check_index(list, index));
   const Shape *known = &call->types[output].shape;
   if (list_is_set(list, index)) {
-    return list_read(list, index, known, &call->outputs[output]);
+    Status status = list_read(list, index, known, &call->outputs[output]);
+    if (status && call->state && !shape_covers(known, list_shape_at(list, index))) {
+      state_doubt_hints(call->state);
+    }
+    return status;
   }
   Shape wanted;
   TRY(wanted_shape(call, shape_input, known, &wanted));

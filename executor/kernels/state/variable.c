@@ -8,10 +8,31 @@
 #include "executor/objects/handle.h"
 #include "functions/support/host/deadline.h"
 
+/* A misfit is noted as early as it can be seen, so that no run has to fail for it. */
+static void compare_with_hint(State *state, const Type *handle, const Shape *shape) {
+  if (type_item(handle) && !shape_compatible(&type_item(handle)->shape, shape)) {
+    state_doubt_hints(state);
+  }
+}
+
 static Status prepare_handle(const KernelSetup *setup, const void **out_plan) {
   const char *name;
   TRY(shared_object_name(setup, &name));
-  return prepare_shared_handle(setup, &variable_class, name, variable_create, name, out_plan);
+  TRY(prepare_shared_handle(setup, &variable_class, name, variable_create, name, out_plan));
+  Tensor *value = variable_snapshot((Variable *)tensor_object(*out_plan, 0));
+  if (value) {
+    compare_with_hint(setup->state, setup->node->types, &value->shape);
+  }
+  tensor_release(value);
+  return STATUS_OK;
+}
+
+static Status prepare_assign(const KernelSetup *setup, const void **out_plan) {
+  (void)out_plan;
+  TRY(require_state(setup));
+  const Value *inputs = setup->node->inputs;
+  compare_with_hint(setup->state, value_type(inputs[0]), value_shape(inputs[1]));
+  return STATUS_OK;
 }
 
 static Status input_variable(const KernelCall *call, Variable **out_variable) {
@@ -29,7 +50,11 @@ static Status run_read(KernelCall *call) {
     return variable_uninitialized(variable->name);
   }
   Status status = check_output_type(call, 0, "variable");
-  return status ? status_prefix(status, "cannot read '%s'", variable->name) : STATUS_OK;
+  if (status) {
+    compare_with_hint(call->state, value_type(call->node->inputs[0]), &call->outputs[0]->shape);
+    return status_prefix(status, "cannot read '%s'", variable->name);
+  }
+  return STATUS_OK;
 }
 
 static Status run_is_initialized(KernelCall *call) {
@@ -74,6 +99,7 @@ static Status run_assign(KernelCall *call) {
   TRY(input_variable(call, &variable));
   Tensor *value;
   TRY(variable_keepable(call->inputs[1], &value));
+  Shape shape = value->shape;
   Status status = STATUS_OK;
   pthread_mutex_lock(&variable->lock);
   Tensor *old = variable->value;
@@ -82,6 +108,9 @@ static Status run_assign(KernelCall *call) {
   }
   variable->value = status ? old : value;
   pthread_mutex_unlock(&variable->lock);
+  if (!status) {
+    compare_with_hint(call->state, value_type(call->node->inputs[0]), &shape);
+  }
   tensor_release(status ? value : old);
   return status ? status_prefix(status, "cannot assign to '%s'", variable->name) : STATUS_OK;
 }
@@ -224,7 +253,7 @@ const Kernel variable_kernels[] = {
     {OP_ReadVariableOp, run_read, NULL, KERNEL_CHECKS_ITSELF},
     {OP_VarIsInitializedOp, run_is_initialized, NULL, KERNEL_CHECKS_ITSELF},
     {OP_VariableShape, run_shape, NULL, KERNEL_CHECKS_ITSELF},
-    {OP_AssignVariableOp, run_assign, NULL, KERNEL_CHECKS_ITSELF},
+    {OP_AssignVariableOp, run_assign, prepare_assign, KERNEL_CHECKS_ITSELF},
     {OP_DestroyResourceOp, run_destroy, NULL, KERNEL_CHECKS_ITSELF},
     {OP_AssignAddVariableOp, run_update, prepare_update, KERNEL_CHECKS_ITSELF},
     {OP_AssignSubVariableOp, run_update, prepare_update, KERNEL_CHECKS_ITSELF},

@@ -152,13 +152,24 @@ static Status infer_element(Inference *inference, int shape_input, Type *out_ele
   return STATUS_OK;
 }
 
+/* The same for a single element, for which that shape counts only if it is unset. */
+static Status infer_single(Inference *inference, int shape_input, Type *out_element) {
+  TRY(infer_element(inference, shape_input, out_element));
+  const Type *item = input_item(inference, 0, CONTENTS_LIST, out_element->dtype);
+  if (inference->node->function->library->ignores_hints ||
+      (item && !shape_compatible(&item->shape, &out_element->shape))) {
+    out_element->shape = item ? item->shape : SHAPE_UNKNOWN;
+  }
+  return STATUS_OK;
+}
+
 Status infer_list_pop(Inference *inference) {
   TRY(infer_list_resize(inference));
-  return infer_element(inference, 1, &inference->outputs[1]);
+  return infer_single(inference, 1, &inference->outputs[1]);
 }
 
 Status infer_list_get(Inference *inference) {
-  return infer_element(inference, 2, &inference->outputs[0]);
+  return infer_single(inference, 2, &inference->outputs[0]);
 }
 
 Status infer_list_stack(Inference *inference) {

@@ -1,13 +1,16 @@
 /* Shape rules and expansions of the ops on variables.
  *
  * A handle's contents are what its VarHandleOp declares. Any program may assign to a variable, so
- * each read checks that declaration when it runs. */
+ * each read checks that declaration when it runs; see state_doubt_hints. */
 #include "functions/ops/families/state/list_shapes.h"
 #include "functions/ops/rules.h"
 
 Status infer_variable(Inference *inference) {
   Attrs attrs = inference->node->attrs;
   Type declared = type_of(attrs_type(attrs, "dtype"), attrs_find(attrs, "shape")->shape);
+  if (inference->node->function->library->ignores_hints) {
+    declared.shape = SHAPE_UNKNOWN;
+  }
   return infer_handle(inference, 0, (Contents){CONTENTS_VARIABLE, false, 1, &declared});
 }
 
@@ -29,11 +32,6 @@ Status infer_variable_update(Inference *inference) {
                           shape_text(input_shape(inference, 1)).text);
   }
   return STATUS_OK;
-}
-
-Status infer_variable_assign(Inference *inference) {
-  bool validates = attrs_bool(inference->node->attrs, "validate_shape");
-  return validates ? infer_variable_update(inference) : STATUS_OK;
 }
 
 static Value build_read(Builder *builder, Value handle, DType dtype) {
