@@ -18,6 +18,12 @@ Value build_clamped(Builder *builder, Value x, double low, double high) {
   return build_with_number(builder, OP_Minimum, raised, high);
 }
 
+Value build_widened(Builder *builder, Value x) {
+  DType dtype = value_dtype(x);
+  bool is_narrow = dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16;
+  return is_narrow ? build_cast(builder, x, DTYPE_FLOAT32) : x;
+}
+
 Value build_iota(Builder *builder, Value limit) {
   Value zero = build_scalar_like(builder, limit, 0);
   Value one = build_scalar_like(builder, limit, 1);

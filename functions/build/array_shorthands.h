@@ -14,6 +14,9 @@ Value build_with_number(Builder *builder, Op op, Value x, double number);
 /* `x`, or the nearer of the bounds if it lies outside them. */
 Value build_clamped(Builder *builder, Value x, double low, double high);
 
+/* A 16-bit float as float32, which can hold a count or a long sum. Any other `x` is unchanged. */
+Value build_widened(Builder *builder, Value x);
+
 /* 0, 1, ... up to `limit`, an integer scalar, in its type. */
 Value build_iota(Builder *builder, Value limit);
 

@@ -1,8 +1,19 @@
-/* Where finite differences cannot decide, gradients have TensorFlow's values. */
+/* Where finite differences cannot decide, gradients are TensorFlow's at a kink, and else exact. */
+#include <math.h>
+
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
+#include "functions/build/array_shorthands.h"
 #include "tests/support/gradients.h"
 #include "tests/support/sketch.h"
+
+static const Tensor *gradient_of(Sketch *sketch, Value y, Value x) {
+  Node *request = build_gradient(&sketch->builder, VALUES(y), VALUES(x), 0);
+  Function *function;
+  assert_ok(expand_gradients(sketch_finish(sketch, VALUES(node_output(request, 0))), &function));
+  assert_ok(optimize_function(function, &function));
+  return sketch_run(sketch, function)[0];
+}
 
 /* Checks the gradient of the op's summed result with respect to one input. */
 static void check(Op op, const char *const *inputs, int which, const char *expected) {
@@ -15,11 +26,7 @@ static void check(Op op, const char *const *inputs, int which, const char *expec
   }
   builder->expands = false;
   Value result = build(builder, op, (Values){values, count}, NO_ATTRS);
-  Node *request = build_gradient(builder, VALUES(result), VALUES(values[which]), 0);
-  Function *function;
-  assert_ok(expand_gradients(sketch_finish(&sketch, VALUES(node_output(request, 0))), &function));
-  assert_ok(optimize_function(function, &function));
-  assert_tensor(sketch_run(&sketch, function)[0], expected);
+  assert_tensor(gradient_of(&sketch, result, values[which]), expected);
   library_free(sketch.library);
 }
 
@@ -47,6 +54,59 @@ TEST(zeros) {
   check(OP_Xlogy, TEXTS("float32 [0,1]", "float32 [0,2]"), 1, "float32 [0,0.5]");
 }
 
+TEST(products_that_underflow_or_hold_an_infinity) {
+  check(OP_Prod, TEXTS("float32 [[1e-30,1e-30,1e30],[inf,2,3]]", "int32 1"), 0,
+        "float32 [[1,1,0],[6,inf,inf]]");
+  check(OP_Cumprod, TEXTS("float32 [2,0,3]", "int32 0"), 0, "float32 [1,8,0]");
+  check(OP_Xlogy, TEXTS("float32 [0,0]", "float32 [0,2]"), 0, "float32 [0,0.693147]");
+}
+
+TEST(counts_that_16_bits_cannot_hold) {
+  enum { COUNT = 1 << 16 };
+  const Op ops[] = {OP_Mean, OP_Max, OP_GatherV2};
+  for (int i = 0; i < COUNT_OF(ops); i++) {
+    Sketch sketch;
+    Builder *builder = sketch_begin(&sketch);
+    Value x = sketch_input(&sketch, "float16 [1]");
+    Value axis = build_int32(builder, 0);
+    Value size = INT32_VECTOR(builder, COUNT);
+    Value y = ops[i] == OP_GatherV2
+                  ? build_scaled(builder,
+                                 build_rows(builder, x, build_binary(builder, OP_Fill, size, axis)),
+                                 1.0 / 16)
+                  : build_scaled(builder,
+                                 build_binary(builder, ops[i],
+                                              build_binary(builder, OP_BroadcastTo, x, size), axis),
+                                 4096);
+    assert_tensor(gradient_of(&sketch, y, x), "float16 [4096]");
+    library_free(sketch.library);
+  }
+}
+
+TEST(saturated_activations_keep_their_slope) {
+  const struct {
+    Op op;
+    const char *x;
+    double slope;
+  } tails[] = {{OP_Tanh, "float64 25", 4 * exp(-50)},
+               {OP_Sigmoid, "float64 50", exp(-50)},
+               {OP_Elu, "float64 -50", exp(-50)}};
+  for (int i = 0; i < COUNT_OF(tails); i++) {
+    Sketch sketch;
+    Builder *builder = sketch_begin(&sketch);
+    Value x = sketch_input(&sketch, tails[i].x);
+    double slope =
+        tensor_get_real(gradient_of(&sketch, build_unary(builder, tails[i].op, x), x), 0);
+    assert_true(fabs(slope / tails[i].slope - 1) < 1e-12);
+    library_free(sketch.library);
+  }
+}
+
+TEST(an_unset_range_of_fake_quantisation_lets_the_gradient_pass) {
+  check(OP_FakeQuantWithMinMaxVars, TEXTS("float32 [-1,2]", "float32 0", "float32 0"), 0,
+        "float32 [1,1]");
+}
+
 TEST(cholesky_is_symmetrised) {
   check(OP_Cholesky, TEXTS("float64 [[4,9],[2,2]]"), 0, "float64 [[0.25,0],[0,0.5]]");
   check(OP_Cholesky, TEXTS("float64 [[1,9],[0,1]]"), 0, "float64 [[0.5,0.5],[0.5,0.5]]");
@@ -57,6 +117,10 @@ int main(void) {
       cmocka_unit_test(kinks_of_activations),
       cmocka_unit_test(ties),
       cmocka_unit_test(zeros),
+      cmocka_unit_test(products_that_underflow_or_hold_an_infinity),
+      cmocka_unit_test(counts_that_16_bits_cannot_hold),
+      cmocka_unit_test(saturated_activations_keep_their_slope),
+      cmocka_unit_test(an_unset_range_of_fake_quantisation_lets_the_gradient_pass),
       cmocka_unit_test(cholesky_is_symmetrised),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

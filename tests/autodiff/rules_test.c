@@ -7,18 +7,19 @@
 
 /* An input is a tensor's text, or "2,3" for float64 of that shape at random, or "c2,3" for
  * complex128. A list is "L" and such a shape, whose rows become its elements. A text after "=" is
- * a constant, which has no gradient. */
+ * a constant, which has no gradient, and one after "~" reaches the op as float32. */
 typedef struct {
   Op op;
   const char *const *inputs;
   Attrs attrs;
+  int order;
 } Sample;
 
 static bool sampled[OP_COUNT];
 
 static Tensor *make_input(const char *text, Dice *dice) {
   if (strchr(text, ' ')) {
-    return tensor_from_text(text + (*text == '='));
+    return tensor_from_text(text + (*text == '=' || *text == '~'));
   }
   DType dtype = *text == 'c' ? DTYPE_COMPLEX128 : DTYPE_FLOAT64;
   Shape shape = SHAPE_SCALAR;
@@ -39,6 +40,9 @@ static Value build_input(Builder *builder, const char *text, Tensor *tensor, boo
   if (*text == 'L') {
     return build_binary(builder, OP_TensorListFromTensor, value, build_int32(builder, -1));
   }
+  if (*text == '~') {
+    return build_cast(builder, value, DTYPE_FLOAT32);
+  }
   bool is_constant = *text == '=' || (!hides_shapes && dtype_is_integer(type.dtype));
   return is_constant ? build_constant(builder, tensor) : value;
 }
@@ -49,6 +53,12 @@ static Value as_tensor(Builder *builder, Value output) {
   }
   return build(builder, OP_TensorListConcat, VALUES(output),
                ATTRS(attr_type("element_dtype", DTYPE_FLOAT64)));
+}
+
+/* A complex decomposition may give its vectors in any phase, so only their moduli are compared. */
+static Value without_phase(Builder *builder, Op op, Value output) {
+  bool has_phase = op == OP_Svd || op == OP_SelfAdjointEigV2;
+  return has_phase ? build_multiply(builder, output, build_conjugate(builder, output)) : output;
 }
 
 static void check_sample(const Sample *sample, bool hides_shapes) {
@@ -67,9 +77,12 @@ static void check_sample(const Sample *sample, bool hides_shapes) {
   }
   Node *node = build_node(&builder, sample->op, (Values){values, count}, sample->attrs);
   assert_ok(builder_take_status(&builder));
-  GradientCheck check = {.order = 2, .label = op_name(sample->op)};
+  GradientCheck check = {.order = sample->order, .label = op_name(sample->op)};
+  for (int i = 0; i < count; i++) {
+    check.coarse |= *sample->inputs[i] == '~';
+  }
   for (int i = 0; i < node->output_count; i++) {
-    values[i] = as_tensor(&builder, node_output(node, i));
+    values[i] = without_phase(&builder, sample->op, as_tensor(&builder, node_output(node, i)));
     check.coarse |= node->types[i].dtype == DTYPE_FLOAT32;
   }
   Function *function;
@@ -78,11 +91,15 @@ static void check_sample(const Sample *sample, bool hides_shapes) {
   library_free(library);
 }
 
-static void check(Op op, const char *const *inputs, Attrs attrs) {
-  Sample sample = {op, inputs, attrs};
+static void check_to_order(int order, Op op, const char *const *inputs, Attrs attrs) {
+  Sample sample = {op, inputs, attrs, order};
   check_sample(&sample, false);
   check_sample(&sample, true);
   sampled[op] = true;
+}
+
+static void check(Op op, const char *const *inputs, Attrs attrs) {
+  check_to_order(2, op, inputs, attrs);
 }
 
 static void check_each(const Op *ops, const char *const *inputs, Attrs attrs) {
@@ -133,6 +150,15 @@ TEST(complex_ops) {
   check_each(OPS(OP_Real, OP_Imag, OP_ComplexAbs, OP_Angle), TEXTS("c3"),
              ATTRS(attr_type("Tout", DTYPE_FLOAT64)));
   check_each(OPS(OP_Conj, OP_Square, OP_Exp, OP_Neg, OP_FFT, OP_IFFT), TEXTS("c2,3"), NO_ATTRS);
+  check_each(OPS(OP_Sign, OP_Tanh, OP_Sigmoid, OP_Sqrt, OP_Rsqrt, OP_Reciprocal, OP_Log, OP_Log1p,
+                 OP_Expm1, OP_Sin, OP_Cos, OP_Tan, OP_Sinh, OP_Cosh, OP_Asin, OP_Acos, OP_Atan,
+                 OP_Asinh, OP_Acosh, OP_Atanh, OP_MatrixInverse, OP_MatrixDeterminant,
+                 OP_LogMatrixDeterminant),
+             TEXTS("c2,2"), NO_ATTRS);
+  check_each(OPS(OP_Pow, OP_SquaredDifference, OP_Xdivy, OP_DivNoNan, OP_MulNoNan, OP_TanhGrad,
+                 OP_SigmoidGrad, OP_SqrtGrad, OP_RsqrtGrad, OP_ReciprocalGrad, OP_MatrixSolve),
+             TEXTS("c2,2", "c2,2"), NO_ATTRS);
+  check_each(OPS(OP_Mean, OP_Prod, OP_Cumprod), TEXTS("c2,3", "int32 1"), NO_ATTRS);
   check_each(OPS(OP_FFT2D, OP_IFFT2D, OP_FFT3D, OP_IFFT3D), TEXTS("c2,3,2"), NO_ATTRS);
   check_each(OPS(OP_Mul, OP_RealDiv, OP_MatMul), TEXTS("c2,2", "c2,2"), NO_ATTRS);
   check(OP_Complex, TEXTS("2,3", "3"), ATTRS(attr_type("Tout", DTYPE_COMPLEX128)));
@@ -246,6 +272,45 @@ TEST(linear_algebra) {
   check_each(OPS(OP_MatrixDeterminant, OP_LogMatrixDeterminant), TEXTS(matrix), NO_ATTRS);
 }
 
+TEST(smooth_points_that_invite_a_division_by_zero) {
+  const char *zeros = "float64 [[0,2,3],[0,0.5,0],[0,0,0]]";
+  const char *rows = "=int32 1";
+  check_to_order(3, OP_Prod, TEXTS(zeros, rows), NO_ATTRS);
+  check_to_order(3, OP_Cumprod, TEXTS(zeros, rows), ATTRS(attr_bool("exclusive", true)));
+  check(OP_Prod, TEXTS("float64 [[0,2],[0.5,0]]", "int32 [1,0]"), NO_ATTRS);
+  check(OP_SegmentProd, TEXTS(zeros, "int32 [1,1,1]"), NO_ATTRS);
+  check(OP_UnsortedSegmentProd, TEXTS(zeros, "int64 [[0,0,1],[1,0,2],[-1,2,0]]", "int32 3"),
+        NO_ATTRS);
+  check_to_order(3, OP_Pow, TEXTS("float64 0", "=float64 [0,1,2,3]"), NO_ATTRS);
+  check(OP_Pow, TEXTS("2", "float64 0"), NO_ATTRS);
+  check_each(OPS(OP_Xlogy, OP_Xlog1py, OP_Xdivy, OP_MulNoNan, OP_DivNoNan), TEXTS("float64 0", "2"),
+             NO_ATTRS);
+  check(OP_MulNoNan, TEXTS("2", "float64 0"), NO_ATTRS);
+  check_to_order(3, OP_Tanh, TEXTS(zeros), NO_ATTRS);
+  check_to_order(3, OP_Sigmoid, TEXTS(zeros), NO_ATTRS);
+}
+
+TEST(singular_determinants) {
+  check(OP_MatrixDeterminant, TEXTS("float64 [[[2,6],[1,3]],[[0,0],[0,0]]]"), NO_ATTRS);
+  check(OP_MatrixDeterminant, TEXTS("float64 [[1,2,3],[4,5,6],[7,8,9]]"), NO_ATTRS);
+  check(OP_MatrixDeterminant, TEXTS("float64 [[1,2,3,4],[2,4,6,8],[1,0,1,0],[2,2,4,4]]"), NO_ATTRS);
+  check_to_order(3, OP_MatrixDeterminant, TEXTS("float64 [[0,0,0],[0,0,0],[0,0,0]]"), NO_ATTRS);
+  check(OP_MatrixDeterminant, TEXTS("float64 [[[1]],[[0]]]"), NO_ATTRS);
+  check(OP_MatrixDeterminant, TEXTS("0,4,4"), NO_ATTRS);
+}
+
+TEST(decompositions) {
+  const char *const shapes[] = {"2,3,3", "4,2", "2,4"};
+  for (int i = 0; i < COUNT_OF(shapes); i++) {
+    check_each(OPS(OP_Qr, OP_Svd), TEXTS(shapes[i]), NO_ATTRS);
+    check(OP_Svd, TEXTS(shapes[i]), ATTRS(attr_bool("compute_uv", false)));
+  }
+  check_each(OPS(OP_Qr, OP_Svd), TEXTS("3,2"), ATTRS(attr_bool("full_matrices", true)));
+  check_each(OPS(OP_Qr, OP_Svd), TEXTS("2,3"), ATTRS(attr_bool("full_matrices", true)));
+  check(OP_SelfAdjointEigV2, TEXTS("2,3,3"), NO_ATTRS);
+  check(OP_SelfAdjointEigV2, TEXTS("3,3"), ATTRS(attr_bool("compute_v", false)));
+}
+
 TEST(convolutions) {
   Attrs plane = ATTRS(INTS("strides", 1, 2, 1, 1), attr_string("padding", "SAME"));
   check_each(OPS(OP_Conv2D, OP_DepthwiseConv2dNative), TEXTS("1,4,3,2", "2,2,2,2"), plane);
@@ -290,14 +355,28 @@ TEST(pools_and_images) {
 TEST(special_functions) {
   check_each(OPS(OP_Erfinv, OP_Ndtri), TEXTS("4"), NO_ATTRS);
   check_each(OPS(OP_BesselI0e, OP_BesselI1e), TEXTS(signed_values), NO_ATTRS);
+  check_each(OPS(OP_Igamma, OP_Igammac), TEXTS("float64 [[0.5],[3]]", "float64 [0.1,2,12]"),
+             NO_ATTRS);
+  check(OP_Betainc, TEXTS("float64 2", "float64 [0.7,3,20]", "3"), NO_ATTRS);
 }
 
-TEST(ops_with_a_gradient_for_some_inputs) {
-  check_each(OPS(OP_Igamma, OP_Igammac), TEXTS("=float64 [[0.5],[3]]", "3"), NO_ATTRS);
-  check(OP_Betainc, TEXTS("=float64 2", "=float64 0.7", "3"), NO_ATTRS);
-  check(OP_CropAndResize,
-        TEXTS("2,3,4,1", "=float32 [[0,0.1,1,0.8],[0.9,0,0.2,1.4]]", "int32 [1,0]", "int32 [2,3]"),
-        NO_ATTRS);
+/* No position is near a whole number, where the interpolation has a kink. */
+TEST(sampled_images) {
+  const char *boxes = "~float64 [[0.2,0.15,0.75,0.85],[0.8,0.1,0.3,1.6]]";
+  check(OP_CropAndResize, TEXTS("2,3,4,2", boxes, "int32 [1,0]", "int32 [2,3]"), NO_ATTRS);
+  check(OP_CropAndResize, TEXTS("2,4,4,1", boxes, "int32 [1,1]", "int32 [1,2]"), NO_ATTRS);
+  const char *const modes[] = {"CONSTANT", "REFLECT", "WRAP", "NEAREST"};
+  const char *transform = "~float64 [[1.9,0.1,-1.4,0.1,1.9,1.35,0.01,-0.01]]";
+  for (int i = 0; i < 2 * COUNT_OF(modes); i++) {
+    Attrs attrs = ATTRS(attr_string("interpolation", i % 2 ? "NEAREST" : "BILINEAR"),
+                        attr_string("fill_mode", modes[i / 2]));
+    check(OP_ImageProjectiveTransformV3,
+          TEXTS("2,3,3,2", i % 2 ? "=float32 [[1.9,0.1,-1.4,0.1,1.9,1.35,0.01,-0.01]]" : transform,
+                "int32 [2,2]", "~float64 0.3"),
+          attrs);
+  }
+  check(OP_ImageProjectiveTransformV2, TEXTS("1,3,3,1", transform, "int32 [2,2]"),
+        ATTRS(attr_string("interpolation", "BILINEAR")));
 }
 
 TEST(list_ops) {
@@ -377,10 +456,7 @@ TEST(every_op_has_a_rule_or_a_reason) {
       OP_TensorListPushBackBatch, OP_TensorListConcatLists, OP_ResizeArea, OP_NonMaxSuppressionV5,
       OP_CombinedNonMaxSuppression, OP_CTCBeamSearchDecoder, OP_ParseExample, OP_ParseExampleV2,
       OP_ParseSingleExample, OP_SparseCross, OP_EditDistance, OP_SerializeSparse,
-      OP_SerializeManySparse, OP_DeserializeSparse,
-      /* TensorFlow has one, and Whorl does not. */
-      OP_Qr, OP_Svd, OP_SelfAdjointEigV2, OP_ImageProjectiveTransformV2,
-      OP_ImageProjectiveTransformV3);
+      OP_SerializeManySparse, OP_DeserializeSparse);
   const Rule *rules[OP_COUNT] = {0};
   rules_index(rules);
   int missing = 0;
@@ -407,10 +483,13 @@ int main(void) {
       cmocka_unit_test(indexed_ops),
       cmocka_unit_test(reductions),
       cmocka_unit_test(linear_algebra),
+      cmocka_unit_test(smooth_points_that_invite_a_division_by_zero),
+      cmocka_unit_test(singular_determinants),
+      cmocka_unit_test(decompositions),
       cmocka_unit_test(convolutions),
       cmocka_unit_test(pools_and_images),
       cmocka_unit_test(special_functions),
-      cmocka_unit_test(ops_with_a_gradient_for_some_inputs),
+      cmocka_unit_test(sampled_images),
       cmocka_unit_test(list_ops),
       cmocka_unit_test(every_rule_is_checked),
       cmocka_unit_test(every_op_has_a_rule_or_a_reason),

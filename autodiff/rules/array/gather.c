@@ -26,9 +26,13 @@ static void give_to_cells(const Step *step, Value indices) {
   /* The added axis makes a single index a batch of one, as TensorFlow demands. */
   Value batch = build_expand_dims(builder, indices, 0);
   Value updates = build_expand_dims(builder, step->gradient, 0);
-  step_give(
-      step, 0,
-      build(builder, OP_TensorScatterAdd, VALUES(step_take(step, 0), batch, updates), NO_ATTRS));
+  Value table = step_take(step, 0);
+  if (value_shape(indices)->rank != 1) { /* A cell may be read more often than 16 bits can count. */
+    table = build_widened(builder, table);
+    updates = build_widened(builder, updates);
+  }
+  table = build(builder, OP_TensorScatterAdd, VALUES(table, batch, updates), NO_ATTRS);
+  step_give(step, 0, build_cast(builder, table, value_dtype(step->gradient)));
 }
 
 /* Of table[:, ..., :, index], with `axis` colons. */
@@ -108,8 +112,11 @@ static Value scatter_extremum_gradient(const Step *step, int input) {
   Value kept = build_matches(builder, step_input(step, 0), result);
   Value taken = build_matches(builder, step_input(step, 2),
                               build_binary(builder, OP_GatherNd, result, indices));
-  Value ties = build(builder, OP_TensorScatterAdd, VALUES(kept, indices, taken), NO_ATTRS);
-  Value share = build_divide(builder, step->gradient, ties);
+  Value ties =
+      build(builder, OP_TensorScatterAdd,
+            VALUES(build_widened(builder, kept), indices, build_widened(builder, taken)), NO_ATTRS);
+  Value share = build_divide(builder, build_widened(builder, step->gradient), ties);
+  share = build_cast(builder, share, value_dtype(result));
   return input == 0
              ? build_multiply(builder, share, kept)
              : build_multiply(builder, build_binary(builder, OP_GatherNd, share, indices), taken);

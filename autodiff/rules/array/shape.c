@@ -22,8 +22,12 @@ static Value broadcast_gradient(const Step *step) {
 /* The gradient of a scalar of which each element of the output holds `share` times. */
 static Value share_gradient(const Step *step, int input, Value share) {
   Builder *builder = step->builder;
-  Value weighted = share.node ? build_multiply(builder, step->gradient, share) : step->gradient;
-  return build_reshape_like(builder, build_total(builder, weighted), step_input(step, input));
+  Value weighted = build_widened(builder, step->gradient);
+  if (share.node) {
+    weighted = build_multiply(builder, weighted, build_cast(builder, share, value_dtype(weighted)));
+  }
+  Value total = build_cast(builder, build_total(builder, weighted), value_dtype(step->gradient));
+  return build_reshape_like(builder, total, step_input(step, input));
 }
 
 static Value fill_gradient(const Step *step, int input) {
@@ -36,7 +40,7 @@ static Value range_gradient(const Step *step, int input) {
     return input == 0 ? share_gradient(step, 0, NO_VALUE) : NO_VALUE;
   }
   Value steps = build_iota(builder, build_dim(builder, step->gradient, 0));
-  return share_gradient(step, 2, build_cast(builder, steps, value_dtype(step->gradient)));
+  return share_gradient(step, 2, steps);
 }
 
 /* For an op that is linear in its scalars at `first` and after it: the shares of one of them are

@@ -1,4 +1,4 @@
-/* Gradients of resizing and cropping. Each is linear in its images, so its gradient is its adjoint,
+/* Gradients of resizing. Each is linear in its images, so its gradient is its adjoint,
  * and the gradient of that is the op again. */
 #include "autodiff/rule.h"
 
@@ -49,30 +49,11 @@ static Value nearest_gradient(const Step *step) {
                VALUES(step->gradient, build_old_size(step)), step->node->attrs);
 }
 
-static Value crop_gradient(const Step *step, int input) {
-  if (input != 0) {
-    return step_refuse(step, input);
-  }
-  bool is_forward = step->node->op == OP_CropAndResize;
-  Value images = step_input(step, 0);
-  Value size = is_forward ? build_shape(step->builder, images) : build_old_size(step);
-  Attr method = attr_string("method", attrs_string(step->node->attrs, "method"));
-  return build(step->builder, is_forward ? OP_CropAndResizeGradImage : OP_CropAndResize,
-               VALUES(step->gradient, step_input(step, 1), step_input(step, 2), size),
-               ATTRS(method, attr_type("T", attrs_type(step->node->attrs, "T"))));
-}
-
 static const Rule rules[] = {
-    {OP_ResizeBilinear, resize_gradient},
-    {OP_ResizeBilinearGrad, resize_gradient},
-    {OP_ResizeBicubic, resize_gradient},
-    {OP_ResizeBicubicGrad, resize_gradient},
-    {OP_ScaleAndTranslate, resize_gradient},
-    {OP_ScaleAndTranslateGrad, resize_gradient},
-    {OP_ResizeNearestNeighbor, nearest_gradient},
-    {OP_ResizeNearestNeighborGrad, nearest_gradient},
-    {OP_CropAndResize, .each = crop_gradient},
-    {OP_CropAndResizeGradImage, .each = crop_gradient},
+    {OP_ResizeBilinear, resize_gradient},         {OP_ResizeBilinearGrad, resize_gradient},
+    {OP_ResizeBicubic, resize_gradient},          {OP_ResizeBicubicGrad, resize_gradient},
+    {OP_ScaleAndTranslate, resize_gradient},      {OP_ScaleAndTranslateGrad, resize_gradient},
+    {OP_ResizeNearestNeighbor, nearest_gradient}, {OP_ResizeNearestNeighborGrad, nearest_gradient},
 };
 
 const Rules image_rules = {rules, COUNT_OF(rules)};

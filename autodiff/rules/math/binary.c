@@ -60,14 +60,28 @@ static Value remainder_gradient(const Step *step, int input) {
   return narrowed(step, 1, build_multiply(builder, step->gradient, times));
 }
 
+/* y x^(y - 1), which is zero for y = 0 even where x is. */
+static Value power_slope(const Step *step) {
+  Builder *builder = step->builder;
+  Value base = operand(step, 0);
+  Value exponent = operand(step, 1);
+  const Tensor *known = value_constant(exponent);
+  if (!known || known->count != 1 || tensor_get_real(known, 0) == 0) {
+    Value is_pole =
+        build_binary(builder, OP_LogicalAnd, build_with_number(builder, OP_Equal, base, 0),
+                     build_with_number(builder, OP_Equal, exponent, 0));
+    base = build_select(builder, is_pole, build_scalar_like(builder, base, 1), base);
+  }
+  Value lower = build_binary(builder, OP_Pow, base, build_shifted(builder, exponent, -1));
+  return build_multiply(builder, exponent, lower);
+}
+
 static Value power_gradient(const Step *step, int input) {
   Builder *builder = step->builder;
   Value base = operand(step, 0);
   Value slope;
   if (input == 0) {
-    Value exponent = operand(step, 1);
-    Value lower = build_binary(builder, OP_Pow, base, build_shifted(builder, exponent, -1));
-    slope = build_multiply(builder, exponent, lower);
+    slope = power_slope(step);
   } else {
     /* Where the base has no logarithm, 1 stands in for it, which makes the slope zero. */
     Op test = dtype_is_complex(value_dtype(base)) ? OP_NotEqual : OP_Greater;
@@ -89,7 +103,9 @@ static Value extremum_gradient(const Step *step, int input) {
 static Value squared_difference_gradient(const Step *step, int input) {
   Builder *builder = step->builder;
   Value difference = build_subtract(builder, step_input(step, 0), step_input(step, 1));
-  Value product = build_multiply(builder, build_scaled(builder, step->gradient, 2), difference);
+  /* The result is real, even in a complex type. */
+  Value twice = build_add(builder, step->gradient, build_conjugate(builder, step->gradient));
+  Value product = build_multiply(builder, twice, difference);
   return negated_if(builder, input == 1, narrowed(step, input, product));
 }
 
@@ -102,7 +118,8 @@ static Value atan2_gradient(const Step *step, int input) {
   return negated_if(builder, input == 1, narrowed(step, input, product));
 }
 
-/* Of Xdivy, Xlogy and Xlog1py, which are flat wherever x is zero. */
+/* Of Xdivy, Xlogy and Xlog1py, which are linear in x. Where x is zero and the other factor is not
+ * finite, they are zero by convention only, and count as flat. */
 static Value guarded_gradient(const Step *step, int input) {
   Builder *builder = step->builder;
   Op op = step->node->op;
@@ -110,11 +127,14 @@ static Value guarded_gradient(const Step *step, int input) {
   Value y = operand(step, 1);
   Value slope;
   if (input == 0) {
-    Value nonzero = build_binary(builder, OP_NotEqual, x, build_scalar_like(builder, x, 0));
-    slope = build_binary(builder, op, build_cast(builder, nonzero, value_dtype(x)), y);
+    Value factor = build_binary(builder, op, build_scalar_like(builder, y, 1), y);
+    Value is_finite = build_with_number(builder, OP_Equal, build_scaled(builder, factor, 0), 0);
+    Value slopes = build_binary(builder, OP_LogicalOr, is_finite,
+                                build_with_number(builder, OP_NotEqual, x, 0));
+    slope = build_binary(builder, op, build_cast(builder, slopes, value_dtype(x)), y);
   } else if (op == OP_Xdivy) {
-    Value square = build_unary(builder, OP_Square, y);
-    slope = build_binary(builder, OP_Xdivy, build_unary(builder, OP_Neg, x), square);
+    Value quotient = build_conjugate(builder, step_output(step, 0));
+    slope = build_binary(builder, OP_Xdivy, build_unary(builder, OP_Neg, quotient), y);
   } else {
     slope = build_binary(builder, OP_Xdivy, x, op == OP_Xlogy ? y : build_shifted(builder, y, 1));
   }

@@ -3,6 +3,7 @@
  * The two kinds of reduction share their rules. They differ only in how a tensor shaped like the
  * input is reduced, and in how one shaped like the output is spread back over the input. */
 #include "autodiff/rule.h"
+#include "autodiff/rules/math/products.h"
 #include "functions/ops/inference.h"
 
 typedef enum { OVER_AXES, OVER_SORTED_SEGMENTS, OVER_SEGMENTS } Grouping;
@@ -86,15 +87,15 @@ static Value spread(const Step *step, Value reduced) {
   }
 }
 
-/* The node's reduction of another tensor, as a sum or a product. */
-static Value reduce_alike(const Step *step, Value x, bool multiplies) {
-  static const Op ops[][2] = {[OVER_AXES] = {OP_Sum, OP_Prod},
-                              [OVER_SORTED_SEGMENTS] = {OP_SegmentSum, OP_SegmentProd},
-                              [OVER_SEGMENTS] = {OP_UnsortedSegmentSum, OP_UnsortedSegmentProd}};
+/* Sums another tensor over the node's axes or segments. */
+static Value sum_alike(const Step *step, Value x) {
+  static const Op sums[] = {[OVER_AXES] = OP_Sum,
+                            [OVER_SORTED_SEGMENTS] = OP_SegmentSum,
+                            [OVER_SEGMENTS] = OP_UnsortedSegmentSum};
   const Node *node = step->node;
   Value inputs[3] = {x, node->inputs[1], node->inputs[node->input_count - 1]};
-  return build(step->builder, ops[grouping_of(node)][multiplies],
-               (Values){inputs, node->input_count}, node->attrs);
+  return build(step->builder, sums[grouping_of(node)], (Values){inputs, node->input_count},
+               ATTRS(attr_bool("keep_dims", attrs_bool(node->attrs, "keep_dims"))));
 }
 
 static Value broadcast_back(const Step *step, Value reduced) {
@@ -115,59 +116,58 @@ static Value mean_gradient(const Step *step) {
   const Shape *shape = value_shape(step_input(step, 0));
   int64_t inputs = shape_count(shape);
   int64_t outputs = shape_count(value_shape(step_output(step, 0)));
+  Value wide = build_widened(builder, step->gradient);
   Value count;
   if (inputs != UNKNOWN && outputs > 0) {
     int64_t each = inputs / outputs;
-    count = build_scalar_like(builder, step->gradient, (double)each);
+    count = build_scalar_like(builder, wide, (double)each);
   } else {
     Value divisor = build_binary(builder, OP_Maximum, build_unary(builder, OP_Size, step->gradient),
                                  build_int32(builder, 1));
     Value size = build_unary(builder, OP_Size, step_input(step, 0));
-    count = build_cast(builder, build_binary(builder, OP_FloorDiv, size, divisor),
-                       value_dtype(step->gradient));
+    count =
+        build_cast(builder, build_binary(builder, OP_FloorDiv, size, divisor), value_dtype(wide));
   }
-  return broadcast_back(step, build_divide(builder, step->gradient, count));
+  Value share = build_divide(builder, wide, count);
+  return broadcast_back(step, build_cast(builder, share, value_dtype(step->gradient)));
 }
 
 /* All that tie share the gradient. */
 static Value extremum_gradient(const Step *step) {
   Builder *builder = step->builder;
   Value wins = build_matches(builder, step_input(step, 0), spread(step, step_output(step, 0)));
-  Value share = build_binary(builder, OP_DivNoNan, step->gradient, reduce_alike(step, wins, false));
-  return build_multiply(builder, wins, spread(step, share));
+  Value ties = sum_alike(step, build_widened(builder, wins));
+  Value share = build_binary(builder, OP_DivNoNan, build_widened(builder, step->gradient), ties);
+  return build_multiply(builder, wins, spread(step, build_cast(builder, share, value_dtype(wins))));
 }
 
-/* Each element gets the product of the others. Zeros are counted apart, so none is divided by. */
+/* Each element gets the product of the others. */
 static Value product_gradient(const Step *step) {
   Builder *builder = step->builder;
-  Value x = build_conjugate(builder, step_input(step, 0));
-  Value zero = build_scalar_like(builder, x, 0);
-  Value is_zero = build_matches(builder, x, zero);
-  Value nonzero = build_add(builder, x, is_zero);
-  Value weighted = build_multiply(builder, step->gradient, reduce_alike(step, nonzero, true));
-  Value others = build_divide(builder, spread(step, weighted), nonzero);
-  Value zeros = spread(step, reduce_alike(step, is_zero, false));
-  return build_select(builder, build_binary(builder, OP_Equal, zeros, is_zero), others, zero);
+  Value x = build_widened(builder, build_conjugate(builder, step_input(step, 0)));
+  Value others = grouping_of(step->node) == OVER_AXES
+                     ? build_others_over_axes(builder, x, step_input(step, 1))
+                     : build_others_in_segments(builder, x, step_input(step, 1));
+  Value weights = spread(step, build_widened(builder, step->gradient));
+  Value gradient = build_binary(builder, OP_MulNoNan, others, weights);
+  return build_cast(builder, gradient, value_dtype(step->gradient));
 }
 
-static Value scan_back(const Step *step, Value x) {
+static Value cumulative_sum_gradient(const Step *step) {
   Attrs attrs = step->node->attrs;
-  return build(step->builder, OP_Cumsum, VALUES(x, step_input(step, 1)),
+  return build(step->builder, OP_Cumsum, VALUES(step->gradient, step_input(step, 1)),
                ATTRS(attr_bool("exclusive", attrs_bool(attrs, "exclusive")),
                      attr_bool("reverse", !attrs_bool(attrs, "reverse"))));
 }
 
-static Value cumulative_sum_gradient(const Step *step) {
-  return scan_back(step, step->gradient);
-}
-
-/* As in TensorFlow, an element that is zero gets no gradient. */
 static Value cumulative_product_gradient(const Step *step) {
   Builder *builder = step->builder;
-  Value weighted =
-      build_multiply(builder, step->gradient, build_conjugate(builder, step_output(step, 0)));
-  Value sums = scan_back(step, weighted);
-  return build_binary(builder, OP_DivNoNan, sums, build_conjugate(builder, step_input(step, 0)));
+  Attrs attrs = step->node->attrs;
+  Value x = build_widened(builder, build_conjugate(builder, step_input(step, 0)));
+  Value gradient = build_running_product_gradient(
+      builder, x, build_widened(builder, step->gradient), step_input(step, 1),
+      attrs_bool(attrs, "exclusive"), attrs_bool(attrs, "reverse"));
+  return build_cast(builder, gradient, value_dtype(step->gradient));
 }
 
 static const Rule rules[] = {

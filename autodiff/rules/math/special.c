@@ -1,4 +1,4 @@
-/* Gradients of the special functions. The incomplete integrals have one only for their limit. */
+/* Gradients of the special functions. */
 #include <math.h>
 
 #include "autodiff/rule.h"
@@ -34,13 +34,11 @@ static Value build_log_factor(Builder *builder, Op op, Value a, Value x) {
   return build_subtract(builder, power, build_unary(builder, OP_Lgamma, a));
 }
 
-static Value integral_gradient(const Step *step, int input) {
+/* The slope of an incomplete gamma or beta integral by its limit, which is the integrand. */
+static Value build_density(const Step *step) {
   Builder *builder = step->builder;
-  if (input != step->node->input_count - 1) {
-    return step_refuse(step, input);
-  }
   Value a = step_input(step, 0);
-  Value x = step_input(step, input);
+  Value x = step_input(step, step->node->input_count - 1);
   Value rest = build_unary(builder, OP_Neg, x);
   if (step->node->op == OP_Betainc) {
     Value b = step_input(step, 1);
@@ -48,11 +46,92 @@ static Value integral_gradient(const Step *step, int input) {
     rest = build_add(builder, rest, build_unary(builder, OP_Lgamma, build_add(builder, a, b)));
   }
   Value exponent = build_add(builder, build_log_factor(builder, OP_Xlogy, a, x), rest);
-  Value gradient = build_multiply(builder, step->gradient, build_unary(builder, OP_Exp, exponent));
+  return build_unary(builder, OP_Exp, exponent);
+}
+
+/* An incomplete integral from zero, in float64. */
+typedef struct {
+  bool is_beta;
+  Value operands[3]; /* The parameters, then the limit. */
+  Value is_nearly_one;
+} Integral;
+
+/* The integral, less 1 where it is nearly that, since the complement keeps more digits there. */
+static Value build_integral(Builder *builder, const Integral *integral) {
+  const Value *in = integral->operands;
+  Value lower, upper;
+  if (integral->is_beta) {
+    Value rest = build_subtract(builder, build_scalar_like(builder, in[2], 1), in[2]);
+    lower = build(builder, OP_Betainc, (Values){in, 3}, NO_ATTRS);
+    upper = build(builder, OP_Betainc, VALUES(in[1], in[0], rest), NO_ATTRS);
+  } else {
+    lower = build_binary(builder, OP_Igamma, in[0], in[1]);
+    upper = build_binary(builder, OP_Igammac, in[0], in[1]);
+  }
+  return build_select(builder, integral->is_nearly_one, build_unary(builder, OP_Neg, upper), lower);
+}
+
+/* A small part of the distance over which a parameter changes the integrand by a factor of e. */
+static Value build_spacing(Builder *builder, const Integral *integral, int parameter) {
+  const Value *in = integral->operands;
+  Value own = in[parameter];
+  Value x = in[integral->is_beta ? 2 : 1];
+  Value rate = parameter == 0 ? build_unary(builder, OP_Log, x)
+                              : build_unary(builder, OP_Log1p, build_unary(builder, OP_Neg, x));
+  rate = build_subtract(builder, rate, build_unary(builder, OP_Digamma, own));
+  if (integral->is_beta) {
+    rate = build_add(builder, rate,
+                     build_unary(builder, OP_Digamma, build_add(builder, in[0], in[1])));
+  }
+  Value bend = build_add(builder, build_unary(builder, OP_Reciprocal, own),
+                         build_unary(builder, OP_Rsqrt, own));
+  rate = build_add(builder, build_unary(builder, OP_Abs, rate), bend);
+  Value spacing = build_divide(builder, build_scalar_like(builder, rate, 1.0 / 64), rate);
+  return build_unary(builder, OP_StopGradient, spacing);
+}
+
+/* The slope by a parameter has no closed form, and TensorFlow no op for it that can be
+ * differentiated. A central difference of the eighth order gives it to about ten digits. */
+static Value build_parameter_slope(const Step *step, int parameter) {
+  static const double weights[] = {4.0 / 5, -1.0 / 5, 4.0 / 105, -1.0 / 280};
+  Builder *builder = step->builder;
+  int count = step->node->input_count;
+  Integral integral = {.is_beta = step->node->op == OP_Betainc};
+  for (int i = 0; i < count; i++) {
+    integral.operands[i] = build_cast(builder, step_input(step, i), DTYPE_FLOAT64);
+  }
+  Value y = step_output(step, 0);
+  integral.is_nearly_one = step->node->op == OP_Igammac
+                               ? build_with_number(builder, OP_Less, y, 0.01)
+                               : build_with_number(builder, OP_Greater, y, 0.99);
+  if (integral.is_beta) { /* 1 - x must not lose a tiny x. */
+    integral.is_nearly_one =
+        build_binary(builder, OP_LogicalAnd, integral.is_nearly_one,
+                     build_with_number(builder, OP_Greater, integral.operands[2], 1e-4));
+  }
+  Value middle = integral.operands[parameter];
+  Value spacing = build_spacing(builder, &integral, parameter);
+  Value sum = NO_VALUE;
+  for (int i = COUNT_OF(weights) - 1; i >= 0; i--) {
+    Value distance = build_scaled(builder, spacing, i + 1);
+    integral.operands[parameter] = build_add(builder, middle, distance);
+    Value above = build_integral(builder, &integral);
+    integral.operands[parameter] = build_subtract(builder, middle, distance);
+    Value rise = build_subtract(builder, above, build_integral(builder, &integral));
+    sum = build_gradient_sum(builder, sum, build_scaled(builder, rise, weights[i]));
+  }
+  return build_cast(builder, build_binary(builder, OP_DivNoNan, sum, spacing), value_dtype(y));
+}
+
+static Value integral_gradient(const Step *step, int input) {
+  Builder *builder = step->builder;
+  bool is_limit = input == step->node->input_count - 1;
+  Value slope = is_limit ? build_density(step) : build_parameter_slope(step, input);
+  Value gradient = build_multiply(builder, step->gradient, slope);
   if (step->node->op == OP_Igammac) {
     gradient = build_unary(builder, OP_Neg, gradient);
   }
-  return build_sum_like(builder, gradient, x);
+  return build_sum_like(builder, gradient, step_input(step, input));
 }
 
 static const Rule rules[] = {

@@ -2,6 +2,7 @@
  *
  * For a complex operand the gradient is multiplied by the conjugate of the derivative, so the rules
  * read the forward values through `operand` and `result`, which conjugate. */
+#include <float.h>
 #include <math.h>
 
 #include "autodiff/rule.h"
@@ -18,12 +19,12 @@ static Value of_operand(const Step *step, Op op) {
   return build_unary(step->builder, op, operand(step));
 }
 
-/* constant + sign * x^2 */
-static Value shifted_square(const Step *step, double constant, int sign) {
+/* 1 - x^2, in the form that keeps its digits near 1 and -1. */
+static Value one_minus_square(const Step *step) {
   Builder *builder = step->builder;
-  Value square = of_operand(step, OP_Square);
-  return build_binary(builder, sign > 0 ? OP_AddV2 : OP_Sub,
-                      build_scalar_like(builder, square, constant), square);
+  Value x = operand(step);
+  Value rest = build_subtract(builder, build_scalar_like(builder, x, 1), x);
+  return build_multiply(builder, rest, build_shifted(builder, x, 1));
 }
 
 static Value bell_curve(const Step *step, double scale) {
@@ -77,17 +78,17 @@ static Value inverse_derivative(const Step *step) {
   case OP_Tan:
     return build_unary(builder, OP_Square, of_operand(step, OP_Cos));
   case OP_Asin:
-    return build_unary(builder, OP_Sqrt, shifted_square(step, 1, -1));
+    return build_unary(builder, OP_Sqrt, one_minus_square(step));
   case OP_Acos:
-    return build_unary(builder, OP_Neg, build_unary(builder, OP_Sqrt, shifted_square(step, 1, -1)));
+    return build_unary(builder, OP_Neg, build_unary(builder, OP_Sqrt, one_minus_square(step)));
   case OP_Atan:
-    return shifted_square(step, 1, 1);
+    return build_shifted(builder, of_operand(step, OP_Square), 1);
   case OP_Asinh:
     return build_unary(builder, OP_Cosh, result(step));
   case OP_Acosh:
     return build_unary(builder, OP_Sinh, result(step));
   default:
-    return shifted_square(step, 1, -1); /* Of Atanh. */
+    return one_minus_square(step); /* Of Atanh. */
   }
 }
 
@@ -130,6 +131,47 @@ static Value fused_gradient(const Step *step) {
   default:
     return build_binary(builder, OP_ReciprocalGrad, y, gradient);
   }
+}
+
+/* `gradient` times the slope of the sigmoid at `x`. The slope is even, so it is taken on the side
+ * where the sigmoid is small and keeps its digits. Abs would put a kink into higher orders. */
+static Value build_sigmoid_slope(Builder *builder, Value x, Value gradient) {
+  Value left = build_binary(builder, OP_Minimum, x, build_unary(builder, OP_Neg, x));
+  return build_binary(builder, OP_SigmoidGrad, build_unary(builder, OP_Sigmoid, left), gradient);
+}
+
+/* The result of a saturated activation no longer tells its slope, so float64 goes back to the
+ * operand. Narrower types are chosen for speed, and do without that second exponential. */
+static Value saturating_gradient(const Step *step) {
+  Builder *builder = step->builder;
+  Op op = step->node->op;
+  Value x = step_input(step, 0);
+  if (value_dtype(x) != DTYPE_FLOAT64) {
+    return fused_gradient(step);
+  }
+  if (op == OP_Sigmoid) {
+    return build_sigmoid_slope(builder, x, step->gradient);
+  }
+  if (op == OP_Tanh) {
+    Value slope = build_sigmoid_slope(builder, build_scaled(builder, x, 2), step->gradient);
+    return build_scaled(builder, slope, 4);
+  }
+  /* On either side, the slope of Elu or Selu is that next to zero, times exp(min(x, 0)). */
+  Value side = build_scaled(builder, build_unary(builder, OP_Sign, x), DBL_MIN);
+  Value near = build_binary(builder, op == OP_Elu ? OP_EluGrad : OP_SeluGrad, step->gradient, side);
+  Value left = build_binary(builder, OP_Minimum, build_scalar_like(builder, x, 0), x);
+  return build_multiply(builder, near, build_unary(builder, OP_Exp, left));
+}
+
+/* The sign of a complex number turns with it. */
+static Value sign_gradient(const Step *step) {
+  Builder *builder = step->builder;
+  if (!dtype_is_complex(value_dtype(step->gradient))) {
+    return NO_VALUE;
+  }
+  Value turn = build_multiply(builder, step->gradient, result(step));
+  turn = build_subtract(builder, turn, build_conjugate(builder, turn));
+  return build_binary(builder, OP_DivNoNan, build_scaled(builder, turn, 0.5), operand(step));
 }
 
 static Value negation_gradient(const Step *step) {
@@ -196,8 +238,7 @@ static Value activation_curvature(const Step *step) {
     return build_cast(builder, build_binary(builder, OP_Less, x, build_scalar_like(builder, x, 0)),
                       value_dtype(x));
   case OP_SoftplusGrad:
-    return build_binary(builder, OP_SigmoidGrad, build_unary(builder, OP_Sigmoid, x),
-                        build_filled_like(builder, x, 1));
+    return build_sigmoid_slope(builder, x, build_filled_like(builder, x, 1));
   case OP_SoftsignGrad: {
     Value base = build_shifted(builder, build_unary(builder, OP_Abs, x), 1);
     Value cube = build_multiply(builder, base, build_unary(builder, OP_Square, base));
@@ -208,7 +249,7 @@ static Value activation_curvature(const Step *step) {
   }
 }
 
-/* Of (y, dy) -> dx. */
+/* Of (y, dy) -> dx. TanhGrad and SigmoidGrad take y as it is, and the others conjugate it. */
 static Value output_gradient_gradient(const Step *step, int input) {
   Builder *builder = step->builder;
   if (input == 1) {
@@ -216,6 +257,9 @@ static Value output_gradient_gradient(const Step *step, int input) {
   }
   Value both =
       build_multiply(builder, build_conjugate(builder, step->gradient), step_input(step, 1));
+  if (step->node->op == OP_TanhGrad || step->node->op == OP_SigmoidGrad) {
+    both = build_conjugate(builder, both);
+  }
   return build_multiply(builder, both, build_conjugate(builder, output_curvature(step)));
 }
 
@@ -256,16 +300,16 @@ static const Rule rules[] = {
     {OP_Asinh, quotient_gradient},
     {OP_Acosh, quotient_gradient},
     {OP_Atanh, quotient_gradient},
-    {OP_Tanh, fused_gradient},
-    {OP_Sigmoid, fused_gradient},
+    {OP_Tanh, saturating_gradient},
+    {OP_Sigmoid, saturating_gradient},
     {OP_Sqrt, fused_gradient},
     {OP_Rsqrt, fused_gradient},
     {OP_Reciprocal, fused_gradient},
     {OP_Relu, fused_gradient},
     {OP_Relu6, fused_gradient},
     {OP_LeakyRelu, fused_gradient},
-    {OP_Elu, fused_gradient},
-    {OP_Selu, fused_gradient},
+    {OP_Elu, saturating_gradient},
+    {OP_Selu, saturating_gradient},
     {OP_Softsign, fused_gradient},
     {OP_Neg, negation_gradient},
     {OP_Cast, cast_gradient},
@@ -285,7 +329,7 @@ static const Rule rules[] = {
     {OP_SeluGrad, .each = activation_gradient_gradient},
     {OP_SoftplusGrad, .each = activation_gradient_gradient},
     {OP_SoftsignGrad, .each = activation_gradient_gradient},
-    {OP_Sign},
+    {OP_Sign, sign_gradient},
     {OP_Floor},
     {OP_Ceil},
     {OP_Round},

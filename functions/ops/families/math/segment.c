@@ -57,17 +57,21 @@ static Value build_averages(Builder *builder, Value sums, Value ids, Value count
   Value ones = build_binary(builder, OP_Fill, build_shape(builder, ids), one);
   Value sizes =
       build_binary(builder, OP_Maximum, build_segment_sum(builder, ones, ids, count), one);
-  Value divisors = build_cast(builder, sizes, value_dtype(sums));
+  Value wide = build_widened(builder, sums);
+  Value divisors = build_cast(builder, sizes, value_dtype(wide));
   if (by_root) {
     divisors = build_unary(builder, OP_Sqrt, divisors);
   }
   Op divide = dtype_is_integer(value_dtype(sums)) ? OP_Div : OP_RealDiv;
-  return build_binary(builder, divide, sums, build_per_row(builder, divisors, sums));
+  Value means = build_binary(builder, divide, wide, build_per_row(builder, divisors, sums));
+  return build_cast(builder, means, value_dtype(sums));
 }
 
 void expand_segment_mean(Builder *builder, const Node *node, Value *outputs) {
-  Value sums = build_segment_sum(builder, node->inputs[0], node->inputs[1], NO_VALUE);
-  outputs[0] = build_averages(builder, sums, node->inputs[1], NO_VALUE, false);
+  Value data = build_widened(builder, node->inputs[0]);
+  Value sums = build_segment_sum(builder, data, node->inputs[1], NO_VALUE);
+  Value means = build_averages(builder, sums, node->inputs[1], NO_VALUE, false);
+  outputs[0] = build_cast(builder, means, value_dtype(node->inputs[0]));
 }
 
 void expand_sparse_segment_sum(Builder *builder, const Node *node, Value *outputs) {

@@ -68,6 +68,7 @@ typedef struct {
   Value low; /* As moved. */
   Value high;
   Value step;
+  Value per_unit; /* One over the step. */
 } Levels;
 
 static Value build_nearest_whole(Builder *builder, Value x) {
@@ -91,6 +92,8 @@ static Levels build_levels(Builder *builder, const Node *node) {
   Levels levels = {build_bound(builder, node, "min", 2), build_bound(builder, node, "max", 1)};
   Value span = build_subtract(builder, levels.max, levels.min);
   levels.step = build_with_number(builder, OP_RealDiv, span, last - first);
+  levels.per_unit =
+      build_binary(builder, OP_DivNoNan, build_scalar_like(builder, span, last - first), span);
   Value steps = build_binary(builder, OP_DivNoNan, levels.min, levels.step);
   Value zero = build_shifted(builder, build_scaled(builder, steps, -1), first);
   zero = build_nearest_whole(builder, build_clamped(builder, zero, first, last));
@@ -100,20 +103,45 @@ static Levels build_levels(Builder *builder, const Node *node) {
   return levels;
 }
 
+/* Whether `x` lies below the range, and whether above it. Learned ranges often start as [0, 0],
+ * which counts as no bound at all, so that the gradient can pass. */
+static void find_crossings(Builder *builder, const Levels *levels, Value x, Value crossings[2]) {
+  Value is_set =
+      build_binary(builder, OP_LogicalOr, build_with_number(builder, OP_NotEqual, levels->min, 0),
+                   build_with_number(builder, OP_NotEqual, levels->max, 0));
+  crossings[0] =
+      build_binary(builder, OP_LogicalAnd, is_set, build_binary(builder, OP_Less, x, levels->low));
+  crossings[1] = build_binary(builder, OP_LogicalAnd, is_set,
+                              build_binary(builder, OP_Greater, x, levels->high));
+}
+
+/* How many steps `x` lies from zero. Rounding decides a tie, so this rounds where TensorFlow does:
+ * one of its kernels divides, and the others use a fused multiply-add, which float64 imitates. */
+static Value build_steps(Builder *builder, Op op, const Levels *levels, Value x) {
+  Value rise = build_subtract(builder, x, levels->low);
+  Value depth = build_scaled(builder, levels->low, -1);
+  Value zero = build_nearest_whole(builder, build_multiply(builder, depth, levels->per_unit));
+  if (op == OP_FakeQuantWithMinMaxVars) {
+    return build_subtract(builder, build_binary(builder, OP_DivNoNan, rise, levels->step), zero);
+  }
+  Value product = build_multiply(builder, build_cast(builder, rise, DTYPE_FLOAT64),
+                                 build_cast(builder, levels->per_unit, DTYPE_FLOAT64));
+  Value steps = build_subtract(builder, product, build_cast(builder, zero, DTYPE_FLOAT64));
+  return build_cast(builder, steps, DTYPE_FLOAT32);
+}
+
 /* The gradient passes straight through the rounding, to the input or to the bound that it crosses.
  * A term that is always zero carries it. */
 void expand_fake_quant(Builder *builder, const Node *node, Value *outputs) {
   Levels levels = build_levels(builder, node);
   Value x = node->inputs[0];
-  Value is_below = build_binary(builder, OP_Less, x, levels.low);
-  Value is_above = build_binary(builder, OP_Greater, x, levels.high);
+  Value crossings[2];
+  find_crossings(builder, &levels, x, crossings);
   Value clamped = build(builder, OP_ClipByValue, VALUES(x, levels.low, levels.high), NO_ATTRS);
-  Value steps =
-      build_binary(builder, OP_DivNoNan, build_subtract(builder, clamped, levels.low), levels.step);
-  Value rise = build_multiply(builder, build_nearest_whole(builder, steps), levels.step);
-  Value level = build_unary(builder, OP_StopGradient, build_add(builder, rise, levels.low));
-  Value source = build_select(builder, is_above, levels.max, x);
-  source = build_select(builder, is_below, levels.min, source);
+  Value steps = build_nearest_whole(builder, build_steps(builder, node->op, &levels, clamped));
+  Value level = build_unary(builder, OP_StopGradient, build_multiply(builder, steps, levels.step));
+  Value source = build_select(builder, crossings[1], levels.max, x);
+  source = build_select(builder, crossings[0], levels.min, source);
   Value nothing = build_subtract(builder, source, build_unary(builder, OP_StopGradient, source));
   outputs[0] = build_add(builder, level, nothing);
 }
@@ -123,8 +151,8 @@ void expand_fake_quant_gradient(Builder *builder, const Node *node, Value *outpu
   Value gradient = node->inputs[0];
   Value x = node->inputs[1];
   Value zero = build_scalar_like(builder, gradient, 0);
-  Value crossings[] = {build_binary(builder, OP_Less, x, levels.low),
-                       build_binary(builder, OP_Greater, x, levels.high)};
+  Value crossings[2];
+  find_crossings(builder, &levels, x, crossings);
   Value is_outside = build_binary(builder, OP_LogicalOr, crossings[0], crossings[1]);
   outputs[0] = build_select(builder, is_outside, zero, gradient);
   for (int bound = 0; bound < 2 && node->output_count > 1; bound++) {
