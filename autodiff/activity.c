@@ -42,15 +42,6 @@ bool node_has_registered_gradient(const Node *node) {
   return node->op == OP_StatefulPartitionedCall && node->callees[0]->gradient;
 }
 
-GradientInputs gradient_inputs(const Node *request) {
-  int of_count = attrs_find(request->attrs, "Tof")->count;
-  int wrt_count = request->output_count;
-  const Value *wrt = request->inputs + of_count;
-  return (GradientInputs){{request->inputs, of_count},
-                          {wrt, wrt_count},
-                          {wrt + wrt_count, request->input_count - of_count - wrt_count}};
-}
-
 bool node_is_active(const FunctionActivity *activity, const Node *node) {
   bool input = false;
   bool output = false;
@@ -104,8 +95,7 @@ static Status add_vertices(Analysis *analysis, const Function *function) {
   return STATUS_OK;
 }
 
-/* Whether each output's gradient is simply that of the input at the same position. */
-static bool hands_on(const Node *node) {
+bool node_hands_on(const Node *node) {
   bool stops = node->op == OP_StopGradient || node->op == OP_PreventGradient;
   return (op_has(node->op, FORWARDS) && !stops) || node->op == OP_ReadVariableOp;
 }
@@ -122,8 +112,9 @@ static Status find_accumulators(const Analysis *analysis, FunctionActivity *acti
     const Node *node = activity->function->nodes.items[id];
     for (int i = 0; i < node->output_count; i++) {
       Value *accumulator = &accumulators[activity->first_output[id] + i];
-      bool same = hands_on(node) || (node->op == OP_While &&
-                                     activity_forwards(activity_of(analysis, node->callees[1]), i));
+      bool same =
+          node_hands_on(node) ||
+          (node->op == OP_While && activity_forwards(activity_of(analysis, node->callees[1]), i));
       if (!accumulator->node) {
         *accumulator =
             same ? accumulators[activity_number(activity, node->inputs[i])] : node_output(node, i);
@@ -211,7 +202,7 @@ static Status link_node(Analysis *analysis, const FunctionActivity *activity, co
     for (int i = 0; i < node->callee_count; i++) {
       TRY(link_callee(analysis, node, node->callees[i]));
     }
-  } else if (hands_on(node)) {
+  } else if (node_hands_on(node)) {
     for (int i = 0; i < node->output_count; i++) {
       TRY(link_values(analysis, node->inputs[i], node_output(node, i)));
     }
@@ -284,7 +275,7 @@ Status activity_analyze(Arena *arena, const Node *request, const Rule *const *ru
                         ProgramActivity *out_program) {
   *out_program = (ProgramActivity){0};
   Analysis analysis = {.arena = arena, .rules = rules, .program = out_program, .vertex_count = 1};
-  GradientInputs inputs = gradient_inputs(request);
+  RequestInputs inputs = request_inputs(request);
   const FunctionArray *functions = &out_program->functions;
   TRY(function_closure(arena, request->function, &out_program->functions));
   TRY(ARENA_NEW(arena, &out_program->by_id, request->function->library->functions.count));
@@ -299,7 +290,8 @@ Status activity_analyze(Arena *arena, const Node *request, const Rule *const *ru
     TRY(link_function(&analysis, activity));
   }
   for (int i = 0; i < inputs.wrt.count; i++) {
-    analysis.vertices[vertex_of(&analysis, inputs.wrt.items[i])].dtype = request->types[i].dtype;
+    Value partner = request->op == OP_Tangent ? inputs.seeds.items[i] : node_output(request, i);
+    analysis.vertices[vertex_of(&analysis, inputs.wrt.items[i])].dtype = value_dtype(partner);
   }
   TRY(search(&analysis, inputs.wrt, FORWARD));
   TRY(search(&analysis, inputs.of, BACKWARD));

@@ -2,7 +2,9 @@
 #ifndef WHORL_AUTODIFF_ACTIVITY_H
 #define WHORL_AUTODIFF_ACTIVITY_H
 
+#include "autodiff/autodiff.h"
 #include "autodiff/rule.h"
+#include "functions/build/request.h"
 
 /* What is known of one function's values. They are numbered, for side tables. */
 typedef struct {
@@ -20,16 +22,7 @@ typedef struct {
   FunctionActivity **by_id;
 } ProgramActivity;
 
-/* The three runs of a _Gradient node's inputs. */
-typedef struct {
-  Values of;
-  Values wrt;
-  Values seeds;
-} GradientInputs;
-
-GradientInputs gradient_inputs(const Node *request);
-
-/* Analyses the function that holds the _Gradient node `request`, and all that it calls. */
+/* Analyses the function that holds `request`, and all that it calls. */
 MUST_CHECK Status activity_analyze(Arena *arena, const Node *request, const Rule *const *rules,
                                    ProgramActivity *out_program);
 
@@ -56,6 +49,9 @@ static inline bool value_is_active(const FunctionActivity *activity, Value value
 /* Whether a gradient flows through the node: an input and an output are active. */
 bool node_is_active(const FunctionActivity *activity, const Node *node);
 
+/* Whether each output's derivative is simply that of the input at the same position. */
+bool node_hands_on(const Node *node);
+
 /* Whether a loop's body hands variable `index` back unchanged. */
 bool activity_forwards(const FunctionActivity *body, int index);
 
@@ -64,8 +60,5 @@ Type activity_gradient_type(const FunctionActivity *activity, Value value);
 
 /* Whether values of this type can have a gradient, other than by being a variable's handle. */
 bool dtype_has_gradient(DType dtype);
-
-/* Whether the node is a call whose callee has a registered gradient. */
-bool node_has_registered_gradient(const Node *node);
 
 #endif

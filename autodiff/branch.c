@@ -307,32 +307,10 @@ void branch_backward(const Step *step) {
                build_branch(step->builder, node->op, site->inputs[0], arms, node->callee_count));
 }
 
-static Status check_registered(const Node *node, const Function *gradient) {
-  if (gradient->parameter_count == node->input_count + node->output_count &&
-      gradient->result_count == node->input_count) {
-    return STATUS_OK;
-  }
-  return node_blame(status_invalid("the registered gradient '%s' must take %d values and give %d",
-                                   gradient->name, node->input_count + node->output_count,
-                                   node->input_count),
-                    node);
-}
-
 void registered_backward(const Step *step) {
-  const Node *node = step->node;
-  Builder *builder = step->builder;
-  Function *gradient = node->callees[0]->gradient;
-  Value *operands = builder_new_values(builder, node->input_count + node->output_count);
-  if (!operands || !builder_check(builder, check_registered(node, gradient))) {
-    return;
-  }
-  memcpy(operands, node->inputs, sizeof *operands * node->input_count);
-  for (int i = 0; i < node->output_count; i++) {
-    operands[node->input_count + i] = step_gradient_or_zeros(step, i);
-  }
-  Node *call = build_control(builder, OP_StatefulPartitionedCall,
-                             (Values){operands, gradient->parameter_count}, &gradient, 1);
-  for (int i = 0; call && i < node->input_count; i++) {
+  Node *call =
+      build_registered_gradient(step->builder, step->node, step_gradients_or_zeros(step, 0));
+  for (int i = 0; call && i < call->output_count; i++) {
     step_give(step, i, node_output(call, i));
   }
 }

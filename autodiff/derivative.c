@@ -25,22 +25,6 @@ bool plan_create(Builder *builder, Arena *arena, const Function *function, Plan 
          builder_check(builder, ARENA_NEW(arena, &out_plan->seeded, function->result_count));
 }
 
-Value *build_outputs(Builder *builder, const Node *node) {
-  Value *outputs = node ? builder_new_values(builder, node->output_count) : NULL;
-  for (int i = 0; outputs && i < node->output_count; i++) {
-    outputs[i] = node_output(node, i);
-  }
-  return outputs;
-}
-
-Value *build_body(Builder *builder, Function *function, Values operands, Arena *scratch) {
-  if (function->finished) {
-    return build_inline(builder, function, operands, scratch);
-  }
-  return build_outputs(builder,
-                       build_control(builder, OP_StatefulPartitionedCall, operands, &function, 1));
-}
-
 /* The values of the source whose gradients the backward function takes, in order. */
 static Values incoming_values(Builder *builder, const Entry *entry) {
   const Function *source = entry->source;
@@ -310,16 +294,12 @@ static Status find_entry(Differentiation *differentiation, const Function *funct
     return entry->is_complete || entry->is_taped ? STATUS_OK
                                                  : declare_taped(differentiation, entry);
   }
-  if (differentiation->depth > MAX_NESTING) {
-    return status_error(CODE_RESOURCE_EXHAUSTED,
-                        "loops, branches and calls are nested too deeply to differentiate");
-  }
+  TRY(differentiation_descend(differentiation, function));
   TRY(ARENA_NEW(differentiation->scratch, out_entry, 1));
   entry = *out_entry;
   entry->source = function;
   entry->plan = plan;
   TRY(table_set(differentiation->scratch, &differentiation->derivatives, key, entry));
-  differentiation->depth++;
   Status status = complete_entry(differentiation, entry);
   differentiation->depth--;
   return status;

@@ -3,19 +3,7 @@
 #ifndef WHORL_AUTODIFF_DERIVATIVE_H
 #define WHORL_AUTODIFF_DERIVATIVE_H
 
-#include "autodiff/activity.h"
-
-/* The work on one _Gradient node. */
-typedef struct {
-  Arena *scratch;
-  const Rule *const *rules; /* By op. */
-  ProgramActivity program;
-  const char *name;
-  int remat;
-  Effects repeatable; /* What a loop may do and still be run again. */
-  Table derivatives;  /* By function and plan. */
-  int depth;
-} Differentiation;
+#include "autodiff/differentiation.h"
 
 /* What a caller says of each parameter. */
 enum {
@@ -61,12 +49,5 @@ bool plan_create(Builder *builder, Arena *arena, const Function *function, Plan 
 /* Differentiates `function`, once for each plan. NULL after a failure, which sticks to `caller`. */
 const Derivative *derive(Differentiation *differentiation, Builder *caller,
                          const Function *function, Plan plan);
-
-/* Builds a function's work: a copy of its body, or a call if it is unfinished. Returns the results,
- * or NULL after a failure. */
-Value *build_body(Builder *builder, Function *function, Values operands, Arena *scratch);
-
-/* The outputs of a node, or NULL after a failure. */
-Value *build_outputs(Builder *builder, const Node *node);
 
 #endif

@@ -246,7 +246,10 @@ static Loop *open_loop(Sweep *sweep, const Node *node) {
   *loop = (Loop){
       scratch,          node, node->callees[0], body, differentiation->program.by_id[body->id],
       node->input_count};
-  loop->segment = node_effects(node) & ~differentiation->repeatable ? 0 : differentiation->remat;
+  int64_t remat = attrs_int(differentiation->request->attrs, "remat");
+  if (remat > 0 && !(node_effects(node) & ~differentiation->repeatable)) {
+    loop->segment = remat > INT32_MAX ? INT32_MAX : (int)remat;
+  }
   if (!builder_check(builder, ARENA_NEW(scratch, &loop->steps, loop->width)) ||
       !builder_check(builder, ARENA_NEW(scratch, &loop->run, 1)) ||
       !plan_create(builder, scratch, body, &loop->plan)) {

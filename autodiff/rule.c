@@ -74,14 +74,6 @@ Value build_filled_like(Builder *builder, Value like, double value) {
   return build_binary(builder, OP_Fill, build_shape(builder, like), scalar);
 }
 
-static Value build_zeros_like_variable(Builder *builder, Value handle, DType dtype) {
-  const Type *declared = type_item(value_type(handle));
-  Value shape = declared && shape_is_known(&declared->shape)
-                    ? build_vector(builder, DTYPE_INT32, declared->shape.dims, declared->shape.rank)
-                    : build_unary(builder, OP_VariableShape, handle);
-  return build_binary(builder, OP_Fill, shape, build_scalar(builder, dtype, 0));
-}
-
 /* A list of tensors needs only its length. An unset element cannot stand for a list, though. */
 static Value build_zeros_like_variant(Builder *builder, Value variant) {
   const Contents *contents = value_type(variant)->contents;
@@ -98,7 +90,11 @@ static Value build_zeros_like_variant(Builder *builder, Value variant) {
 Value build_zero_gradient(Builder *builder, Value primal, DType dtype) {
   switch (value_dtype(primal)) {
   case DTYPE_RESOURCE:
-    return dtype == DTYPE_RESOURCE ? primal : build_zeros_like_variable(builder, primal, dtype);
+    if (dtype == DTYPE_RESOURCE) {
+      return primal;
+    }
+    Value shape = build_content_shape(builder, primal);
+    return build_binary(builder, OP_Fill, shape, build_scalar(builder, dtype, 0));
   case DTYPE_VARIANT:
     return build_zeros_like_variant(builder, primal);
   case DTYPE_STRING:

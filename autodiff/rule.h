@@ -1,7 +1,8 @@
 /* What a gradient rule sees, and the table of rules.
  *
  * A rule builds ordinary ops on the forward node's inputs and outputs. It need not know whether
- * those will be saved or recomputed, and each op that it builds has a rule too.
+ * those will be saved or recomputed, and each op that it builds has a rule too. Forward mode
+ * transposes the same rules, so they are linear in the gradient, and pass it to no loop or branch.
  *
  * The gradient of a tensor has its type and shape. That of a list is a list of the same length, in
  * which an unset element is zero; of an optional, an optional of the same components; of a
@@ -15,10 +16,16 @@
 /* One node's turn in a reverse sweep. At least one of its outputs has a gradient. */
 typedef struct {
   Builder *builder;
-  const Node *node; /* The forward node, in the builder's function. */
-  Value gradient;   /* Of output 0, or "none". */
-  struct Sweep *sweep;
-  const Node *source; /* The node of which `node` is a copy. */
+  const Node *node;   /* The forward node, in the builder's function. */
+  Value gradient;     /* Of output 0, or "none". */
+  const Node *source; /* The node of which `node` is a copy, or that itself. */
+
+  /* Rules see the rest only through the functions below. */
+  struct Differentiation *differentiation;
+  struct Sweep *sweep;    /* NULL in forward mode. */
+  const Value *gradients; /* By output. */
+  Value **sums;           /* By input: where its gradient gathers, or NULL if it is not wanted. */
+  bool keeps_broadcast;   /* An element-wise rule is applied to a tangent. */
 } Step;
 
 /* Gives the gradient of input 0. The others have none. */
@@ -84,6 +91,9 @@ Value step_take(const Step *step, int input);
 
 /* Adds the output's gradient to the part of input 0's that a StridedSlice would select. */
 void step_give_to_slice(const Step *step, Value begin, Value end, Value strides, Attrs masks);
+
+/* For an element-wise op: sums `gradient`, shaped like the output, to the shape of an input. */
+Value step_unbroadcast(const Step *step, int input, Value gradient);
 
 /* Builds `op` like the node, but on the output's gradient in place of input 0. */
 Value step_apply(const Step *step, Op op);

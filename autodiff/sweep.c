@@ -145,55 +145,19 @@ void sweep_give(Sweep *sweep, Value value, Value gradient) {
   }
 }
 
-static Value zeros_for(const Sweep *sweep, Value value, DType dtype) {
+Value sweep_zeros(const Sweep *sweep, Value value, DType dtype) {
   return build_zero_gradient(sweep->builder, rewriter_get(&sweep->rewriter, value), dtype);
 }
 
 Value sweep_total(Sweep *sweep, Value value, DType dtype) {
   Value total = *slot_of(sweep, value);
-  return total.node ? total : zeros_for(sweep, value, dtype);
-}
-
-Value step_gradient(const Step *step, int output) {
-  const Sweep *sweep = step->sweep;
-  return sweep->gradients[activity_number(sweep->activity, node_output(step->source, output))];
-}
-
-Value step_gradient_or_zeros(const Step *step, int output) {
-  Value gradient = step_gradient(step, output);
-  if (gradient.node) {
-    return gradient;
-  }
-  Value value = node_output(step->source, output);
-  const FunctionActivity *activity = step->sweep->activity;
-  DType dtype =
-      value_is_active(activity, value) ? activity_dtype(activity, value) : value_dtype(value);
-  return zeros_for(step->sweep, value, dtype);
-}
-
-bool step_wants(const Step *step, int input) {
-  return value_is_active(step->sweep->activity, step->source->inputs[input]);
-}
-
-void step_give(const Step *step, int input, Value gradient) {
-  sweep_give(step->sweep, step->source->inputs[input], gradient);
-}
-
-bool step_holds(const Step *step, int input) {
-  return slot_of(step->sweep, step->source->inputs[input])->node != NULL;
-}
-
-Value step_take(const Step *step, int input) {
-  Value value = step->source->inputs[input];
-  Value total = sweep_total(step->sweep, value, activity_dtype(step->sweep->activity, value));
-  *slot_of(step->sweep, value) = NO_VALUE;
-  return total;
+  return total.node ? total : sweep_zeros(sweep, value, dtype);
 }
 
 bool step_fills_fresh_slot(const Step *step) {
   const Sweep *sweep = step->sweep;
   Value list = step->source->inputs[0];
-  if (!(sweep_parameter_flags(sweep, list) & FILLED)) {
+  if (!sweep || !(sweep_parameter_flags(sweep, list) & FILLED)) {
     return false;
   }
   Value result =
@@ -201,59 +165,37 @@ bool step_fills_fresh_slot(const Step *step) {
   return activity_accumulator(sweep->activity, result).node == step->source;
 }
 
-const char *step_gradient_name(const Step *step) {
-  return step->sweep->differentiation->name;
-}
-
-static bool has_gradient(const Step *step) {
-  for (int i = 0; i < step->source->output_count; i++) {
-    if (step_gradient(step, i).node) {
+static bool has_gradient(const Sweep *sweep, const Node *node) {
+  for (int i = 0; i < node->output_count; i++) {
+    if (sweep->gradients[activity_number(sweep->activity, node_output(node, i))].node) {
       return true;
     }
   }
   return false;
 }
 
-static Status missing_rule(const Node *node) {
-  Status status = status_error(CODE_UNIMPLEMENTED, "this op has no gradient, but lies on the path");
-  status = node_blame(status, node);
-  return status_note(status, "to treat its result as a constant, pass it through StopGradient");
-}
-
-static void apply_rule(const Step *step) {
-  const Node *node = step->source;
-  const Rule *rule = step->sweep->differentiation->rules[node->op];
-  if (node_has_registered_gradient(node)) {
-    registered_backward(step);
-  } else if (node->op == OP_While) {
-    loop_backward(step);
-  } else if (node->op == OP_StatefulPartitionedCall) {
-    call_backward(step);
-  } else if (node_is_control_flow(node)) {
-    branch_backward(step);
-  } else if (!rule) {
-    builder_check(step->builder, missing_rule(node));
-  } else if (rule->whole) {
-    rule->whole(step);
-  } else if (rule->first && step_wants(step, 0)) {
-    step_give(step, 0, rule->first(step));
-  } else if (rule->each) {
-    for (int i = 0; i < node->input_count; i++) {
-      if (step_wants(step, i)) {
-        step_give(step, i, rule->each(step, i));
-      }
+static void reverse_node(Sweep *sweep, const Node *node) {
+  Step step = {sweep->builder, sweep->rewriter.nodes[node->id], .sweep = sweep, .source = node};
+  if (!step_begin(&step, sweep->differentiation,
+                  &sweep->gradients[sweep->activity->first_output[node->id]])) {
+    return;
+  }
+  for (int i = 0; i < node->input_count; i++) {
+    if (value_is_active(sweep->activity, node->inputs[i])) {
+      step.sums[i] = slot_of(sweep, node->inputs[i]);
     }
   }
-}
-
-static bool enter_gradient_of(Builder *builder, const Node *node) {
-  Origin *origin;
-  if (!builder_check(builder, ARENA_COPY(&builder->library->arena, &origin, node->origin, 1))) {
-    return false;
+  if (node_has_registered_gradient(node)) {
+    registered_backward(&step);
+  } else if (node->op == OP_While) {
+    loop_backward(&step);
+  } else if (node->op == OP_StatefulPartitionedCall) {
+    call_backward(&step);
+  } else if (node_is_control_flow(node)) {
+    branch_backward(&step);
+  } else {
+    step_apply_rule(&step);
   }
-  origin->is_gradient = true;
-  builder->origin = origin;
-  return true;
 }
 
 void sweep_backward(Sweep *sweep, int end) {
@@ -261,11 +203,9 @@ void sweep_backward(Sweep *sweep, int end) {
   sweep->builder->expands = true; /* Rules may use composites. */
   for (int id = end - 1; id >= source->parameter_count && !builder_failed(sweep->builder); id--) {
     const Node *node = source->nodes.items[id];
-    Step step = {sweep->builder, sweep->rewriter.nodes[id], NO_VALUE, sweep, node};
-    if (has_gradient(&step) && node_is_active(sweep->activity, node) &&
-        enter_gradient_of(sweep->builder, node)) {
-      step.gradient = step_gradient(&step, 0);
-      apply_rule(&step);
+    if (has_gradient(sweep, node) && node_is_active(sweep->activity, node) &&
+        enter_derivative_of(sweep->builder, node)) {
+      reverse_node(sweep, node);
     }
   }
   sweep->builder->expands = false;

@@ -35,6 +35,9 @@ void sweep_backward(Sweep *sweep, int end);
 /* Adds to the gradient of `value`, if it is active. Accepts "none". */
 void sweep_give(Sweep *sweep, Value value, Value gradient);
 
+/* The zero gradient of `value`, of `dtype`. */
+Value sweep_zeros(const Sweep *sweep, Value value, DType dtype);
+
 /* The gradient of a value that is its own accumulator, or zeros of `dtype`. */
 Value sweep_total(Sweep *sweep, Value value, DType dtype);
 

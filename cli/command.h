@@ -21,6 +21,7 @@ extern const Command RUN_COMMAND;
 extern const Command BENCH_COMMAND;
 extern const Command CONVERT_COMMAND;
 extern const Command GRAD_COMMAND;
+extern const Command JVP_COMMAND;
 extern const Command SHOW_COMMAND;
 extern const Command CHECK_COMMAND;
 

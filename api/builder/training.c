@@ -1,65 +1,7 @@
-/* Gradients, optimizers and learning rates. The optimizers are TensorFlow's own ops. */
+/* Optimizers and learning rates. The optimizers are TensorFlow's own ops. */
 #include <math.h>
 
 #include "api/builder/graph_builder.h"
-#include "functions/graph/gradient_node.h"
-
-static Status describe_operands(GraphBuilder *builder, Handles values,
-                                GradientOperands *out_operands) {
-  TRY(require_tensors(builder, values));
-  GradientOperand *operands;
-  TRY(ARENA_NEW(&builder->arena, &operands, values.count));
-  for (int i = 0; i < values.count; i++) {
-    const Type *held = variable_type(builder, values.items[i]);
-    DType dtype = handle_type(builder, values.items[i])->dtype;
-    operands[i] = (GradientOperand){slot_of(builder, values.items[i])->made->name, dtype,
-                                    held ? held->dtype : dtype};
-  }
-  *out_operands = (GradientOperands){operands, values.count};
-  return STATUS_OK;
-}
-
-static Status add_gradient(GraphBuilder *builder, Handles of, Handles wrt, Handles seeds, int remat,
-                           whorl_value *out_first) {
-  GradientNode node = {.remat = remat};
-  TRY(describe_operands(builder, of, &node.of));
-  TRY(describe_operands(builder, wrt, &node.wrt));
-  TRY(describe_operands(builder, seeds, &node.seeds));
-  NodePlan plan = {.op = op_name(OP_Gradient)};
-  TRY(gradient_node_attrs(&node, &builder->arena, &plan.attrs));
-  const Handles groups[] = {of, wrt, seeds};
-  HandleArray inputs = {0};
-  for (int group = 0; group < COUNT_OF(groups); group++) {
-    for (int i = 0; i < groups[group].count; i++) {
-      TRY(ARRAY_PUSH(&builder->arena, &inputs, groups[group].items[i]));
-    }
-  }
-  plan.inputs = HANDLES_OF(inputs);
-  return add_node(builder, &plan, out_first);
-}
-
-void whorl_gradients(whorl_graph *graph, const whorl_value *of, const whorl_value *seeds,
-                     int32_t of_count, const whorl_value *wrt, int32_t wrt_count, int32_t remat,
-                     whorl_value *out_gradients) {
-  Handles outputs = tensors_of(graph, (Handles){of, of_count});
-  Handles weights = tensors_of(graph, (Handles){seeds, seeds ? of_count : 0});
-  GraphBuilder *builder = builder_of(graph);
-  whorl_value first = 0;
-  if (builder) {
-    graph_builder_check(
-        graph, add_gradient(builder, outputs, (Handles){wrt, wrt_count}, weights, remat, &first));
-  }
-  /* Each gets a node of its own, whose name outlives the expansion of the gradient. */
-  for (int i = 0; out_gradients && i < wrt_count; i++) {
-    out_gradients[i] = first ? whorl_name(graph, first + i, NULL) : 0;
-  }
-}
-
-whorl_value whorl_gradient(whorl_graph *graph, whorl_value of, whorl_value wrt) {
-  whorl_value gradient;
-  whorl_gradients(graph, &of, NULL, 1, &wrt, 1, 0, &gradient);
-  return gradient;
-}
 
 /* A variable for an optimizer's memory. It belongs to the top level, wherever the optimizer is. */
 static whorl_value add_memory(whorl_graph *graph, const char *owner, const char *role,

@@ -1,6 +1,5 @@
 /* The part of whorl/graph.h that makes graphs and resolves their names. */
 #include "api/public/handles.h"
-#include "functions/graph/gradient_node.h"
 
 Status graph_handle_create(Model *model, whorl_graph **out_graph) {
   whorl_graph *graph;
@@ -112,56 +111,4 @@ static Status use_signature(whorl_graph *graph, const char *key) {
 
 whorl_status *whorl_graph_use_signature(whorl_graph *graph, const char *key) {
   return public_status(use_signature(graph, key));
-}
-
-static Status make_operands(const whorl_graph *graph, const char *const *names, int count,
-                            const char *(*resolve_name)(const whorl_graph *, const char *),
-                            Arena *arena, GradientOperands *out_operands) {
-  GradientOperand *operands;
-  TRY(ARENA_NEW(arena, &operands, count));
-  for (int i = 0; i < count; i++) {
-    TRY(gradient_operand_find(graph->model.graph, resolve_name(graph, names[i]), &operands[i]));
-  }
-  *out_operands = (GradientOperands){operands, count};
-  return STATUS_OK;
-}
-
-typedef struct {
-  whorl_graph *graph;
-  const char *const *of;
-  const char *const *seeds;
-  const char *const *wrt;
-  GradientNode node; /* At first with the counts of its operands alone. */
-  Arena scratch;
-} GradientCall;
-
-static Status add_gradients(void *context) {
-  GradientCall *call = context;
-  GradientNode *node = &call->node;
-  const whorl_graph *graph = call->graph;
-  Arena *arena = &call->scratch;
-  TRY(graph_handle_check(graph));
-  TRY(require_argument(node->prefix, "the prefix"));
-  TRY(require_names(call->of, node->of.count, "`of`"));
-  TRY(require_names(call->seeds, node->seeds.count, "`seeds`"));
-  TRY(require_names(call->wrt, node->wrt.count, "`wrt`"));
-  TRY(make_operands(graph, call->of, node->of.count, resolve_output, arena, &node->of));
-  TRY(make_operands(graph, call->seeds, node->seeds.count, resolve_input, arena, &node->seeds));
-  TRY(make_operands(graph, call->wrt, node->wrt.count, resolve_input, arena, &node->wrt));
-  return gradient_node_add(graph->model.graph, node);
-}
-
-whorl_status *whorl_graph_add_gradients(whorl_graph *graph, const char *prefix,
-                                        const char *const *of, const char *const *seeds,
-                                        int32_t of_count, const char *const *wrt, int32_t wrt_count,
-                                        int32_t remat) {
-  GradientCall call = {graph, of, seeds, wrt};
-  call.node = (GradientNode){.prefix = prefix,
-                             .of.count = of_count,
-                             .seeds.count = seeds ? of_count : 0,
-                             .wrt.count = wrt_count,
-                             .remat = remat};
-  Status status = run_isolated(add_gradients, &call);
-  arena_free(&call.scratch);
-  return public_status(status);
 }

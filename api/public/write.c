@@ -2,6 +2,7 @@
 #include "api/public/handles.h"
 #include "api/session/convert.h"
 #include "compat/files/proto/graph_file.h"
+#include "functions/graph/request_node.h"
 
 typedef struct {
   Conversion conversion;
@@ -46,22 +47,22 @@ whorl_status *whorl_session_freeze(whorl_session *session, int32_t form, const c
   return public_status(status);
 }
 
-static bool holds_gradient_node(const GraphBody *body) {
+static bool holds_request(const GraphBody *body) {
   for (int i = 0; i < body->nodes.count; i++) {
-    if (strcmp(body->nodes.items[i]->op, "_Gradient") == 0) {
+    if (graph_node_is_request(body->nodes.items[i])) {
       return true;
     }
   }
   return false;
 }
 
-static bool has_gradients_to_write_out(const Graph *graph) {
+static bool has_requests_to_write_out(const Graph *graph) {
   for (int i = 0; i < graph->functions.count; i++) {
-    if (holds_gradient_node(&graph->functions.items[i]->body)) {
+    if (holds_request(&graph->functions.items[i]->body)) {
       return true;
     }
   }
-  return holds_gradient_node(&graph->body);
+  return holds_request(&graph->body);
 }
 
 typedef struct {
@@ -76,7 +77,7 @@ static Status write_graph(void *context) {
   TRY(graph_handle_check(writing->graph));
   const Model *model = &writing->graph->model;
   Graph *converted = NULL;
-  if (has_gradients_to_write_out(model->graph)) {
+  if (has_requests_to_write_out(model->graph)) {
     TRY(convert_model(&(Conversion){.model = model}, &converted));
   }
   const Graph *graph = converted ? converted : model->graph;

@@ -10,6 +10,7 @@
 #include "compat/export.h"
 #include "executor/objects/lookup_table.h"
 #include "executor/objects/variable.h"
+#include "functions/graph/request_node.h"
 #include "functions/graph/summary.h"
 #include "lowering/passes/freeze.h"
 #include "lowering/v1/lower.h"
@@ -80,7 +81,7 @@ static bool is_gradient_output(const Graph *graph, const GraphNode *node) {
   const GraphNode *input =
       node->input_count > 0 ? graph_find_node(&graph->body, tensor_name_parse(node->inputs[0]).node)
                             : NULL;
-  return input && strcmp(input->op, op_name(OP_Gradient)) == 0;
+  return input && graph_node_is_request(input);
 }
 
 /* What to keep */
@@ -181,7 +182,7 @@ static Status find_border(Converter *converter, const bool *part, Names *out_nam
   TRY(select_kept(converter, &kept));
   for (int id = 0; id < body->nodes.count; id++) {
     const GraphNode *node = body->nodes.items[id];
-    if (part[id] && kept[id] && strcmp(node->op, op_name(OP_Gradient)) != 0) {
+    if (part[id] && kept[id] && !graph_node_is_request(node)) {
       TRY(ARRAY_PUSH(&converter->scratch, out_names, node->name));
     }
     for (int i = 0; !part[id] && i < node->input_count; i++) {

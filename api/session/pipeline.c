@@ -9,8 +9,9 @@
 #include "lowering/passes/freeze.h"
 #include "lowering/passes/passes.h"
 
-static bool asks_for_gradient(const Node *node) {
-  return node->op == OP_Gradient || node->op == OP_SymbolicGradient;
+/* A registered gradient may hold requests, and is written with its function. */
+static bool may_lead_to_request(const Node *node) {
+  return node_is_request(node) || node_has_registered_gradient(node);
 }
 
 /* To run */
@@ -20,12 +21,13 @@ static const Pass specializing[] = {{"specialize", specialize_types}, {0}};
 
 static const Pass expansion[] = {
     {.group = specializing},
-    {"differentiate", expand_gradients},
+    {"differentiate", expand_requests},
     {"trim", eliminate_dead_code},
+    {.group = expansion, .wanted_by = node_is_request}, /* Those that waited for shapes. */
     {0},
 };
 
-static const Pass differentiating[] = {{.group = expansion, .wanted_by = asks_for_gradient}, {0}};
+static const Pass differentiating[] = {{.group = expansion, .wanted_by = node_is_request}, {0}};
 
 static const Pass ordering[] = {
     {.transform = eliminate_dead_code},
@@ -67,16 +69,17 @@ static const Pass for_the_machine[] = {
 /* To write */
 
 static const Pass expansion_to_write[] = {
-    {"differentiate", expand_gradients},
+    {"differentiate", expand_requests},
     {"trim", eliminate_dead_code_for_writing},
     {.group = specializing},
+    {.group = expansion_to_write, .wanted_by = node_is_request},
     {0},
 };
 
 static const Pass to_write[] = {
     {"prune", eliminate_dead_code_for_writing},
     {.group = specializing},
-    {.group = expansion_to_write, .wanted_by = asks_for_gradient},
+    {.group = expansion_to_write, .wanted_by = may_lead_to_request},
     {0},
 };
 

@@ -1,7 +1,7 @@
 /* TF_AddGradients. It only adds a node that names the gradient, which a run or a written file
  * expands, so a value and its gradient share one forward pass. */
 #include "api/tensorflow/handles.h"
-#include "functions/graph/gradient_node.h"
+#include "functions/graph/request_node.h"
 
 typedef struct {
   const TF_Output *items;
@@ -9,16 +9,16 @@ typedef struct {
 } Outputs;
 
 static Status describe(Arena *arena, const TF_Graph *graph, Outputs outputs,
-                       GradientOperands *out_operands) {
-  GradientOperand *operands;
+                       RequestOperands *out_operands) {
+  RequestOperand *operands;
   TRY(ARENA_NEW(arena, &operands, outputs.count < 0 ? 0 : outputs.count));
-  *out_operands = (GradientOperands){operands};
+  *out_operands = (RequestOperands){operands};
   for (; out_operands->count < outputs.count; out_operands->count++) {
     TF_Output output = outputs.items[out_operands->count];
     const char *name;
     TRY(output_check(graph, output));
     TRY(output_name(arena, graph, output, &name));
-    TRY(gradient_operand_find(graph->graph, name, &operands[out_operands->count]));
+    TRY(request_operand_find(graph->graph, name, &operands[out_operands->count]));
   }
   return STATUS_OK;
 }
@@ -26,7 +26,7 @@ static Status describe(Arena *arena, const TF_Graph *graph, Outputs outputs,
 /* The nodes are made in `draft`, and then copied, so that each gets its operation. */
 static Status add_gradients(TF_Graph *graph, Graph *draft, const char *prefix,
                             const Outputs operands[3], TF_Output *gradients) {
-  GradientNode node = {0};
+  RequestNode node = {OP_Gradient};
   TRY(graph_unique_scope(graph, prefix ? prefix : "gradients", &node.prefix));
   if (prefix && strcmp(prefix, node.prefix) != 0) {
     return status_invalid("the graph already has operations under '%s'", prefix);
@@ -34,7 +34,7 @@ static Status add_gradients(TF_Graph *graph, Graph *draft, const char *prefix,
   TRY(describe(&draft->arena, graph, operands[0], &node.of));
   TRY(describe(&draft->arena, graph, operands[1], &node.wrt));
   TRY(describe(&draft->arena, graph, operands[2], &node.seeds));
-  TRY(gradient_node_add(draft, &node));
+  TRY(request_node_add(draft, &node));
   for (int id = 0; id < draft->body.nodes.count; id++) {
     TF_Operation *operation;
     TRY(graph_append(graph, draft->body.nodes.items[id], true, &operation));

@@ -4,6 +4,7 @@
  * there is none, as for the Exit of a loop, an Identity is added. Later nodes then use that one, so
  * that feeding the name has its effect. */
 #include "compat/export/writer.h"
+#include "functions/graph/request_node.h"
 
 /* Preparing */
 
@@ -17,7 +18,7 @@ static Status drop_generated_names(ImportedGraph *imported) {
   int count = 0;
   for (int i = 0; i < imported->name_count; i++) {
     KeptName name = imported->names[i];
-    if (node_is_generated(name.source) || strcmp(name.source->op, op_name(OP_Gradient)) == 0) {
+    if (node_is_generated(name.source) || graph_node_is_request(name.source)) {
       continue;
     }
     names[name_count++] = (KeptName){name.source, count + 1, name.result_count, count};

@@ -238,18 +238,21 @@ static DType bind_wrt(Edge *input) {
   return is_handle ? attrs_type(input->vertex->attrs, "dtype") : edge_port(*input)->dtype;
 }
 
-/* Only the lengths of the lists of types are trusted, since references are retyped here. */
-static Status bind_gradient(Body *body, Vertex *vertex, Attrs given) {
+/* Only the lengths of the lists of types are trusted, since references are retyped here. A gradient
+ * has an output for each `wrt`, and any other request as many for each `of`. */
+static Status bind_request(Body *body, Vertex *vertex, Attrs given) {
   int of_count = list_length(given, "Tof");
   int wrt_count = list_length(given, "Twrt");
   int seed_count = vertex->inputs.count - of_count - wrt_count;
-  if (seed_count != 0 && seed_count != of_count) {
+  bool is_gradient = vertex->op == OP_Gradient;
+  if (seed_count != 0 && seed_count != (is_gradient ? of_count : wrt_count)) {
     return status_invalid("%d inputs do not make %d of, %d wrt and a seed for each or none",
                           vertex->inputs.count, of_count, wrt_count);
   }
+  int output_count = is_gradient ? wrt_count : of_count > 0 ? list_length(given, "Tout") : 0;
   DType *dtypes, *results;
   TRY(input_dtypes(body, vertex, &dtypes));
-  TRY(ARENA_NEW(&body->arena, &results, wrt_count));
+  TRY(ARENA_NEW(&body->arena, &results, wrt_count + output_count));
   const Attr *stated = attrs_find(given, "Tout");
   bool is_stated = list_length(given, "Tout") == wrt_count && stated && stated->kind == ATTR_TYPE;
   for (int index = 0; index < wrt_count; index++) {
@@ -260,13 +263,23 @@ static Status bind_gradient(Body *body, Vertex *vertex, Attrs given) {
     }
     dtypes[of_count + index] = port_dtype(edge_port(*input));
   }
-  const Attr *remat = attrs_find(given, "remat");
-  Attrs attrs =
-      ATTRS(attr_types("Tof", dtypes, of_count), attr_types("Twrt", dtypes + of_count, wrt_count),
-            attr_types("Tseeds", dtypes + of_count + wrt_count, seed_count),
-            attr_types("Tout", results, wrt_count), remat ? *remat : attr_int("remat", 0));
-  TRY(op_bind(&body->arena, op_definition(OP_Gradient), attrs, dtypes, vertex->inputs.count,
-              &vertex->attrs));
+  for (int index = 0; !is_gradient && index < output_count; index++) {
+    results[index] = dtypes[(int64_t)index * of_count / output_count];
+  }
+  const Attr lists[] = {attr_types("Tof", dtypes, of_count),
+                        attr_types("Twrt", dtypes + of_count, wrt_count),
+                        attr_types("Tseeds", dtypes + of_count + wrt_count, seed_count),
+                        attr_types("Tout", results, output_count)};
+  ARRAY_OF(Attr) attrs = {0};
+  for (int index = 0; index < COUNT_OF(lists) + given.count; index++) {
+    const Attr *attr =
+        index < COUNT_OF(lists) ? &lists[index] : &given.items[index - COUNT_OF(lists)];
+    if (!attrs_find((Attrs){attrs.items, attrs.count}, attr->name)) {
+      TRY(ARRAY_PUSH(&body->arena, &attrs, *attr));
+    }
+  }
+  TRY(op_bind(&body->arena, op_definition(vertex->op), (Attrs){attrs.items, attrs.count}, dtypes,
+              vertex->inputs.count, &vertex->attrs));
   body->importer->needs_gradients = true;
   return bind_outputs(body, vertex);
 }
@@ -281,8 +294,8 @@ static Status bind_vertex(Body *body, Vertex *vertex) {
   if (body->function) {
     TRY(attrs_substitute(&body->arena, given, body->arguments, &given));
   }
-  if (vertex->op == OP_Gradient) {
-    return bind_gradient(body, vertex, given);
+  if (op_has(vertex->op, TRANSFORMS)) {
+    return bind_request(body, vertex, given);
   }
   if (vertex->op != OP_Unknown) {
     return bind_known(body, vertex, given);

@@ -23,7 +23,7 @@ static Op plain_op(Op op) {
 
 static Op op_of_node(const GraphNode *node) {
   const OpDefinition *definition = op_find(node->op);
-  if (!definition || (definition->form == FORM_INTERNAL && definition->op != OP_Gradient)) {
+  if (!definition || (definition->form == FORM_INTERNAL && !op_has(definition->op, TRANSFORMS))) {
     return OP_Unknown;
   }
   return definition->op;

@@ -59,7 +59,8 @@ static bool is_shared_read(const Vertex *vertex) {
 }
 
 Status vertex_read_afresh(Body *body, Vertex *vertex) {
-  bool may_read = vertex->kind == VERTEX_OP && vertex->op != OP_Gradient && vertex->follows_writes;
+  bool may_read =
+      vertex->kind == VERTEX_OP && !op_has(vertex->op, TRANSFORMS) && vertex->follows_writes;
   for (int position = 0; may_read && position < vertex->inputs.count; position++) {
     Vertex *shared = edge_resolve(vertex->inputs.items[position]).vertex;
     if (is_shared_read(shared) &&

@@ -60,7 +60,7 @@ static void drop_idle_targets(Body *body) {
 static void mark_gradient_inputs(Body *body) {
   for (int id = 0; id < body->vertices.count; id++) {
     const Vertex *vertex = body->vertices.items[id];
-    for (int position = 0; vertex->op == OP_Gradient && position < vertex->inputs.count;
+    for (int position = 0; op_has(vertex->op, TRANSFORMS) && position < vertex->inputs.count;
          position++) {
       Port *port = edge_port(vertex->inputs.items[position]);
       port->is_differentiated = port->is_watched = true;

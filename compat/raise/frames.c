@@ -52,7 +52,7 @@ static Status report_mixed_frames(const Vertex *vertex, const Vertex *first, con
   Status status = vertex_blame(status_invalid("its inputs come from different frames"), vertex);
   status = note_whereabouts(status, need_role(vertex, first), first);
   status = note_whereabouts(status, need_role(vertex, second), second);
-  if (vertex->op == OP_Gradient) {
+  if (op_has(vertex->op, TRANSFORMS)) {
     return status_note(
         status, "take the gradient with respect to what enters the loop, and of what leaves it");
   }

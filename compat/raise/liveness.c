@@ -148,8 +148,8 @@ static Status raise_plain(Raiser *raiser, Vertex *flat, Guard *guard) {
   Vertex *copy = flat;
   if (flat->kind != VERTEX_PARAMETER) {
     TRY(copy_vertex(raiser->body, flat, &copy));
-    /* A gradient stands outside all branches, where it sees the whole path. */
-    TRY(flat->op == OP_Gradient ? STATUS_OK : conjoin_needs(raiser, flat, &guard));
+    /* A request stands outside all branches, where it sees the whole path. */
+    TRY(op_has(flat->op, TRANSFORMS) ? STATUS_OK : conjoin_needs(raiser, flat, &guard));
     TRY(add_controls(raiser, flat, guard, copy));
     TRY(vertex_read_afresh(raiser->body, copy));
   }

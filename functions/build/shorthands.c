@@ -85,6 +85,16 @@ Value build_shape(Builder *builder, Value x) {
                                         : build_unary(builder, OP_Shape, x);
 }
 
+Value build_content_shape(Builder *builder, Value x) {
+  if (value_dtype(x) != DTYPE_RESOURCE) {
+    return build_shape(builder, x);
+  }
+  const Type *declared = type_item(value_type(x));
+  return declared && shape_is_known(&declared->shape)
+             ? build_vector(builder, DTYPE_INT32, declared->shape.dims, declared->shape.rank)
+             : build_unary(builder, OP_VariableShape, x);
+}
+
 Value build_rank(Builder *builder, Value x) {
   int rank = value_shape(x)->rank;
   return rank == UNKNOWN ? build_unary(builder, OP_Rank, x) : build_int32(builder, rank);

@@ -35,6 +35,9 @@ Value build_shape(Builder *builder, Value x);
 Value build_rank(Builder *builder, Value x);
 Value build_dim(Builder *builder, Value x, int axis);
 
+/* The shape of `x`, or of the variable whose handle it is. */
+Value build_content_shape(Builder *builder, Value x);
+
 /* Zeros like `x`, which they do not depend on if its shape is known. */
 Value build_zeros_like(Builder *builder, Value x);
 

@@ -54,7 +54,6 @@ static NodeTraits traits_of_op(const OpDefinition *definition) {
   case OP_StatefulPartitionedCall:
   case OP_RemoteCall:
     return TRAIT_FUNCTIONAL;
-  case OP_Gradient:
   case OP_SymbolicGradient:
     return TRAIT_GRADIENT;
   case OP_Identity:
@@ -63,7 +62,7 @@ static NodeTraits traits_of_op(const OpDefinition *definition) {
   case OP_ReadVariableOp:
     return 0;
   default:
-    return traits_of_effects(definition);
+    return op_has(definition->op, TRANSFORMS) ? TRAIT_GRADIENT : traits_of_effects(definition);
   }
 }
 

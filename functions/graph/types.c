@@ -248,7 +248,7 @@ static Status infer_call(GraphTypes *graph_types, const GraphFunction *function,
 Status graph_types_infer(GraphTypes *graph_types, const char *op, Attrs attrs, Values inputs,
                          Inferred *out_inferred) {
   const OpDefinition *definition = op_find(op);
-  if (definition && definition->form == FORM_INTERNAL && definition->op != OP_Gradient) {
+  if (definition && definition->form == FORM_INTERNAL && !op_has(definition->op, TRANSFORMS)) {
     definition = NULL;
   }
   *out_inferred = (Inferred){.definition = definition, .attrs = attrs};

@@ -32,6 +32,9 @@ typedef unsigned Effects;
 
 /* A set of these is what passes may assume of an op. A row gives them together with its effects. */
 enum {
+  TRANSFORMS = 1 << 8, /* It is a request for a transformation; see functions/build/request.h. */
+  LINEAR = 1 << 9, /* It is linear in its floating, complex and variant inputs taken together. */
+
   /* Finer accounts of an effect, for the passes that run nodes out of their order. */
   CHECKS = 1 << 10,      /* It reports only by failing. */
   USES_ARRAYS = 1 << 11, /* Its objects are TensorArrays or stacks, which die with their run. */

@@ -43,7 +43,7 @@ typedef struct {
 #include "functions/ops/ops.def"
 } AllText;
 static_assert(NAME_SLOTS >= 2 * OP_COUNT, "the index by name must stay sparse");
-static_assert((unsigned)ALL_EFFECTS < CHECKS, "effects and traits share one column");
+static_assert((unsigned)ALL_EFFECTS < TRANSFORMS, "effects and traits share one column");
 
 static max_align_t pool[sizeof(AllText) * BYTES_PER_CHARACTER / sizeof(max_align_t)];
 static size_t pool_used;

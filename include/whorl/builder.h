@@ -185,6 +185,15 @@ void whorl_gradients(whorl_graph *graph, const whorl_value *of, const whorl_valu
                      int32_t of_count, const whorl_value *wrt, int32_t wrt_count, int32_t remat,
                      whorl_value *out_gradients);
 
+/* Forward mode: how fast `of` changes as `wrt` moves along `tangent`, which has its type and shape.
+ * The tangent of a gradient is the product of the Hessian and a vector. */
+whorl_value whorl_tangent(whorl_graph *graph, whorl_value of, whorl_value wrt, whorl_value tangent);
+
+/* The same for each of `of`, as all of `wrt` move at once. */
+void whorl_tangents(whorl_graph *graph, const whorl_value *of, int32_t of_count,
+                    const whorl_value *wrt, const whorl_value *tangents, int32_t wrt_count,
+                    whorl_value *out_tangents);
+
 /* ---- TensorFlow 1's primitives, for loops and branches wired by hand at the top level ----
  *
  * An op's inputs must all be in one frame; only constants are brought into a frame as needed. */

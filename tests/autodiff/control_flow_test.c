@@ -8,7 +8,7 @@
 
 static Function *expanded(Sketch *sketch, Values results) {
   Function *function;
-  assert_ok(expand_gradients(sketch_finish(sketch, results), &function));
+  assert_ok(expand_requests(sketch_finish(sketch, results), &function));
   return function;
 }
 
@@ -26,7 +26,7 @@ static void assert_results(Sketch *sketch, Values results, const char *const *ex
 
 static void assert_refused(Sketch *sketch, Value of, Value wrt, const char *words) {
   Function *function = sketch_finish(sketch, VALUES(gradient_of(&sketch->builder, of, wrt)));
-  assert_fails(expand_gradients(function, &function), words);
+  assert_fails(expand_requests(function, &function), words);
   library_free(sketch->library);
 }
 
@@ -108,8 +108,8 @@ TEST(recomputing_gives_the_same_values_in_little_memory) {
   Function *function = sketch_finish(&sketch, VALUES(y));
   Function *saving;
   Function *recomputing;
-  assert_ok(expand_gradients(gradient_request_of(function, 0), &saving));
-  assert_ok(expand_gradients(gradient_request_of(function, 50), &recomputing));
+  assert_ok(expand_requests(gradient_request_of(function, 0), &saving));
+  assert_ok(expand_requests(gradient_request_of(function, 50), &recomputing));
   Tensor *gradient;
   assert_fails(run_within(&sketch, saving, 1 << 20, &gradient), "memory");
   assert_ok(run_within(&sketch, recomputing, 1 << 20, &gradient));
@@ -378,7 +378,7 @@ TEST(any_allocation_may_fail) {
     Function *function = gradient_request_of(random_program(library, options), 2);
     allocations_left = allowed;
     memory_set_gate(allow_some);
-    Status status = expand_gradients(function, &function);
+    Status status = expand_requests(function, &function);
     memory_set_gate(NULL);
     library_free(library);
     if (allocations_left >= 0) {

@@ -10,7 +10,7 @@
 static const Tensor *gradient_of(Sketch *sketch, Value y, Value x) {
   Node *request = build_gradient(&sketch->builder, VALUES(y), VALUES(x), 0);
   Function *function;
-  assert_ok(expand_gradients(sketch_finish(sketch, VALUES(node_output(request, 0))), &function));
+  assert_ok(expand_requests(sketch_finish(sketch, VALUES(node_output(request, 0))), &function));
   assert_ok(optimize_function(function, &function));
   return sketch_run(sketch, function)[0];
 }

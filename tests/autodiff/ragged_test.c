@@ -4,7 +4,7 @@
 
 #define OF_VARIANTS ATTRS(attr_type("element_dtype", DTYPE_VARIANT))
 
-typedef Value Program(Builder *builder, Value rows);
+typedef Value Reader(Builder *builder, Value rows);
 
 /* The values of variants of `rank` axes that each hold a ragged tensor of one level. */
 static Value values_of(Builder *builder, Value variants, int rank) {
@@ -20,7 +20,7 @@ static Value list_of(Builder *builder, Value rows) {
 }
 
 /* Gives the program a ragged tensor of two levels, as one variant for each of its three rows. */
-static void check_program(Program *program) {
+static void check_program(Reader *program) {
   Library *library;
   Builder builder;
   assert_ok(library_create(&library));

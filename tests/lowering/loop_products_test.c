@@ -52,7 +52,7 @@ static Function *recurrence(Sketch *sketch, Cell cell, bool differentiates) {
     h = node_output(build_gradient(builder, VALUES(h), VALUES(w), 0), 0);
   }
   Function *function;
-  assert_ok(expand_gradients(sketch_finish(sketch, VALUES(h)), &function));
+  assert_ok(expand_requests(sketch_finish(sketch, VALUES(h)), &function));
   return function;
 }
 

@@ -177,7 +177,7 @@ TEST(saved_shapes_go_once_they_are_known) {
                       attr_types("Tseeds", NULL, 0), attr_types("Tout", &dtype, 1));
   Function *gradient =
       finish_program(&inner, VALUES(build(&inner, OP_Gradient, VALUES(y, b), attrs)));
-  assert_ok(expand_gradients(gradient, &gradient));
+  assert_ok(expand_requests(gradient, &gradient));
   assert_true(count_in_program(gradient, OP_TensorListPushBack) > 0);
 
   Value operands[3] = {parameter_like(top, "float32 [1,2]")};

@@ -242,7 +242,7 @@ TEST(random_programs_and_their_gradients_map_alike_on_any_threads) {
     Function *function = map_random_program((RandomProgramOptions){
         seed, .depth = 3, .hides_shapes = seed % 3 == 0, .has_recursion = seed % 5 == 0});
     if (seed % 2) {
-      assert_ok(expand_gradients(gradient_request_of(function, 0), &function));
+      assert_ok(expand_requests(gradient_request_of(function, 0), &function));
     }
     assert_ok(optimize_function(function, &function));
     maps[seed % 2] += count_forks(function, DO_PRODUCE);

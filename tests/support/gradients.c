@@ -5,7 +5,7 @@
 
 #include "autodiff/autodiff.h"
 #include "autodiff/rule.h"
-#include "functions/build/rewriter.h"
+#include "functions/build/request.h"
 #include "functions/ir/verify.h"
 
 static bool is_inexact(DType dtype) {
@@ -158,14 +158,63 @@ static void compare_input(const Comparison *comparison, int input, const Tensor 
   }
 }
 
+/* The direction of probe 0 for one input, as a constant. */
+static Value build_direction(Builder *builder, const Tensor *point, const Tensor *gradient,
+                             double *slope, double *size) {
+  Tensor *tangent;
+  assert_ok(tensor_clone(point, &tangent));
+  for (int64_t k = 0; k < real_count(tangent); k++) {
+    ((double *)tangent->data)[k] = direction(0, k);
+    *slope += ((const double *)gradient->data)[k] * direction(0, k);
+    *size += fabs(((const double *)gradient->data)[k]);
+  }
+  Value constant = build_constant(builder, tangent);
+  tensor_release(tangent);
+  return constant;
+}
+
+/* Forward mode must give the product of the gradients and the direction. */
+static void compare_tangent(const Comparison *comparison, Tensor *const *gradients) {
+  Builder builder;
+  Value values[MOST_CHECKED_VALUES];
+  Value seeds[MOST_CHECKED_VALUES];
+  Values loss = begin_around(&builder, comparison->loss, values);
+  double slope = 0;
+  double size = 1;
+  int count = 0;
+  for (int i = 0; i < comparison->loss->parameter_count; i++) {
+    if (is_inexact(value_dtype(values[i]))) {
+      seeds[count] =
+          build_direction(&builder, comparison->inputs[i], gradients[count], &slope, &size);
+      values[count++] = values[i];
+    }
+  }
+  Node *request =
+      build_request(&builder, OP_Tangent, (RequestInputs){loss, {values, count}, {seeds, count}},
+                    &(DType){DTYPE_FLOAT64}, 1);
+  Function *function;
+  assert_ok(builder_finish(&builder, VALUES(node_output(request, 0)), &function));
+  assert_ok(status_note(expand_requests(function, &function), "in %s", comparison->check.label));
+  assert_ok(verify_program(function));
+  Tensor *tangent;
+  run_labelled(comparison, function, comparison->inputs, &tangent);
+  double found = tensor_get_real(tangent, 0);
+  tensor_release(tangent);
+  if (!(fabs(found - slope) <= (comparison->check.coarse ? 1e-5 : 1e-10) * size)) {
+    fail_msg("%s, order %d: the tangent is %.12g, but the gradient says %.12g",
+             comparison->check.label, comparison->order, found, slope);
+  }
+}
+
 void assert_gradients(Function *function, Tensor *const *inputs, GradientCheck check) {
   for (int order = 1; order <= check.order; order++) {
     Comparison comparison = {loss_of(function), inputs, check, order};
     Function *request = gradient_request_of(comparison.loss, check.remat);
-    assert_ok(status_note(expand_gradients(request, &function), "in %s", check.label));
+    assert_ok(status_note(expand_requests(request, &function), "in %s", check.label));
     assert_ok(verify_program(function));
     Tensor *gradients[MOST_CHECKED_VALUES];
     run_labelled(&comparison, function, inputs, gradients);
+    compare_tangent(&comparison, gradients);
     for (int input = 0, next = 0; input < function->parameter_count; input++) {
       if (is_inexact(inputs[input]->dtype)) {
         compare_input(&comparison, input, gradients[next]);

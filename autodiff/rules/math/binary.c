@@ -7,7 +7,7 @@ static Value operand(const Step *step, int input) {
 }
 
 static Value narrowed(const Step *step, int input, Value gradient) {
-  return build_unbroadcast(step->builder, gradient, node_inputs(step->node), input);
+  return step_unbroadcast(step, input, gradient);
 }
 
 static Value negated_if(Builder *builder, bool negates, Value x) {

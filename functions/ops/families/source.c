@@ -43,6 +43,19 @@ Status infer_gradient(Inference *inference) {
   return STATUS_OK;
 }
 
+Status infer_tangent(Inference *inference) {
+  const Node *node = inference->node;
+  int of_count = attrs_find(node->attrs, "Tof")->count;
+  int wrt_count = attrs_find(node->attrs, "Twrt")->count;
+  if (node->output_count != of_count || node->input_count != of_count + 2 * wrt_count) {
+    return status_invalid("it must have an output for each `of`, and a seed for each `wrt`");
+  }
+  for (int i = 0; i < of_count; i++) {
+    inference->outputs[i].shape = input_type(inference, i)->shape;
+  }
+  return STATUS_OK;
+}
+
 /* The position of the CPU among the devices named, or their number if it is not among them. */
 void expand_device_index(Builder *builder, const Node *node, Value *outputs) {
   const Attr *names = attrs_find(node->attrs, "device_names");

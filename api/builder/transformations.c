@@ -1,0 +1,74 @@
+/* Gradients and tangents. Each is one node, which compiling or writing expands. */
+#include "api/builder/graph_builder.h"
+#include "functions/graph/request_node.h"
+
+static Status describe_operands(GraphBuilder *builder, Handles values, HandleArray *inputs,
+                                RequestOperands *out_operands) {
+  TRY(require_tensors(builder, values));
+  RequestOperand *operands;
+  TRY(ARENA_NEW(&builder->arena, &operands, values.count));
+  for (int i = 0; i < values.count; i++) {
+    const Type *held = variable_type(builder, values.items[i]);
+    DType dtype = handle_type(builder, values.items[i])->dtype;
+    operands[i] = (RequestOperand){slot_of(builder, values.items[i])->made->name, dtype,
+                                   held ? held->dtype : dtype};
+    TRY(ARRAY_PUSH(&builder->arena, inputs, values.items[i]));
+  }
+  *out_operands = (RequestOperands){operands, values.count};
+  return STATUS_OK;
+}
+
+static Status add_request(GraphBuilder *builder, RequestNode node, Handles of, Handles wrt,
+                          Handles seeds, whorl_value *out_first) {
+  HandleArray inputs = {0};
+  TRY(describe_operands(builder, of, &inputs, &node.of));
+  TRY(describe_operands(builder, wrt, &inputs, &node.wrt));
+  TRY(describe_operands(builder, seeds, &inputs, &node.seeds));
+  NodePlan plan = {.op = op_name(node.op), .inputs = HANDLES_OF(inputs)};
+  TRY(request_node_attrs(&node, &builder->arena, &plan.attrs));
+  return add_node(builder, &plan, out_first);
+}
+
+/* `node` has its op and its options. */
+static void request(whorl_graph *graph, RequestNode node, Handles of, Handles wrt, Handles seeds,
+                    whorl_value *out_values, int output_count) {
+  of = tensors_of(graph, of);
+  seeds = tensors_of(graph, seeds);
+  GraphBuilder *builder = builder_of(graph);
+  whorl_value first = 0;
+  if (builder) {
+    graph_builder_check(graph, add_request(builder, node, of, wrt, seeds, &first));
+  }
+  /* Each gets a node of its own, whose name outlives the expansion of the request. */
+  for (int i = 0; out_values && i < output_count; i++) {
+    out_values[i] = first ? whorl_name(graph, first + i, NULL) : 0;
+  }
+}
+
+void whorl_gradients(whorl_graph *graph, const whorl_value *of, const whorl_value *seeds,
+                     int32_t of_count, const whorl_value *wrt, int32_t wrt_count, int32_t remat,
+                     whorl_value *out_gradients) {
+  request(graph, (RequestNode){OP_Gradient, .options = ATTRS(attr_int("remat", remat))},
+          (Handles){of, of_count}, (Handles){wrt, wrt_count},
+          (Handles){seeds, seeds ? of_count : 0}, out_gradients, wrt_count);
+}
+
+whorl_value whorl_gradient(whorl_graph *graph, whorl_value of, whorl_value wrt) {
+  whorl_value gradient;
+  whorl_gradients(graph, &of, NULL, 1, &wrt, 1, 0, &gradient);
+  return gradient;
+}
+
+void whorl_tangents(whorl_graph *graph, const whorl_value *of, int32_t of_count,
+                    const whorl_value *wrt, const whorl_value *tangents, int32_t wrt_count,
+                    whorl_value *out_tangents) {
+  request(graph, (RequestNode){OP_Tangent}, (Handles){of, of_count}, (Handles){wrt, wrt_count},
+          (Handles){tangents, wrt_count}, out_tangents, of_count);
+}
+
+whorl_value whorl_tangent(whorl_graph *graph, whorl_value of, whorl_value wrt,
+                          whorl_value tangent) {
+  whorl_value result;
+  whorl_tangents(graph, &of, 1, &wrt, &tangent, 1, &result);
+  return result;
+}

@@ -1,0 +1,171 @@
+/* Checks a request and appends its nodes. The names are checked first, so a refused request leaves
+ * the graph as it was. */
+#include "functions/graph/request_node.h"
+
+#include "functions/graph/declared.h"
+#include "functions/graph/node_name.h"
+
+bool graph_node_is_request(const GraphNode *node) {
+  const OpDefinition *definition = node->op[0] == '_' ? op_find(node->op) : NULL;
+  return definition && op_has(definition->op, TRANSFORMS);
+}
+
+Status request_operand_find(const Graph *graph, const char *name, RequestOperand *out_operand) {
+  Type type;
+  TRY(graph_declared_type(graph, name, &type));
+  *out_operand = (RequestOperand){name, type.dtype, type.dtype, type.shape};
+  const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
+  if (type.dtype == DTYPE_INVALID) {
+    return status_error(CODE_UNIMPLEMENTED, "the type of '%s' is not known, as Whorl lacks op %s",
+                        name, node ? node->op : "");
+  }
+  const Attr *held = node ? attrs_find(node->attrs, "dtype") : NULL;
+  if (type.dtype == DTYPE_RESOURCE && held && held->kind == ATTR_TYPE && !held->is_list) {
+    out_operand->value_dtype = held->dtype;
+    out_operand->shape = SHAPE_UNKNOWN;
+  }
+  return STATUS_OK;
+}
+
+/* A gradient leads from `of` to `wrt`, and the others the opposite way. */
+static RequestOperands seeded_operands(const RequestNode *node) {
+  return node->op == OP_Gradient ? node->of : node->wrt;
+}
+
+static RequestOperands answered_operands(const RequestNode *node) {
+  return node->op == OP_Gradient ? node->wrt : node->of;
+}
+
+static Status check(const RequestNode *node) {
+  if (node->of.count == 0 || node->wrt.count == 0) {
+    return status_invalid("a gradient needs a tensor to differentiate, and one to do so by");
+  }
+  for (int i = 0; i < node->options.count; i++) {
+    const Attr *option = &node->options.items[i];
+    if (option->kind == ATTR_INT && option->integer < 0) {
+      return status_invalid("%s cannot be negative, but is %lld", option->name,
+                            (long long)option->integer);
+    }
+  }
+  for (int i = 0; i < node->wrt.count; i++) {
+    const RequestOperand *wrt = &node->wrt.items[i];
+    if (!dtype_is_floating(wrt->value_dtype) && !dtype_is_complex(wrt->value_dtype)) {
+      return status_invalid("cannot differentiate with respect to '%s': it is %s, not floating",
+                            wrt->name, dtype_name(wrt->value_dtype));
+    }
+  }
+  for (int i = 0; i < node->seeds.count; i++) {
+    const RequestOperand *seed = &node->seeds.items[i];
+    const RequestOperand *seeded = &seeded_operands(node).items[i];
+    if (seed->dtype != seeded->value_dtype) {
+      return status_invalid("the %s '%s' is %s, but '%s' is %s",
+                            node->op == OP_Tangent ? "tangent" : "seed", seed->name,
+                            dtype_name(seed->dtype), seeded->name, dtype_name(seeded->value_dtype));
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status list_operand_types(Arena *arena, const char *name, RequestOperands operands,
+                                 bool of_values, Attr *out_attr) {
+  DType *dtypes;
+  TRY(ARENA_NEW(arena, &dtypes, operands.count));
+  for (int i = 0; i < operands.count; i++) {
+    dtypes[i] = of_values ? operands.items[i].value_dtype : operands.items[i].dtype;
+  }
+  *out_attr = attr_types(name, dtypes, operands.count);
+  return STATUS_OK;
+}
+
+Status request_node_attrs(const RequestNode *node, Arena *arena, Attrs *out_attrs) {
+  enum { TYPE_LISTS = 4 };
+  TRY(check(node));
+  Attr *attrs;
+  TRY(ARENA_NEW(arena, &attrs, TYPE_LISTS + node->options.count));
+  TRY(list_operand_types(arena, "Tof", node->of, false, &attrs[0]));
+  TRY(list_operand_types(arena, "Twrt", node->wrt, false, &attrs[1]));
+  TRY(list_operand_types(arena, "Tseeds", node->seeds, false, &attrs[2]));
+  TRY(list_operand_types(arena, "Tout", answered_operands(node), true, &attrs[3]));
+  for (int i = 0; i < node->options.count; i++) {
+    attrs[TYPE_LISTS + i] = node->options.items[i];
+  }
+  *out_attrs = (Attrs){attrs, TYPE_LISTS + node->options.count};
+  return STATUS_OK;
+}
+
+/* New tensors called PREFIX/INFIX0, PREFIX/INFIX1..., like the values of `models`. */
+static Status name_like(const Graph *graph, const char *prefix, const char *infix,
+                        RequestOperands models, Arena *arena, RequestOperands *out_named) {
+  RequestOperand *named;
+  TRY(ARENA_COPY(arena, &named, models.items, models.count));
+  for (int i = 0; i < models.count; i++) {
+    named[i].dtype = named[i].value_dtype;
+    TRY(arena_format(arena, &named[i].name, "%s/%s%d", prefix, infix, i));
+    if (graph_find_node(&graph->body, bytes_of_string(named[i].name))) {
+      return status_error(CODE_ALREADY_EXISTS,
+                          "the graph already has a node '%s'; give the gradient another name",
+                          named[i].name);
+    }
+  }
+  *out_named = (RequestOperands){named, models.count};
+  return STATUS_OK;
+}
+
+static Status add_placeholders(Graph *graph, RequestOperands operands) {
+  for (int i = 0; i < operands.count; i++) {
+    const RequestOperand *operand = &operands.items[i];
+    GraphNode placeholder = {
+        .name = operand->name,
+        .op = op_name(OP_Placeholder),
+        .attrs = ATTRS(attr_type("dtype", operand->dtype), attr_shape("shape", &operand->shape))};
+    TRY(graph_add_node(graph, &graph->body, &placeholder, NULL));
+  }
+  return STATUS_OK;
+}
+
+static Status add_request(Graph *graph, const RequestNode *node, Attrs attrs, Arena *arena,
+                          GraphNode **out_node) {
+  GraphNode model = {.op = op_name(node->op), .attrs = attrs};
+  TRY(arena_format(arena, &model.name, "%s/%s", node->prefix,
+                   op_definition(node->op)->outputs.items[0].name));
+  TRY(graph_unique_name(graph, &graph->body, model.name, &model.name));
+  TRY(ARENA_NEW(arena, &model.inputs, node->of.count + node->wrt.count + node->seeds.count));
+  const RequestOperands runs[] = {node->of, node->wrt, node->seeds};
+  for (int run = 0; run < COUNT_OF(runs); run++) {
+    for (int i = 0; i < runs[run].count; i++) {
+      model.inputs[model.input_count++] = runs[run].items[i].name;
+    }
+  }
+  return graph_add_node(graph, &graph->body, &model, out_node);
+}
+
+static Status add_nodes(Graph *graph, RequestNode node, Arena *arena) {
+  RequestOperands outputs;
+  Attrs attrs;
+  bool lacks_seeds = node.op == OP_Tangent && node.seeds.count == 0;
+  TRY(node_name_check(node.prefix));
+  TRY(name_like(graph, node.prefix, "", answered_operands(&node), arena, &outputs));
+  TRY(lacks_seeds ? name_like(graph, node.prefix, "in/", node.wrt, arena, &node.seeds) : STATUS_OK);
+  TRY(request_node_attrs(&node, arena, &attrs));
+  TRY(lacks_seeds ? add_placeholders(graph, node.seeds) : STATUS_OK);
+  GraphNode *request;
+  TRY(add_request(graph, &node, attrs, arena, &request));
+  for (int i = 0; i < outputs.count; i++) {
+    const char *input;
+    TRY(arena_format(arena, &input, "%s:%d", request->name, i));
+    GraphNode identity = {.name = outputs.items[i].name,
+                          .op = op_name(OP_Identity),
+                          .inputs = &input,
+                          .input_count = 1,
+                          .attrs = ATTRS(attr_type("T", outputs.items[i].dtype))};
+    TRY(graph_add_node(graph, &graph->body, &identity, NULL));
+  }
+  return STATUS_OK;
+}
+
+Status request_node_add(Graph *graph, const RequestNode *node) {
+  Arena scratch = {0};
+  Status status = add_nodes(graph, *node, &scratch);
+  arena_free(&scratch);
+  return status;
+}
