@@ -41,6 +41,8 @@ static const struct {
     [OPTION_TIMEOUT] = {"--timeout", VALUE_SECONDS, true},
     [OPTION_MEMORY_LIMIT] = {"--memory-limit", VALUE_BYTES, true},
     [OPTION_CALL_DEPTH] = {"--call-depth", VALUE_COUNT, true},
+    [OPTION_ALLOW_READ] = {"--allow-read", VALUE_TEXT, true},
+    [OPTION_ALLOW_WRITE] = {"--allow-write", VALUE_TEXT, true},
     [OPTION_TRACE] = {"--trace", VALUE_NONE, true},
     [OPTION_PROFILE] = {"--profile", VALUE_NONE, true},
     [OPTION_SAVE] = {"--save", VALUE_TEXT},

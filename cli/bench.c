@@ -18,8 +18,8 @@ static const char HELP[] =
     "  --seconds S  keep going for this long (default: 1)\n"
     "  --json       print one object: load_s, first_s, min_s, median_s, max_s and runs\n"
     "  --threads, --native, --no-native, --no-optimize, --timeout, --memory-limit and\n"
-    "  --call-depth are as for 'whorl run'. Native code that a long run would get is compiled\n"
-    "  before the timing starts.\n";
+    "  --call-depth, --allow-read and --allow-write are as for 'whorl run'. Native code that a\n"
+    "  long run would get is compiled before the timing starts.\n";
 
 enum { FEWEST_RUNS = 3, MOST_RUNS = 1 << 22 };
 

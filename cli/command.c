@@ -20,6 +20,17 @@ static int32_t native_mode(const Arguments *arguments) {
   return WHORL_NATIVE_AUTO;
 }
 
+static void allow_folders(whorl_session *session, const Arguments *arguments) {
+  for (const Argument *item = arguments->items; item < arguments->items + arguments->count;
+       item++) {
+    int32_t access = item->option == OPTION_ALLOW_READ ? WHORL_FILES_READ : WHORL_FILES_WRITE;
+    if ((item->option == OPTION_ALLOW_READ || item->option == OPTION_ALLOW_WRITE) &&
+        !succeeded(whorl_session_set_file_access(session, item->text, access))) {
+      exit(EXIT_FAULT);
+    }
+  }
+}
+
 whorl_session *open_session(const Arguments *arguments, const whorl_graph *graph) {
   whorl_session *session = whorl_session_create(graph);
   whorl_session_set_threads(session, (int32_t)option_number(arguments, OPTION_THREADS, 0));
@@ -30,6 +41,7 @@ whorl_session *open_session(const Arguments *arguments, const whorl_graph *graph
                                  (int64_t)option_number(arguments, OPTION_MEMORY_LIMIT, 0));
   whorl_session_set_call_depth_limit(session,
                                      (int32_t)option_number(arguments, OPTION_CALL_DEPTH, 0));
+  allow_folders(session, arguments);
   attach_session(session);
   return session;
 }

@@ -28,9 +28,11 @@ extern const Command CHECK_COMMAND;
 #define STEP_OPTIONS (ONLY(OPTION_FEED) | ONLY(OPTION_FETCH) | ONLY(OPTION_TARGET))
 #define SESSION_OPTIONS                                                                            \
   (ONLY(OPTION_THREADS) | ONLY(OPTION_NATIVE) | ONLY(OPTION_NO_NATIVE) | ONLY(OPTION_TIMEOUT) |    \
-   ONLY(OPTION_MEMORY_LIMIT) | ONLY(OPTION_CALL_DEPTH) | ONLY(OPTION_NO_OPTIMIZE))
+   ONLY(OPTION_MEMORY_LIMIT) | ONLY(OPTION_CALL_DEPTH) | ONLY(OPTION_NO_OPTIMIZE) |                \
+   ONLY(OPTION_ALLOW_READ) | ONLY(OPTION_ALLOW_WRITE))
 
-/* A session with the command line's settings, attached to the terminal. */
+/* A session with the command line's settings, attached to the terminal. Exits if a folder that is
+ * to be allowed does not exist. */
 whorl_session *open_session(const Arguments *arguments, const whorl_graph *graph);
 void close_session(whorl_session *session);
 

@@ -35,6 +35,8 @@ static const char HELP[] =
     "  --timeout SECONDS    stop a step that takes longer, and say where it was\n"
     "  --memory-limit SIZE  stop a step whose tensors need more, such as 500M or 2G\n"
     "  --call-depth N       allow N calls inside one another (default: 100000)\n"
+    "  --allow-read DIR     let the model's ops read files in DIR\n"
+    "  --allow-write DIR    let the model's ops write files in DIR\n"
     "  --trace              report the arm that each branch took and the trips of each loop\n"
     "  --profile            report time by node and by loop, and what ran in parallel\n"
     "  --save PREFIX        write the variables to a checkpoint after the last step\n";

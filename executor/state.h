@@ -4,16 +4,16 @@
 
 #include "functions/support/tensor.h"
 
+struct Node;
+
 /* Kernels touch no file and no stream themselves. A NULL member refuses, or drops the text. */
 typedef struct {
   void *context;
   /* Receives what a Print op says, its line end included. */
   void (*print)(void *context, Bytes text);
-  /* Reads a tensor, or the part that a slice specification names, from a checkpoint. */
-  Status (*restore)(void *context, Bytes prefix, Bytes name, Bytes slice, DType dtype,
-                    Tensor **out_tensor);
-  /* Reads a whole file, such as a vocabulary, into a string scalar. */
-  Status (*read_file)(void *context, Bytes path, Tensor **out_content);
+  /* Does what a node with the trait USES_FILES asks for. Outputs are as for a kernel. */
+  Status (*use_files)(void *context, const struct Node *node, Tensor *const *inputs,
+                      Tensor **outputs);
 } Host;
 
 /* Named objects: variables, tables and random streams. Any thread may use it. */

@@ -17,6 +17,7 @@ typedef struct {
   bool changed;     /* A pass that repeats sets it if another round may find more. */
 
   /* What passes need of the executor and the session, which this folder may not see. */
+  const struct Graph *graph; /* What the program was imported from. */
   Evaluator *evaluate;
   const struct FusionTarget *fusion;
   const struct FreezeSource *frozen;

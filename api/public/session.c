@@ -79,6 +79,22 @@ void whorl_session_set_call_depth_limit(whorl_session *session, int32_t depth) {
   }
 }
 
+static Status set_file_access(whorl_session *session, const char *folder, int32_t access) {
+  TRY(require_argument(folder, "the folder"));
+  if (access < WHORL_FILES_READ || access > (WHORL_FILES_READ | WHORL_FILES_WRITE)) {
+    return status_invalid("the access must be WHORL_FILES_READ, WHORL_FILES_WRITE or both");
+  }
+  Sandbox *sandbox = session_sandbox(session->session);
+  TRY(access & WHORL_FILES_READ ? sandbox_allow_folder(sandbox, folder, ACCESS_READ) : STATUS_OK);
+  return access & WHORL_FILES_WRITE ? sandbox_allow_folder(sandbox, folder, ACCESS_WRITE)
+                                    : STATUS_OK;
+}
+
+whorl_status *whorl_session_set_file_access(whorl_session *session, const char *folder,
+                                            int32_t access) {
+  return public_status(session ? set_file_access(session, folder, access) : status_out_of_memory());
+}
+
 void whorl_session_set_output(whorl_session *session, whorl_text_callback callback, void *context) {
   if (session) {
     session_lock_settings(session->session)->output = (TextSink){callback, context};

@@ -2,6 +2,7 @@
 #include "api/session/pipeline.h"
 
 #include "autodiff/autodiff.h"
+#include "compat/datasets.h"
 #include "executor/kernel.h"
 #include "executor/kernels/math/fused.h"
 #include "functions/build/rewriter.h"
@@ -27,7 +28,11 @@ static const Pass expansion[] = {
     {0},
 };
 
-static const Pass differentiating[] = {{.group = expansion, .wanted_by = node_is_request}, {0}};
+static const Pass differentiating[] = {
+    {"datasets", .run = lower_datasets, .wanted_by = node_uses_dataset},
+    {.group = expansion, .wanted_by = node_is_request},
+    {0},
+};
 
 static const Pass ordering[] = {
     {.transform = eliminate_dead_code},
@@ -78,6 +83,7 @@ static const Pass expansion_to_write[] = {
 
 static const Pass to_write[] = {
     {"prune", eliminate_dead_code_for_writing},
+    {"datasets", .run = lower_datasets_to_write, .wanted_by = node_uses_dataset},
     {.group = specializing},
     {.group = expansion_to_write, .wanted_by = may_lead_to_request},
     {0},
@@ -90,6 +96,7 @@ static const Pass freezing[] = {
 };
 
 Status pipeline_import(Pipeline *pipeline, const Graph *graph, const Request *request) {
+  pipeline->graph = graph;
   TRY(import_request(graph, request, pipeline->library, &pipeline->root));
   TRY(pipeline_report(pipeline, "import"));
   return run_passes(pipeline, pruning);

@@ -210,13 +210,12 @@ static bool may_keep_feeds(const Function *root) {
   return (root->effects & (WRITES_VARIABLE | WRITES_OBJECT)) != 0;
 }
 
-static Status find_restore_op(Function *root, bool *out_found) {
+static Status find_file_op(Function *root, bool *out_found) {
   FunctionArray functions = {0};
   TRY(function_closure(&root->library->arena, root, &functions));
   for (int i = 0; i < functions.count; i++) {
     for (int id = 0; id < functions.items[i]->nodes.count; id++) {
-      Op op = functions.items[i]->nodes.items[id]->op;
-      *out_found |= op == OP_RestoreV2 || op == OP_RestoreSlice || op == OP_Restore;
+      *out_found |= op_has(functions.items[i]->nodes.items[id]->op, USES_FILES);
     }
   }
   return STATUS_OK;
@@ -233,7 +232,7 @@ static Status fill_entry(ProgramCache *cache, const ProgramQuery *query, State *
                        &entry->program));
   entry->root = pipeline.root;
   entry->may_keep_feeds = may_keep_feeds(pipeline.root);
-  return find_restore_op(pipeline.root, &entry->restores);
+  return find_file_op(pipeline.root, &entry->uses_files);
 }
 
 Status program_cache_compile(ProgramCache *cache, const ProgramQuery *query, State *state,

@@ -20,7 +20,7 @@ typedef struct {
   CompileOptions options;
   bool as_written;
   bool may_keep_feeds; /* A run may store a feed in the session, or inside a result. */
-  bool restores;       /* It holds an op that reads a checkpoint. */
+  bool uses_files;
   uint64_t last_use;
 } CachedProgram;
 

@@ -5,10 +5,10 @@
 #include "api/session/session.h"
 
 #include "api/session/diagnosis.h"
+#include "api/session/file_ops.h"
 #include "api/session/isolate.h"
 #include "api/session/program_cache.h"
 #include "api/session/restore.h"
-#include "api/session/sandbox.h"
 #include "functions/support/host/deadline.h"
 
 enum { MOST_WAITING_OUTPUT = 1 << 20 };
@@ -58,13 +58,12 @@ void session_take_output(Session *session, Buffer *out_output) {
   session_unlock_settings(session);
 }
 
-static Status restore_tensor(void *context, Bytes prefix, Bytes name, Bytes slice, DType dtype,
-                             Tensor **out_tensor) {
-  return sandbox_restore(&((Session *)context)->sandbox, prefix, name, slice, dtype, out_tensor);
+static Status use_files(void *context, const Node *node, Tensor *const *inputs, Tensor **outputs) {
+  return run_file_op(&((Session *)context)->sandbox, node, inputs, outputs);
 }
 
-static Status read_file(void *context, Bytes path, Tensor **out_content) {
-  return sandbox_read_file(&((Session *)context)->sandbox, path, out_content);
+Sandbox *session_sandbox(Session *session) {
+  return &session->sandbox;
 }
 
 Status session_create(const Model *model, pthread_mutex_t *graph_lock, Session **out_session) {
@@ -78,7 +77,7 @@ Status session_create(const Model *model, pthread_mutex_t *graph_lock, Session *
   graph_retain(model->graph);
   program_cache_init(&session->programs);
   sandbox_init(&session->sandbox, model);
-  Host host = {session, write_output, restore_tensor, read_file};
+  Host host = {session, write_output, use_files};
   Status status = state_create(&host, &session->state);
   if (status) {
     session_free(session);
@@ -290,10 +289,12 @@ static void report_progress(void *context, const char *where) {
 }
 
 /* A caller who feeds a path to a restore op has named that checkpoint. */
-static Status grant_fed_prefixes(Session *session, const Step *step) {
+static Status allow_fed_paths(Session *session, const Step *step) {
+  bool for_any_use = session_lock_settings(session)->allows_fed_paths;
+  session_unlock_settings(session);
   for (int i = 0; i < step->feed_count && !step->feeds_are_the_models; i++) {
-    if (step->feeds[i]->dtype == DTYPE_STRING && step->feeds[i]->count == 1) {
-      TRY(sandbox_grant(&session->sandbox, string_bytes(tensor_object(step->feeds[i], 0))));
+    if (for_any_use || step->feeds[i]->count == 1) {
+      TRY(sandbox_allow_paths(&session->sandbox, step->feeds[i], for_any_use));
     }
   }
   return STATUS_OK;
@@ -307,7 +308,7 @@ static Status attempt_run(Session *session, ProgramQuery *query, const Deadline 
   CachedProgram *entry;
   TRY(obtain_program(session, query, deadline, &entry));
   *out_given_up = !query->ignores_hints && state_doubts_hints(session->state);
-  Status status = entry->restores ? grant_fed_prefixes(session, step) : STATUS_OK;
+  Status status = entry->uses_files ? allow_fed_paths(session, step) : STATUS_OK;
   if (!status && !*out_given_up) {
     *options->out_failed_node = NULL;
     status = run_program(entry, options, step, outputs);

@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-#include "compat/files/model.h"
+#include "api/session/sandbox.h"
 #include "executor/program.h"
 
 typedef struct Session Session;
@@ -23,7 +23,8 @@ typedef struct {
   double time_limit;
   int64_t memory_limit;
   int call_depth_limit;
-  TextSink output; /* Without one, the output waits for session_take_output. */
+  bool allows_fed_paths; /* A path that is fed may be read and written. */
+  TextSink output;       /* Without one, the output waits for session_take_output. */
   TextSink progress;
 } SessionSettings;
 
@@ -50,6 +51,7 @@ void session_free(Session *session); /* Accepts NULL. */
 
 const Model *session_model(const Session *session);
 State *session_state(const Session *session);
+Sandbox *session_sandbox(Session *session);
 
 /* The settings, for the caller alone to change until it unlocks them. */
 SessionSettings *session_lock_settings(Session *session);

@@ -290,6 +290,20 @@ bool draft_link(const Draft *draft, const char *path) {
   return draft->temporary && link(draft->temporary, path) == 0;
 }
 
+Status folder_make_all(Arena *arena, const char *path) {
+  if (path_kind(path) != PATH_MISSING || strcmp(path, ".") == 0) {
+    return STATUS_OK;
+  }
+  const char *parent;
+  TRY(path_folder(arena, path, &parent));
+  TRY(folder_make_all(arena, parent));
+  return mkdir(path, 0777) == 0 || errno == EEXIST ? STATUS_OK : system_failure("create", path);
+}
+
+void folder_remove(const char *path) {
+  rmdir(path);
+}
+
 void file_remove(const char *path) {
   unlink(path);
 }

@@ -64,6 +64,12 @@ MUST_CHECK Status draft_commit(Draft *draft);
 /* Makes a flushed draft appear under a second name now. Returns whether the file system could. */
 bool draft_link(const Draft *draft, const char *path);
 
+/* Creates a folder and those above it, unless they exist. */
+MUST_CHECK Status folder_make_all(Arena *arena, const char *path);
+
+/* Removes a folder if it is empty. */
+void folder_remove(const char *path);
+
 /* Removes a file, if it can. */
 void file_remove(const char *path);
 

@@ -1,5 +1,6 @@
 /* The ops that name functions: each spelling of a loop, a branch or a call becomes one of the IR's
  * four, and SymbolicGradient gets its callee. */
+#include "compat/datasets.h"
 #include "compat/import/diagnose.h"
 #include "functions/build/loop_builder.h"
 #include "functions/build/shorthands.h"
@@ -136,6 +137,17 @@ static Status bind_symbolic_gradient(Body *body, Vertex *vertex) {
   return STATUS_OK;
 }
 
+/* The function of a dataset is checked when that is lowered, and its operands are known. */
+static Status bind_dataset(Body *body, Vertex *vertex) {
+  for (int position = 0; position < vertex->attrs.count; position++) {
+    const Attr *attr = &vertex->attrs.items[position];
+    Function *callee;
+    TRY(attr->kind == ATTR_FUNCTION ? add_callee(body, vertex, attr->function, USE_PLAIN, &callee)
+                                    : STATUS_OK);
+  }
+  return STATUS_OK;
+}
+
 Status bind_callees(Body *body, Vertex *vertex) {
   switch (op_modern(vertex->op)) {
   case OP_While:
@@ -154,7 +166,7 @@ Status bind_callees(Body *body, Vertex *vertex) {
   case OP_SymbolicGradient:
     return bind_symbolic_gradient(body, vertex);
   default:
-    return STATUS_OK;
+    return op_uses_dataset(vertex->op) ? bind_dataset(body, vertex) : STATUS_OK;
   }
 }
 
@@ -229,9 +241,21 @@ static Node *emit_for(Builder *builder, Function *step, Values inputs) {
   return loop_end(&loop, proceeds);
 }
 
+static Node *emit_dataset(Builder *builder, const Vertex *vertex, Values inputs) {
+  Node *node = build_node(builder, vertex->op, inputs, vertex->attrs);
+  if (node && builder_check(builder, ARENA_COPY(&builder->library->arena, &node->callees,
+                                                vertex->callees.items, 1))) {
+    node->callee_count = 1;
+  }
+  return node;
+}
+
 Node *emit_call(Builder *builder, const Vertex *vertex, Value *inputs) {
   Op op = op_modern(vertex->op);
   Values operands = {inputs, vertex->inputs.count};
+  if (op_uses_dataset(op)) {
+    return emit_dataset(builder, vertex, operands);
+  }
   if (op == OP_For) {
     return emit_for(builder, vertex->callees.items[0], operands);
   }

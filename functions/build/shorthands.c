@@ -35,6 +35,16 @@ Value build_int32(Builder *builder, int64_t value) {
   return build_scalar(builder, DTYPE_INT32, (double)value);
 }
 
+Value build_int64(Builder *builder, int64_t value) {
+  Tensor *tensor;
+  if (!builder_check(builder, tensor_create_from(DTYPE_INT64, &SHAPE_SCALAR, &value, &tensor))) {
+    return NO_VALUE;
+  }
+  Value constant = build_constant(builder, tensor);
+  tensor_release(tensor);
+  return constant;
+}
+
 Value build_string(Builder *builder, const char *text) {
   Tensor *tensor;
   return build_fresh(builder, tensor_create_string(bytes_of_string(text), &tensor), &tensor);

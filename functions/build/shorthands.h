@@ -10,6 +10,7 @@ Value build_constant(Builder *builder, Tensor *tensor);
 Value build_scalar(Builder *builder, DType dtype, double value);
 Value build_scalar_like(Builder *builder, Value like, double value);
 Value build_int32(Builder *builder, int64_t value);
+Value build_int64(Builder *builder, int64_t value);
 Value build_string(Builder *builder, const char *text);
 Value build_vector(Builder *builder, DType dtype, const int64_t *values, int count);
 

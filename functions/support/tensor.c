@@ -108,6 +108,20 @@ Status tensor_create_string(Bytes text, Tensor **out_tensor) {
   return tensor_create_boxed(DTYPE_STRING, string, out_tensor);
 }
 
+Status tensor_create_strings(const Bytes *texts, int64_t count, Tensor **out_tensor) {
+  Tensor *tensor;
+  TRY(tensor_create(DTYPE_STRING, &SHAPE(count), &tensor));
+  for (int64_t i = 0; i < count; i++) {
+    Status status = tensor_set_string(tensor, i, texts[i]);
+    if (status) {
+      tensor_release(tensor);
+      return status;
+    }
+  }
+  *out_tensor = tensor;
+  return STATUS_OK;
+}
+
 Status tensor_create_boxed(DType dtype, Object *object, Tensor **out_tensor) {
   Status status = tensor_create(dtype, &SHAPE_SCALAR, out_tensor);
   if (status) {

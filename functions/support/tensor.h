@@ -38,6 +38,9 @@ MUST_CHECK Status tensor_create_from(DType dtype, const Shape *shape, const void
 MUST_CHECK Status tensor_create_scalar(DType dtype, double value, Tensor **out_tensor);
 MUST_CHECK Status tensor_create_string(Bytes text, Tensor **out_tensor);
 
+/* A vector of strings. */
+MUST_CHECK Status tensor_create_strings(const Bytes *texts, int64_t count, Tensor **out_tensor);
+
 /* A scalar that takes over the caller's reference to `object`, also on failure. */
 MUST_CHECK Status tensor_create_boxed(DType dtype, Object *object, Tensor **out_tensor);
 

@@ -47,6 +47,15 @@ void whorl_session_set_time_limit(whorl_session *session, double seconds);
 void whorl_session_set_memory_limit(whorl_session *session, int64_t bytes);
 void whorl_session_set_call_depth_limit(whorl_session *session, int32_t depth);
 
+/* Lets the model's ops read files anywhere in `folder`, write them there, or both. The folder must
+ * exist, and each call adds one. By itself a model reads only in its own folder, and writes
+ * nothing.
+ */
+enum { WHORL_FILES_READ = 1, WHORL_FILES_WRITE = 2 };
+
+whorl_status *whorl_session_set_file_access(whorl_session *session, const char *folder,
+                                            int32_t access);
+
 typedef void (*whorl_text_callback)(void *context, const char *text, int64_t length);
 
 /* Hands the session's output, such as what Print ops say, to `callback` as it arises. Any thread of

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "autodiff/rule.h"
+#include "compat/datasets.h"
 #include "compat/files/file.h"
 #include "executor/kernel.h"
 #include "tests/support/testing.h"
@@ -36,7 +37,8 @@ static const char introduction[] =
 /* The primitives that the compiler, or an earlier stage, deals with itself. */
 static bool is_structure(Op op) {
   return op_definition(op)->form == FORM_BORDER || op == OP_While || op == OP_If || op == OP_Case ||
-         op == OP_StatefulPartitionedCall || op == OP_SymbolicGradient || op == OP_Placeholder;
+         op == OP_StatefulPartitionedCall || op == OP_SymbolicGradient || op_uses_dataset(op) ||
+         op == OP_Placeholder;
 }
 
 static const char *form_of(const OpDefinition *definition) {

@@ -129,11 +129,11 @@ static Status parse_vocabulary(Attrs attrs, const LookupTable *table, Bytes text
 static Status fill_from_file(KernelCall *call, LookupTable *table) {
   const Host *host = state_host(call->state);
   Bytes path = tensor_string(call->inputs[1], 0);
-  if (!host->read_file) {
+  if (!host->use_files) {
     return status_error(CODE_PERMISSION_DENIED, "this session may not read '%s'", path.data);
   }
   Tensor *content;
-  TRY(host->read_file(host->context, path, &content));
+  TRY(host->use_files(host->context, &(Node){OP_ReadFile}, call->inputs + 1, &content));
   Tensor *keys = NULL;
   Tensor *values = NULL;
   Status status =

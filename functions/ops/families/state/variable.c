@@ -62,10 +62,3 @@ Status infer_variable_shape(Inference *inference) {
   }
   return STATUS_OK;
 }
-
-/* Reads are snapshots that copy nothing, so there is nothing to turn off. */
-void expand_disable_copy(Builder *builder, const Node *node, Value *outputs) {
-  (void)builder;
-  (void)node;
-  (void)outputs;
-}
