@@ -76,6 +76,11 @@ static int perform(const Command *command, const Arguments *arguments) {
   if (command->accepts && !command->accepts(arguments)) {
     return EXIT_USAGE;
   }
+  const char *output =
+      option_text(arguments, OPTION_OUTPUT, option_text(arguments, OPTION_SAVE, NULL));
+  if (output && !can_write(output)) {
+    return EXIT_FAULT;
+  }
   whorl_graph *graph;
   const char *signature = option_text(arguments, OPTION_SIGNATURE, NULL);
   bool done =
@@ -118,10 +123,11 @@ int main(int argc, char **argv) {
   seconds_elapsed();
   handle_signals();
   int status = dispatch(argv + 1, argc - 1);
-  if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
+  int failure = flush_output();
+  if (failure != 0 && status == EXIT_DONE) {
     /* A reader that has seen enough, such as head, needs no message. */
-    if (errno != EPIPE) {
-      fprintf(stderr, "whorl: cannot write to standard output: %s\n", strerror(errno));
+    if (failure != EPIPE) {
+      fprintf(stderr, "whorl: cannot write to standard output: %s\n", strerror(failure));
     }
     return EXIT_FAULT;
   }

@@ -55,8 +55,18 @@ static bool print_tensor(const char *name, const whorl_tensor *tensor) {
     printf("%s%lld", axis > 0 ? "," : "", (long long)whorl_tensor_size(tensor, axis));
   }
   printf("] = %s\n", text);
-  fflush(stdout);
+  flush_output();
   whorl_text_free(text);
+  return true;
+}
+
+static bool can_deliver(const Arguments *words) {
+  for (int i = 0; i < words->count; i++) {
+    const Argument *fetch = &words->items[i];
+    if (fetch->option == OPTION_FETCH && fetch->rest && !can_write(fetch->rest)) {
+      return false;
+    }
+  }
   return true;
 }
 
@@ -110,7 +120,7 @@ static bool run_steps(const Arguments *arguments, const whorl_graph *graph,
     whorl_step_set_report(step, WHORL_REPORT_TRACE, traces);
     whorl_step_set_report(step, WHORL_REPORT_PROFILE, profiles);
     done =
-        fill_step(step, &words, graph) &&
+        can_deliver(&words) && fill_step(step, &words, graph) &&
         (says_what ? run_step(step) && deliver_results(step, &words) : print_outputs(step, graph));
     whorl_step_free(step);
     first += words.count + 1;

@@ -3,11 +3,14 @@
 #include "terminal.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static whorl_session *_Atomic attached_session;
@@ -112,12 +115,33 @@ bool succeeded(whorl_status *status) {
   if (!status) {
     return true;
   }
-  fflush(stdout);
+  flush_output();
   fputs("whorl: ", stderr);
   print_harmless(stderr, whorl_status_message(status));
   fputs("\n", stderr);
   whorl_status_free(status);
   return false;
+}
+
+bool can_write(const char *path) {
+  char *copy = strcpy(allocate_or_exit(strlen(path), 1), path); /* NOLINT: it was sized to fit */
+  struct stat facts;
+  /* A link, a pipe or a device needs no new name in the folder. */
+  bool is_special = lstat(path, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode);
+  bool is_possible = is_special || access(dirname(copy), W_OK | X_OK) == 0;
+  if (!is_possible) {
+    fprintf(stderr, "whorl: cannot write '%s': %s\n", path, strerror(errno));
+  }
+  free(copy);
+  return is_possible;
+}
+
+int flush_output(void) {
+  static int failure;
+  if ((fflush(stdout) != 0 || ferror(stdout)) && failure == 0) {
+    failure = errno;
+  }
+  return failure;
 }
 
 void *allocate_or_exit(size_t count, size_t size) {

@@ -29,6 +29,13 @@ void print_harmless(FILE *stream, const char *text);
 /* Prints and frees a failure. Returns whether it was success. */
 bool succeeded(whorl_status *status);
 
+/* Whether a file could be written at `path`; if not, says why. Asked before the work that fills it.
+ */
+bool can_write(const char *path);
+
+/* Flushes standard output. Returns 0, or the errno of its first failure. */
+int flush_output(void);
+
 /* Zeroed memory, or the end of the process. */
 void *allocate_or_exit(size_t count, size_t size);
 

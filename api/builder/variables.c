@@ -1,5 +1,6 @@
 /* Variables, and how sessions give them their initial values. */
 #include "api/builder/graph_builder.h"
+#include "executor/objects/variable.h"
 
 static Status add_variable(GraphBuilder *builder, const char *name, whorl_value initial,
                            whorl_value *out_variable) {
@@ -102,14 +103,24 @@ int graph_builder_variable_count(const GraphBuilder *builder) {
   return builder ? builder->initializers.count : 0;
 }
 
+/* A variable that was added to a loaded model has a value already if the checkpoint held one. */
+static bool has_value(Session *session, const GraphNode *initializer) {
+  Tensor *value = NULL;
+  status_free(variable_read(session_state(session), initializer->inputs[0], &value));
+  tensor_release(value);
+  return value != NULL;
+}
+
 static Status run_initializers(const GraphBuilder *builder, Session *session, int first, int end) {
   const char **names;
+  int count = 0;
   TRY(HEAP_NEW(&names, end - first));
   for (int i = first; i < end; i++) {
-    names[i - first] = slot_of(builder, builder->initializers.items[i])->reference;
+    const GraphNode *initializer = slot_of(builder, builder->initializers.items[i])->made->node;
+    names[count] = initializer->name;
+    count += !has_value(session, initializer);
   }
-  Status status =
-      session_run(session, &(Step){.targets = names, .target_count = end - first}, NULL);
+  Status status = session_run(session, &(Step){.targets = names, .target_count = count}, NULL);
   memory_free(names);
   return status_note(status, "while giving the variables their initial values");
 }

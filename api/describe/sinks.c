@@ -15,12 +15,6 @@ typedef struct {
   bool keeps_checkpoints; /* It saves or restores, or needs a node that does. */
 } Standing;
 
-static const GraphNode *input_node(const Graph *graph, const GraphNode *node, int position) {
-  return position < node->input_count
-             ? graph_find_node(&graph->body, tensor_name_parse(node->inputs[position]).node)
-             : NULL;
-}
-
 static bool has_op(const GraphNode *node, Op op) {
   return node_modern_op(node) == op;
 }
@@ -32,11 +26,11 @@ static bool touches_checkpoint(const GraphNode *node) {
 
 static int change_of_depth(const Graph *graph, const GraphNode *node) {
   if (has_op(node, OP_Switch) || has_op(node, OP__SwitchN)) {
-    return has_op(input_node(graph, node, 1), OP_LoopCond) ? 0 : 1;
+    return has_op(graph_input_node(&graph->body, node, 1), OP_LoopCond) ? 0 : 1;
   }
   if (has_op(node, OP_Merge)) {
-    bool is_of_loop = has_op(input_node(graph, node, 0), OP_NextIteration) ||
-                      has_op(input_node(graph, node, 1), OP_NextIteration);
+    bool is_of_loop = has_op(graph_input_node(&graph->body, node, 0), OP_NextIteration) ||
+                      has_op(graph_input_node(&graph->body, node, 1), OP_NextIteration);
     return is_of_loop ? 0 : -1;
   }
   return has_op(node, OP_Enter) - has_op(node, OP_Exit);
@@ -44,9 +38,9 @@ static int change_of_depth(const Graph *graph, const GraphNode *node) {
 
 /* The While or LoopCond of the loop that hands out one of its variables by `node`; else NULL. */
 static const GraphNode *loop_behind(const Graph *graph, const GraphNode *node) {
-  const GraphNode *input = input_node(graph, node, 0);
+  const GraphNode *input = graph_input_node(&graph->body, node, 0);
   if (input && has_op(node, OP_Exit)) {
-    return input_node(graph, input, 1);
+    return graph_input_node(&graph->body, input, 1);
   }
   return has_op(input, OP_While) && has_op(node, OP_Identity) ? input : NULL;
 }
@@ -56,7 +50,7 @@ static void find_standing(const Graph *graph, const GraphNode *node, Standing *s
   bool has_depth = false;
   standing->keeps_checkpoints = touches_checkpoint(node);
   for (int position = 0; position < node->input_count; position++) {
-    const GraphNode *input = input_node(graph, node, position);
+    const GraphNode *input = graph_input_node(&graph->body, node, position);
     if (input) {
       Standing *source = &standings[input->id];
       const GraphNode *loop = loop_behind(graph, input);
@@ -90,7 +84,7 @@ static Status find_standings(const Graph *graph, Arena *arena, Standing *standin
       next = NULL;
       const GraphNode *node = path.count > 0 ? path.items[path.count - 1] : NULL;
       if (node && standings[node->id].next_input < node->input_count) {
-        next = input_node(graph, node, standings[node->id].next_input++);
+        next = graph_input_node(&graph->body, node, standings[node->id].next_input++);
         next = has_op(next, OP_NextIteration) ? NULL : next;
       } else if (node) {
         find_standing(graph, node, standings);
@@ -134,7 +128,7 @@ static SinkKind classify(const Graph *graph, const GraphNode *node, bool is_valu
       strcmp(first->name, "flow_out") == 0) {
     return SINK_LEFT_OVER;
   }
-  const GraphNode *source = input_node(graph, node, 0);
+  const GraphNode *source = graph_input_node(&graph->body, node, 0);
   switch (definition->op) {
   case OP_Const:
   case OP_VarIsInitializedOp:

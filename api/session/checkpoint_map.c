@@ -72,9 +72,22 @@ static Status walk_use(Walk *walk, const Node *node, const Trace *inputs) {
       inputs[1].entry) {
     return bind_variable(walk, inputs[1].entry, handle);
   }
-  /* Whatever else is done to a restored tensor is lost unless some effect keeps it. */
-  walk->map->is_complete &= !(node_effects(node) & LASTING_EFFECTS);
+  /* Whatever needs an object of a kind that Whorl lacks is refused anyway. */
+  bool takes_restored = false;
+  for (int i = 0; i < node->input_count; i++) {
+    takes_restored |= inputs[i].entry != NULL;
+  }
+  if ((handle && handle->op == OP_Unknown) || (node->op == OP_Unknown && !takes_restored)) {
+    return STATUS_OK;
+  }
   bool fills_table = node->op == OP_LookupTableImportV2 && handle && handle->input_count == 0;
+  bool is_plain = fills_table && inputs[1].entry && inputs[2].entry &&
+                  (handle->op == OP_HashTableV2 || handle->op == OP_MutableHashTableV2);
+  if (is_plain) {
+    inputs[1].entry->values = inputs[2].entry;
+  }
+  /* Whatever else is done to a restored tensor is lost unless some effect keeps it. */
+  walk->map->is_complete &= is_plain || !(node_effects(node) & LASTING_EFFECTS);
   for (int i = 0; i < node->input_count; i++) {
     MapEntry *entry = inputs[i].entry;
     if (entry && fills_table && entry->kind != BOUND_TO_VARIABLE) {
@@ -147,41 +160,57 @@ Status checkpoint_map_of_restore_op(const Model *model, CheckpointMap *map) {
   return walk_function(&walk, root, &(Trace){0}, NULL, 0);
 }
 
-static bool is_variable(const GraphNode *node) {
-  return attrs_find_kind(node->attrs, "dtype", ATTR_TYPE) &&
-         (strcmp(node->op, "VarHandleOp") == 0 || strcmp(node->op, "VariableV2") == 0 ||
-          strcmp(node->op, "Variable") == 0);
+/* `taken` holds the keys and the variables of the map, each after a letter that tells which. */
+static Status note_taken(Arena *arena, Table *taken, char kind, const char *name,
+                         bool *out_was_taken) {
+  TRY(arena_format(arena, &name, "%c%s", kind, name));
+  *out_was_taken |= table_get(taken, bytes_of_string(name)) != NULL;
+  return table_set(arena, taken, bytes_of_string(name), name);
 }
 
 static Status bind_by_name(CheckpointMap *map, const Graph *graph, const GraphNode *node,
-                           const Checkpoint *checkpoint) {
+                           const Checkpoint *checkpoint, Table *taken) {
+  Arena *arena = &map->library->arena;
   MapEntry entry = {.kind = BOUND_TO_VARIABLE,
                     .dtype = attrs_type(node->attrs, "dtype"),
                     .shape = declared_shape(graph, node->op, node->attrs)};
-  TRY(resource_name(&map->library->arena, node->attrs, node->name, &entry.variable));
+  TRY(resource_name(arena, node->attrs, node->name, &entry.variable));
   const StoredTensor *stored = checkpoint_find(checkpoint, bytes_of_string(entry.variable));
   stored = stored ? stored : checkpoint_find(checkpoint, bytes_of_string(node->name));
   if (!stored) {
     return STATUS_OK;
   }
+  bool is_taken = false;
+  TRY(arena_string(arena, bytes_of_string(stored->key), &entry.key));
+  TRY(note_taken(arena, taken, 'v', entry.variable, &is_taken));
+  TRY(is_taken ? STATUS_OK : note_taken(arena, taken, 'k', entry.key, &is_taken));
   MapEntry *added = NULL;
-  entry.key = stored->key;
-  return add_entry(map, entry, &added);
+  return is_taken ? STATUS_OK : add_entry(map, entry, &added);
 }
 
 Status checkpoint_map_by_name(const Graph *graph, const Checkpoint *checkpoint,
                               CheckpointMap *map) {
-  TRY(library_create(&map->library));
-  map->is_complete = true;
+  bool has_restore_op = map->library != NULL;
+  TRY(has_restore_op ? STATUS_OK : library_create(&map->library));
+  map->is_complete |= !has_restore_op;
+  Table taken = {0};
+  for (int i = 0; i < map->all.count; i++) {
+    const MapEntry *entry = map->all.items[i];
+    bool was_taken = false;
+    TRY(note_taken(&map->library->arena, &taken, 'k', entry->key, &was_taken));
+    TRY(entry->variable ? note_taken(&map->library->arena, &taken, 'v', entry->variable, &was_taken)
+                        : STATUS_OK);
+  }
   const GraphNode *example = NULL;
   for (int i = 0; i < graph->body.nodes.count; i++) {
     const GraphNode *node = graph->body.nodes.items[i];
-    if (is_variable(node)) {
+    if (declared_variable(graph, node) == node &&
+        attrs_find_kind(node->attrs, "dtype", ATTR_TYPE)) {
       example = example ? example : node;
-      TRY(bind_by_name(map, graph, node, checkpoint));
+      TRY(bind_by_name(map, graph, node, checkpoint, &taken));
     }
   }
-  if (example && map->all.count == 0 && checkpoint_count(checkpoint) > 0) {
+  if (!has_restore_op && example && map->all.count == 0 && checkpoint_count(checkpoint) > 0) {
     return status_error(CODE_NOT_FOUND,
                         "the graph has no restore op, and the checkpoint has none of its variables "
                         "by name: one is called '%s', and a key is '%s'",

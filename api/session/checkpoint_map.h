@@ -14,7 +14,7 @@ typedef enum {
   BOUND_TO_OTHER, /* Used in some other way. */
 } EntryKind;
 
-typedef struct {
+typedef struct MapEntry {
   EntryKind kind;
   const char *key;
   Bytes slice; /* Empty for the whole tensor. */
@@ -22,22 +22,25 @@ typedef struct {
   const char *variable; /* Its name in the session. */
   Shape shape;          /* What the variable declares. */
   const Node *table;
+  const struct MapEntry *values; /* For the keys of a table that can be filled directly. */
 } MapEntry;
 
 typedef struct {
   Library *library; /* Owns all of this. */
   ARRAY_OF(MapEntry *) all;
   CheckpointFormat format; /* The one that TensorFlow's restore op would read. */
-  /* Assigning each variable its key's value is all that restoring does. */
+  /* Giving each variable and table its keys' values is all that restoring does to what Whorl can
+   * hold. */
   bool is_complete;
 } CheckpointMap;
 
-/* Both fill a zeroed map, whose library the caller frees, also after a failure. */
+/* These fill a map that starts zeroed, whose library the caller frees, also after a failure. */
 
 /* Follows the model's restore op, without running it. Needs the stack that run_isolated gives. */
 MUST_CHECK Status checkpoint_map_of_restore_op(const Model *model, CheckpointMap *map);
 
-/* Binds each variable of the graph to the key of its own name, if the checkpoint has that. */
+/* Adds each variable of the graph that the map lacks, if the checkpoint has a key of its name that
+ * the map does not use. */
 MUST_CHECK Status checkpoint_map_by_name(const Graph *graph, const Checkpoint *checkpoint,
                                          CheckpointMap *map);
 

@@ -4,7 +4,6 @@
  * parts of a partitioned variable are joined, since any slice can be restored from the whole. What
  * the first checkpoint held besides, such as the object graph that Python needs, is carried over.
  */
-#include "api/session/checkpoint_map.h"
 #include "api/session/isolate.h"
 #include "api/session/restore.h"
 #include "compat/files/region.h"
@@ -16,8 +15,9 @@ typedef struct {
   const Model *model;
   const char *prefix;
   Arena arena; /* Holds a reference to each tensor. */
-  CheckpointMap map;
-  Checkpoint *origin; /* The one that the session started from, or NULL. */
+  const Heritage *heritage;
+  CheckpointMap own_map; /* For a session that started from no checkpoint. */
+  Table mapped;          /* The variables of the map, by name. */
   ARRAY_OF(KeyedTensor) tensors;
   Table by_key;
 } Saving;
@@ -59,6 +59,7 @@ static Status add_part(Saving *saving, const MapEntry *entry, const Tensor *part
 
 static Status add_variable(Saving *saving, const MapEntry *entry) {
   Tensor *value = NULL;
+  TRY(table_set(&saving->arena, &saving->mapped, bytes_of_string(entry->variable), entry));
   TRY(variable_read(saving->state, entry->variable, &value));
   if (entry->slice.size == 0) {
     return add_tensor(saving, entry->key, value);
@@ -92,54 +93,47 @@ static Status add_entry(Saving *saving, const MapEntry *entry) {
   }
 }
 
-static Status carry_over(Saving *saving) {
-  for (int i = 0; i < checkpoint_count(saving->origin); i++) {
-    const StoredTensor *stored = checkpoint_at(saving->origin, i);
-    Bytes key = bytes_of_string(stored->key);
-    bool is_readable = dtype_size(stored->dtype) > 0 && stored->dtype != DTYPE_VARIANT;
-    if (is_readable && !table_get(&saving->by_key, key)) {
-      Tensor *value = NULL;
-      TRY(checkpoint_read(saving->origin, key, (Bytes){0}, stored->dtype, &value));
-      TRY(add_tensor(saving, stored->key, value));
-    }
+/* A graph's temporary variables live in the session too, but are no part of its state. */
+static Status add_unmapped_variable(void *context, const char *name, Tensor *value) {
+  Saving *saving = context;
+  const GraphNode *node = graph_find_node(&saving->model->graph->body, bytes_of_string(name));
+  if (table_get(&saving->mapped, bytes_of_string(name)) ||
+      (node && strcmp(node->op, "TemporaryVariable") == 0)) {
+    return STATUS_OK;
   }
-  return STATUS_OK;
-}
-
-static Status add_named_variable(void *context, const char *name, Tensor *value) {
-  return add_tensor(context, name, tensor_retain(value));
-}
-
-static Status gather(Saving *saving) {
-  const Model *model = saving->model;
-  TRY(model->checkpoint ? checkpoint_open(model->checkpoint, &saving->origin) : STATUS_OK);
-  if (model->restore_op) {
-    TRY(checkpoint_map_of_restore_op(model, &saving->map));
-  } else if (saving->origin) {
-    TRY(checkpoint_map_by_name(model->graph, saving->origin, &saving->map));
+  if (table_get(&saving->by_key, bytes_of_string(name))) {
+    return status_invalid("the variable '%s' has no key: another is saved under that name", name);
   }
-  for (int i = 0; i < saving->map.all.count; i++) {
-    TRY(add_entry(saving, saving->map.all.items[i]));
-  }
-  TRY(model->restore_op ? STATUS_OK : variables_visit(saving->state, add_named_variable, saving));
-  if (saving->tensors.count == 0) {
-    return status_error(CODE_FAILED_PRECONDITION, "no variable has a value");
-  }
-  return saving->origin ? carry_over(saving) : STATUS_OK;
+  return add_tensor(saving, name, tensor_retain(value));
 }
 
 static Status save(void *context) {
   Saving *saving = context;
-  TRY(gather(saving));
-  return checkpoint_write(saving->prefix, saving->map.format, saving->tensors.items,
+  const Model *model = saving->model;
+  const Heritage *heritage = saving->heritage;
+  const CheckpointMap *map = model->checkpoint ? &heritage->map : &saving->own_map;
+  TRY(!model->checkpoint && model->restore_op
+          ? checkpoint_map_of_restore_op(model, &saving->own_map)
+          : STATUS_OK);
+  for (int i = 0; i < map->all.count; i++) {
+    TRY(add_entry(saving, map->all.items[i]));
+  }
+  TRY(variables_visit(saving->state, add_unmapped_variable, saving));
+  if (saving->tensors.count == 0) {
+    return status_error(CODE_FAILED_PRECONDITION, "no variable has a value");
+  }
+  for (int i = 0; i < heritage->others.count; i++) {
+    KeyedTensor other = heritage->others.items[i];
+    TRY(add_tensor(saving, other.key, tensor_retain((Tensor *)other.tensor)));
+  }
+  return checkpoint_write(saving->prefix, map->format, saving->tensors.items,
                           saving->tensors.count);
 }
 
 Status session_save(Session *session, const Model *model, const char *prefix) {
-  Saving saving = {session_state(session), model, prefix};
+  Saving saving = {session_state(session), model, prefix, .heritage = session_heritage(session)};
   Status status = run_isolated(save, &saving);
   arena_free(&saving.arena);
-  library_free(saving.map.library);
-  checkpoint_close(saving.origin);
+  library_free(saving.own_map.library);
   return status_note(status, "while saving the checkpoint '%s'", prefix);
 }

@@ -17,6 +17,7 @@ struct Session {
   Model model;
   State *state;
   Sandbox sandbox;
+  Heritage heritage;
   ProgramCache programs;
   atomic_uint cancellations;
   atomic_bool started;
@@ -49,6 +50,10 @@ static void write_output(void *context, Bytes text) {
   if (output.receive) {
     output.receive(output.context, text.data, (int64_t)text.size);
   }
+}
+
+void session_remark(Session *session, Bytes text) {
+  write_output(session, text);
 }
 
 void session_take_output(Session *session, Buffer *out_output) {
@@ -95,6 +100,7 @@ void session_free(Session *session) {
   if (session->state) {
     state_free(session->state);
   }
+  heritage_free(&session->heritage);
   sandbox_free(&session->sandbox);
   graph_release(session->model.graph);
   buffer_free(&session->waiting_output);
@@ -106,6 +112,10 @@ void session_free(Session *session) {
 
 const Model *session_model(const Session *session) {
   return &session->model;
+}
+
+Heritage *session_heritage(Session *session) {
+  return &session->heritage;
 }
 
 State *session_state(const Session *session) {

@@ -70,6 +70,9 @@ void session_await_native(Session *session);
 /* Stops the runs in progress. Safe in a signal handler. */
 void session_cancel(Session *session);
 
+/* Adds to the session's output. */
+void session_remark(Session *session, Bytes text);
+
 /* Moves the output that has waited into an empty buffer. */
 void session_take_output(Session *session, Buffer *out_output);
 

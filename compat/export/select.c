@@ -5,10 +5,6 @@
 
 typedef ARRAY_OF(const GraphNode *) NodeArray;
 
-static const GraphNode *input_node(const GraphBody *body, const char *input) {
-  return graph_find_node(body, tensor_name_parse(input).node);
-}
-
 static Status push_selected(Arena *scratch, const GraphBody *body, const bool *selected,
                             NodeArray *pending) {
   for (int id = 0; id < body->nodes.count; id++) {
@@ -25,7 +21,7 @@ static Status select_needs(Arena *scratch, const GraphBody *body, bool *selected
   while (pending.count > 0) {
     const GraphNode *node = pending.items[--pending.count];
     for (int i = 0; i < node->input_count; i++) {
-      const GraphNode *input = input_node(body, node->inputs[i]);
+      const GraphNode *input = graph_input_node(body, node, i);
       if (!input) {
         return status_error(CODE_NOT_FOUND, "node '%s' (%s): its input '%s' does not exist",
                             node->name, node->op, node->inputs[i]);
@@ -52,7 +48,7 @@ static Status select_users(Arena *scratch, const GraphBody *body, bool *selected
   for (int id = 0; id < body->nodes.count; id++) {
     const GraphNode *node = body->nodes.items[id];
     for (int i = 0; i < node->input_count; i++) {
-      const GraphNode *input = input_node(body, node->inputs[i]);
+      const GraphNode *input = graph_input_node(body, node, i);
       TRY(input ? ARRAY_PUSH(scratch, &users[input->id], node) : STATUS_OK);
     }
   }

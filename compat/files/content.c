@@ -74,16 +74,23 @@ Status content_to_binary(Bytes bytes, Buffer *storage, Bytes *out_binary) {
   return STATUS_OK;
 }
 
+/* Where a MetaGraph has its graph, a GraphDef has its library, which holds neither of these. */
+static bool is_meta_graph(Bytes binary) {
+  Bytes graph = wire_find(binary, META_GRAPH);
+  return wire_find(graph, GRAPH_VERSIONS).data ||
+         wire_find(wire_find(graph, GRAPH_NODE), NODE_OP).data;
+}
+
 ModelKind content_kind(Bytes binary) {
   Bytes rest = binary;
   WireField first;
-  if (wire_take_field(&rest, &first) && first.number == SAVED_SCHEMA_VERSION &&
-      first.type == WIRE_VARINT) {
+  if (!wire_take_field(&rest, &first)) {
+    return MODEL_GRAPH;
+  }
+  /* TensorFlow Hub's modules give no version, and begin with their first MetaGraph. */
+  if ((first.number == SAVED_SCHEMA_VERSION && first.type == WIRE_VARINT) ||
+      (wire_field_is(&first, SAVED_META_GRAPH) && is_meta_graph(first.bytes))) {
     return MODEL_SAVED;
   }
-  /* Where a MetaGraph has its graph, a GraphDef has its library, which holds neither of these. */
-  Bytes graph = wire_find(binary, META_GRAPH);
-  bool has_versions = wire_find(graph, GRAPH_VERSIONS).data != NULL;
-  bool has_node = wire_find(wire_find(graph, GRAPH_NODE), NODE_OP).data != NULL;
-  return has_versions || has_node ? MODEL_META_GRAPH : MODEL_GRAPH;
+  return is_meta_graph(binary) ? MODEL_META_GRAPH : MODEL_GRAPH;
 }

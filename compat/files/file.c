@@ -1,15 +1,12 @@
-/* Reads and writes files with POSIX calls.
+/* Reads files with POSIX calls.
  *
- * Files are read, not mapped, so that one which shrinks meanwhile gives an error and no signal. A
- * new file is written beside its target, flushed, and renamed over it. */
+ * Files are read, not mapped, so that one which shrinks meanwhile gives an error and no signal. */
 #include "compat/files/file.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,13 +14,12 @@
 
 #include "functions/support/containers/table.h"
 
-enum { FIRST_PIPE_CAPACITY = 1 << 16, TEMPORARY_NAME_SIZE = 64, TEMPORARY_ATTEMPTS = 100 };
+enum { FIRST_PIPE_CAPACITY = 1 << 16 };
 
 /* A pipe or a device may never end. */
 #define MAX_PIPE_BYTES ((size_t)1 << 31)
 
-/* The failure that errno describes. */
-static Status system_failure(const char *action, const char *path) {
+Status system_failure(const char *action, const char *path) {
   int number = errno;
   StatusCode code = CODE_FAILED_PRECONDITION;
   if (number == ENOENT || number == ENOTDIR) {
@@ -198,138 +194,4 @@ Status file_size(const char *path, uint64_t *out_size) {
   }
   *out_size = (uint64_t)info.st_size;
   return STATUS_OK;
-}
-
-/* Creates a file of a fresh name in the folder of the draft's path. */
-static Status open_temporary(Draft *draft) {
-  static atomic_uint serial;
-  size_t folder_size = (size_t)(path_last_part(draft->path) - draft->path);
-  char *name = NULL;
-  TRY(HEAP_NEW(&name, folder_size + TEMPORARY_NAME_SIZE));
-  memcpy(name, draft->path, folder_size);
-  for (int attempt = 0; attempt < TEMPORARY_ATTEMPTS; attempt++) {
-    snprintf(name + folder_size, TEMPORARY_NAME_SIZE, ".whorl-%ld-%u.tmp", (long)getpid(),
-             atomic_fetch_add(&serial, 1));
-    draft->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (draft->descriptor >= 0) {
-      draft->temporary = name;
-      return STATUS_OK;
-    }
-    if (errno != EEXIST) {
-      break;
-    }
-  }
-  Status status = system_failure("write", draft->path);
-  memory_free(name);
-  return status;
-}
-
-static Status open_draft(Draft *draft, const char *path) {
-  struct stat info;
-  bool exists = stat(path, &info) == 0;
-  bool is_special = exists && !S_ISREG(info.st_mode);
-  /* A link stays a link: it is the file behind it that is replaced. */
-  char resolved[PATH_MAX];
-  struct stat unfollowed;
-  if (exists && !is_special && lstat(path, &unfollowed) == 0 && S_ISLNK(unfollowed.st_mode) &&
-      realpath(path, resolved)) {
-    path = resolved;
-  }
-  TRY(HEAP_NEW(&draft->path, strlen(path) + 1));
-  memcpy(draft->path, path, strlen(path) + 1);
-  if (is_special) {
-    draft->descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    return draft->descriptor < 0 ? system_failure("write", path) : STATUS_OK;
-  }
-  TRY(open_temporary(draft));
-  if (exists) {
-    /* Some file systems have no permissions, which is no reason to fail. */
-    (void)fchmod(draft->descriptor, info.st_mode & 0777);
-  }
-  return STATUS_OK;
-}
-
-Status draft_open(Draft *draft, const char *path) {
-  *draft = (Draft){.descriptor = -1};
-  Status status = open_draft(draft, path);
-  if (status) {
-    draft_close(draft);
-  }
-  return status;
-}
-
-Status draft_append(Draft *draft, Bytes content) {
-  size_t done = 0;
-  while (done < content.size) {
-    ssize_t written = write(draft->descriptor, content.data + done, content.size - done);
-    if (written < 0 && errno != EINTR) {
-      return system_failure("write", draft->path);
-    }
-    done += written > 0 ? (size_t)written : 0;
-  }
-  return STATUS_OK;
-}
-
-Status draft_flush(Draft *draft) {
-  if (draft->temporary && fsync(draft->descriptor) != 0 && errno != EINVAL) {
-    return system_failure("write", draft->path);
-  }
-  return STATUS_OK;
-}
-
-Status draft_commit(Draft *draft) {
-  if (draft->temporary && rename(draft->temporary, draft->path) != 0) {
-    return system_failure("write", draft->path);
-  }
-  memory_free(draft->temporary);
-  draft->temporary = NULL;
-  return STATUS_OK;
-}
-
-bool draft_link(const Draft *draft, const char *path) {
-  return draft->temporary && link(draft->temporary, path) == 0;
-}
-
-Status folder_make_all(Arena *arena, const char *path) {
-  if (path_kind(path) != PATH_MISSING || strcmp(path, ".") == 0) {
-    return STATUS_OK;
-  }
-  const char *parent;
-  TRY(path_folder(arena, path, &parent));
-  TRY(folder_make_all(arena, parent));
-  return mkdir(path, 0777) == 0 || errno == EEXIST ? STATUS_OK : system_failure("create", path);
-}
-
-void folder_remove(const char *path) {
-  rmdir(path);
-}
-
-void file_remove(const char *path) {
-  unlink(path);
-}
-
-void draft_close(Draft *draft) {
-  if (draft->descriptor >= 0) {
-    close(draft->descriptor);
-  }
-  if (draft->temporary) {
-    unlink(draft->temporary);
-  }
-  memory_free(draft->temporary);
-  memory_free(draft->path);
-  *draft = (Draft){.descriptor = -1};
-}
-
-static Status write_and_commit(Draft *draft, Bytes content) {
-  TRY(draft_append(draft, content));
-  TRY(draft_flush(draft));
-  return draft_commit(draft);
-}
-
-Status file_write(const char *path, Bytes content) {
-  Draft draft;
-  TRY(draft_open(&draft, path));
-  Status status = write_and_commit(&draft, content);
-  draft_close(&draft);
-  return status;
 }

@@ -4,6 +4,9 @@
 
 #include "functions/support/arena.h"
 
+/* The failure that errno describes, of an action such as "read". */
+MUST_CHECK Status system_failure(const char *action, const char *path);
+
 typedef enum { PATH_MISSING, PATH_FILE, PATH_FOLDER } PathKind;
 
 /* What is at `path`, following links. A pipe or a device counts as a file. */
@@ -41,13 +44,15 @@ MUST_CHECK Status file_read_range(const char *path, uint64_t offset, void *targe
 /* The size of a regular file. */
 MUST_CHECK Status file_size(const char *path, uint64_t *out_size);
 
-/* Replaces a file whole or not at all. A pipe or a device is simply written to. */
+/* Replaces a file whole or not at all; a link stays a link. A pipe, a device or a link to an open
+ * descriptor is simply written to. */
 MUST_CHECK Status file_write(const char *path, Bytes content);
 
 /* The same in steps: a file that is written under a temporary name, and appears on commit. */
 typedef struct {
-  char *path;
-  char *temporary; /* NULL for a pipe or a device, and once committed. */
+  Arena arena;
+  const char *path;
+  const char *temporary; /* NULL for what is simply written to, and once committed. */
   int descriptor;
 } Draft;
 
@@ -75,5 +80,31 @@ void file_remove(const char *path);
 
 /* Frees the draft, and removes its file unless it was committed. */
 void draft_close(Draft *draft);
+
+/* Removes the drafts of `path` that killed processes left. Nobody may be writing it. */
+MUST_CHECK Status drafts_remove(Arena *arena, const char *path);
+
+typedef struct {
+  int descriptor;
+  bool is_held; /* False on a file system that has no locks. */
+} FolderLock;
+
+/* Waits for a lock on the folder of `path`, and holds it until the arena is freed or the process
+ * dies. It excludes other threads too. */
+MUST_CHECK Status folder_lock(Arena *arena, const char *path, bool is_exclusive,
+                              FolderLock **out_lock);
+
+/* Waits until the disk has the folder's names, so that a loss of power keeps renames in order. */
+void folder_flush(const FolderLock *lock);
+
+/* A folder that is filled under a temporary name, and on commit replaces `path` with all in it. */
+typedef struct {
+  const char *path;
+  const char *temporary;
+} FolderDraft;
+
+/* Freeing the arena removes the draft, or the folder that it replaced. */
+MUST_CHECK Status folder_draft_open(Arena *arena, const char *path, FolderDraft *out_draft);
+MUST_CHECK Status folder_draft_commit(const FolderDraft *draft);
 
 #endif

@@ -6,6 +6,8 @@
 #include "compat/files/content.h"
 #include "compat/files/file.h"
 #include "compat/files/proto/meta_graph.h"
+#include "compat/repair/repair.h"
+#include "functions/graph/node_name.h"
 
 static const ModelOptions default_options;
 
@@ -23,7 +25,8 @@ static Status fill_from_binary(Model *model, Bytes binary, const ModelOptions *o
     model->meta_graph.size = binary.size;
     TRY(arena_string(&model->graph->arena, binary, &model->meta_graph.data));
   }
-  return meta_graph_fill(model, binary);
+  TRY(meta_graph_fill(model, binary));
+  return model->has_objects ? graph_merge_twin_variables(model->graph) : STATUS_OK;
 }
 
 static Status fill_from_content(Model *model, Bytes content, const ModelOptions *options) {
@@ -140,6 +143,15 @@ Status model_find_signature(const Model *model, const char *key, const Signature
     }
   }
   return *out_signature || !key ? STATUS_OK : refuse_signature(model, key);
+}
+
+bool model_trains(const Model *model, const char *variable, DType dtype) {
+  const bool *stated = table_get(&model->trainable, bytes_of_string(variable));
+  if (!stated && model->has_objects) {
+    stated = table_get(&model->trainable, name_without_number(variable));
+  }
+  return (stated ? *stated : !model->lists_trainable) &&
+         (dtype_is_floating(dtype) || dtype_is_complex(dtype));
 }
 
 const SignatureTensor *signature_find(SignatureTensors tensors, const char *key) {

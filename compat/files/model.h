@@ -33,8 +33,8 @@ typedef struct {
 
 typedef struct {
   const char *const *tags; /* The set that picks a SavedModel's meta graph. */
-  int tag_count;           /* 0 means "serve", or the only meta graph if there is just one. */
-  const char *checkpoint;  /* A folder, a prefix, or an .index or .data file; or NULL. */
+  int tag_count; /* 0 means "serve", or else the only meta graph or the one with no tags. */
+  const char *checkpoint; /* A folder, a prefix, or an .index or .data file; or NULL. */
   bool keeps_meta_graph;
 } ModelOptions;
 
@@ -52,7 +52,10 @@ typedef struct {
   const char *init_op;            /* To run after restoring. */
   ARRAY_OF(Signature) signatures; /* In the order of their keys, without the init op's. */
   ARRAY_OF(Asset) assets;
-  Bytes meta_graph; /* The binary MetaGraphDef, if the options asked to keep it. */
+  bool has_objects;     /* It has TensorFlow 2's object graph. */
+  Table trainable;      /* From the name of a variable to a bool, where the file tells. */
+  bool lists_trainable; /* No variable is trainable but those. */
+  Bytes meta_graph;     /* The binary MetaGraphDef, if the options asked to keep it. */
 } Model;
 
 /* Reads a GraphDef or a MetaGraph, binary or text, or a SavedModel's folder or saved_model.pb.
@@ -70,6 +73,9 @@ void model_release(Model *model);
  * signature or "serving_default", and NULL with success if there is no such default. */
 MUST_CHECK Status model_find_signature(const Model *model, const char *key,
                                        const Signature **out_signature);
+
+/* Whether training is meant to change a variable. Where the file does not tell, any float one. */
+bool model_trains(const Model *model, const char *variable, DType dtype);
 
 /* NULL if there is none. */
 const SignatureTensor *signature_find(SignatureTensors tensors, const char *key);

@@ -151,6 +151,19 @@ Status lookup_table_read(State *state, const Node *handle, Tensor *out_entries[2
   return status;
 }
 
+Status lookup_table_write(State *state, const Node *handle, Tensor *const entries[2]) {
+  Object *object = NULL;
+  TRY(obtain_table(state, handle, &object));
+  LookupTable *table = (LookupTable *)object;
+  if (entries[0]->shape.rank != 1 || !shape_equal(&entries[0]->shape, &entries[1]->shape)) {
+    return status_invalid("a table's keys and values must be vectors of one length");
+  }
+  pthread_rwlock_wrlock(&table->lock);
+  Status status = lookup_table_fill(table, entries[0], entries[1]);
+  pthread_rwlock_unlock(&table->lock);
+  return status;
+}
+
 Status lookup_table_fill(LookupTable *table, const Tensor *keys, const Tensor *values) {
   TRY(lookup_table_check(table, keys->dtype, values->dtype));
   Entries entries = {0};

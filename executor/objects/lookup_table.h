@@ -48,4 +48,7 @@ MUST_CHECK Status lookup_table_copy(const LookupTable *table, Tensor *out_entrie
  * two vectors for the caller to release. They are empty if nothing has filled it. */
 MUST_CHECK Status lookup_table_read(State *state, const Node *handle, Tensor *out_entries[2]);
 
+/* Fills that table with these keys and values. */
+MUST_CHECK Status lookup_table_write(State *state, const Node *handle, Tensor *const entries[2]);
+
 #endif

@@ -1,7 +1,7 @@
 #include "functions/graph/declared.h"
 
 #include "functions/graph/generic.h"
-#include "functions/ops/op.h"
+#include "functions/graph/summary.h"
 #include "functions/support/nearest.h"
 
 Status find_named_node(const GraphBody *body, const char *name, const char *role,
@@ -17,6 +17,19 @@ Status find_named_node(const GraphBody *body, const char *name, const char *role
   }
   return nearest_note(status_error(CODE_NOT_FOUND, "the %s '%s' does not exist", role, name),
                       &nearest);
+}
+
+const GraphNode *declared_variable(const Graph *graph, const GraphNode *node) {
+  enum { MOST_COPIES = 16 };
+  for (int step = 0; node && step < MOST_COPIES; step++) {
+    if (node_modern_op(node) == OP_VarHandleOp) {
+      return strcmp(node->op, "TemporaryVariable") != 0 ? node : NULL;
+    }
+    const Attr *type = attrs_find_kind(node->attrs, "T", ATTR_TYPE);
+    bool hands_on = strcmp(node->op, "Identity") == 0 && type && type->dtype == DTYPE_RESOURCE;
+    node = hands_on ? graph_input_node(&graph->body, node, 0) : NULL;
+  }
+  return NULL;
 }
 
 Shape declared_shape(const Graph *graph, const char *op, Attrs attrs) {

@@ -14,6 +14,10 @@ MUST_CHECK Status find_named_node(const GraphBody *body, const char *name, const
  * its op is unknown. Fails if there is no such tensor. */
 MUST_CHECK Status graph_declared_type(const Graph *graph, const char *name, Type *out_type);
 
+/* The node of the variable that `node` is, or whose handle it hands on as an Identity; else NULL.
+ */
+const GraphNode *declared_variable(const Graph *graph, const GraphNode *node);
+
 /* What a placeholder or a variable of this op means by its `shape`, which may be missing. Old files
  * wrote an unknown shape as a scalar's. */
 Shape declared_shape(const Graph *graph, const char *op, Attrs attrs);

@@ -189,6 +189,26 @@ GraphNode *graph_find_node(const GraphBody *body, Bytes name) {
   return table_get(&body->by_name, name);
 }
 
+GraphNode *graph_input_node(const GraphBody *body, const GraphNode *node, int position) {
+  return position < node->input_count
+             ? graph_find_node(body, tensor_name_parse(node->inputs[position]).node)
+             : NULL;
+}
+
+Status graph_replace_node(Graph *graph, GraphNode *node, const GraphNode *model) {
+  GraphNode copy = {.op = model->op,
+                    .inputs = model->inputs,
+                    .input_count = model->input_count,
+                    .attrs = model->attrs};
+  TRY(own_node(&graph->arena, &copy));
+  node->op = copy.op;
+  node->inputs = copy.inputs;
+  node->input_count = copy.input_count;
+  node->attrs = copy.attrs;
+  graph->edit_count++;
+  return STATUS_OK;
+}
+
 GraphFunction *graph_find_function(const Graph *graph, const char *name) {
   return table_get(&graph->functions_by_name, bytes_of_string(name));
 }

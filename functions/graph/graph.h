@@ -105,6 +105,12 @@ GraphFunction *graph_find_function(const Graph *graph, const char *name);
 MUST_CHECK Status graph_unique_name(Graph *graph, const GraphBody *body, const char *hint,
                                     const char **out_name);
 
+/* The node that an input comes from, or NULL if there is no such input or node. */
+GraphNode *graph_input_node(const GraphBody *body, const GraphNode *node, int position);
+
+/* Gives a node the op, the inputs and the attributes of `model`, copied. Counts as an edit. */
+MUST_CHECK Status graph_replace_node(Graph *graph, GraphNode *node, const GraphNode *model);
+
 /* An input, a feed or a fetch, taken apart. */
 typedef struct {
   Bytes node;

@@ -13,3 +13,9 @@ Status node_name_check(const char *name) {
                         "letter or a digit",
                         name);
 }
+
+Bytes name_without_number(const char *name) {
+  const char *mark = strrchr(name, '_');
+  bool is_numbered = mark && mark[1 + strspn(mark + 1, "0123456789")] == '\0';
+  return (Bytes){name, is_numbered ? (size_t)(mark - name) : strlen(name)};
+}

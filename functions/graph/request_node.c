@@ -19,6 +19,7 @@ Status request_operand_find(const Graph *graph, const char *name, RequestOperand
     return status_error(CODE_UNIMPLEMENTED, "the type of '%s' is not known, as Whorl lacks op %s",
                         name, node ? node->op : "");
   }
+  node = declared_variable(graph, node) ? declared_variable(graph, node) : node;
   const Attr *held = node ? attrs_find(node->attrs, "dtype") : NULL;
   if (type.dtype == DTYPE_RESOURCE && held && held->kind == ATTR_TYPE && !held->is_list) {
     out_operand->value_dtype = held->dtype;

@@ -27,6 +27,7 @@ void checkpoint_close(Checkpoint *checkpoint); /* Accepts NULL. */
 /* Whether it was opened by this prefix, and has not been replaced since. */
 bool checkpoint_is_current(const Checkpoint *checkpoint, const char *prefix);
 
+int checkpoint_shard_count(const Checkpoint *checkpoint); /* 0 for a V1 checkpoint. */
 int checkpoint_count(const Checkpoint *checkpoint);
 const StoredTensor *checkpoint_at(const Checkpoint *checkpoint, int index);
 
@@ -44,7 +45,8 @@ typedef struct {
   const Tensor *tensor;
 } KeyedTensor;
 
-/* At every moment, and after any failure, `prefix` names the old checkpoint or the new one. */
+/* At every moment, and after any failure, `prefix` names the old checkpoint or the new one. If the
+ * folder has a file `checkpoint`, that then names it as the latest. */
 MUST_CHECK Status checkpoint_write(const char *prefix, CheckpointFormat format,
                                    const KeyedTensor *tensors, int count);
 

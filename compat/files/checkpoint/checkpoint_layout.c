@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 
 #include "compat/files/checkpoint/checkpoint.h"
-#include "compat/files/text/text_format.h"
 
 #define DIGITS "[0-9][0-9][0-9][0-9][0-9]"
 
@@ -13,6 +12,12 @@ enum { SHARD_SUFFIX_SIZE = sizeof "-00000-of-00001" - 1 };
 Status shard_path(Arena *arena, const char *prefix, int shard, int shard_count,
                   const char **out_path) {
   return arena_format(arena, out_path, "%s.data-%05d-of-%05d", prefix, shard, shard_count);
+}
+
+bool is_shard_of(const char *path, const char *prefix) {
+  size_t size = strlen(prefix);
+  return strncmp(path, prefix, size) == 0 &&
+         fnmatch(".data-" DIGITS "-of-" DIGITS, path + size, 0) == 0;
 }
 
 /* A Saver spells the shards of a V1 checkpoint with question marks. */
@@ -81,29 +86,15 @@ static Status try_prefix(Arena *arena, const char *folder, Bytes name, const cha
   return STATUS_OK;
 }
 
-/* The file `checkpoint` names the latest, often by a path on another machine. Only its last part
- * is used, which also keeps a stranger's file from pointing out of the folder. */
 static Status try_latest(Arena *arena, const char *folder, const char **out_prefix) {
-  const char *path = NULL;
-  TRY(arena_format(arena, &path, "%s/checkpoint", folder));
-  if (path_kind(path) != PATH_FILE) {
-    return STATUS_OK;
-  }
-  Bytes text;
-  TRY(file_read_into(arena, path, &text));
-  const Descriptor *descriptor = &pb__checkpoint_state__descriptor;
-  Buffer binary = {0};
-  Status status = status_prefix(text_parse(text, &descriptor, 1, &binary), "'%s'", path);
-  Bytes name = wire_find(buffer_bytes(&binary), descriptor->fields[0].id);
-  if (!status && name.size > 0) {
-    size_t first = name.size;
-    while (first > 0 && name.data[first - 1] != '/' && name.data[first - 1] != '\\') {
-      first--;
-    }
-    status = try_prefix(arena, folder, (Bytes){name.data + first, name.size - first}, out_prefix);
-  }
-  buffer_free(&binary);
-  return status;
+  bool exists = true;
+  TRY(state_file_latest(arena, folder, out_prefix));
+  TRY(*out_prefix ? prefix_exists(arena, *out_prefix, &exists) : STATUS_OK);
+  return exists ? STATUS_OK
+                : status_error(CODE_NOT_FOUND,
+                               "'%s/checkpoint' names the checkpoint '%s', which is missing; give "
+                               "the prefix of another in place of the folder",
+                               folder, *out_prefix);
 }
 
 static Status try_only_index(Arena *arena, const char *folder, const char **out_prefix) {

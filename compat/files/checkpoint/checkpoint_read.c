@@ -200,6 +200,10 @@ bool checkpoint_is_current(const Checkpoint *checkpoint, const char *prefix) {
          checkpoint->stamp == path_stamp(checkpoint->main_file);
 }
 
+int checkpoint_shard_count(const Checkpoint *checkpoint) {
+  return checkpoint->shard_count;
+}
+
 int checkpoint_count(const Checkpoint *checkpoint) {
   return checkpoint->entries.count;
 }

@@ -1,8 +1,9 @@
 /* Writes checkpoints, each tensor whole and all in one shard.
  *
- * A bundle is two files, and no rename replaces both at once. So a checkpoint that is overwritten
- * first becomes one of two shards, whose data has a name that the old index does not use. The usual
- * names are then free to change. Everything is on the disk before the first of these steps. */
+ * A bundle is two files, and no rename replaces both at once. But the name of a shard holds the
+ * number of shards. So an index of one shard is first replaced by one of two, which leaves the
+ * usual name of the data free to change. A killed save may leave that form, and the next goes on
+ * from it. Savers take turns by a lock on the folder. */
 #include "compat/files/checkpoint/checkpoint.h"
 #include "compat/files/checkpoint/checkpoint_layout.h"
 #include "compat/files/checkpoint/crc32c.h"
@@ -14,7 +15,11 @@ enum { BUNDLE_VERSION = 1, INTERIM_SHARDS = 2 };
 
 typedef struct {
   const char *prefix;
+  const KeyedTensor *tensors;
+  int count;
+  const char *index; /* Its path. */
   Arena arena;
+  FolderLock *lock;
   RecordArray records;
   Buffer scratch;
 } Writer;
@@ -104,50 +109,87 @@ static Status draft_table(Writer *writer, const char *path, const ProtobufCMessa
   return draft_flush(*out_draft);
 }
 
-static Status draft_index(Writer *writer, const char *path, int shard_count, Draft **out_draft) {
+static Status draft_index(Writer *writer, int shard_count, Draft **out_draft) {
   Pb__VersionDef version = PB__VERSION_DEF__INIT;
   Pb__BundleHeaderProto header = PB__BUNDLE_HEADER_PROTO__INIT;
   version.producer = BUNDLE_VERSION;
   header.version = &version;
   header.num_shards = shard_count;
-  return draft_table(writer, path, &header.base, out_draft);
+  return draft_table(writer, writer->index, &header.base, out_draft);
 }
 
-static Status commit_bundle(Writer *writer, Draft *data) {
-  const char *index_path = NULL;
-  const char *interim_path = NULL;
-  Draft *index = NULL;
-  TRY(arena_format(&writer->arena, &index_path, "%s" INDEX_SUFFIX, writer->prefix));
-  TRY(shard_path(&writer->arena, writer->prefix, 0, INTERIM_SHARDS, &interim_path));
-  TRY(draft_index(writer, index_path, 1, &index));
-  bool overwrites = path_kind(index_path) == PATH_FILE && path_kind(data->path) == PATH_FILE;
-  bool bridged = false;
-  /* If that name is taken, the old index may be using it. */
-  if (overwrites && path_kind(interim_path) == PATH_MISSING) {
-    Draft *interim = NULL;
-    TRY(draft_index(writer, index_path, INTERIM_SHARDS, &interim));
-    bridged = draft_link(data, interim_path);
-    TRY(bridged ? draft_commit(interim) : STATUS_OK);
+static Status draft_data(Writer *writer, int shard_count, Draft **out_draft) {
+  const char *path = NULL;
+  TRY(shard_path(&writer->arena, writer->prefix, 0, shard_count, &path));
+  TRY(open_draft(writer, path, out_draft));
+  int64_t offset = 0;
+  writer->records.count = 0;
+  for (int i = 0; i < writer->count; i++) {
+    TRY(add_bundle_tensor(writer, *out_draft, writer->tensors[i], &offset));
   }
-  TRY(draft_commit(data));
-  TRY(draft_commit(index));
-  if (bridged) {
-    file_remove(interim_path);
+  return draft_flush(*out_draft);
+}
+
+static Status commit(const Writer *writer, Draft *draft) {
+  TRY(draft_commit(draft));
+  folder_flush(writer->lock);
+  return STATUS_OK;
+}
+
+/* Whether the checkpoint that is there now reads the data file that is about to be replaced. */
+static Status find_if_data_is_in_use(const Writer *writer, bool *out_is_in_use) {
+  Checkpoint *old = NULL;
+  Status status =
+      path_kind(writer->index) == PATH_FILE ? checkpoint_open(writer->prefix, &old) : STATUS_OK;
+  *out_is_in_use = old && checkpoint_shard_count(old) == 1;
+  checkpoint_close(old);
+  if (status_code(status) == CODE_DATA_LOSS || status_code(status) == CODE_INVALID_ARGUMENT) {
+    status_free(status); /* There is nothing left to lose. */
+    return STATUS_OK;
+  }
+  return status;
+}
+
+/* Puts the new values in place as a checkpoint of two shards, of which the second is never read. */
+static Status commit_interim(Writer *writer, const Draft *data) {
+  const char *path = NULL;
+  Draft *index = NULL;
+  TRY(shard_path(&writer->arena, writer->prefix, 0, INTERIM_SHARDS, &path));
+  TRY(draft_index(writer, INTERIM_SHARDS, &index));
+  file_remove(path);
+  if (!draft_link(data, path)) {
+    Draft *copy = NULL;
+    TRY(draft_data(writer, INTERIM_SHARDS, &copy));
+    TRY(draft_commit(copy));
+  }
+  folder_flush(writer->lock);
+  return commit(writer, index);
+}
+
+static Status remove_other_shards(Writer *writer) {
+  NameArray paths = {0};
+  const char *own = NULL;
+  TRY(shard_path(&writer->arena, writer->prefix, 0, 1, &own));
+  TRY(checkpoint_list_files(&writer->arena, writer->prefix, &paths));
+  for (int i = 0; i < paths.count; i++) {
+    if (is_shard_of(paths.items[i], writer->prefix) && strcmp(paths.items[i], own) != 0) {
+      file_remove(paths.items[i]);
+    }
   }
   return STATUS_OK;
 }
 
-static Status write_bundle(Writer *writer, const KeyedTensor *tensors, int count) {
-  const char *path = NULL;
+static Status write_bundle(Writer *writer) {
   Draft *data = NULL;
-  TRY(shard_path(&writer->arena, writer->prefix, 0, 1, &path));
-  TRY(open_draft(writer, path, &data));
-  int64_t offset = 0;
-  for (int i = 0; i < count; i++) {
-    TRY(add_bundle_tensor(writer, data, tensors[i], &offset));
-  }
-  TRY(draft_flush(data));
-  return commit_bundle(writer, data);
+  Draft *index = NULL;
+  bool is_in_use = false;
+  TRY(draft_data(writer, 1, &data));
+  TRY(draft_index(writer, 1, &index));
+  TRY(find_if_data_is_in_use(writer, &is_in_use));
+  TRY(is_in_use ? commit_interim(writer, data) : STATUS_OK);
+  TRY(commit(writer, data));
+  TRY(commit(writer, index));
+  return remove_other_shards(writer);
 }
 
 /* Adds the record of a tensor's one slice, and describes it in `meta`. */
@@ -174,23 +216,40 @@ static Status add_v1_tensor(Writer *writer, KeyedTensor item, Pb__SavedSliceMeta
   return add_record(writer, key, &record.base);
 }
 
-static Status write_v1(Writer *writer, const KeyedTensor *tensors, int count) {
+static Status write_v1(Writer *writer) {
   Pb__SavedTensorSliceMeta meta = PB__SAVED_TENSOR_SLICE_META__INIT;
   Pb__SavedTensorSlices header = PB__SAVED_TENSOR_SLICES__INIT;
   header.meta = &meta;
-  meta.n_tensor = (size_t)count;
+  meta.n_tensor = (size_t)writer->count;
   TRY(message_new_list(&writer->arena, &pb__saved_slice_meta__descriptor, meta.n_tensor,
                        &meta.tensor));
-  for (int i = 0; i < count; i++) {
-    TRY(add_v1_tensor(writer, tensors[i], meta.tensor[i]));
+  for (int i = 0; i < writer->count; i++) {
+    TRY(add_v1_tensor(writer, writer->tensors[i], meta.tensor[i]));
   }
-  const char *index_path = NULL;
   Draft *table = NULL;
-  TRY(arena_format(&writer->arena, &index_path, "%s" INDEX_SUFFIX, writer->prefix));
   TRY(draft_table(writer, writer->prefix, &header.base, &table));
-  TRY(draft_commit(table));
-  file_remove(index_path); /* An older bundle of this prefix would be read instead. */
+  TRY(commit(writer, table));
+  file_remove(writer->index); /* An older bundle of this prefix would be read instead. */
   return STATUS_OK;
+}
+
+static Status remove_old_drafts(Writer *writer) {
+  const char *paths[] = {writer->prefix, writer->index, NULL, NULL, NULL};
+  TRY(shard_path(&writer->arena, writer->prefix, 0, 1, &paths[2]));
+  TRY(shard_path(&writer->arena, writer->prefix, 0, INTERIM_SHARDS, &paths[3]));
+  TRY(state_file_path(&writer->arena, writer->prefix, &paths[4]));
+  for (int i = 0; i < COUNT_OF(paths); i++) {
+    TRY(drafts_remove(&writer->arena, paths[i]));
+  }
+  return STATUS_OK;
+}
+
+static Status write_checkpoint(Writer *writer, CheckpointFormat format) {
+  TRY(arena_format(&writer->arena, &writer->index, "%s" INDEX_SUFFIX, writer->prefix));
+  TRY(folder_lock(&writer->arena, writer->prefix, true, &writer->lock));
+  TRY(writer->lock->is_held ? remove_old_drafts(writer) : STATUS_OK);
+  TRY(format == CHECKPOINT_V1 ? write_v1(writer) : write_bundle(writer));
+  return state_file_update(&writer->arena, writer->prefix);
 }
 
 Status checkpoint_write(const char *prefix, CheckpointFormat format, const KeyedTensor *tensors,
@@ -203,9 +262,8 @@ Status checkpoint_write(const char *prefix, CheckpointFormat format, const Keyed
     Status status = tensor_check_storable(tensors[i].tensor->dtype, &tensors[i].tensor->shape);
     TRY(status_prefix(status, "cannot save '%s'", tensors[i].key));
   }
-  Writer writer = {.prefix = prefix};
-  Status status = format == CHECKPOINT_V1 ? write_v1(&writer, tensors, count)
-                                          : write_bundle(&writer, tensors, count);
+  Writer writer = {prefix, tensors, count};
+  Status status = write_checkpoint(&writer, format);
   buffer_free(&writer.scratch);
   arena_free(&writer.arena);
   return status;

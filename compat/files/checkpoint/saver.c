@@ -55,19 +55,12 @@ static int64_t tensors_read(const Search *search, const GraphNode *node) {
   return count ? *count : tensors_read_by_op(node);
 }
 
-static const GraphNode *producer(const Search *search, const GraphNode *node, int input) {
-  if (input >= node->input_count) {
-    return NULL;
-  }
-  return graph_find_node(&search->graph->body, tensor_name_parse(node->inputs[input]).node);
-}
-
 /* The source of a reader's first input, behind the copies that inlining a call leaves. */
 static const GraphNode *prefix_of(const Search *search, const GraphNode *reader) {
   enum { MOST_COPIES = 16 };
-  const GraphNode *node = producer(search, reader, 0);
+  const GraphNode *node = graph_input_node(&search->graph->body, reader, 0);
   for (int i = 0; i < MOST_COPIES && node && strcmp(node->op, "Identity") == 0; i++) {
-    node = producer(search, node, 0);
+    node = graph_input_node(&search->graph->body, node, 0);
   }
   return node;
 }
@@ -93,7 +86,7 @@ static Status find_readers(Search *search) {
 /* Whether a reader is seen to ask for a key that the checkpoint lacks. */
 static bool misses_a_key(const Search *search, const GraphNode *reader,
                          const Checkpoint *checkpoint) {
-  const GraphNode *names = producer(search, reader, 1);
+  const GraphNode *names = graph_input_node(&search->graph->body, reader, 1);
   const Attr *value = names ? attrs_find(names->attrs, "value") : NULL;
   if (!value || value->kind != ATTR_TENSOR || value->is_list ||
       value->tensor->dtype != DTYPE_STRING) {
@@ -141,7 +134,7 @@ static Status link_consumers(Search *search) {
   for (int i = 0; i < body->nodes.count; i++) {
     const GraphNode *node = body->nodes.items[i];
     for (int input = 0; input < node->input_count; input++) {
-      const GraphNode *source = producer(search, node, input);
+      const GraphNode *source = graph_input_node(&search->graph->body, node, input);
       if (source) {
         TRY(ARRAY_PUSH(&search->arena, &search->vertices[source->id].consumers, node));
       }

@@ -79,22 +79,26 @@ Status meta_graph_choose(Bytes saved_model, const ModelOptions *options, Bytes *
   const char *const *tags = options->tag_count > 0 ? options->tags : serve;
   int tag_count = options->tag_count > 0 ? options->tag_count : 1;
   int graph_count = 0;
+  Bytes untagged = {NULL, 0};
   Bytes rest = saved_model;
   for (WireField field; wire_take_field(&rest, &field);) {
     if (wire_field_is(&field, SAVED_META_GRAPH)) {
+      Bytes info = wire_find(field.bytes, META_INFO);
       *out_meta_graph = field.bytes;
       graph_count++;
-      if (has_exactly(wire_find(field.bytes, META_INFO), tags, tag_count)) {
+      if (has_exactly(info, tags, tag_count)) {
         return STATUS_OK;
       }
+      untagged = has_exactly(info, NULL, 0) ? field.bytes : untagged;
     }
   }
   TRY(message_check_end(rest, &pb__saved_model__descriptor));
   if (graph_count == 0) {
     return status_invalid("the SavedModel holds no graph");
   }
-  bool is_only_choice = graph_count == 1 && options->tag_count == 0;
-  return is_only_choice ? STATUS_OK : refuse_tags(saved_model, tags, tag_count);
+  *out_meta_graph = untagged.data ? untagged : *out_meta_graph;
+  bool has_default = (graph_count == 1 || untagged.data) && options->tag_count == 0;
+  return has_default ? STATUS_OK : refuse_tags(saved_model, tags, tag_count);
 }
 
 typedef struct {
@@ -204,6 +208,41 @@ static Status read_node_collection(Reader *reader, Bytes collection, const char 
   return STATUS_OK;
 }
 
+static Status note_trainable(Reader *reader, Bytes name, bool is_trainable) {
+  static const bool ANSWERS[] = {false, true};
+  Table *table = &reader->model->trainable;
+  return is_trainable || !table_get(table, name)
+             ? table_set_copy(reader->arena, table, name, &ANSWERS[is_trainable])
+             : STATUS_OK;
+}
+
+static Status read_trainable_collection(Reader *reader, Bytes collection) {
+  Bytes items = wire_find(collection, COLLECTION_BYTES_LIST);
+  for (WireField item; wire_take_field(&items, &item);) {
+    Bytes name = wire_find(item.bytes, VARIABLE_DEF_NAME);
+    const char *colon = name.data ? memchr(name.data, ':', name.size) : NULL;
+    TRY(colon ? note_trainable(reader, (Bytes){name.data, (size_t)(colon - name.data)}, true)
+              : STATUS_OK);
+    reader->model->lists_trainable = true;
+  }
+  return STATUS_OK;
+}
+
+static Status read_objects(Reader *reader, Bytes objects) {
+  reader->model->has_objects = true;
+  for (WireField object; wire_take_field(&objects, &object);) {
+    Bytes variable = wire_field_is(&object, OBJECTS_NODE) ? wire_find(object.bytes, OBJECT_VARIABLE)
+                                                          : (Bytes){0};
+    Bytes name = wire_find(variable, VARIABLE_NAME);
+    bool is_trainable = false;
+    for (WireField field; wire_take_field(&variable, &field);) {
+      is_trainable |= field.number == VARIABLE_TRAINABLE;
+    }
+    TRY(name.data ? note_trainable(reader, name, is_trainable) : STATUS_OK);
+  }
+  return STATUS_OK;
+}
+
 static Status read_collection(Reader *reader, Bytes entry) {
   Bytes key = wire_find(entry, ENTRY_KEY);
   Bytes collection = wire_find(entry, ENTRY_VALUE);
@@ -212,6 +251,9 @@ static Status read_collection(Reader *reader, Bytes entry) {
   }
   if (bytes_equal_string(key, "legacy_init_op")) {
     return read_node_collection(reader, collection, &reader->legacy_init);
+  }
+  if (bytes_equal_string(key, "trainable_variables")) {
+    return read_trainable_collection(reader, collection);
   }
   if (bytes_equal_string(key, "saved_model_assets") && !reader->lists_assets) {
     return read_asset_collection(reader, collection);
@@ -229,6 +271,8 @@ static Status read_fields(Reader *reader, Bytes rest) {
       TRY(read_signature(reader, field.bytes));
     } else if (wire_field_is(&field, META_ASSET)) {
       TRY(read_asset(reader, field.bytes));
+    } else if (wire_field_is(&field, META_OBJECTS)) {
+      TRY(read_objects(reader, field.bytes));
     }
   }
   return message_check_end(rest, &pb__meta_graph_def__descriptor);
