@@ -48,6 +48,7 @@ static const Pass rewrites[] = {
     {"simplify", .run = simplify_program, .repeats = true},
     {"saved_constants", .run = forward_saved_constants, .repeats = true},
     {"stack_shapes", .run = shape_popped_values, .repeats = true},
+    {"draws", .each_function = expand_small_draws, .repeats = true},
     {"narrow_products", .each_function = narrow_products, .repeats = true},
     {"layers", .each_function = form_convolution_layers, .repeats = true},
     {"hoist", .each_function = hoist_invariants, .repeats = true},

@@ -1,6 +1,7 @@
 /* A loop for each row of operations.def, left to the compiler to vectorise. */
 #include "executor/elements/operation.h"
 #include "executor/elements/scalars.h"
+#include "executor/vector/philox_lanes.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): types and declarations take none. */
 
@@ -56,6 +57,28 @@ SHIFTS(INT16, int16_t)
 SHIFTS(UINT8, uint8_t)
 SHIFTS(UINT16, uint16_t)
 SHIFTS(UINT32, uint32_t)
+
+LOOP(unit_floats, f32, u32, u32, unit_float(x[i]))
+LOOP(unit_doubles, f64, u64, u64, unit_double(x[i]))
+#define NORMAL_LOOPS(T) \
+  LOOP(first_normal_##T, T, T, T, normal_##T(x[i], y[i], 0)) \
+  LOOP(second_normal_##T, T, T, T, normal_##T(x[i], y[i], 1))
+NORMAL_LOOPS(f32)
+NORMAL_LOOPS(f64)
+
+static void draw_bits(void *out, const void *xs, const void *ys, const void *zs, int64_t count) {
+  const i64 *x = xs;
+  const i64 *y = ys;
+  const i64 *z = zs;
+  int64_t i = 0;
+  for (; i + PHILOX_LANES <= count; i += PHILOX_LANES) {
+    random_bits_in_lanes((WordLanes *)((i64 *)out + i), (const WordLanes *)(x + i),
+                         (const WordLanes *)(y + i), (const WordLanes *)(z + i));
+  }
+  for (; i < count; i++) {
+    ((i64 *)out)[i] = random_bits(x[i], y[i], z[i]);
+  }
+}
 
 /* Four vectors of partial sums hide the adder's latency, and keep the rounding error small. */
 #define SUM_LOOP(T)                                                                                \
@@ -135,6 +158,10 @@ static void fill(void *out, const void *element, size_t size, int64_t count) {
 #define SHIFT_ROWS(narrow)                                                                         \
   SHIFT_ROW(OP_LeftShift, DTYPE_##narrow, left_shift_##narrow),                                    \
       SHIFT_ROW(OP_RightShift, DTYPE_##narrow, right_shift_##narrow)
+#define NORMAL_ROW(op, T, loop, expression) {op, TYPE_##T, TYPE_##T, 2, 4 * FAIR, loop, expression}
+#define NORMAL_ROWS(T) \
+  NORMAL_ROW(OP_FirstNormal, T, first_normal_##T, "normal_" #T "(x, y, 0)"), \
+  NORMAL_ROW(OP_SecondNormal, T, second_normal_##T, "normal_" #T "(x, y, 1)")
 
 static const Operation operations[] = {
 #define UNARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 1, cost, __VA_ARGS__)
@@ -161,6 +188,11 @@ static const Operation operations[] = {
     SHIFT_ROWS(UINT8),
     SHIFT_ROWS(UINT16),
     SHIFT_ROWS(UINT32),
+    {OP_RandomBits, DTYPE_INT64, DTYPE_INT64, 3, SLOW, draw_bits, "random_bits(x, y, z)"},
+    {OP_UnitFloat, DTYPE_INT32, DTYPE_FLOAT32, 1, CHEAP, unit_floats, "unit_float(x)"},
+    {OP_UnitDouble, DTYPE_INT64, DTYPE_FLOAT64, 1, CHEAP, unit_doubles, "unit_double(x)"},
+    NORMAL_ROWS(f32),
+    NORMAL_ROWS(f64),
     {OP_Sum, DTYPE_FLOAT32, DTYPE_FLOAT64, 1, CHEAP, sum_f32},
     {OP_Sum, DTYPE_FLOAT64, DTYPE_FLOAT64, 1, CHEAP, sum_f64},
 };

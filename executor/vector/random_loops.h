@@ -1,4 +1,4 @@
-/* Uniform float32 numbers, such as dropout draws at every step, several blocks at a time. */
+/* Uniform and normal numbers, several blocks at a time. */
 #ifndef WHORL_EXECUTOR_VECTOR_RANDOM_LOOPS_H
 #define WHORL_EXECUTOR_VECTOR_RANDOM_LOOPS_H
 
@@ -6,9 +6,10 @@
 #include "executor/vector/isa.h"
 
 typedef struct {
-  /* Makes four numbers of each block from the counter on. Returns how many of `blocks` it did: it
-   * stops where the counter's lowest word would wrap. */
-  int64_t (*draw_uniform)(Philox philox, float *out, int64_t blocks);
+  /* Makes four floats or two doubles of each block from the counter on. */
+  void (*draw_blocks)(Philox philox, void *out, int64_t blocks, bool is_wide, bool is_normal);
+  /* The two normal numbers that it makes of two uniform ones. */
+  void (*normal_pair)(double x, double y, bool is_wide, double out_pair[2]);
 } RandomLoops;
 VECTOR_DECLARE(RandomLoops, random_loops);
 

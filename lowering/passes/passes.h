@@ -46,6 +46,9 @@ MUST_CHECK Status forward_saved_constants(Pipeline *pipeline);
 /* What is popped from a stack gets the shape of all that is pushed on it. */
 MUST_CHECK Status shape_popped_values(Pipeline *pipeline);
 
+/* Writes small keyed draws in element-wise steps. */
+MUST_CHECK Status expand_small_draws(Pipeline *pipeline, Function *function);
+
 /* Moves work that each iteration would repeat to before its loop. */
 MUST_CHECK Status hoist_invariants(Pipeline *pipeline, Function *function);
 

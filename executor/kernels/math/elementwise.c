@@ -295,6 +295,8 @@ const Kernel elementwise_kernels[] = {
 /* The rest of the family. Of two rows for one op, the first counts. */
 #define OP(name, ...) {OP_##name, run_elementwise, prepare_elementwise},
 #define COMPOSITE(...)
+#define INTERNAL OP
 #include "functions/ops/families/math/elementwise.def"
+#include "functions/ops/families/state/draw_steps.def"
     {0},
 };

@@ -33,7 +33,9 @@ static bool is_elementwise(Op op) {
   switch (op) {
 #define OP(name, ...) case OP_##name:
 #define COMPOSITE(...)
+#define INTERNAL OP
 #include "functions/ops/families/math/elementwise.def"
+#include "functions/ops/families/state/draw_steps.def"
     return op != OP_AddN;
   default:
     return false;

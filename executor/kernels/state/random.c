@@ -49,13 +49,9 @@ static Status prepare_stream(const KernelSetup *setup, const void **out_plan) {
   return STATUS_OK;
 }
 
-static uint64_t join_words(uint32_t low, uint32_t high) {
-  return (uint64_t)high << 32 | low;
-}
-
 /* Scrambles two seeds, so that neighbouring ones give unrelated streams. */
 static Philox philox_of_seeds(const Tensor *seeds) {
-  Philox scrambler = {UINT64_C(0x02461e293ec8f720), tensor_index(seeds, 0), tensor_index(seeds, 1)};
+  Philox scrambler = {PHILOX_SEED_KEY, tensor_index(seeds, 0), tensor_index(seeds, 1)};
   uint32_t words[4];
   philox_next(&scrambler, words);
   return (Philox){.key = join_words(words[0], words[1]), .high = join_words(words[2], words[3])};
@@ -92,30 +88,18 @@ static uint32_t next_word(Words *words) {
   return words->words[4 - words->left--];
 }
 
-/* Distributions. A uniform number in [0, 1) is a random mantissa. */
-
-static double unit_double(uint32_t high, uint32_t low) {
-  return (double)join_words(low, high & 0xfffff) * 0x1p-52;
-}
+/* Distributions. */
 
 static double next_unit_double(Words *words) {
-  uint32_t high = next_word(words);
-  return unit_double(high, next_word(words));
+  uint32_t first = next_word(words);
+  return unit_double(join_words(first, next_word(words)));
 }
 
-/* Two normal numbers, by the Box-Muller transform, in float64 or in float32. */
+/* Two normal numbers, in float64 or in float32. */
 static void next_normals(Words *words, bool is_wide, double out_pair[2]) {
-  if (is_wide) {
-    double radius = sqrt(-2 * log(fmax(next_unit_double(words), 1e-7)));
-    double angle = 2 * M_PI * next_unit_double(words);
-    out_pair[0] = radius * sin(angle);
-    out_pair[1] = radius * cos(angle);
-  } else {
-    float radius = sqrtf(-2 * logf(fmaxf(philox_unit_float(next_word(words)), 1e-7F)));
-    float angle = (float)(2 * M_PI * philox_unit_float(next_word(words)));
-    out_pair[0] = radius * sinf(angle);
-    out_pair[1] = radius * cosf(angle);
-  }
+  double x = is_wide ? next_unit_double(words) : unit_float(next_word(words));
+  double y = is_wide ? next_unit_double(words) : unit_float(next_word(words));
+  VECTOR_SELECT_WIDEST(random_loops)->normal_pair(x, y, is_wide, out_pair);
 }
 
 typedef struct Draw Draw;
@@ -145,7 +129,7 @@ static void draw_uniform(const Draw *draw, Words *words, int64_t first, int64_t 
   Tensor *output = draw->output;
   for (int64_t index = first; index < end; index++) {
     if (output->dtype == DTYPE_FLOAT32) {
-      ((float *)output->data)[index] = philox_unit_float(next_word(words));
+      ((float *)output->data)[index] = unit_float(next_word(words));
     } else if (output->dtype == DTYPE_FLOAT64) {
       ((double *)output->data)[index] = next_unit_double(words);
     } else {
@@ -186,16 +170,23 @@ static void draw_truncated(const Draw *draw, Words *words, int64_t first, int64_
   draw_within(draw, words, first, end, 2);
 }
 
+static bool is_in_vectors(const Draw *draw) {
+  return (draw->distribution == draw_uniform || draw->distribution == draw_normal) &&
+         (draw->output->dtype == DTYPE_FLOAT32 || draw->output->dtype == DTYPE_FLOAT64);
+}
+
 static void draw_groups(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const Draw *draw = context;
   int size = group_size(draw->output);
-  if (draw->distribution == draw_uniform && draw->output->dtype == DTYPE_FLOAT32) {
+  if (is_in_vectors(draw)) {
     Philox philox = draw->start;
     philox_skip(&philox, begin);
     int64_t whole = end * size <= draw->output->count ? end - begin : end - begin - 1;
-    begin += VECTOR_SELECT_WIDEST(random_loops)
-                 ->draw_uniform(philox, tensor_at(draw->output, begin * size), whole);
+    VECTOR_SELECT_WIDEST(random_loops)
+        ->draw_blocks(philox, tensor_at(draw->output, begin * size), whole, is_wide(draw->output),
+                      draw->distribution == draw_normal);
+    begin += whole;
   }
   for (int64_t group = begin; group < end; group++) {
     Words words = {draw->start};
@@ -213,7 +204,7 @@ static Status run_draw(KernelCall *call, Draw draw) {
   int size = group_size(draw.output);
   TRY(take_source(call, 1, (uint64_t)count * PHILOX_BLOCKS_PER_ELEMENT, &draw.start));
   draw.blocks_per_group = draw.distribution == draw_truncated ? 64 * size : 1;
-  parallel_for((count + size - 1) / size, draw.distribution == draw_uniform ? 5 : 60, draw_groups,
+  parallel_for((count + size - 1) / size, is_in_vectors(&draw) ? 5 : 60, draw_groups,
                &draw);
   return STATUS_OK;
 }

@@ -82,13 +82,12 @@ TEST(lanes_draw_what_single_blocks_do) {
   for (int i = 0; i < COUNT_OF(variants); i++) {
     float numbers[2 * BEFORE_WRAP][4];
     Philox philox = {7, UINT64_MAX - BEFORE_WRAP, 9};
-    assert_int_equal(variants[i]->draw_uniform(philox, (float *)numbers, COUNT_OF(numbers)),
-                     BEFORE_WRAP);
-    for (int block = 0; block < BEFORE_WRAP; block++) {
+    variants[i]->draw_blocks(philox, numbers, COUNT_OF(numbers), false, false);
+    for (int block = 0; block < COUNT_OF(numbers); block++) {
       uint32_t words[4];
       philox_next(&philox, words);
       for (int j = 0; j < 4; j++) {
-        assert_true(numbers[block][j] == philox_unit_float(words[j]));
+        assert_true(numbers[block][j] == unit_float(words[j]));
       }
     }
   }
