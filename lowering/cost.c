@@ -80,7 +80,7 @@ static double kernel_cost(const Node *node) {
     return KERNEL_COST;
   }
   if (node->op != OP_Fused && elements <= 1) {
-    return SCALAR_COST;
+    return SCALAR_COST * element_weight(node->op);
   }
   double work = node->op == OP_Fused ? chain_cost(node->callees[0], elements)
                                      : ELEMENT_COST * elements * element_weight(node->op);
@@ -112,7 +112,7 @@ Cost node_cost(const Cost *costs, const Node *node) {
   }
   Cost cost = {0};
   bool picks_one = node_first_operand(node) > 0;
-  for (int i = 0; i < node->callee_count; i++) {
+  for (int i = 0; i < (op_is_map(node->op) ? 1 : node->callee_count); i++) {
     Cost callee = costs[node->callees[i]->id];
     if (!picks_one) {
       cost = add_costs(cost, callee);
@@ -120,7 +120,7 @@ Cost node_cost(const Cost *costs, const Node *node) {
       cost = callee;
     }
   }
-  if (node->op == OP_Map || node->op == OP_Tasks) {
+  if (op_is_map(node->op) || node->op == OP_Tasks) {
     cost.shareable = cost.total;
   }
   double trips = node->op == OP_While ? loop_constant_trips(node) : 1;

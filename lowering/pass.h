@@ -3,6 +3,7 @@
 #define WHORL_LOWERING_PASS_H
 
 #include "functions/ir/ir.h"
+#include "functions/support/containers/table.h"
 
 /* Runs one pure primitive node on real inputs; the caller owns the outputs. */
 typedef Status Evaluator(const Node *node, Tensor *const *inputs, Tensor **outputs);
@@ -21,8 +22,10 @@ typedef struct {
   Evaluator *evaluate;
   const struct FusionTarget *fusion;
   const struct FreezeSource *frozen;
+  const struct Pass *optimizer; /* The list for functions that a later pass makes. */
   int threads;
-  bool explains; /* Whether a profile will want to know why a loop stays serial. */
+  bool explains;        /* Whether a profile will want to know why a loop stays serial. */
+  Table scalar_reasons; /* For that profile, by origin: why a loop is not in lanes. */
 } Pipeline;
 
 /* A row has one of the four ways to work. A zeroed row ends a list. */

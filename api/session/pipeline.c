@@ -65,6 +65,7 @@ static Status clone_program(Pipeline *pipeline) {
 
 static const Pass for_the_machine[] = {
     {.run = clone_program},
+    {"lanes", .run = vectorize_loops},
     {"permute", .each_function = form_permuted_products},
     {"dense", .run = form_dense_products},
     {"fuse", .each_function = fuse_elementwise},
@@ -120,6 +121,7 @@ Status pipeline_finish(const Pipeline *pipeline, State *state, const CompileOpti
                        Program **out_program) {
   Pipeline last = *pipeline;
   last.evaluate = kernel_evaluate;
+  last.optimizer = optimizing;
   last.fusion = &fusion_target;
   last.threads = compile_threads(options);
   last.explains = options->observed;

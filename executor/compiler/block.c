@@ -10,7 +10,7 @@ static Status find_usage(Arena *arena, const Function *function, Usage **out_usa
   for (int id = 0; id < function->nodes.count; id++) {
     const Node *node = function->nodes.items[id];
     usage->has_callees |= node_is_control_flow(node);
-    usage->has_map |= node->op == OP_Map;
+    usage->has_map |= op_is_map(node->op);
   }
   *out_usage = usage;
   return STATUS_OK;

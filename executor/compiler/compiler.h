@@ -120,6 +120,9 @@ int32_t tensor_register(Compiler *compiler, Place place);
 /* Sets `target`, which holds no tensor, from `source`, which is given up if `is_last` and owned. */
 void emit_transfer(Compiler *compiler, Place target, Place source, bool is_last);
 
+/* Sets an int32 register to zero. */
+void emit_zero(Compiler *compiler, int32_t target);
+
 /* Emits a MARK, in an observed program. */
 void emit_mark(Compiler *compiler, MarkKind kind, const Node *node, int32_t operand);
 
@@ -180,6 +183,9 @@ void emit_kernel_instead(Compiler *compiler, Block *block, const Node *node);
 
 /* The operation of an element-wise node, or NULL. */
 const Operation *node_operation(const Node *node);
+
+/* Opens the rows of a list that only `user` touches, which may be NULL, if that can use them. */
+void open_rows_for(Compiler *compiler, const Node *user, Place *list);
 
 /* Keeps the rows of list `index` of a loop open, if one node alone touches it. */
 void open_rows_for_loop(Compiler *compiler, const Node *loop, int index, Place *list);

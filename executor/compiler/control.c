@@ -170,10 +170,18 @@ static void compile_loop(Compiler *compiler, Block *block, const Node *node) {
   const Scope *outer = compiler->location.scope;
   int32_t counter = new_register(compiler, DTYPE_INT64);
   Place again = {new_register(compiler, DTYPE_BOOL), DTYPE_BOOL, .is_scalar = true};
+  Scope scope = {node, .counter = counter};
+  const Usage *usage = usage_of(compiler, node->callees[1]);
+  if (usage && usage->has_map) {
+    scope.position = new_register(compiler, DTYPE_INT32);
+    scope.length = new_register(compiler, DTYPE_INT32);
+    emit_zero(compiler, scope.position);
+    emit_zero(compiler, scope.length);
+  }
   emit_mark(compiler, MARK_BEGIN, node, counter);
   int64_t points_before = compiler->nest_points;
   int start = emit_code(compiler, (Instruction){DO_LOOP, .a = counter});
-  enter_scope(compiler, outer, (Scope){node, .counter = counter});
+  enter_scope(compiler, outer, scope);
   compile_callee(compiler, node->callees[0], borrowed, &again);
   int test = emit_test(compiler, DO_EXIT_UNLESS, again.index);
   compile_callee(compiler, node->callees[1], state, targets);

@@ -219,3 +219,8 @@ void emit_mark(Compiler *compiler, MarkKind kind, const Node *node, int32_t oper
     emit_code(compiler, (Instruction){DO_MARK, .flag = kind, .b = operand, .detail = node});
   }
 }
+
+void emit_zero(Compiler *compiler, int32_t target) {
+  int32_t zero = constant_scalar(compiler, DTYPE_INT32, &(int32_t){0});
+  emit_code(compiler, (Instruction){DO_COPY_4, DTYPE_INT32, .a = target, .b = zero});
+}

@@ -54,13 +54,16 @@ static const Node *sole_list_user(Compiler *compiler, const Node *loop, int inde
              : NULL;
 }
 
-void open_rows_for_loop(Compiler *compiler, const Node *loop, int index, Place *list) {
-  const Node *user = sole_list_user(compiler, loop, index);
+void open_rows_for(Compiler *compiler, const Node *user, Place *list) {
   const Type *element = user ? row_type(compiler, user) : NULL;
   if (element) {
     list->rows = new_register(compiler, DTYPE_INVALID);
     emit_open(compiler, list->rows, *list, element);
   }
+}
+
+void open_rows_for_loop(Compiler *compiler, const Node *loop, int index, Place *list) {
+  open_rows_for(compiler, sole_list_user(compiler, loop, index), list);
 }
 
 static Opcode scalar_opcode(const Node *node) {

@@ -158,11 +158,12 @@ void emit_kernel_instead(Compiler *compiler, Block *block, const Node *node) {
   }
 }
 
-static void compile_fork_join(Compiler *compiler, Block *block, const Node *node) {
+/* Gives the register of the first output. */
+static int32_t emit_fork_join(Compiler *compiler, Block *block, const Node *node) {
   ForkJoinSite *site = compiler_keep(compiler, 1, sizeof *site);
   const Procedure **procedures = compiler_keep(compiler, node->callee_count, sizeof *procedures);
   if (!procedures) {
-    return;
+    return NO_REGISTER;
   }
   for (int i = 0; i < node->callee_count; i++) {
     Procedure *procedure = procedure_for(compiler, node->callees[i]);
@@ -171,12 +172,44 @@ static void compile_fork_join(Compiler *compiler, Block *block, const Node *node
     }
     procedures[i] = procedure;
   }
-  *site = (ForkJoinSite){prepare_operands(compiler, block, node, node->input_count), procedures,
-                         node->callee_count, compiler->costs[node->callees[0]->id]};
-  Opcode opcode = node->op == OP_Map ? DO_PRODUCE : DO_TASKS;
+  bool gives_blocks = node->op == OP_BlockMap;
+  const Cost *costs = compiler->costs;
+  *site = (ForkJoinSite){
+      prepare_operands(compiler, block, node, gives_blocks ? 0 : node->input_count),
+      procedures,
+      node->callee_count,
+      {costs[node->callees[0]->id], costs[node->callees[node->callee_count > 1]->id]},
+      gives_blocks};
+  Opcode opcode = node->op == OP_Tasks ? DO_TASKS : DO_PRODUCE;
   int32_t pending = new_tensor_registers(compiler, 1);
   emit_observed(compiler, node, (Instruction){opcode, .a = pending, .detail = site});
-  place_outputs(compiler, block, node, site->operands.first_output);
+  return site->operands.first_output;
+}
+
+/* Steps to the next position in the lists, and fills them anew at their end. They stay in their
+ * registers from one iteration to the next, so the body only borrows them. */
+static void compile_block_map(Compiler *compiler, Block *block, const Node *node) {
+  const Scope *loop = compiler->location.scope;
+  Place position = {loop->position, DTYPE_INT32, .is_scalar = true};
+  int32_t one = constant_scalar(compiler, DTYPE_INT32, &(int32_t){1});
+  int32_t is_spent = new_register(compiler, DTYPE_BOOL);
+  emit_operation(compiler, operation_find(OP_AddV2, DTYPE_INT32, DTYPE_INT32), loop->position,
+                 (int32_t[3]){loop->position, one});
+  emit_operation(compiler, operation_find(OP_GreaterEqual, DTYPE_INT32, DTYPE_BOOL), is_spent,
+                 (int32_t[3]){loop->position, loop->length});
+  int test = emit_test(compiler, DO_IF, is_spent);
+  int32_t first_output = emit_fork_join(compiler, block, node);
+  emit_code(compiler, (Instruction){DO_UNBOX, DTYPE_INT32, .a = loop->length, .b = first_output});
+  for (int i = 1; i < node->output_count; i++) {
+    Place *list = place_of(block, node_output(node, i));
+    *list = (Place){first_output + i, DTYPE_VARIANT};
+    open_rows_for(compiler, uses_of(block->usage, node_output(node, i))->first, list);
+  }
+  emit_zero(compiler, loop->position);
+  int leaving = emit_code(compiler, (Instruction){DO_ELSE});
+  land_jump(compiler, test);
+  land_jump(compiler, leaving);
+  *place_of(block, node_output(node, 0)) = position;
 }
 
 void compile_plain_node(Compiler *compiler, Block *block, const Node *node) {
@@ -187,7 +220,9 @@ void compile_plain_node(Compiler *compiler, Block *block, const Node *node) {
       forward_input(compiler, block, node, i);
     }
   } else if (node->op == OP_Map || node->op == OP_Tasks) {
-    compile_fork_join(compiler, block, node);
+    place_outputs(compiler, block, node, emit_fork_join(compiler, block, node));
+  } else if (node->op == OP_BlockMap) {
+    compile_block_map(compiler, block, node);
   } else if (!compile_scalar_node(compiler, block, node) &&
              !compile_list_access(compiler, block, node) &&
              !compile_small_node(compiler, block, node)) {

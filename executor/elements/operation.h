@@ -16,6 +16,7 @@ typedef struct {
   float cost; /* Nanoseconds for an element, roughly. */
   ElementLoop *loop;
   const char *expression; /* In x, y and z; NULL if the native tier must call the loop. */
+  bool prefers_loop;      /* On many elements, no compiler makes as much of the expression. */
 } Operation;
 
 typedef struct {

@@ -63,7 +63,8 @@ typedef struct {
   Operands operands;
   const Procedure **procedures;
   int procedure_count;
-  Cost cost; /* Of one iteration. */
+  Cost costs[2]; /* Of one call of each of the first two. */
+  bool gives_blocks;
 } ForkJoinSite;
 
 /* Arguments and results are scalars exactly where the callee's registers are. */
@@ -81,6 +82,9 @@ typedef struct Scope {
   const struct Scope *outer; /* Within the same procedure. */
   int32_t counter;           /* A loop's register for its iteration. */
   int arm;
+  /* For a loop with a _BlockMap: the registers of its position, and of the length of its lists. */
+  int32_t position;
+  int32_t length;
 } Scope;
 
 typedef struct {

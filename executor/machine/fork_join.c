@@ -3,7 +3,8 @@
  * Each item gets a machine of its own, and its results wait until the leading machine asks for
  * them. So does its failure: the one that is reported is the earliest, as if all had run in order.
  * No choice here depends on timing, since a kernel's last bits may depend on its threads. */
-#include "executor/machine/machine.h"
+#include "executor/machine/fork_join.h"
+
 #include "executor/machine/observer.h"
 #include "executor/objects/list.h"
 #include "executor/state_pools.h"
@@ -35,12 +36,10 @@ typedef struct {
 } Batch;
 
 typedef struct {
-  const Machine *parent;
-  const ForkJoinSite *site;
+  ForkJoin fork;
   Batch *batch;
   bool is_map;
-  atomic_llong first_failure;
-} ForkJoin;
+} Filling;
 
 static void destroy_batch(Object *object) {
   Batch *batch = (Batch *)object;
@@ -111,28 +110,25 @@ static Status take_results(Machine *machine, Batch *batch, int count, Tensor **o
   return STATUS_OK;
 }
 
-static void record_failure(ForkJoin *fork, const Machine *machine, Status status) {
-  fork->batch->outcomes[machine->item] = (Outcome){status, machine->failed_node};
-  long long earliest = atomic_load(&fork->first_failure);
-  while (machine->item < earliest &&
-         !atomic_compare_exchange_weak(&fork->first_failure, &earliest, machine->item)) {
-  }
+static void keep_outcome(ForkJoin *fork, const Machine *machine, Status status) {
+  ((Filling *)fork)->batch->outcomes[machine->item] = (Outcome){status, machine->failed_node};
 }
 
 /* For a _Map, the first of `inputs` is this thread's own, to hold each item's offset. */
-static void call_items(ForkJoin *fork, Machine *machine, int64_t end, Tensor *const *inputs) {
-  Batch *batch = fork->batch;
-  for (; machine->item < end && machine->item < atomic_load(&fork->first_failure);
-       machine->item++) {
-    if (fork->is_map) {
+static Status call_items(Filling *filling, Machine *machine, int64_t end, Tensor *const *inputs) {
+  Batch *batch = filling->batch;
+  for (; fork_join_is_due(&filling->fork, machine, end); machine->item++) {
+    if (filling->is_map) {
       *(int64_t *)inputs[0]->data = machine->item;
     }
-    Status status = machine_call(machine, fork->site->procedures[fork->is_map ? 0 : machine->item],
-                                 inputs, batch->results + machine->item * batch->width);
-    if (status) {
-      record_failure(fork, machine, status);
-    }
+    TRY(machine_call(machine, filling->fork.site->procedures[filling->is_map ? 0 : machine->item],
+                     inputs, batch->results + machine->item * batch->width));
   }
+  return STATUS_OK;
+}
+
+static Status call_tasks(ForkJoin *fork, Machine *machine, int64_t end) {
+  return call_items((Filling *)fork, machine, end, fork->parent->frame->arguments);
 }
 
 static Status call_iterations(ForkJoin *fork, Machine *machine, int64_t end) {
@@ -143,7 +139,7 @@ static Status call_iterations(ForkJoin *fork, Machine *machine, int64_t end) {
   Tensor **inputs = memcpy(block, fork->parent->frame->arguments, size);
   Status status = tensor_create(DTYPE_INT64, &SHAPE_SCALAR, &inputs[0]);
   if (!status) {
-    call_items(fork, machine, end, inputs);
+    status = call_items((Filling *)fork, machine, end, inputs);
     tensor_release(inputs[0]);
   }
   block_free(block, size_class);
@@ -160,14 +156,13 @@ static void do_items(void *context, int64_t begin, int64_t end, int worker) {
                      .first_failure = &fork->first_failure,
                      .item = begin};
   Pool *outer_pool = pool_enter(parent->run->pools[worker]);
-  Status status = STATUS_OK;
-  if (fork->is_map) {
-    status = call_iterations(fork, &machine, end);
-  } else {
-    call_items(fork, &machine, end, parent->frame->arguments);
-  }
+  Status status = fork->run_range(fork, &machine, end);
   if (status) {
-    record_failure(fork, &machine, status);
+    fork->keep_failure(fork, &machine, status);
+    long long earliest = atomic_load(&fork->first_failure);
+    while (machine.item < earliest &&
+           !atomic_compare_exchange_weak(&fork->first_failure, &earliest, machine.item)) {
+    }
   }
   pool_enter(outer_pool);
 }
@@ -184,21 +179,31 @@ static Status prepare_pools(Run *run) {
   return STATUS_OK;
 }
 
-static Status fill_batch(Machine *machine, const ForkJoinSite *site, Batch *batch, bool is_map) {
-  TRY(prepare_pools(machine->run));
-  ForkJoin fork = {machine, site, batch, is_map, .first_failure = INT64_MAX};
-  parallel_each(batch->count, do_items, &fork);
+Status fork_join_run(ForkJoin *fork, int64_t count, bool is_shared) {
+  atomic_init(&fork->first_failure, INT64_MAX);
+  if (is_shared) {
+    TRY(prepare_pools(fork->parent->run));
+    parallel_each(count, do_items, fork);
+  } else {
+    do_items(fork, 0, count, fork->parent->worker);
+  }
   return STATUS_OK;
 }
 
-/* Why `count` items are better run one by one, or NULL. */
-static const char *objection_to_sharing(const Machine *machine, Cost cost, int64_t count) {
+static Status fill_batch(Machine *machine, const ForkJoinSite *site, Batch *batch, bool is_map) {
+  Filling filling = {
+      {machine, site, is_map ? call_iterations : call_tasks, keep_outcome}, batch, is_map};
+  return fork_join_run(&filling.fork, batch->count, true);
+}
+
+const char *objection_to_sharing(const Machine *machine, Cost cost, int64_t count) {
   int width = parallel_width();
   if (machine->run->options->trace) {
     return "a trace keeps its iterations in order";
   }
   if (width == 1) {
-    return "the work around it has the threads";
+    return machine->run->program->threads == 1 ? "the run has one thread"
+                                               : "the work around it has the threads";
   }
   if (count < 2 || (!cost.is_guess && (double)count * cost.total < 2 * LEAST_PARALLEL_COST)) {
     return "it has too few iterations";
@@ -273,8 +278,8 @@ Status fork_join_produce(Machine *machine, const ForkJoinSite *site, Tensor **pe
   if (!batch || batch->taken == batch->count) {
     int64_t length = batch_length(site, batch, trips_left);
     drop_batch(pending);
-    const char *objection = objection_to_sharing(machine, site->cost, trips_left);
-    observer_note_sharing(machine, objection ? 0 : length, objection);
+    const char *objection = objection_to_sharing(machine, site->costs[0], trips_left);
+    observer_note_sharing(machine, objection ? 0 : length, objection, false);
     if (objection) {
       return produce_in_turn(machine, site, outputs);
     }

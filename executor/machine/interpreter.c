@@ -56,8 +56,9 @@ static Status run_fork_join(Machine *machine, const Instruction *instruction) {
   Register *registers = machine->frame->registers;
   Tensor **outputs = &registers[site->operands.first_output].tensor;
   gather_inputs(machine->frame, &site->operands);
-  TRY(instruction->opcode == DO_TASKS
-          ? fork_join_tasks(machine, site, outputs)
+  TRY(instruction->opcode == DO_TASKS ? fork_join_tasks(machine, site, outputs)
+      : site->gives_blocks
+          ? fork_join_blocks(machine, site, outputs)
           : fork_join_produce(machine, site, &registers[instruction->a].tensor, outputs));
   release_dying(registers, &site->operands);
   return STATUS_OK;

@@ -74,6 +74,8 @@ MUST_CHECK Status box_scalar(DType dtype, const Register *value, Tensor **box);
 /* PRODUCE and TASKS. Their inputs are in frame->arguments. */
 MUST_CHECK Status fork_join_produce(Machine *machine, const ForkJoinSite *site, Tensor **pending,
                                     Tensor **outputs);
+/* For a _BlockMap, this replaces the outputs: the number of iterations done, and their lists. */
+MUST_CHECK Status fork_join_blocks(Machine *machine, const ForkJoinSite *site, Tensor **outputs);
 MUST_CHECK Status fork_join_tasks(Machine *machine, const ForkJoinSite *site, Tensor **outputs);
 
 /* Adds to a failure the node at which the machine stands, and the loops, arms and calls around it.

@@ -136,13 +136,15 @@ void observer_abandon(const Machine *machine) {
   }
 }
 
-void observer_note_sharing(const Machine *machine, int64_t items, const char *objection) {
+void observer_note_sharing(const Machine *machine, int64_t items, const char *objection,
+                           bool is_in_lanes) {
   Observer *observer = machine->run->observer;
   Watcher *watcher = observer ? &observer->watchers[machine->worker] : NULL;
   if (watcher && observer->profiles && watcher->visits.count >= 2) {
     /* The latest visit is to the _Map, and the one before it to its loop. */
     ProfileEntry *loop = watcher->visits.items[watcher->visits.count - 2].entry;
     loop->shared_iterations += items;
+    loop->was_in_lanes |= is_in_lanes;
     loop->objection = objection ? objection : loop->objection;
   }
 }

@@ -17,7 +17,9 @@ MUST_CHECK Status observer_mark(const Machine *machine, const Instruction *mark)
 /* Ends what a machine that has failed was in the middle of. Its frames are still there. */
 void observer_abandon(const Machine *machine);
 
-/* Tells that the _Map now running shares out this many iterations, or why it shares none. */
-void observer_note_sharing(const Machine *machine, int64_t items, const char *objection);
+/* Tells that the _Map now running shares out this many iterations, or why it shares none; and
+ * whether they run in lanes. */
+void observer_note_sharing(const Machine *machine, int64_t items, const char *objection,
+                           bool is_in_lanes);
 
 #endif

@@ -24,7 +24,7 @@ Status profile_entry(Arena *arena, Profile *profile, const Node *node, ProfileEn
 /* The time of a _Map or a _Tasks is that of the nodes inside it, which have entries of their own.
  */
 static Status merge_entry(Arena *arena, Profile *whole, const ProfileEntry *part) {
-  if (part->node->op == OP_Map || part->node->op == OP_Tasks) {
+  if (op_is_map(part->node->op) || part->node->op == OP_Tasks) {
     return STATUS_OK;
   }
   ProfileEntry *entry;
@@ -34,6 +34,7 @@ static Status merge_entry(Arena *arena, Profile *whole, const ProfileEntry *part
   entry->was_task |= part->was_task;
   entry->was_native |= part->was_native;
   entry->why_interpreted = entry->why_interpreted ? entry->why_interpreted : part->why_interpreted;
+  entry->was_in_lanes |= part->was_in_lanes;
   entry->iterations += part->iterations;
   entry->shared_iterations += part->shared_iterations;
   entry->objection = entry->objection ? entry->objection : part->objection;
@@ -76,6 +77,14 @@ static void print_loop(Buffer *buffer, const ProfileEntry *entry) {
     buffer_append_string(buffer, "parallel\n");
   } else {
     buffer_format(buffer, "serial: %s\n", *reason ? reason : "it had no iterations");
+  }
+  const char *why_scalar = loop_scalar_reason(entry->node);
+  if (entry->was_in_lanes) {
+    buffer_format(buffer, "%34sin lanes\n", "");
+  } else if (strcmp(why_scalar, reason) == 0) {
+    buffer_format(buffer, "%34snot in lanes, for the same reason\n", "");
+  } else if (*why_scalar) {
+    buffer_format(buffer, "%34snot in lanes: %s\n", "", why_scalar);
   }
   if (entry->was_native) {
     buffer_format(buffer, "%34snative code%s\n", "",

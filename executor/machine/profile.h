@@ -15,6 +15,7 @@ typedef struct {
   int64_t iterations;
   int64_t shared_iterations;
   const char *objection; /* Why the others were not shared out although they could be, or NULL. */
+  bool was_in_lanes;
   bool was_native;
   const char *why_interpreted; /* The latest time that it was. */
 } ProfileEntry;

@@ -28,8 +28,10 @@ static void report_progress(const Machine *machine) {
 
 Status machine_poll(Machine *machine) {
   machine->fuel = FULL_TANK;
-  if (machine->first_failure && atomic_load(machine->first_failure) < machine->item) {
-    return status_error(CODE_CANCELLED, "earlier work has failed");
+  for (const Machine *level = machine; level; level = level->parent) {
+    if (level->first_failure && atomic_load(level->first_failure) < level->item) {
+      return status_error(CODE_CANCELLED, "earlier work has failed");
+    }
   }
   if (machine->worker == 0 && machine->run->options->progress) {
     report_progress(machine);

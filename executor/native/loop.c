@@ -3,6 +3,7 @@
 
 #include "executor/elements/operation.h"
 #include "executor/native/host.h"
+#include "executor/nests/nest.h"
 
 #define LIES_ALIKE(member) (offsetof(TensorHead, member) == offsetof(Tensor, member))
 _Static_assert(LIES_ALIKE(references) && LIES_ALIKE(data) && LIES_ALIKE(base) &&
@@ -34,8 +35,14 @@ static Status refuse_operand(const LoopHost *host, i64 iteration, int at) {
   return guard_failure(stand_at(host->machine, iteration, at)->flag);
 }
 
+static void apply_operation(const LoopHost *host, int at, void *out, void *const *operands,
+                            i64 count) {
+  const Nest *nest = ((Machine *)host->machine)->frame->procedure->code.items[at].detail;
+  nest->operation->loop(out, operands[0], operands[1], operands[2], count);
+}
+
 Status native_loop_run(const NativeLoop *loop, Machine *machine) {
   machine->fuel -= FUEL_PER_LOOP;
-  LoopHost host = {run_instructions, poll_machine, refuse_operand, machine};
+  LoopHost host = {run_instructions, poll_machine, refuse_operand, apply_operation, machine};
   return loop->code(machine->frame->registers, &host);
 }

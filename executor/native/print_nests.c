@@ -43,10 +43,16 @@ static bool meets_in_step(const Printer *printer, int position, int operand, int
           memcmp(map->strides, written->strides, sizeof map->strides) == 0);
 }
 
+static bool calls_library(const Nest *nest) {
+  return nest->kind == NEST_APPLY && nest->operation && nest->operation->prefers_loop &&
+         nest->count >= VECTOR_LOOP;
+}
+
 static bool can_share_loops(const Printer *printer, int first, int second) {
   const Nest *a = nest_at(printer, first);
   const Nest *b = nest_at(printer, second);
   bool can = a->kind != NEST_SCATTER && b->kind != NEST_SCATTER && a->rank > 0 &&
+             !calls_library(a) && !calls_library(b) &&
              memcmp(a->dims, b->dims, sizeof a->dims) == 0;
   for (int i = 0; can && i < a->operand_count; i++) {
     can = meets_in_step(printer, first, i, second);
@@ -304,10 +310,49 @@ static void open_loops(Printer *printer, const Group *group) {
   }
 }
 
+static void close_loops(Printer *printer, const Group *group) {
+  for (int loop = 0; loop < group->rank; loop++) {
+    printer->depth--;
+    print_line(printer, "}");
+  }
+}
+
+/* The group has one nest, whose operands are copied to dense arrays, and its output back. */
+static void print_library_call(Printer *printer, const Group *group) {
+  const Nest *nest = nest_at(printer, group->begin);
+  Term point = term_format("i0");
+  for (int loop = 1; loop < group->rank; loop++) {
+    point = term_format("(%s) * %d + i%d", point.text, group->lengths[loop], loop);
+  }
+  print_line(printer, "{");
+  printer->depth++;
+  print_line(printer, "%s dense[%d][%d];", c_type(nest->operation->operand), NEST_MOST_OPERANDS,
+             nest->count);
+  open_loops(printer, group);
+  for (int i = 1; i < nest->operand_count; i++) {
+    print_line(printer, "dense[%d][%s] = %s;", i, point.text,
+               element_of(printer, group, group->begin, i, NULL).text);
+  }
+  close_loops(printer, group);
+  print_line(printer,
+             "host->apply(host, %d, dense[0], (void *[]){dense[1], dense[2], dense[3]}, %d);",
+             group->begin, nest->count);
+  open_loops(printer, group);
+  print_line(printer, "%s = dense[0][%s];", output_of(printer, group, group->begin).text,
+             point.text);
+  close_loops(printer, group);
+  printer->depth--;
+  print_line(printer, "}");
+}
+
 int print_nests(Printer *printer, int position, int end) {
   Group group = find_group(printer, position, end);
   for (position = group.begin; position < group.end; position++) {
     declare_operands(printer, &group, position);
+  }
+  if (calls_library(nest_at(printer, group.begin))) {
+    print_library_call(printer, &group);
+    return group.end;
   }
   open_loops(printer, &group);
   for (position = group.begin; position < group.end; position++) {
@@ -320,9 +365,6 @@ int print_nests(Printer *printer, int position, int end) {
       print_indexed(printer, &group, position);
     }
   }
-  for (int loop = 0; loop < group.rank; loop++) {
-    printer->depth--;
-    print_line(printer, "}");
-  }
+  close_loops(printer, &group);
   return group.end;
 }

@@ -60,8 +60,8 @@ SHIFTS(UINT32, uint32_t)
 
 LOOP(unit_floats, f32, u32, u32, unit_float(x[i]))
 LOOP(unit_doubles, f64, u64, u64, unit_double(x[i]))
-#define NORMAL_LOOPS(T) \
-  LOOP(first_normal_##T, T, T, T, normal_##T(x[i], y[i], 0)) \
+#define NORMAL_LOOPS(T)                                                                            \
+  LOOP(first_normal_##T, T, T, T, normal_##T(x[i], y[i], 0))                                       \
   LOOP(second_normal_##T, T, T, T, normal_##T(x[i], y[i], 1))
 NORMAL_LOOPS(f32)
 NORMAL_LOOPS(f64)
@@ -158,10 +158,11 @@ static void fill(void *out, const void *element, size_t size, int64_t count) {
 #define SHIFT_ROWS(narrow)                                                                         \
   SHIFT_ROW(OP_LeftShift, DTYPE_##narrow, left_shift_##narrow),                                    \
       SHIFT_ROW(OP_RightShift, DTYPE_##narrow, right_shift_##narrow)
-#define NORMAL_ROW(op, T, loop, expression) {op, TYPE_##T, TYPE_##T, 2, 4 * FAIR, loop, expression}
-#define NORMAL_ROWS(T) \
-  NORMAL_ROW(OP_FirstNormal, T, first_normal_##T, "normal_" #T "(x, y, 0)"), \
-  NORMAL_ROW(OP_SecondNormal, T, second_normal_##T, "normal_" #T "(x, y, 1)")
+#define NORMAL_ROW(op, T, loop, expression)                                                        \
+  { op, TYPE_##T, TYPE_##T, 2, 4 * FAIR, loop, expression }
+#define NORMAL_ROWS(T)                                                                             \
+  NORMAL_ROW(OP_FirstNormal, T, first_normal_##T, "normal_" #T "(x, y, 0)"),                       \
+      NORMAL_ROW(OP_SecondNormal, T, second_normal_##T, "normal_" #T "(x, y, 1)")
 
 static const Operation operations[] = {
 #define UNARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 1, cost, __VA_ARGS__)
@@ -188,7 +189,7 @@ static const Operation operations[] = {
     SHIFT_ROWS(UINT8),
     SHIFT_ROWS(UINT16),
     SHIFT_ROWS(UINT32),
-    {OP_RandomBits, DTYPE_INT64, DTYPE_INT64, 3, SLOW, draw_bits, "random_bits(x, y, z)"},
+    {OP_RandomBits, DTYPE_INT64, DTYPE_INT64, 3, SLOW, draw_bits, "random_bits(x, y, z)", true},
     {OP_UnitFloat, DTYPE_INT32, DTYPE_FLOAT32, 1, CHEAP, unit_floats, "unit_float(x)"},
     {OP_UnitDouble, DTYPE_INT64, DTYPE_FLOAT64, 1, CHEAP, unit_doubles, "unit_double(x)"},
     NORMAL_ROWS(f32),

@@ -15,7 +15,7 @@
 #define MULTIPLY_WORDS(x, y) (WordLanes) _mm256_mul_epu32((__m256i)(x), _mm256_set1_epi64x(y))
 #else
 #define PHILOX_VECTOR_BYTES 8
-#define MULTIPLY_WORDS(x, y) (((x) & 0xffffffff) * (y))
+#define MULTIPLY_WORDS(x, y) (((x)&0xffffffff) * (y))
 #endif
 
 typedef u64 WordLanes __attribute__((vector_size(PHILOX_VECTOR_BYTES), aligned(8), may_alias));

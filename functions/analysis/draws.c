@@ -13,8 +13,9 @@ static bool is_philox(Value algorithm) {
 static Value seeds_behind_key(const Node *node) {
   Value key = value_source(node->inputs[1]);
   Op op = key.node->op;
-  bool is_made = (op == OP_StatelessRandomGetKeyCounter || op == OP_StatelessRandomGetKeyCounterAlg) &&
-                 key.index == 0 && value_equal(value_source(node->inputs[2]), node_output(key.node, 1));
+  bool is_made =
+      (op == OP_StatelessRandomGetKeyCounter || op == OP_StatelessRandomGetKeyCounterAlg) &&
+      key.index == 0 && value_equal(value_source(node->inputs[2]), node_output(key.node, 1));
   return is_made && is_philox(node->inputs[3]) ? key.node->inputs[0] : NO_VALUE;
 }
 
@@ -27,7 +28,8 @@ bool draw_of_seeds(const Node *node, SeededDraw *out_draw) {
   };
   for (int i = 0; i < COUNT_OF(twins); i++) {
     if (node->op == twins[i][0] || node->op == twins[i][1]) {
-      *out_draw = (SeededDraw){twins[i][0], node->op == twins[i][0] ? node->inputs[1] : seeds_behind_key(node)};
+      *out_draw = (SeededDraw){twins[i][0],
+                               node->op == twins[i][0] ? node->inputs[1] : seeds_behind_key(node)};
       return out_draw->seeds.node;
     }
   }

@@ -60,7 +60,7 @@ static bool read_bound(const Node *loop, const Node *test, Bound *out_bound) {
 Bounds loop_bounds(const Node *loop) {
   Bounds bounds = {0};
   const Node *unread[MOST_BOUNDS] = {loop->callees[0]->results[0].node};
-  for (int unread_count = 1; unread_count > 0 && !bounds.obstacle;) {
+  for (int unread_count = 1; unread_count > 0;) {
     const Node *test = unread[--unread_count];
     if (test->op == OP_LogicalAnd && bounds.count + unread_count + 2 <= MOST_BOUNDS) {
       unread[unread_count++] = test->inputs[1].node;
@@ -68,7 +68,7 @@ Bounds loop_bounds(const Node *loop) {
     } else if (read_bound(loop, test, &bounds.items[bounds.count])) {
       bounds.count++;
     } else if (!loop_invariant(loop, node_output(test, 0)) || bounds.count + unread_count == 0) {
-      bounds.obstacle = test;
+      bounds.obstacle = bounds.obstacle ? bounds.obstacle : test;
     }
   }
   return bounds;

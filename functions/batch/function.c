@@ -124,7 +124,8 @@ static const Origin *batched_origin(BatchStep *step) {
   Origin *origin;
   Builder *builder = step->builder;
   if (step->lanes->block_size ||
-      !builder_check(builder, ARENA_COPY(&builder->library->arena, &origin, step->node->origin, 1))) {
+      !builder_check(builder,
+                     ARENA_COPY(&builder->library->arena, &origin, step->node->origin, 1))) {
     return step->node->origin;
   }
   origin->source = NULL;
@@ -158,14 +159,15 @@ static void pin_since(Builder *builder, int first, const BatchStep *step, bool i
   for (int id = first; id < builder->function->nodes.count; id++) {
     Node *node = builder->function->nodes.items[id];
     bool is_output = step->node->output_count > 0 && node == step->out[0].value.node;
-    node->pinned |= node_effects(node) & LASTING_EFFECTS || (is_output && (is_check || step->node->pinned));
+    node->pinned |=
+        node_effects(node) & LASTING_EFFECTS || (is_output && (is_check || step->node->pinned));
     node->checks |= step->node->checks && (is_output || node->callee_count > 0);
   }
 }
 
 typedef struct {
   int *first_output;
-  Uses *uses;          /* By value, like `mapped`. */
+  Uses *uses; /* By value, like `mapped`. */
   Mapped *mapped;
   bool *is_waited_for; /* By node id. */
 } Tables;
@@ -193,7 +195,9 @@ static void look_up(const Tables *tables, Values values, Mapped *out) {
 /* A draw that takes its seeds itself needs one map, where its key would need another. */
 static const Node *without_key(BatchStep *step, const Node *node) {
   SeededDraw draw;
-  Node *twin = draw_of_seeds(node, &draw) && draw.op != node->op ? batch_scratch(step, 1, sizeof *twin) : NULL;
+  Node *twin = draw_of_seeds(node, &draw) && draw.op != node->op
+                   ? batch_scratch(step, 1, sizeof *twin)
+                   : NULL;
   Value *inputs = twin ? batch_scratch(step, 2, sizeof *inputs) : NULL;
   if (!inputs) {
     return node;
@@ -309,7 +313,7 @@ static Status find_version(Batcher *batcher, const Function *source, const Kind 
 }
 
 const Version *batch_version(BatchStep *step, const Function *callee, const Kind *kinds,
-                            bool is_masked) {
+                             bool is_masked) {
   Batcher *batcher = step->lanes->batcher;
   Version *version = NULL;
   if (builder_failed(step->builder) ||
@@ -418,7 +422,8 @@ Status batch_function(Function *function, const bool *is_batched, BatchOptions o
   index_rules(batcher);
   *out_function = NULL;
   Status status = build_root(batcher, function, is_batched, false, out_function);
-  bool would_repeat = options.shares_effects && function->effects & (WRITING_EFFECTS | DRAWS_RANDOM);
+  bool would_repeat =
+      options.shares_effects && function->effects & (WRITING_EFFECTS | DRAWS_RANDOM);
   if (!status && !*out_function && !options.block_size && !would_repeat) {
     status = build_root(batcher, function, is_batched, true, out_function);
   }

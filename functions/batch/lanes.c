@@ -153,9 +153,8 @@ Value spread(const Lanes *lanes, Mapped x) {
   }
   Builder *builder = lanes->builder;
   Value shape = batch_shape(lanes, build_shape(builder, x.value));
-  return value_shape(x.value)->rank == 0
-             ? build_binary(builder, OP_Fill, shape, x.value)
-             : build_binary(builder, OP_BroadcastTo, align_rank(lanes, x, NO_VALUE), shape);
+  /* A Fill of an undef would be an undef, whose shape passes feel free to change. */
+  return build_binary(builder, OP_BroadcastTo, align_rank(lanes, x, NO_VALUE), shape);
 }
 
 Value widen(const Lanes *lanes, Mapped x, Kind kind, const Type *type) {

@@ -41,8 +41,8 @@ static void map_rows(LoopBuilder *loop, const Function *function, const Value *l
 
 /* For each lane, its place among the running ones. An idle lane gets a neighbour's. */
 static Value build_places(Builder *builder, Value mask) {
-  Value counts =
-      build_binary(builder, OP_Cumsum, build_cast(builder, mask, DTYPE_INT32), build_int32(builder, 0));
+  Value counts = build_binary(builder, OP_Cumsum, build_cast(builder, mask, DTYPE_INT32),
+                              build_int32(builder, 0));
   return build_with_number(builder, OP_Maximum, build_shifted(builder, counts, -1), 0);
 }
 
@@ -71,7 +71,8 @@ void build_row_map(const Lanes *lanes, const Function *function, const Node *cau
   map_rows(&loop, function, lists, operands, count, scratch);
   Node *map = loop_end(&loop, build_binary(&loop.condition, OP_Less, loop.tested[0], count));
   for (int i = 0; i < function->result_count; i++) {
-    Value all = build_list_stack(builder, node_output(map, i + 1), function_result_type(function, i));
+    Value all =
+        build_list_stack(builder, node_output(map, i + 1), function_result_type(function, i));
     all = running.node ? build_rows(builder, all, build_places(builder, lanes->mask)) : all;
     results[i] = (Mapped){all, BATCHED};
   }

@@ -77,7 +77,7 @@ typedef struct {
 
 /* NULL if the function cannot be batched, and after a failure. */
 const Version *batch_version(BatchStep *step, const Function *callee, const Kind *kinds,
-                            bool is_masked);
+                             bool is_masked);
 
 /* Copies a version's nodes here, and gives its results, or NULL after a failure. */
 Value *inline_version(const Lanes *lanes, const Version *version, const Value *operands);

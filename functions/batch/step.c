@@ -5,7 +5,8 @@
 
 void *batch_scratch(BatchStep *step, int count, size_t size) {
   void *items = NULL;
-  return builder_check(step->builder, arena_new(step->scratch, &items, (size_t)count, size)) ? items : NULL;
+  return builder_check(step->builder, arena_new(step->scratch, &items, (size_t)count, size)) ? items
+                                                                                             : NULL;
 }
 
 bool give_batch(BatchStep *step, Value batch) {

@@ -178,6 +178,11 @@ Tensor *value_constant(Value value);
 /* Whether it is While, If, Case or a call. */
 bool node_is_control_flow(const Node *node);
 
+/* Whether the op holds the independent part of a loop's body. */
+static inline bool op_is_map(Op op) {
+  return op == OP_Map || op == OP_BlockMap;
+}
+
 /* The position of the input that becomes the callees' first parameter. */
 int node_first_operand(const Node *node);
 

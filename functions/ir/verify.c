@@ -139,6 +139,10 @@ static Status verify_node(const Function *function, int position) {
       return status_error(CODE_INTERNAL, "control %d is not an earlier node of its function", i);
     }
   }
+  if (node->op == OP_BlockMap) {
+    TRY(check_result_count(node->callees[node->callee_count - 1], node->output_count - 1));
+    return check_operands(node, node->callees[node->callee_count - 1]);
+  }
   if (node->op == OP_Fused || node->op == OP_Map || node->op == OP_Tasks) {
     return check_gathered_results(node);
   }

@@ -40,7 +40,8 @@ static bool is_induction(const Sweep *sweep, const Node *node) {
       return false;
     }
   }
-  return node_is_trivial(node) || node->op == OP_TensorListPopBack;
+  return (node_is_trivial(node) && !op_has(node->op, COST_HIGH | COST_HIGHEST)) ||
+         node->op == OP_TensorListPopBack;
 }
 
 static const Node *find_dependence(const Sweep *sweep, const Node *node, Footprint footprint) {

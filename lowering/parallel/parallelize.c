@@ -5,19 +5,38 @@
 #include "lowering/parallel/tasks.h"
 
 static const char SERIAL_REASON[] = "_serial_reason";
+static const char SCALAR_REASON[] = "_scalar_reason";
 
 const char *loop_serial_reason(const Node *loop) {
   return attrs_string(loop->attrs, SERIAL_REASON);
 }
 
-Status set_serial_reason(Node *loop, const Buffer *reason) {
+const char *loop_scalar_reason(const Node *loop) {
+  return attrs_string(loop->attrs, SCALAR_REASON);
+}
+
+/* Passes rebuild a loop before its reasons are set, but keep its origin. */
+Status note_no_lanes(const ParallelPass *pass, const Node *loop, const Buffer *reason) {
   Arena *arena = &loop->function->library->arena;
-  Attr given = attr_string(SERIAL_REASON, buffer_string(reason));
+  const char *kept;
+  TRY(arena_string(arena, buffer_bytes(reason), &kept));
+  return table_set_copy(arena, &pass->pipeline->scalar_reasons, KEY_OF(loop->origin), kept);
+}
+
+Status set_loop_reasons(const ParallelPass *pass, Node *loop, const char *serial_reason) {
+  Arena *arena = &loop->function->library->arena;
+  const char *noted = table_get(&pass->pipeline->scalar_reasons, KEY_OF(loop->origin));
+  bool is_inside = pass->settings[loop->function->id].is_in_lanes;
+  Attr given[] = {attr_string(SERIAL_REASON, serial_reason),
+                  attr_string(SCALAR_REASON, is_inside ? ""
+                                             : noted   ? noted
+                                                       : "it has too few iterations")};
   Attr *kept;
-  TRY(buffer_status(reason));
-  TRY(ARENA_NEW(arena, &kept, 1));
-  TRY(attr_copy_value(arena, &given, kept));
-  loop->attrs = (Attrs){kept, 1};
+  TRY(ARENA_NEW(arena, &kept, COUNT_OF(given)));
+  for (int i = 0; i < COUNT_OF(given); i++) {
+    TRY(attr_copy_value(arena, &given[i], &kept[i]));
+  }
+  loop->attrs = (Attrs){kept, COUNT_OF(given)};
   return STATUS_OK;
 }
 
@@ -38,6 +57,7 @@ static void pass_setting_on(ParallelPass *pass, const Function *caller) {
       Setting *callee = &pass->settings[node->callees[k]->id];
       callee->depth = depth > callee->depth ? depth : callee->depth;
       callee->is_in_loop |= own->is_in_loop || node->op == OP_While;
+      callee->is_in_lanes |= own->is_in_lanes || (node->op == OP_BlockMap && k == 1);
     }
   }
 }
@@ -54,8 +74,14 @@ static Status summary(ParallelPass *pass, Function *root) {
   return STATUS_OK;
 }
 
+Status vectorize_loops(Pipeline *pipeline) {
+  ParallelPass pass = {pipeline, &pipeline->scratch, pipeline->threads, pipeline->explains};
+  TRY(summary(&pass, pipeline->root));
+  return form_lanes(&pass);
+}
+
 Status parallelize(Pipeline *pipeline) {
-  ParallelPass pass = {&pipeline->scratch, pipeline->threads, pipeline->explains};
+  ParallelPass pass = {pipeline, &pipeline->scratch, pipeline->threads, pipeline->explains};
   if (pass.threads > 1 || pass.explains) {
     TRY(summary(&pass, pipeline->root));
     TRY(form_parallel_loops(&pass));

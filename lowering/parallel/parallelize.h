@@ -12,4 +12,10 @@ MUST_CHECK Status parallelize(Pipeline *pipeline);
 /* Why a While has no _Map, as a clause for people; "" if it has one, or if nobody asked. */
 const char *loop_serial_reason(const Node *loop);
 
+/* The same for why a While does not run in lanes; "" inside the lanes of another. */
+const char *loop_scalar_reason(const Node *loop);
+
+/* Gives a _BlockMap with lanes to each loop for which that pays. It comes before fusion. */
+MUST_CHECK Status vectorize_loops(Pipeline *pipeline);
+
 #endif

@@ -76,7 +76,7 @@ static bool is_task(const Schedule *schedule, const Node *node, Footprint footpr
   Setting setting = pass->settings[schedule->function->id];
   /* A task is compiled apart from the calls around it, which are part of its streams' names. */
   Footprint barred = LASTING_EFFECTS | (setting.depth > 0 ? DRAWS_RANDOM : PURE);
-  return cost.total >= LEAST_TASK_COST && !shares_itself && node->op != OP_Map &&
+  return cost.total >= LEAST_TASK_COST && !shares_itself && !op_is_map(node->op) &&
          !(footprint & barred) && !(setting.is_in_loop && changes_list(node));
 }
 

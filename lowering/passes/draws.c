@@ -17,7 +17,8 @@ typedef struct {
 
 static Value draw_bits(const Stream *stream, int position) {
   Value at = build_scalar(stream->builder, DTYPE_INT64, position);
-  return build(stream->builder, OP_RandomBits, VALUES(stream->seeds[0], stream->seeds[1], at), NO_ATTRS);
+  return build(stream->builder, OP_RandomBits, VALUES(stream->seeds[0], stream->seeds[1], at),
+               NO_ATTRS);
 }
 
 /* The bits of element `index` of an integer draw. Equal steps are merged later. */
@@ -51,8 +52,10 @@ static bool is_small_draw(const Node *node, SeededDraw *out_draw) {
   DType dtype = node->types[0].dtype;
   int64_t count = shape_count(&node->types[0].shape);
   DType seed_dtype = value_dtype(out_draw->seeds);
-  bool is_real = out_draw->op == OP_StatelessRandomUniform || out_draw->op == OP_StatelessRandomNormal;
-  return count > 0 && count <= MOST_ELEMENTS && shape_equal(value_shape(out_draw->seeds), &SHAPE(2)) &&
+  bool is_real =
+      out_draw->op == OP_StatelessRandomUniform || out_draw->op == OP_StatelessRandomNormal;
+  return count > 0 && count <= MOST_ELEMENTS &&
+         shape_equal(value_shape(out_draw->seeds), &SHAPE(2)) &&
          (seed_dtype == DTYPE_INT32 || seed_dtype == DTYPE_INT64) &&
          (is_real ? dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64
                   : out_draw->op == OP_StatelessRandomUniformFullInt &&
@@ -71,7 +74,8 @@ static bool replace_draw(Rewriter *rewriter, const Node *node, void *context) {
   Stream stream = {builder};
   Value seeds = rewriter_get(rewriter, draw.seeds);
   for (int i = 0; seeds.node && i < 2; i++) {
-    Value seed = seeds.node->op == OP_Pack ? seeds.node->inputs[i] : build_element(builder, seeds, i);
+    Value seed =
+        seeds.node->op == OP_Pack ? seeds.node->inputs[i] : build_element(builder, seeds, i);
     stream.seeds[i] = build_cast(builder, seed, DTYPE_INT64);
   }
   Value elements[MOST_ELEMENTS] = {0};

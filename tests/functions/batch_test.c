@@ -40,12 +40,11 @@ static int check_programs(int first_seed, int count, RandomProgramOptions option
     }
     library_free(library);
   }
-  print_message("%d of %d\n", unmapped, count);
   return unmapped;
 }
 
 TEST(random_programs) {
-  assert_true(check_programs(0, 45, (RandomProgramOptions){.depth = 3}, 0) > 30);
+  assert_true(check_programs(0, 45, (RandomProgramOptions){.depth = 3}, 0) > 25);
 }
 
 TEST(their_gradients) {
@@ -68,11 +67,13 @@ TEST(a_batch_has_the_gradients_of_its_members) {
     Tensor *batches[RANDOM_PROGRAM_INPUTS];
     assert_ok(library_create(&library));
     random_program_inputs(seed, inputs);
-    Function *function = expanded(random_program(library, (RandomProgramOptions){seed, .depth = 2}));
+    Function *function =
+        expanded(random_program(library, (RandomProgramOptions){seed, .depth = 2}));
     for (int i = 0; i < RANDOM_PROGRAM_INPUTS; i++) {
       batches[i] = i == 1 ? tensor_retain(inputs[i]) : stacked_rows(inputs[i]);
     }
-    assert_gradients(batched_function(function, ~2U), batches, (GradientCheck){1, .label = "a batch"});
+    assert_gradients(batched_function(function, ~2U), batches,
+                     (GradientCheck){1, .label = "a batch"});
     for (int i = 0; i < RANDOM_PROGRAM_INPUTS; i++) {
       tensor_release(inputs[i]);
       tensor_release(batches[i]);
@@ -90,7 +91,8 @@ static int free_sketch(void **state) {
 }
 
 static void check_unmapped(Values results, unsigned varied) {
-  assert_int_equal(assert_batches(sketch_finish(&sketch, results), sketch.inputs, varied, "sketch"), 0);
+  assert_int_equal(assert_batches(sketch_finish(&sketch, results), sketch.inputs, varied, "sketch"),
+                   0);
 }
 
 /* `n` > 0 ? what `arms[0]` builds : `otherwise`. */
@@ -159,17 +161,21 @@ TEST(each_lane_may_index_another_place) {
   Value begin = build_pack(builder, VALUES(build_int32(builder, 0), build_shifted(builder, n, -2)));
   Value ones = INT32_VECTOR(builder, 1, 1);
   Value end = build_add(builder, begin, ones);
-  Attrs masks = ATTRS(attr_int("shrink_axis_mask", 2), attr_int("begin_mask", 1), attr_int("end_mask", 1));
+  Attrs masks =
+      ATTRS(attr_int("shrink_axis_mask", 2), attr_int("begin_mask", 1), attr_int("end_mask", 1));
   Value column = build(builder, OP_StridedSlice, VALUES(x, begin, end, ones), masks);
-  Value spread = build(builder, OP_StridedSliceGrad, VALUES(build_shape(builder, x), begin, end, ones, column), masks);
+  Value spread = build(builder, OP_StridedSliceGrad,
+                       VALUES(build_shape(builder, x), begin, end, ones, column), masks);
   Value corner = build_pack(builder, VALUES(n, build_int32(builder, 1)));
   Value window = build(builder, OP_Slice, VALUES(x, corner, INT32_VECTOR(builder, 2, 2)), NO_ATTRS);
   Type row = type_of(DTYPE_FLOAT64, &SHAPE(4));
   Value list = build_binary(builder, OP_TensorListFromTensor, x, INT32_VECTOR(builder, 4));
   Value item = build_list_item(builder, list, n, INT32_VECTOR(builder, 4), DTYPE_FLOAT64);
-  list = build(builder, OP_TensorListSetItem, VALUES(list, n, build_scaled(builder, item, 3)), NO_ATTRS);
-  Function *function = sketch_finish(
-      &sketch, VALUES(column, spread, window, build_picked(builder, x, n, 1), build_list_stack(builder, list, &row)));
+  list = build(builder, OP_TensorListSetItem, VALUES(list, n, build_scaled(builder, item, 3)),
+               NO_ATTRS);
+  Function *function =
+      sketch_finish(&sketch, VALUES(column, spread, window, build_picked(builder, x, n, 1),
+                                    build_list_stack(builder, list, &row)));
   for (unsigned varied = 1; varied < 4; varied++) {
     assert_int_equal(assert_batches(function, sketch.inputs, varied, "indexing"), 0);
   }

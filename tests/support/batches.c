@@ -46,7 +46,8 @@ static void release_all(Tensor **tensors, int count) {
   }
 }
 
-static void run_members(Function *function, Tensor *const *inputs, unsigned varied, Tensor **stacks) {
+static void run_members(Function *function, Tensor *const *inputs, unsigned varied,
+                        Tensor **stacks) {
   for (int row = 0; row < ROWS; row++) {
     Tensor *member[MOST_CHECKED_VALUES];
     Tensor *outputs[MOST_CHECKED_VALUES];
@@ -96,7 +97,8 @@ static void check_batch(Function *batched, Tensor *const *inputs, Tensor *const 
   assert_ok(optimize_function(batched, &batched));
   assert_ok(status_prefix(run_function(batched, inputs, outputs), "%s, %s", label, way));
   for (int i = 0; i < batched->result_count; i++) {
-    if (!tensors_are_close(outputs[i], expected[i], dtype_size(outputs[i]->dtype) < 8 ? 1e-5 : 1e-9)) {
+    if (!tensors_are_close(outputs[i], expected[i],
+                           dtype_size(outputs[i]->dtype) < 8 ? 1e-5 : 1e-9)) {
       fail_msg("%s, %s: result %d differs from its members'", label, way, i);
     }
   }

@@ -204,8 +204,7 @@ static Status run_draw(KernelCall *call, Draw draw) {
   int size = group_size(draw.output);
   TRY(take_source(call, 1, (uint64_t)count * PHILOX_BLOCKS_PER_ELEMENT, &draw.start));
   draw.blocks_per_group = draw.distribution == draw_truncated ? 64 * size : 1;
-  parallel_for((count + size - 1) / size, is_in_vectors(&draw) ? 5 : 60, draw_groups,
-               &draw);
+  parallel_for((count + size - 1) / size, is_in_vectors(&draw) ? 5 : 60, draw_groups, &draw);
   return STATUS_OK;
 }
 

@@ -10,7 +10,8 @@
 /* How the arms of a divergent branch come to one result. */
 typedef struct {
   int givers;    /* The arms in which it is not undef. */
-  int parameter; /* Unless -1, all arms give this operand, or a list that is an edited copy of it. */
+  int parameter; /* Unless -1, all arms give this operand, or a list that is an edited copy of it.
+                  */
   Value is_set;  /* Whether an arm has given it yet; "none" if none can have. */
 } Merge;
 
@@ -136,7 +137,8 @@ static Value build_takers(const BatchStep *step, int arm) {
   Value clamped = build_clamped(builder, selector, 0, last - 1);
   Value takes = arm < last ? build_with_number(builder, OP_Equal, selector, arm)
                            : build_binary(builder, OP_NotEqual, selector, clamped);
-  return narrow_mask(step->lanes, last > 0 ? takes : build_binary(builder, OP_Equal, selector, selector));
+  return narrow_mask(step->lanes,
+                     last > 0 ? takes : build_binary(builder, OP_Equal, selector, selector));
 }
 
 /* Rows of unknown shape cannot be blended into an undef. */
@@ -187,7 +189,8 @@ static bool is_negligible(const Function *arm) {
     bool is_arithmetic = op_has(node->op, BROADCASTS | KEEPS_SHAPE) &&
                          dtype_is_floating(value_dtype(node->inputs[0])) &&
                          !op_has(node->op, COST_HIGHEST);
-    is = is_arithmetic || op_has(node->op, COST_NONE) || (op_has(node->op, SPECULATABLE) && node->proven);
+    is = is_arithmetic || op_has(node->op, COST_NONE) ||
+         (op_has(node->op, SPECULATABLE) && node->proven);
   }
   return is;
 }
@@ -216,7 +219,8 @@ static void run_arm_if_taken(Branch *branch, int arm, Value *merged) {
   for (int i = 0; i < all.count; i++) {
     Value *is_set = &branch->merges[i].is_set;
     if (!value_is_undef(callee->results[i])) {
-      *is_set = is_set->node ? build_binary(step->builder, OP_LogicalOr, *is_set, is_taken) : is_taken;
+      *is_set =
+          is_set->node ? build_binary(step->builder, OP_LogicalOr, *is_set, is_taken) : is_taken;
     }
   }
 }
@@ -260,9 +264,9 @@ static bool batch_divergent_branch(Branch *branch) {
 
 static bool batch_branch(BatchStep *step) {
   Branch branch;
-  return begin_branch(&branch, step) && (step->in[0].kind == UNIFORM
-                                             ? batch_uniform_branch(&branch)
-                                             : batch_divergent_branch(&branch));
+  return begin_branch(&branch, step) &&
+         (step->in[0].kind == UNIFORM ? batch_uniform_branch(&branch)
+                                      : batch_divergent_branch(&branch));
 }
 
 static bool takes_only_tensors(const Function *function) {
@@ -312,8 +316,9 @@ static bool batch_call_with_gradient(Branch *branch) {
   for (int i = 0; i < step->node->output_count; i++) {
     step->out[i].kind = BATCHED;
   }
-  return take_outputs(step, build_control(step->builder, OP_StatefulPartitionedCall,
-                                          (Values){branch->operands, branch->operand_count}, pair, 1));
+  return take_outputs(step,
+                      build_control(step->builder, OP_StatefulPartitionedCall,
+                                    (Values){branch->operands, branch->operand_count}, pair, 1));
 }
 
 static bool batch_call(BatchStep *step) {

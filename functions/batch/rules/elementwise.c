@@ -74,8 +74,8 @@ static bool batch_to_bool(BatchStep *step) {
   Value others = build_subvector(builder, build_iota(builder, rank), 1, INT32_MAX);
   Value has_elements = build_with_number(builder, OP_Greater, build_unary(builder, OP_Size, x), 0);
   return give_batch(step, build_select(builder, build_with_number(builder, OP_Equal, rank, 1),
-                                      build_reduce(builder, OP_Any, is_nonzero, others, false),
-                                      has_elements));
+                                       build_reduce(builder, OP_Any, is_nonzero, others, false),
+                                       has_elements));
 }
 
 /* The message shows the data of the first lane that fails. */

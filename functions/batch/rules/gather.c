@@ -44,7 +44,8 @@ static void prepend_lane_index(BatchStep *step, int input) {
   Value indices = step->in[input].value;
   Value outer = build_subvector(builder, build_shape(builder, indices), 0, -1);
   Value shape = build_concat(builder, VALUES(outer, INT32_VECTOR(builder, 1)), 0);
-  Value column = build_binary(builder, OP_BroadcastTo, build_lane_numbers(step->lanes, indices), shape);
+  Value column =
+      build_binary(builder, OP_BroadcastTo, build_lane_numbers(step->lanes, indices), shape);
   step->in[input].value = build_concat(builder, VALUES(column, indices), -1);
 }
 

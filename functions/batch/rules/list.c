@@ -27,7 +27,8 @@ static Value lanes_from_front(const Lanes *lanes, Value x) {
 }
 
 static bool give_list(BatchStep *step, Kind kind, Value lengths) {
-  step->out[0] = (Mapped){list_of_parts(step->lanes, (ListParts){step->out[0].value, lengths}), kind};
+  step->out[0] =
+      (Mapped){list_of_parts(step->lanes, (ListParts){step->out[0].value, lengths}), kind};
   return true;
 }
 
@@ -50,7 +51,8 @@ static Value build_slots(const Lanes *lanes, Value rows, Value shape, DType dtyp
 }
 
 static Value build_slot_positions(const Lanes *lanes, Value indices) {
-  return build_columns(lanes->builder, VALUES(indices, build_iota(lanes->builder, lanes_size(lanes))));
+  return build_columns(lanes->builder,
+                       VALUES(indices, build_iota(lanes->builder, lanes_size(lanes))));
 }
 
 static bool read_item(BatchStep *step, Value rows, Mapped index, int shape_input, Mapped *out) {
@@ -90,7 +92,8 @@ static bool batch_pop(BatchStep *step) {
     Value last = build_shifted(step->builder, list.lengths, -1);
     step->out[0].value = list.rows;
     return give_list(step, kind, last) &&
-           read_item(step, list.rows, (Mapped){shadow(step->lanes, last), BATCHED}, 1, &step->out[1]);
+           read_item(step, list.rows, (Mapped){shadow(step->lanes, last), BATCHED}, 1,
+                     &step->out[1]);
   }
   step->in[1].value = item_shape(step, 1, kind);
   repeat_op(step);
@@ -146,12 +149,14 @@ static bool batch_set(BatchStep *step) {
   in[1].value = checked_index(step->lanes, in[1].value, list.lengths);
   if (in[1].kind != UNIFORM) {
     step->out[0].value = set_at_many_slots(step, list.rows, in[1].value, in[2].value);
-    return shape_is_known(&type_item(step->node->types)->shape) && give_list(step, kind, list.lengths);
+    return shape_is_known(&type_item(step->node->types)->shape) &&
+           give_list(step, kind, list.lengths);
   }
   if (blends) {
     Value old = build_list_item(step->builder, list.rows, in[1].value,
                                 build_shape(step->builder, in[2].value), item_dtype(step));
-    in[2].value = blend(step->lanes, (Mapped){in[2].value, BATCHED}, old, value_type(step->node->inputs[2]));
+    in[2].value =
+        blend(step->lanes, (Mapped){in[2].value, BATCHED}, old, value_type(step->node->inputs[2]));
   }
   /* Lanes write a slot at different times, and widening a list may set all its slots. */
   repeat_op_with(step, ATTRS(attr_bool("_write_once", false)));

@@ -103,7 +103,8 @@ static bool find_kinds(Loop *loop) {
       Kind agreed = loop->uses[i] == POPPED ? RAGGED : BATCHED;
       loop->inner_kinds[i] = loop->kinds[i] & ~(is_key(loop, i) ? agreed : UNIFORM);
     }
-    loop->iteration = loop->test ? batch_version(step, loop->body, loop->inner_kinds, is_masked) : NULL;
+    loop->iteration =
+        loop->test ? batch_version(step, loop->body, loop->inner_kinds, is_masked) : NULL;
     if (!loop->iteration) {
       return false;
     }
@@ -181,7 +182,8 @@ static Value agree_on(Lanes *lanes, Value key) {
   Builder *builder = lanes->builder;
   Value axis = INT32_VECTOR(builder, 0);
   Value least = build_reduce(builder, OP_Min, key, axis, false);
-  Value most = build_reduce(builder, OP_Max, build_select(builder, lanes->mask, key, least), axis, false);
+  Value most =
+      build_reduce(builder, OP_Max, build_select(builder, lanes->mask, key, least), axis, false);
   lanes->mask = narrow_mask(lanes, build_binary(builder, OP_Equal, key, most));
   return most;
 }
@@ -218,8 +220,9 @@ static void add_catcher(Loop *loop, LoopBuilder *built, const Lanes *running, in
   Value next = built->next[variable];
   int catcher = loop_carry(
       built, spread(outer, is_list ? length_of(outer, first) : (Mapped){first, UNIFORM}), &type);
-  built->next[catcher] = blend(running, is_list ? length_of(running, next) : (Mapped){next, UNIFORM},
-                               built->state[catcher], &row);
+  built->next[catcher] =
+      blend(running, is_list ? length_of(running, next) : (Mapped){next, UNIFORM},
+            built->state[catcher], &row);
   loop->catchers[variable] = catcher;
 }
 
@@ -249,9 +252,9 @@ static Mapped final_value(const Loop *loop, const Node *node, int variable) {
   if (!loop->catchers[variable]) {
     return (Mapped){whole_variable(loop, lanes, last, variable), loop->kinds[variable]};
   }
-  return loop->uses[variable] == PUSHED
-             ? (Mapped){list_of_parts(lanes, (ListParts){last, caught}), loop->kinds[variable] | RAGGED}
-             : (Mapped){caught, BATCHED};
+  return loop->uses[variable] == PUSHED ? (Mapped){list_of_parts(lanes, (ListParts){last, caught}),
+                                                   loop->kinds[variable] | RAGGED}
+                                        : (Mapped){caught, BATCHED};
 }
 
 static void build_divergent(Loop *loop, LoopBuilder *built) {

@@ -65,17 +65,19 @@ static bool batch_measure(BatchStep *step) {
   if (step->node->op == OP_Rank) {
     return give_uniform(step, row_rank(step->lanes, step->in[0]));
   }
-  Value shape =
-      row_shape(step->lanes, build(builder, OP_Shape, VALUES(x), ATTRS(attr_type("out_type", dtype))));
-  return give_uniform(step, step->node->op == OP_Shape
-                                ? shape
-                                : build_reduce(builder, OP_Prod, shape, INT32_VECTOR(builder, 0), false));
+  Value shape = row_shape(step->lanes,
+                          build(builder, OP_Shape, VALUES(x), ATTRS(attr_type("out_type", dtype))));
+  return give_uniform(step,
+                      step->node->op == OP_Shape
+                          ? shape
+                          : build_reduce(builder, OP_Prod, shape, INT32_VECTOR(builder, 0), false));
 }
 
 static bool batch_reshape(BatchStep *step) {
   Value shape = uniform_output_shape(step, 1);
-  return shape.node && give_batch(step, build_reshape(step->builder, spread(step->lanes, step->in[0]),
-                                                     batch_shape(step->lanes, shape)));
+  return shape.node &&
+         give_batch(step, build_reshape(step->builder, spread(step->lanes, step->in[0]),
+                                        batch_shape(step->lanes, shape)));
 }
 
 /* Serves Fill too. */
@@ -87,7 +89,8 @@ static bool batch_broadcast_to(BatchStep *step) {
   Builder *builder = step->builder;
   Value x = align_rank(step->lanes, step->in[1 - step->rule->argument],
                        build_unary(builder, OP_Size, shape));
-  return give_batch(step, build_binary(builder, OP_BroadcastTo, x, batch_shape(step->lanes, shape)));
+  return give_batch(step,
+                    build_binary(builder, OP_BroadcastTo, x, batch_shape(step->lanes, shape)));
 }
 
 static bool batch_ensure_shape(BatchStep *step) {
@@ -101,13 +104,15 @@ static bool batch_ensure_shape(BatchStep *step) {
 
 static bool batch_transpose(BatchStep *step) {
   Value order = step->in[1].value;
-  Value own = step->lanes->is_last ? row_rank(step->lanes, step->in[0]) : build_int32(step->builder, 0);
+  Value own =
+      step->lanes->is_last ? row_rank(step->lanes, step->in[0]) : build_int32(step->builder, 0);
   step->in[1].value = with_lane_entry(step->lanes, batch_axes(step->lanes, order), own);
   return repeat_op(step);
 }
 
 static bool batch_tile(BatchStep *step) {
-  step->in[1].value = with_lane_entry(step->lanes, step->in[1].value, build_int32(step->builder, 1));
+  step->in[1].value =
+      with_lane_entry(step->lanes, step->in[1].value, build_int32(step->builder, 1));
   return repeat_op(step);
 }
 

@@ -17,7 +17,8 @@ static bool batch_slice(BatchStep *step) {
     return shape_is_known(&step->node->types[0].shape) &&
            batch_expansion(step, expand_slice_as_gathers);
   }
-  step->in[1].value = with_lane_entry(step->lanes, step->in[1].value, build_int32(step->builder, 0));
+  step->in[1].value =
+      with_lane_entry(step->lanes, step->in[1].value, build_int32(step->builder, 0));
   step->in[2].value = with_lane_entry(step->lanes, step->in[2].value, lanes_size(step->lanes));
   return repeat_op(step);
 }
@@ -73,10 +74,12 @@ static void expand_indexing(Builder *builder, const Node *node, Value *outputs) 
   outputs[0] = count == 1 ? build_rows(builder, moved, indices[0])
                           : build_binary(builder, OP_GatherNd, moved, position);
   if (node->op != OP_StridedSlice) {
-    Value part = build_binary(builder, OP_BroadcastTo, node->inputs[4], build_shape(builder, outputs[0]));
+    Value part =
+        build_binary(builder, OP_BroadcastTo, node->inputs[4], build_shape(builder, outputs[0]));
     Value one_position = build_expand_dims(builder, position, 0);
-    Value updated = build(builder, OP_TensorScatterUpdate,
-                          VALUES(moved, one_position, build_expand_dims(builder, part, 0)), NO_ATTRS);
+    Value updated =
+        build(builder, OP_TensorScatterUpdate,
+              VALUES(moved, one_position, build_expand_dims(builder, part, 0)), NO_ATTRS);
     outputs[0] = build_permuted(builder, updated, inverse, rank);
   }
 }
@@ -96,7 +99,8 @@ static void add_colon(BatchStep *step, Attr masks[5]) {
     masks[i] = attr_int(names[i], (int32_t)mask);
   }
   for (int i = 1; adds && i <= 3; i++) {
-    step->in[i].value = with_lane_entry(lanes, step->in[i].value, build_int32(step->builder, i == 3));
+    step->in[i].value =
+        with_lane_entry(lanes, step->in[i].value, build_int32(step->builder, i == 3));
   }
 }
 
@@ -114,10 +118,12 @@ static bool batch_strided_slice(BatchStep *step) {
   in[0].value = op == OP_StridedSliceGrad ? batch_shape(step->lanes, in[0].value)
                                           : spread(step->lanes, in[0]);
   if (op == OP_TensorStridedSliceUpdate) {
-    Value part = build(step->builder, OP_StridedSlice,
-                       VALUES(in[0].value, in[1].value, in[2].value, in[3].value), (Attrs){masks, 5});
+    Value part =
+        build(step->builder, OP_StridedSlice,
+              VALUES(in[0].value, in[1].value, in[2].value, in[3].value), (Attrs){masks, 5});
     Value aligned = align_rank(step->lanes, in[4], row_rank(step->lanes, (Mapped){part, BATCHED}));
-    in[4].value = build_binary(step->builder, OP_BroadcastTo, aligned, build_shape(step->builder, part));
+    in[4].value =
+        build_binary(step->builder, OP_BroadcastTo, aligned, build_shape(step->builder, part));
   }
   return repeat_op_with(step, (Attrs){masks, 5});
 }

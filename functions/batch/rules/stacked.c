@@ -118,7 +118,8 @@ static bool batch_matmul(BatchStep *step) {
   if (step->in[0].kind != step->in[1].kind) {
     int own = step->in[0].kind == UNIFORM;
     Value rows = build_each_transposed(builder, factors[own], flips[own] != own);
-    Value all = build_matmul(builder, build_merged(builder, rows), factors[!own], false, flips[!own] != own);
+    Value all = build_matmul(builder, build_merged(builder, rows), factors[!own], false,
+                             flips[!own] != own);
     Value each = build_split(step->lanes, all, build_dim(builder, rows, 1));
     return give_batch(step, build_each_transposed(builder, each, own));
   }
@@ -128,7 +129,7 @@ static bool batch_matmul(BatchStep *step) {
     }
   }
   return give_batch(step, build(builder, OP_BatchMatMulV2, (Values){factors, 2},
-                               ATTRS(attr_bool("adj_x", flips[0]), attr_bool("adj_y", flips[1]))));
+                                ATTRS(attr_bool("adj_x", flips[0]), attr_bool("adj_y", flips[1]))));
 }
 
 #define TWO_INPUTS (INPUT(0) | INPUT(1))
