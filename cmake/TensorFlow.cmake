@@ -4,7 +4,7 @@
 set(drop_in_source "${PROJECT_SOURCE_DIR}/api/tensorflow")
 set(drop_in_prefix "${PROJECT_BINARY_DIR}/tensorflow")
 
-file(GLOB drop_in_sources CONFIGURE_DEPENDS "${drop_in_source}/*.c")
+file(GLOB_RECURSE drop_in_sources CONFIGURE_DEPENDS "${drop_in_source}/*.c")
 add_library(whorl_tensorflow_objects OBJECT ${drop_in_sources})
 target_include_directories(whorl_tensorflow_objects PUBLIC "${PROJECT_SOURCE_DIR}"
                            "${drop_in_source}/include")

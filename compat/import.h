@@ -7,8 +7,8 @@
 #include "functions/support/problems.h"
 
 typedef struct {
-  const char *name;
-  Type type; /* Of the arrays that will be fed. The shape may be partly unknown. */
+  const char *name; /* Or "^node", which says that the node has run, and whose value is unused. */
+  Type type;        /* Of the arrays that will be fed. The shape may be partly unknown. */
 } Feed;
 
 typedef struct {
@@ -18,6 +18,7 @@ typedef struct {
   int fetch_count;
   const char *const *targets;
   int target_count;
+  bool takes_any_shape; /* A feed need not have the shape that its placeholder declares. */
   /* Unless NULL, receives the faults of single nodes, each of which becomes an _Unknown node with
    * no source. The program is then only good for finding more. */
   Problems *problems;

@@ -24,6 +24,7 @@ typedef struct IdlePool {
 } IdlePool;
 
 struct State {
+  State *pool_owner; /* Itself, or the one that it stands beside. */
   Host host;
   atomic_bool doubts_hints;
   pthread_mutex_t lock;
@@ -38,7 +39,14 @@ Status state_create(const Host *host, State **out_state) {
   if (host) {
     (*out_state)->host = *host;
   }
+  (*out_state)->pool_owner = *out_state;
   pthread_mutex_init(&(*out_state)->lock, NULL);
+  return STATUS_OK;
+}
+
+Status state_create_beside(State *other, State **out_state) {
+  TRY(state_create(&other->host, out_state));
+  (*out_state)->pool_owner = other;
   return STATUS_OK;
 }
 
@@ -129,6 +137,7 @@ Status state_visit(State *state, const ObjectClass *kind, StateVisitor *visit, v
 }
 
 Status state_take_pool(State *state, Pool **out_pool) {
+  state = state->pool_owner;
   Status status = STATUS_OK;
   pthread_mutex_lock(&state->lock);
   IdlePool *idle = state->idle_pools;
@@ -143,6 +152,7 @@ Status state_take_pool(State *state, Pool **out_pool) {
 }
 
 void state_return_pool(State *state, Pool *pool, double start, bool has_failed) {
+  state = state->pool_owner;
   IdlePool *idle = (IdlePool *)pool;
   pool_set_budget(pool, NULL);
   if (has_failed || idle->idle_since == 0 || start - idle->idle_since > LONGEST_PAUSE) {

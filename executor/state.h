@@ -21,6 +21,10 @@ typedef struct State State;
 
 /* Copies `host`. */
 MUST_CHECK Status state_create(const Host *host, State **out_state);
+
+/* One with objects of its own, but the host and the spare memory of `other`, which outlives it. */
+MUST_CHECK Status state_create_beside(State *other, State **out_state);
+
 void state_free(State *state);
 
 const Host *state_host(const State *state);

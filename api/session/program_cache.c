@@ -191,8 +191,9 @@ static Status make_request(ProgramCache *cache, const ProgramQuery *query, Arena
     feeds[i].type = type_of_tensor(step->feeds[i]);
   }
   generalize_feeds(cache, query, feeds);
-  TRY(keep_misfits_exact(query, feeds));
+  TRY(query->takes_any_shape ? STATUS_OK : keep_misfits_exact(query, feeds));
   *request = (Request){.feeds = feeds,
+                       .takes_any_shape = query->takes_any_shape,
                        .feed_count = step->feed_count,
                        .fetch_count = step->fetch_count,
                        .target_count = step->target_count};

@@ -37,8 +37,9 @@ typedef struct {
   const Graph *graph;
   const Step *step;
   CompileOptions options;
-  bool as_written;    /* See Pipeline. */
-  bool ignores_hints; /* See Library. */
+  bool as_written;      /* See Pipeline. */
+  bool ignores_hints;   /* See Library. */
+  bool takes_any_shape; /* See Request. */
 } ProgramQuery;
 
 void program_cache_init(ProgramCache *cache);

@@ -15,6 +15,7 @@ enum { MOST_WAITING_OUTPUT = 1 << 20 };
 
 struct Session {
   Model model;
+  Session *owner; /* Of the sandbox and the output: itself, or the one that it stands beside. */
   State *state;
   Sandbox sandbox;
   Heritage heritage;
@@ -68,13 +69,16 @@ static Status use_files(void *context, const Node *node, Tensor *const *inputs, 
 }
 
 Sandbox *session_sandbox(Session *session) {
-  return &session->sandbox;
+  return &session->owner->sandbox;
 }
 
-Status session_create(const Model *model, pthread_mutex_t *graph_lock, Session **out_session) {
+/* All but its state. */
+static Status allocate_session(const Model *model, pthread_mutex_t *graph_lock,
+                               Session **out_session) {
   Session *session;
   TRY(HEAP_NEW(&session, 1));
   *session = (Session){.model = *model,
+                       .owner = session,
                        .start_lock = PTHREAD_MUTEX_INITIALIZER,
                        .compile_lock = PTHREAD_MUTEX_INITIALIZER,
                        .graph_lock = graph_lock,
@@ -82,8 +86,11 @@ Status session_create(const Model *model, pthread_mutex_t *graph_lock, Session *
   graph_retain(model->graph);
   program_cache_init(&session->programs);
   sandbox_init(&session->sandbox, model);
-  Host host = {session, write_output, use_files};
-  Status status = state_create(&host, &session->state);
+  *out_session = session;
+  return STATUS_OK;
+}
+
+static Status finish_session(Session *session, Status status, Session **out_session) {
   if (status) {
     session_free(session);
     return status;
@@ -92,12 +99,31 @@ Status session_create(const Model *model, pthread_mutex_t *graph_lock, Session *
   return STATUS_OK;
 }
 
+Status session_create(const Model *model, pthread_mutex_t *graph_lock, Session **out_session) {
+  Session *session;
+  TRY(allocate_session(model, graph_lock, &session));
+  Host host = {session, write_output, use_files};
+  return finish_session(session, state_create(&host, &session->state), out_session);
+}
+
+Status session_create_beside(Session *owner, Graph *graph, bool shares_objects,
+                             Session **out_session) {
+  Session *session;
+  TRY(allocate_session(&(Model){.graph = graph}, NULL, &session));
+  session->owner = owner;
+  session->settings = *session_lock_settings(owner);
+  session_unlock_settings(owner);
+  session->state = shares_objects ? owner->state : NULL;
+  Status status = shares_objects ? STATUS_OK : state_create_beside(owner->state, &session->state);
+  return finish_session(session, status, out_session);
+}
+
 void session_free(Session *session) {
   if (!session) {
     return;
   }
   program_cache_destroy(&session->programs);
-  if (session->state) {
+  if (session->owner == session || session->state != session->owner->state) {
     state_free(session->state);
   }
   heritage_free(&session->heritage);
@@ -304,7 +330,7 @@ static Status allow_fed_paths(Session *session, const Step *step) {
   session_unlock_settings(session);
   for (int i = 0; i < step->feed_count && !step->feeds_are_the_models; i++) {
     if (for_any_use || step->feeds[i]->count == 1) {
-      TRY(sandbox_allow_paths(&session->sandbox, step->feeds[i], for_any_use));
+      TRY(sandbox_allow_paths(session_sandbox(session), step->feeds[i], for_any_use));
     }
   }
   return STATUS_OK;
@@ -358,6 +384,7 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
                         .options = {.threads = settings.threads,
                                     .observed = step->trace || step->profile,
                                     .native = settings.native},
+                        .takes_any_shape = settings.takes_any_shape,
                         .as_written = settings.as_written};
   bool given_up = false;
   Status status = attempt_run(session, &query, &deadline, &options, outputs, &given_up);

@@ -23,6 +23,7 @@ typedef struct {
   double time_limit;
   int64_t memory_limit;
   int call_depth_limit;
+  bool takes_any_shape;  /* See Request. It must not change once a step has run. */
   bool allows_fed_paths; /* A path that is fed may be read and written. */
   TextSink output;       /* Without one, the output waits for session_take_output. */
   TextSink progress;
@@ -47,6 +48,12 @@ typedef struct {
  * changed under that lock during a run. It must outlive the session. */
 MUST_CHECK Status session_create(const Model *model, pthread_mutex_t *graph_lock,
                                  Session **out_session);
+
+/* A session for another graph, with the settings, the output, the sandbox and the spare memory of
+ * `owner`, which must outlive it. Its variables and tables are the owner's if `shares_objects`. */
+MUST_CHECK Status session_create_beside(Session *owner, Graph *graph, bool shares_objects,
+                                        Session **out_session);
+
 void session_free(Session *session); /* Accepts NULL. */
 
 const Model *session_model(const Session *session);

@@ -2,18 +2,23 @@
 #include "api/tensorflow/handles.h"
 #include "compat/files/proto/graph_file.h"
 
-static const Attr *find_attr(const TF_Operation *operation, const char *name, TF_Status *status) {
+/* TensorFlow's getters differ in their code for an attribute that is `absent`. */
+static const Attr *find_attr(const TF_Operation *operation, const char *name, StatusCode absent,
+                             TF_Status *status) {
   /* A bound attribute comes first, since it knows the kind even of an empty list. */
   const Attr *attr = attrs_find(operation->inferred.attrs, name);
   attr = attr ? attr : attrs_find(operation->node->attrs, name);
-  report(status, attr ? STATUS_OK
-                      : status_invalid("'%s' has no attribute '%s'", operation->node->name, name));
+  report(status,
+         attr ? STATUS_OK
+              : status_error(absent, "'%s' has no attribute '%s'", operation->node->name, name));
   return attr;
 }
 
 static const Attr *find_of_kind(const TF_Operation *operation, const char *name, AttrKind kind,
                                 bool is_list, TF_Status *status) {
-  const Attr *attr = find_attr(operation, name, status);
+  bool is_typed_getter = is_list ? kind == ATTR_SHAPE || kind == ATTR_TENSOR : kind != ATTR_STRING;
+  const Attr *attr =
+      find_attr(operation, name, is_typed_getter ? CODE_NOT_FOUND : CODE_INVALID_ARGUMENT, status);
   if (!attr || (attr->is_list == is_list && attr->kind == kind) ||
       (is_list && attr->kind == ATTR_NONE)) {
     return attr;
@@ -52,8 +57,7 @@ static int64_t total_size(const Attr *attr) {
   return total;
 }
 
-TF_AttrMetadata TF_OperationGetAttrMetadata(TF_Operation *operation, const char *name,
-                                            TF_Status *status) {
+TF_AttrType attr_type_of(AttrKind kind) {
   static const TF_AttrType types[] = {
       [ATTR_NONE] = TF_ATTR_STRING,         [ATTR_INT] = TF_ATTR_INT,
       [ATTR_FLOAT] = TF_ATTR_FLOAT,         [ATTR_BOOL] = TF_ATTR_BOOL,
@@ -62,12 +66,17 @@ TF_AttrMetadata TF_OperationGetAttrMetadata(TF_Operation *operation, const char 
       [ATTR_FUNCTION] = TF_ATTR_FUNC,       [ATTR_PLACEHOLDER] = TF_ATTR_PLACEHOLDER,
       [ATTR_SHORT_TENSOR] = TF_ATTR_TENSOR, [ATTR_OPAQUE] = TF_ATTR_TENSOR,
   };
-  const Attr *attr = find_attr(operation, name, status);
+  return types[kind];
+}
+
+TF_AttrMetadata TF_OperationGetAttrMetadata(TF_Operation *operation, const char *name,
+                                            TF_Status *status) {
+  const Attr *attr = find_attr(operation, name, CODE_INVALID_ARGUMENT, status);
   if (!attr) {
     return (TF_AttrMetadata){0, -1, TF_ATTR_STRING, -1};
   }
-  return (TF_AttrMetadata){attr->is_list, attr->is_list ? attr->count : -1, types[attr->kind],
-                           total_size(attr)};
+  return (TF_AttrMetadata){attr->is_list, attr->is_list ? attr->count : -1,
+                           attr_type_of(attr->kind), total_size(attr)};
 }
 
 void TF_OperationGetAttrString(TF_Operation *operation, const char *name, void *value, size_t most,
@@ -214,7 +223,7 @@ void TF_OperationGetAttrTensorShapeProtoList(TF_Operation *operation, const char
 void TF_OperationGetAttrTensor(TF_Operation *operation, const char *name, TF_Tensor **value,
                                TF_Status *status) {
   *value = NULL;
-  const Attr *attr = find_attr(operation, name, status);
+  const Attr *attr = find_attr(operation, name, CODE_NOT_FOUND, status);
   if (attr && attr->kind == ATTR_SHORT_TENSOR) {
     Tensor *tensor;
     Status result = short_tensor_expand(attr->short_tensor, &tensor);
@@ -244,7 +253,7 @@ void TF_OperationGetAttrTensorList(TF_Operation *operation, const char *name, TF
 
 void TF_OperationGetAttrValueProto(TF_Operation *operation, const char *name, TF_Buffer *buffer,
                                    TF_Status *status) {
-  const Attr *attr = find_attr(operation, name, status);
+  const Attr *attr = find_attr(operation, name, CODE_INVALID_ARGUMENT, status);
   if (attr) {
     Buffer bytes = {0};
     report_bytes(status, attr_encode(attr, &bytes), &bytes, buffer);

@@ -2,7 +2,6 @@
  * to the description. A description that is NULL for lack of memory takes every call. */
 #include "api/tensorflow/handles.h"
 #include "compat/files/proto/graph_file.h"
-#include "functions/graph/node_name.h"
 
 static bool is_sound(const TF_OperationDescription *description) {
   return description && !description->status;
@@ -69,7 +68,7 @@ static Status store_attr(TF_OperationDescription *description, const Attr *attr)
   return ARRAY_PUSH(&description->arena, &description->attrs, copy);
 }
 
-static void set_attr(TF_OperationDescription *description, Attr attr) {
+void description_set_attr(TF_OperationDescription *description, Attr attr) {
   if (is_sound(description)) {
     description->status = store_attr(description, &attr);
   }
@@ -94,7 +93,8 @@ bool description_report(const TF_OperationDescription *description, TF_Status *s
 
 void TF_SetAttrString(TF_OperationDescription *description, const char *name, const void *value,
                       size_t length) {
-  set_attr(description, (Attr){name, ATTR_STRING, .string = {length ? value : "", length}});
+  description_set_attr(description,
+                       (Attr){name, ATTR_STRING, .string = {length ? value : "", length}});
 }
 
 void TF_SetAttrStringList(TF_OperationDescription *description, const char *name,
@@ -103,29 +103,29 @@ void TF_SetAttrStringList(TF_OperationDescription *description, const char *name
   for (int index = 0; strings && index < count; index++) {
     strings[index] = (Bytes){lengths[index] ? values[index] : "", lengths[index]};
   }
-  set_attr(description, (Attr){name, ATTR_STRING, true, count, .strings = strings});
+  description_set_attr(description, (Attr){name, ATTR_STRING, true, count, .strings = strings});
 }
 
 void TF_SetAttrInt(TF_OperationDescription *description, const char *name, int64_t value) {
-  set_attr(description, attr_int(name, value));
+  description_set_attr(description, attr_int(name, value));
 }
 
 void TF_SetAttrIntList(TF_OperationDescription *description, const char *name,
                        const int64_t *values, int count) {
-  set_attr(description, attr_ints(name, values, count));
+  description_set_attr(description, attr_ints(name, values, count));
 }
 
 void TF_SetAttrFloat(TF_OperationDescription *description, const char *name, float value) {
-  set_attr(description, attr_float(name, value));
+  description_set_attr(description, attr_float(name, value));
 }
 
 void TF_SetAttrFloatList(TF_OperationDescription *description, const char *name,
                          const float *values, int count) {
-  set_attr(description, (Attr){name, ATTR_FLOAT, true, count, .reals = values});
+  description_set_attr(description, (Attr){name, ATTR_FLOAT, true, count, .reals = values});
 }
 
 void TF_SetAttrBool(TF_OperationDescription *description, const char *name, unsigned char value) {
-  set_attr(description, attr_bool(name, value != 0));
+  description_set_attr(description, attr_bool(name, value != 0));
 }
 
 void TF_SetAttrBoolList(TF_OperationDescription *description, const char *name,
@@ -134,11 +134,11 @@ void TF_SetAttrBoolList(TF_OperationDescription *description, const char *name,
   for (int index = 0; flags && index < count; index++) {
     flags[index] = values[index] != 0;
   }
-  set_attr(description, (Attr){name, ATTR_BOOL, true, count, .flags = flags});
+  description_set_attr(description, (Attr){name, ATTR_BOOL, true, count, .flags = flags});
 }
 
 void TF_SetAttrType(TF_OperationDescription *description, const char *name, TF_DataType value) {
-  set_attr(description, attr_type(name, (DType)value));
+  description_set_attr(description, attr_type(name, (DType)value));
 }
 
 void TF_SetAttrTypeList(TF_OperationDescription *description, const char *name,
@@ -147,7 +147,7 @@ void TF_SetAttrTypeList(TF_OperationDescription *description, const char *name,
   for (int index = 0; dtypes && index < count; index++) {
     dtypes[index] = (DType)values[index];
   }
-  set_attr(description, attr_types(name, dtypes, count));
+  description_set_attr(description, attr_types(name, dtypes, count));
 }
 
 void TF_SetAttrFuncName(TF_OperationDescription *description, const char *name, const char *value,
@@ -156,7 +156,7 @@ void TF_SetAttrFuncName(TF_OperationDescription *description, const char *name, 
   if (is_sound(description)) {
     description->status = arena_string(&description->arena, (Bytes){value, length}, &function.name);
   }
-  set_attr(description, attr_function(name, &function));
+  description_set_attr(description, attr_function(name, &function));
 }
 
 void TF_SetAttrShape(TF_OperationDescription *description, const char *name, const int64_t *dims,
@@ -165,7 +165,7 @@ void TF_SetAttrShape(TF_OperationDescription *description, const char *name, con
   if (is_sound(description)) {
     description->status = shape_from_dims(dims, rank, &shape);
   }
-  set_attr(description, attr_shape(name, &shape));
+  description_set_attr(description, attr_shape(name, &shape));
 }
 
 void TF_SetAttrShapeList(TF_OperationDescription *description, const char *name,
@@ -174,7 +174,7 @@ void TF_SetAttrShapeList(TF_OperationDescription *description, const char *name,
   for (int index = 0; is_sound(description) && index < count; index++) {
     description->status = shape_from_dims(dims[index], ranks[index], &shapes[index]);
   }
-  set_attr(description, (Attr){name, ATTR_SHAPE, true, count, .shapes = shapes});
+  description_set_attr(description, (Attr){name, ATTR_SHAPE, true, count, .shapes = shapes});
 }
 
 /* The setters from here on report a failure in their own arguments, which therefore does not stick.
@@ -187,8 +187,9 @@ static Status set_encoded_shapes(TF_OperationDescription *description, Attr attr
   for (int index = 0; index < count; index++) {
     TRY(shape_decode((Bytes){protos[index], lengths[index]}, &shapes[index]));
   }
-  set_attr(description, attr.is_list ? (Attr){attr.name, ATTR_SHAPE, true, count, .shapes = shapes}
-                                     : attr_shape(attr.name, shapes));
+  description_set_attr(description,
+                       attr.is_list ? (Attr){attr.name, ATTR_SHAPE, true, count, .shapes = shapes}
+                                    : attr_shape(attr.name, shapes));
   return check_sound(description);
 }
 
@@ -212,9 +213,9 @@ static Status set_tensors(TF_OperationDescription *description, Attr attr, TF_Te
     TRY(tensor_keep(values[index], &tensors[index]));
     TRY(arena_adopt_tensor(&description->arena, tensors[index]));
   }
-  set_attr(description, attr.is_list
-                            ? (Attr){attr.name, ATTR_TENSOR, true, count, .tensors = tensors}
-                            : attr_tensor(attr.name, tensors[0]));
+  description_set_attr(
+      description, attr.is_list ? (Attr){attr.name, ATTR_TENSOR, true, count, .tensors = tensors}
+                                : attr_tensor(attr.name, tensors[0]));
   return check_sound(description);
 }
 
@@ -233,7 +234,7 @@ static Status set_encoded_value(TF_OperationDescription *description, const char
   Attr attr = {0};
   TRY(check_sound(description));
   TRY(attr_decode(proto, &description->arena, name, &attr));
-  set_attr(description, attr);
+  description_set_attr(description, attr);
   return check_sound(description);
 }
 
@@ -264,9 +265,16 @@ static Status finish(TF_OperationDescription *description, TF_Operation **out_op
   GraphNode node = description->node;
   node.attrs = (Attrs){description->attrs.items, description->attrs.count};
   TRY(status_copy(description->status));
-  TRY(node_name_check(node.name));
+  if (!*node.name || *node.name == '^' || strchr(node.name, ':')) {
+    return status_invalid("'%s' cannot name a node, since no input could refer to it", node.name);
+  }
   TRY(status_prefix(name_inputs(description, &node), "node '%s' (%s)", node.name, node.op));
-  return graph_append(description->owner, &node, true, out_operation);
+  TRY(graph_append(description->owner, &node, true, out_operation));
+  const Attr *value = attrs_find_kind(node.attrs, "value", ATTR_TENSOR);
+  bool is_text = value && value->tensor->dtype == DTYPE_STRING;
+  return is_text ? own_texts_add(&description->owner->graph->arena, &description->owner->own_texts,
+                                 (OwnTexts){(Tensor **)&value->tensor, 1})
+                 : STATUS_OK;
 }
 
 TF_Operation *TF_FinishOperation(TF_OperationDescription *description, TF_Status *status) {

@@ -4,11 +4,6 @@
 #include "api/tensorflow/handles.h"
 #include "compat/files/proto/graph_file.h"
 
-struct TF_Function {
-  Graph *graph; /* Holds nothing but the function. */
-  GraphFunction *function;
-};
-
 static Status function_create(TF_Function **out_function) {
   TRY(HEAP_NEW(out_function, 1));
   return graph_create(&(*out_function)->graph);
@@ -201,6 +196,7 @@ static Status extract(const TF_Graph *source, const char *name, const Outline *o
                       TF_Function *made) {
   TRY(graph_add_function(made->graph, name, &made->function));
   Extraction extraction = {source, made->graph, &made->graph->arena, made->function};
+  TRY(own_texts_add(&made->graph->arena, &made->own_texts, source->own_texts));
   TRY(choose_members(&extraction, outline));
   TRY(reserve_output_names(&extraction, outline));
   for (int index = 0; index < outline->input_count; index++) {
@@ -323,11 +319,13 @@ Status graph_merge_function(Graph *graph, const GraphFunction *function) {
   return arena_string(&graph->arena, bytes_of_string(function->gradient), &present->gradient);
 }
 
-static Status copy_function(Graph *graph, const TF_Function *function,
+static Status copy_function(TF_Graph *owner, const TF_Function *function,
                             const TF_Function *gradient) {
   if (!function) {
     return status_invalid("the function is NULL");
   }
+  Graph *graph = owner->graph;
+  TRY(own_texts_add(&graph->arena, &owner->own_texts, function->own_texts));
   GraphFunction paired = *function->function;
   paired.gradient = gradient ? gradient->function->name : NULL;
   TRY(gradient ? graph_merge_function(graph, gradient->function) : STATUS_OK);
@@ -337,7 +335,7 @@ static Status copy_function(Graph *graph, const TF_Function *function,
 void TF_GraphCopyFunction(TF_Graph *graph, const TF_Function *function, const TF_Function *gradient,
                           TF_Status *status) {
   pthread_mutex_lock(&graph->lock);
-  report(status, copy_function(graph->graph, function, gradient));
+  report(status, copy_function(graph, function, gradient));
   pthread_mutex_unlock(&graph->lock);
 }
 

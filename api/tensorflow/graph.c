@@ -32,6 +32,14 @@ void TF_DeleteGraph(TF_Graph *graph) {
   memory_free(graph);
 }
 
+Status own_texts_add(Arena *arena, OwnTexts *texts, OwnTexts added) {
+  for (int index = 0; index < added.count; index++) {
+    TRY(arena_adopt_tensor(arena, tensor_retain(added.items[index])));
+    TRY(ARRAY_PUSH(arena, texts, added.items[index]));
+  }
+  return STATUS_OK;
+}
+
 TF_Operation *graph_find_operation(const TF_Graph *graph, Bytes name) {
   const GraphNode *node = graph_find_node(&graph->graph->body, name);
   return node ? graph->operations.items[node->id] : NULL;

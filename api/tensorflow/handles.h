@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "api/session/session.h"
 #include "functions/graph/types.h"
 #include "tensorflow/c/c_api.h"
 
@@ -30,6 +31,11 @@ struct TF_Operation {
   Inferred inferred;
 };
 
+/* The string constants that the program built itself, rather than imported. They may name files. */
+typedef ARRAY_OF(Tensor *) OwnTexts;
+
+MUST_CHECK Status own_texts_add(Arena *arena, OwnTexts *texts, OwnTexts added);
+
 struct TF_Graph {
   atomic_int references;
   pthread_mutex_t lock;
@@ -37,6 +43,7 @@ struct TF_Graph {
   ARRAY_OF(TF_Operation *) operations;
   Table scopes; /* Each "a" and "a/b" of a node "a/b/c". */
   Table frames;
+  OwnTexts own_texts;
   GraphTypes *graph_types;
   TF_Graph *parent; /* For a loop's condition: where the loop goes, and what it starts from. */
   TF_Output *loop_inputs;
@@ -50,6 +57,19 @@ struct TF_OperationDescription {
   ARRAY_OF(TF_Output) inputs;
   ARRAY_OF(TF_Operation *) controls;
   ARRAY_OF(Attr) attrs;
+};
+
+struct TF_Function {
+  Graph *graph; /* Holds nothing but the function. */
+  GraphFunction *function;
+  OwnTexts own_texts;
+};
+
+struct TF_Session {
+  TF_Graph *graph; /* A reference. */
+  Session *session;
+  atomic_bool is_closed;
+  int allowed_text_count; /* Of the graph's own texts. The graph's lock guards it. */
 };
 
 struct TF_Tensor {
@@ -163,6 +183,7 @@ typedef struct {
   int fetch_count;
   const TF_Operation *const *targets;
   int target_count;
+  int finished_count; /* So many feeds, the last, only say by CONTROL_INDEX what has run. */
 } Ports;
 
 /* These two take the graph's lock themselves. `options` may be NULL, and `arena` is scratch. */
@@ -170,6 +191,15 @@ MUST_CHECK Status session_open(TF_Graph *graph, const TF_SessionOptions *options
                                TF_Session **out_session);
 MUST_CHECK Status session_run_ports(TF_Session *session, Arena *arena, const Ports *ports,
                                     Tensor *const *values, Tensor **results);
+
+/* Lets the session use the files that the graph's own texts name. It takes the lock too. */
+MUST_CHECK Status session_allow_own_texts(TF_Session *session);
+
+/* Takes over the tensors, also on failure. */
+MUST_CHECK Status hand_over_all(Tensor **tensors, int count, TF_Tensor **results);
+
+TF_AttrType attr_type_of(AttrKind kind);
+void description_set_attr(TF_OperationDescription *description, Attr attr);
 
 /* Reports the first failure of a setter, and returns whether there was none. */
 bool description_report(const TF_OperationDescription *description, TF_Status *status);

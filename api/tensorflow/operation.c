@@ -94,19 +94,23 @@ int TF_OperationOutputListLength(TF_Operation *operation, const char *name, TF_S
 }
 
 /* Counts the uses of an output, and stores the first `most` in whichever array is given. */
+/* The list has the newest first, and callers expect the oldest. */
 static int gather_uses(TF_Output output, TF_Input *inputs, TF_Operation **operations, int most) {
   int count = 0;
   pthread_mutex_lock(&output.oper->owner->lock);
   for (const Edge *edge = output.oper->uses; edge; edge = edge->next_use) {
-    if (edge->source.index != output.index) {
+    count += edge->source.index == output.index;
+  }
+  int position = count;
+  for (const Edge *edge = output.oper->uses; edge; edge = edge->next_use) {
+    if (edge->source.index != output.index || --position >= most) {
       continue;
     }
-    if (inputs && count < most) {
-      inputs[count] = edge->target;
-    } else if (operations && count < most) {
-      operations[count] = edge->target.oper;
+    if (inputs) {
+      inputs[position] = edge->target;
+    } else if (operations) {
+      operations[position] = edge->target.oper;
     }
-    count++;
   }
   pthread_mutex_unlock(&output.oper->owner->lock);
   return count;

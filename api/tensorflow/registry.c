@@ -63,32 +63,6 @@ static void report_lack(TF_Status *status, const char *what) {
   report(status, status_error(CODE_UNIMPLEMENTED, "Whorl has no %s", what));
 }
 
-void TF_SessionPRunSetup(TF_Session *session, const TF_Output *feeds, int feed_count,
-                         const TF_Output *fetches, int fetch_count,
-                         const TF_Operation *const *targets, int target_count, const char **handle,
-                         TF_Status *status) {
-  (void)session, (void)feeds, (void)feed_count, (void)fetches, (void)fetch_count;
-  (void)targets, (void)target_count;
-  *handle = NULL;
-  report_lack(status, "partial runs");
-}
-
-void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Output *feeds,
-                    TF_Tensor *const *values, int feed_count, const TF_Output *fetches,
-                    TF_Tensor **results, int fetch_count, const TF_Operation *const *targets,
-                    int target_count, TF_Status *status) {
-  (void)session, (void)handle, (void)feeds, (void)values, (void)feed_count, (void)fetches;
-  (void)targets, (void)target_count;
-  for (int index = 0; index < fetch_count; index++) {
-    results[index] = NULL;
-  }
-  report_lack(status, "partial runs");
-}
-
-void TF_DeletePRunHandle(const char *handle) {
-  (void)handle;
-}
-
 TF_Library *TF_LoadLibrary(const char *path, TF_Status *status) {
   (void)path;
   report_lack(status, "plug-ins");

@@ -3,16 +3,9 @@
 #include <stdlib.h>
 
 #include "api/session/isolate.h"
-#include "api/session/session.h"
 #include "api/tensorflow/handles.h"
 #include "functions/ops/inference.h"
 #include "functions/support/wire.h"
-
-struct TF_Session {
-  TF_Graph *graph; /* A reference. */
-  Session *session;
-  atomic_bool is_closed;
-};
 
 TF_SessionOptions *TF_NewSessionOptions(void) {
   return memory_allocate_zeroed(1, sizeof(TF_SessionOptions));
@@ -86,6 +79,7 @@ static Status open_model(TF_Graph *graph, const Model *model, const TF_SessionOp
   settings->threads = options ? options->threads : 0;
   settings->time_limit = options ? options->time_limit : 0;
   settings->native = native;
+  settings->takes_any_shape = settings->allows_fed_paths = true;
   settings->output.receive = print_to_standard_error;
   session_unlock_settings(session->session);
   *out_session = session;
@@ -166,16 +160,30 @@ TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *options,
 
 /* Running. */
 
-static Status name_outputs(Arena *arena, const TF_Graph *graph, const TF_Output *outputs, int count,
-                           const char *const **out_names) {
+/* Those after the first `data_count` may stand for whole operations. */
+static Status name_outputs(Arena *arena, const TF_Graph *graph, const TF_Output *outputs,
+                           int data_count, int count, const char *const **out_names) {
   const char **names;
   TRY(ARENA_NEW(arena, &names, count));
   for (int index = 0; index < count; index++) {
-    TRY(output_check(graph, outputs[index]));
+    TRY(index < data_count ? output_check(graph, outputs[index]) : STATUS_OK);
     TRY(output_name(arena, graph, outputs[index], &names[index]));
   }
   *out_names = names;
   return STATUS_OK;
+}
+
+Status session_allow_own_texts(TF_Session *session) {
+  Status status = STATUS_OK;
+  pthread_mutex_lock(&session->graph->lock);
+  OwnTexts texts = session->graph->own_texts;
+  while (!status && session->allowed_text_count < texts.count) {
+    status = sandbox_allow_paths(session_sandbox(session->session),
+                                 texts.items[session->allowed_text_count], true);
+    session->allowed_text_count += !status;
+  }
+  pthread_mutex_unlock(&session->graph->lock);
+  return status;
 }
 
 Status session_run_ports(TF_Session *session, Arena *arena, const Ports *ports,
@@ -187,8 +195,11 @@ Status session_run_ports(TF_Session *session, Arena *arena, const Ports *ports,
                .feed_count = ports->feed_count,
                .fetch_count = ports->fetch_count,
                .target_count = ports->target_count};
-  TRY(name_outputs(arena, session->graph, ports->feeds, ports->feed_count, &step.feed_names));
-  TRY(name_outputs(arena, session->graph, ports->fetches, ports->fetch_count, &step.fetches));
+  TRY(session_allow_own_texts(session));
+  TRY(name_outputs(arena, session->graph, ports->feeds, ports->feed_count - ports->finished_count,
+                   ports->feed_count, &step.feed_names));
+  TRY(name_outputs(arena, session->graph, ports->fetches, ports->fetch_count, ports->fetch_count,
+                   &step.fetches));
   const char **targets;
   TRY(ARENA_NEW(arena, &targets, ports->target_count));
   for (int index = 0; index < ports->target_count; index++) {
@@ -201,7 +212,16 @@ Status session_run_ports(TF_Session *session, Arena *arena, const Ports *ports,
   return session_run(session->session, &step, results);
 }
 
-static Status hand_over_all(Tensor **tensors, int count, TF_Tensor **results) {
+static Status lend_all(Arena *arena, TF_Tensor *const *values, int count, Tensor ***out_tensors) {
+  TRY(ARENA_NEW(arena, out_tensors, count));
+  for (int index = 0; index < count; index++) {
+    TRY(status_prefix(tensor_lend(values[index], &(*out_tensors)[index]), "feed %d", index));
+    TRY(arena_adopt_tensor(arena, (*out_tensors)[index]));
+  }
+  return STATUS_OK;
+}
+
+Status hand_over_all(Tensor **tensors, int count, TF_Tensor **results) {
   Status status = STATUS_OK;
   for (int index = 0; index < count; index++) {
     if (status) {
@@ -224,12 +244,8 @@ static Status run(TF_Session *session, Arena *arena, const Ports *ports, TF_Tens
   }
   Tensor **fed;
   Tensor **fetched;
-  TRY(ARENA_NEW(arena, &fed, ports->feed_count));
+  TRY(lend_all(arena, values, ports->feed_count, &fed));
   TRY(ARENA_NEW(arena, &fetched, ports->fetch_count));
-  for (int index = 0; index < ports->feed_count; index++) {
-    TRY(status_prefix(tensor_lend(values[index], &fed[index]), "feed %d", index));
-    TRY(arena_adopt_tensor(arena, fed[index]));
-  }
   TRY(session_run_ports(session, arena, ports, fed, fetched));
   return hand_over_all(fetched, ports->fetch_count, results);
 }

@@ -106,6 +106,7 @@ static Status check_loop(const TF_WhileParams *parts) {
 static Status import_part(Loop *loop, const char *role, const TF_Graph *part,
                           const TF_Output *inputs, const TF_Output *outputs, int output_count,
                           TF_Output *out_results) {
+  TRY(own_texts_add(&loop->graph->graph->arena, &loop->graph->own_texts, part->own_texts));
   TF_ImportGraphDefOptions options = {.skips_mapped = true};
   TRY(arena_format(&loop->arena, &options.prefix, "%s/%s", loop->name, role));
   for (int index = 0; index < loop->count; index++) {

@@ -9,6 +9,8 @@ typedef struct {
   int index;
 } TensorKey;
 
+enum { WHOLE_NODE = -1 };
+
 Status body_begin(Body *body, Importer *importer, const GraphFunction *function) {
   *body = (Body){.importer = importer, .function = function};
   body->source = function ? &function->body : &importer->graph->body;
@@ -57,7 +59,7 @@ static Status add_parameter(Body *body, const Origin *origin, Bytes key, Vertex 
 Status gather_feed(Body *body, const char *name, DType dtype) {
   const GraphNode *node;
   TRY(find_named_node(body->source, name, "feed", &node));
-  TensorKey key = {node->id, tensor_name_parse(name).index};
+  TensorKey key = {node->id, name[0] == '^' ? WHOLE_NODE : tensor_name_parse(name).index};
   if (find_feed(body, node, key.index)) {
     return status_mention(status_invalid("'%s' is fed twice", name), name);
   }
@@ -101,7 +103,7 @@ static Status gather_control(Body *body, Vertex *vertex, const char *text, const
   const GraphNode *node;
   TRY(find_named_node(body->source, text, role, &node));
   Op op = op_of_node(node);
-  if ((op == OP_Placeholder || op == OP_PlaceholderV2) && find_feed(body, node, 0)) {
+  if (find_feed(body, node, op == OP_Placeholder || op == OP_PlaceholderV2 ? 0 : WHOLE_NODE)) {
     return STATUS_OK;
   }
   Vertex *control;

@@ -1,7 +1,7 @@
 /* The ways into the importer: a request to run, or a graph to write. */
 #include "compat/import/body.h"
 
-static Status check_feed(const Graph *graph, const Feed *feed) {
+static Status check_feed(const Graph *graph, const Feed *feed, bool takes_any_shape) {
   Type declared;
   TRY(graph_declared_type(graph, feed->name, &declared));
   if (declared.dtype != DTYPE_INVALID && declared.dtype != feed->type.dtype) {
@@ -9,7 +9,7 @@ static Status check_feed(const Graph *graph, const Feed *feed) {
                                          dtype_name(declared.dtype), dtype_name(feed->type.dtype)),
                           feed->name);
   }
-  if (!shape_compatible(&declared.shape, &feed->type.shape)) {
+  if (!takes_any_shape && !shape_compatible(&declared.shape, &feed->type.shape)) {
     return status_mention(status_invalid("'%s' has shape %s, but it is fed an array of shape %s",
                                          feed->name, shape_text(&declared.shape).text,
                                          shape_text(&feed->type.shape).text),
@@ -22,7 +22,8 @@ static Status gather_request(Body *body, Builder *builder, const Request *reques
   for (int position = 0; position < request->feed_count; position++) {
     const Feed *feed = &request->feeds[position];
     TRY(gather_feed(body, feed->name, feed->type.dtype));
-    TRY(check_feed(body->importer->graph, feed));
+    TRY(feed->name[0] == '^' ? STATUS_OK
+                             : check_feed(body->importer->graph, feed, request->takes_any_shape));
     Vertex *parameter = body->parameters.items[position];
     builder->origin = parameter->origin;
     parameter->outputs.items[0].value = builder_parameter(builder, &feed->type);

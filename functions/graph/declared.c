@@ -46,7 +46,10 @@ Status resource_name(Arena *arena, Attrs attrs, const char *node, const char **o
   const Attr *shared = attrs_find_kind(attrs, "shared_name", ATTR_STRING);
   const char *folder = container ? container->string.data : "";
   return arena_format(arena, out_name, "%s%s%s", folder, *folder ? "/" : "",
-                      shared && shared->string.data[0] ? shared->string.data : node);
+                      shared && shared->string.data[0] &&
+                              !bytes_equal_string(shared->string, ANONYMOUS_NAME)
+                          ? shared->string.data
+                          : node);
 }
 
 /* Files that lack a type attribute leave it to the first input, so follow at most this many. */

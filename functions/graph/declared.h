@@ -22,6 +22,9 @@ const GraphNode *declared_variable(const Graph *graph, const GraphNode *node);
  * wrote an unknown shape as a scalar's. */
 Shape declared_shape(const Graph *graph, const char *op, Attrs attrs);
 
+/* The `shared_name` with which eager TensorFlow asks for a resource that no name can find. */
+#define ANONYMOUS_NAME "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+
 /* The name by which a session knows a variable or a table: its `container`, if any, and then its
  * `shared_name` or else `node`. The attributes need not be bound. */
 MUST_CHECK Status resource_name(Arena *arena, Attrs attrs, const char *node, const char **out_name);

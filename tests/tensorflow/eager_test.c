@@ -103,11 +103,76 @@ CLIENT_TEST(a_mistake_leaves_the_context_usable) {
   TFE_DeleteContext(context);
 }
 
+static TFE_TensorHandle *draw(Client *client, TFE_Context *context, int64_t seed) {
+  TF_Tensor *no_sizes = TF_AllocateTensor(TF_INT32, (int64_t[]){0}, 1, 0);
+  TFE_TensorHandle *shape = TFE_NewTensorHandle(no_sizes, client->status);
+  TFE_Op *op = TFE_NewOp(context, "RandomUniform", client->status);
+  TFE_OpAddInput(op, shape, client->status);
+  TFE_OpSetAttrType(op, "T", TF_INT64); /* The input knows better. */
+  TFE_OpSetAttrType(op, "dtype", TF_FLOAT);
+  TFE_OpSetAttrInt(op, "seed", seed);
+  TFE_DeleteTensorHandle(shape);
+  TF_DeleteTensor(no_sizes);
+  return execute(client, op);
+}
+
+CLIENT_TEST(a_random_stream_in_use_outlasts_many_other_ops) {
+  TFE_Context *context = open_context(client);
+  float first = resolve(client, draw(client, context, 1));
+  for (int seed = 2; seed < 700; seed++) {
+    assert_true(resolve(client, draw(client, context, seed)) != first);
+    assert_true(resolve(client, draw(client, context, 1)) != first);
+  }
+  TFE_ContextClearCaches(context);
+  assert_true(resolve(client, draw(client, context, 1)) == first);
+  TFE_DeleteContext(context);
+}
+
+static void define_step(Client *client, TFE_Context *context, const char *op) {
+  Client inner = client_open();
+  TF_Output x = placeholder(&inner, "x");
+  TF_Output y = unary(&inner, op, "y", x);
+  TF_Function *function = TF_GraphToFunction(inner.graph, "step", 0, -1, NULL, 1, &x, 1, &y, NULL,
+                                             NULL, NULL, client->status);
+  TFE_ContextAddFunction(context, function, client->status);
+  assert_succeeded(client);
+  TF_DeleteFunction(function);
+  client_close(&inner);
+}
+
+static float call_step(Client *client, TFE_Context *context, const char *name, float x) {
+  TFE_TensorHandle *input = float_handle(client, x);
+  TFE_Op *op = TFE_NewOp(context, name, client->status);
+  TFE_OpAddInput(op, input, client->status);
+  TFE_DeleteTensorHandle(input);
+  if (strcmp(name, "step") != 0) {
+    TFE_OpSetAttrFunctionName(op, "f", "step", 4);
+    TFE_OpSetAttrTypeList(op, "Tout", (TF_DataType[]){TF_FLOAT}, 1);
+    assert_int_equal(TFE_OpGetInputLength(op, "args", client->status), 1);
+  }
+  return resolve(client, execute(client, op));
+}
+
+CLIENT_TEST(a_function_can_be_called_and_replaced) {
+  TFE_Context *context = open_context(client);
+  define_step(client, context, "Square");
+  assert_true(call_step(client, context, "step", 3) == 9);
+  assert_true(call_step(client, context, "PartitionedCall", 4) == 16);
+  TFE_ContextRemoveFunction(context, "step", client->status);
+  assert_false(TFE_ContextHasFunction(context, "step"));
+  define_step(client, context, "Neg");
+  assert_true(call_step(client, context, "step", 3) == -3);
+  assert_true(call_step(client, context, "PartitionedCall", 4) == -4);
+  TFE_DeleteContext(context);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(one_op_runs_on_lists_of_any_length),
       cmocka_unit_test(a_variable_lasts_from_one_op_to_the_next),
       cmocka_unit_test(a_mistake_leaves_the_context_usable),
+      cmocka_unit_test(a_random_stream_in_use_outlasts_many_other_ops),
+      cmocka_unit_test(a_function_can_be_called_and_replaced),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

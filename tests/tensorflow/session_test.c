@@ -130,15 +130,77 @@ CLIENT_TEST(short_and_long_strings_pass_through_a_run) {
 }
 
 CLIENT_TEST(what_whorl_lacks_is_reported_as_unimplemented) {
-  TF_Output x = placeholder(client, "x");
-  const char *handle = "";
-  TF_SessionPRunSetup(session_of(client), &x, 1, &x, 1, NULL, 0, &handle, client->status);
-  assert_code(client, TF_UNIMPLEMENTED);
-  assert_null(handle);
   assert_null(TF_LoadLibrary("libabsent.so", client->status));
   assert_code(client, TF_UNIMPLEMENTED);
   assert_null(TF_GetRegisteredKernelsForOp("Neg", client->status));
   assert_code(client, TF_UNIMPLEMENTED);
+}
+
+/* Fetches one part, after perhaps feeding one value. Gives -1 if it fails. */
+static float run_part(Client *client, const char *handle, const TF_Output *feed, TF_Output fetch) {
+  TF_Tensor *value = float_tensor(10);
+  TF_Tensor *result = NULL;
+  TF_SessionPRun(session_of(client), handle, feed, &value, feed != NULL, &fetch, &result, 1, NULL,
+                 0, client->status);
+  float got = result ? *(const float *)TF_TensorData(result) : -1;
+  TF_DeleteTensor(value);
+  TF_DeleteTensor(result);
+  return got;
+}
+
+CLIENT_TEST(a_partial_run_runs_nothing_twice) {
+  TF_OperationDescription *description = TF_NewOperation(client->graph, "VariableV2", "count");
+  TF_SetAttrType(description, "dtype", TF_FLOAT);
+  TF_SetAttrShape(description, "shape", NULL, 0);
+  TF_Output count = finish(client, description);
+  TF_Output x = placeholder(client, "x");
+  assert_true(evaluate(client, binary(client, "Assign", "reset", count, x), x, 0) == 0);
+  TF_Output counted = binary(client, "AssignAdd", "counted", count, constant(client, "one", 1));
+  description = TF_NewOperation(client->graph, "Add", "later");
+  TF_AddInput(description, counted);
+  TF_AddInput(description, x);
+  TF_AddControlInput(description, counted.oper);
+  TF_Output fetches[] = {unary(client, "Square", "sooner", counted), finish(client, description)};
+  const char *handle = NULL;
+  TF_SessionPRunSetup(session_of(client), &x, 1, fetches, 2, NULL, 0, &handle, client->status);
+  assert_true(run_part(client, handle, NULL, fetches[0]) == 1);
+  assert_true(run_part(client, handle, NULL, fetches[0]) == -1);
+  assert_code(client, TF_INVALID_ARGUMENT);
+  assert_true(run_part(client, handle, &x, fetches[1]) == 11);
+  TF_DeletePRunHandle(handle);
+  assert_true(evaluate(client, count, x, 0) == 1);
+}
+
+static void read_file(Client *client) {
+  TF_Output contents = output_named(client, "contents");
+  TF_Tensor *result = NULL;
+  TF_SessionRun(session_of(client), NULL, NULL, NULL, 0, &contents, &result, 1, NULL, 0, NULL,
+                client->status);
+  TF_DeleteTensor(result);
+}
+
+CLIENT_TEST(a_path_is_allowed_if_the_program_built_it_but_not_once_it_is_imported) {
+  TF_Tensor *path = TF_AllocateTensor(TF_STRING, NULL, 0, sizeof(TF_TString));
+  TF_StringInit(TF_TensorData(path));
+  TF_StringCopy(TF_TensorData(path), "README.md", strlen("README.md"));
+  TF_OperationDescription *description = TF_NewOperation(client->graph, "Const", "path");
+  TF_SetAttrType(description, "dtype", TF_STRING);
+  TF_SetAttrTensor(description, "value", path, client->status);
+  TF_DeleteTensor(path);
+  unary(client, "ReadFile", "contents", finish(client, description));
+  read_file(client);
+  assert_succeeded(client);
+
+  Client stranger = client_open();
+  TF_Buffer *bytes = TF_NewBuffer();
+  TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
+  TF_GraphToGraphDef(client->graph, bytes, client->status);
+  TF_GraphImportGraphDef(stranger.graph, bytes, options, stranger.status);
+  read_file(&stranger);
+  assert_code(&stranger, TF_PERMISSION_DENIED);
+  TF_DeleteImportGraphDefOptions(options);
+  TF_DeleteBuffer(bytes);
+  client_close(&stranger);
 }
 
 int main(void) {
@@ -151,6 +213,8 @@ int main(void) {
       cmocka_unit_test(a_bitcast_shares_memory_which_is_released_once),
       cmocka_unit_test(short_and_long_strings_pass_through_a_run),
       cmocka_unit_test(what_whorl_lacks_is_reported_as_unimplemented),
+      cmocka_unit_test(a_partial_run_runs_nothing_twice),
+      cmocka_unit_test(a_path_is_allowed_if_the_program_built_it_but_not_once_it_is_imported),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

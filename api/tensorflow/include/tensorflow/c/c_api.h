@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tensorflow/c/c_api_macros.h"
 #include "tensorflow/c/tf_attrtype.h"
 #include "tensorflow/c/tf_buffer.h"
 #include "tensorflow/c/tf_datatype.h"
@@ -344,7 +345,8 @@ uint64_t TF_DeviceListIncarnation(const TF_DeviceList *list, int index, TF_Statu
 /* An OpList of the ops that Whorl has. */
 TF_Buffer *TF_GetAllOpList(void);
 
-/* Partial runs, plug-ins and the registry of kernels. These link, but report TF_UNIMPLEMENTED. */
+/* A partial run is set up with all that it will feed, fetch and run. Each call of TF_SessionPRun
+ * then does a part, on what has been fed so far, and no operation runs twice. */
 
 void TF_SessionPRunSetup(TF_Session *session, const TF_Output *feeds, int feed_count,
                          const TF_Output *fetches, int fetch_count,
@@ -355,6 +357,9 @@ void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Output *fe
                     TF_Tensor **results, int fetch_count, const TF_Operation *const *targets,
                     int target_count, TF_Status *status);
 void TF_DeletePRunHandle(const char *handle);
+
+/* Plug-ins and the registry of kernels. These link, but report TF_UNIMPLEMENTED. */
+
 TF_Library *TF_LoadLibrary(const char *path, TF_Status *status);
 TF_Buffer TF_GetOpList(TF_Library *library);
 void TF_DeleteLibraryHandle(TF_Library *library);

@@ -124,6 +124,32 @@ static inline char *TF_TString_ResizeUninitialized(TF_TString *string, size_t si
   return (char *)TF_TString_GetDataPointer(string);
 }
 
+/* The same, with `filling` in each byte that is new. */
+static inline char *TF_TString_Resize(TF_TString *string, size_t size, char filling) {
+  size_t old_size = TF_TString_GetSize(string);
+  char *text = TF_TString_ResizeUninitialized(string, size);
+  if (text && size > old_size) {
+    memset(text + old_size, filling, size - old_size);
+  }
+  return text;
+}
+
+/* A string that only shows its text first gets a copy. */
+static inline char *TF_TString_GetMutableDataPointer(TF_TString *string) {
+  return TF_TString_GetCapacity(string) > 0
+             ? (char *)TF_TString_GetDataPointer(string)
+             : TF_TString_ResizeUninitialized(string, TF_TString_GetSize(string));
+}
+
+/* `text` must not lie in the string itself. */
+static inline void TF_TString_AppendN(TF_TString *string, const char *text, size_t size) {
+  size_t old_size = TF_TString_GetSize(string);
+  char *whole = size > 0 ? TF_TString_ResizeUninitialized(string, old_size + size) : NULL;
+  if (whole) {
+    memcpy(whole + old_size, text, size);
+  }
+}
+
 /* Gives the string a copy of `text`, or leaves it empty if there is no memory. */
 static inline void TF_TString_Copy(TF_TString *string, const char *text, size_t size) {
   TF_TString copy;
