@@ -55,4 +55,22 @@ static void gather(void *target, const SpreadRows *source) {
   }
 }
 
-const GatherLoops VECTOR_NAME(gather_loops) = {gather};
+SPECIALIZED int64_t offset_of(uint32_t index, bool is_inside, int32_t width) {
+  return (int64_t)((uint64_t)index * (uint32_t)width) | (int32_t)(is_inside - 1);
+}
+
+static void locate_narrow(int64_t *offsets, const int32_t *indices, int count, int32_t size,
+                          int32_t width) {
+  for (int i = 0; i < count; i++) {
+    offsets[i] = offset_of((uint32_t)indices[i], (uint32_t)indices[i] < (uint32_t)size, width);
+  }
+}
+
+static void locate_wide(int64_t *offsets, const int64_t *indices, int count, int32_t size,
+                        int32_t width) {
+  for (int i = 0; i < count; i++) {
+    offsets[i] = offset_of((uint32_t)indices[i], (uint64_t)indices[i] < (uint64_t)size, width);
+  }
+}
+
+const GatherLoops VECTOR_NAME(gather_loops) = {gather, locate_narrow, locate_wide};

@@ -1,5 +1,5 @@
-/* Brings short rows that lie apart together, where a call to memcpy for each would cost too much.
- */
+/* Brings short rows that lie apart together, where a call to memcpy for each would cost too much,
+ * and finds the rows that indices name. */
 #ifndef WHORL_EXECUTOR_VECTOR_GATHER_LOOPS_H
 #define WHORL_EXECUTOR_VECTOR_GATHER_LOOPS_H
 
@@ -22,6 +22,11 @@ typedef struct {
 
 typedef struct {
   void (*gather)(void *target, const SpreadRows *source);
+  /* offsets[i] = indices[i] * width, or -1 unless that index is in [0, size). */
+  void (*locate_narrow)(int64_t *offsets, const int32_t *indices, int count, int32_t size,
+                        int32_t width);
+  void (*locate_wide)(int64_t *offsets, const int64_t *indices, int count, int32_t size,
+                      int32_t width);
 } GatherLoops;
 
 VECTOR_DECLARE(GatherLoops, gather_loops);

@@ -23,6 +23,7 @@ enum {
   TILE_ROWS = 6,
   TILE_REGISTERS = 8, /* The most along a row. */
   FEW_ROWS = 3,
+  FETCHING_TILES = 4,
   LINE_FLOATS = 16, /* In a line of the cache. */
   /* The rows of b to read side by side, if it comes from far away and is used once. */
   STREAMED_DEPTH = 16,
@@ -49,8 +50,9 @@ typedef struct {
   int64_t panel_stride;
   Finish finish;
   float *c;
-  const float *next_b; /* Where the following strip lies, to fetch it meanwhile. */
-  int64_t next_row_stride;
+  const float *next_b;      /* Where the following strip lies, to fetch it meanwhile; or NULL. */
+  int64_t next_row_stride;  /* For each step of the depth. */
+  int64_t next_tile_stride; /* Between the shares of the first tiles. */
 } Strip;
 
 typedef Register TileSums[TILE_REGISTERS][TALL_ROWS];
@@ -96,7 +98,7 @@ SPECIALIZED Register splat_group(const float *source, int group) {
 
 /* Each step takes `group` adjacent elements of a, and as many rows of b, interleaved. */
 SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums, int first_row,
-                          int rows, int registers, int group) {
+                          int rows, int registers, int group, bool fetches) {
   const float *a[TALL_ROWS];
   UNROLLED for (int i = 0; i < rows; i++) {
     a[i] = block->a + block->a_rows[first_row + i];
@@ -109,9 +111,8 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
   const float *b = strip->b;
   const int64_t *offset = block->a_depth;
   const int64_t *end = offset + block->depth;
-  /* The first tiles of a strip each fetch one line of every row of the next. */
-  bool fetches = rows > FEW_ROWS && registers * REGISTER_FLOATS > 3 * LINE_FLOATS;
-  const float *next = strip->next_b + first_row / TILE_ROWS % PANEL_REGISTERS * LINE_FLOATS;
+  const float *next =
+      fetches ? strip->next_b + first_row / TILE_ROWS * strip->next_tile_stride : NULL;
   do {
     if (fetches) {
       __builtin_prefetch(next, 0, 2);
@@ -135,7 +136,7 @@ SPECIALIZED void sum_tile(const Block *block, const Strip *strip, TileSums sums,
 SPECIALIZED void multiply_tile(const Block *block, const Strip *strip, int first_row, int rows,
                                int registers) {
   TileSums sums;
-  sum_tile(block, strip, sums, first_row, rows, registers, 1);
+  sum_tile(block, strip, sums, first_row, rows, registers, 1, false);
   store_tile(block, strip, sums, first_row, rows, registers);
 }
 
@@ -175,6 +176,23 @@ static __attribute__((noinline)) void multiply_any_tile(const Block *block, cons
   }
 }
 
+SPECIALIZED void multiply_fetching_tile_if(bool fits, const Block *block, const Strip *strip,
+                                           int first_row, int rows) {
+  TileSums sums;
+  if (fits) {
+    sum_tile(block, strip, sums, first_row, rows, PANEL_REGISTERS, 1, true);
+    store_tile(block, strip, sums, first_row, rows, PANEL_REGISTERS);
+  }
+}
+
+/* A tile of more than a few rows, which fetches its share of the next strip. */
+static __attribute__((noinline)) void multiply_fetching_tile(const Block *block, const Strip *strip,
+                                                             int first_row, int rows) {
+  multiply_fetching_tile_if(rows == 6, block, strip, first_row, 6);
+  multiply_fetching_tile_if(rows == 5, block, strip, first_row, 5);
+  multiply_fetching_tile_if(rows == 4, block, strip, first_row, 4);
+}
+
 /* All the block's rows, by one panel. Two middling tiles beat a full one and a thin one. */
 static void multiply_panel(const Block *block, const Strip *strip) {
   int registers = (strip->columns + REGISTER_FLOATS - 1) / REGISTER_FLOATS;
@@ -182,7 +200,12 @@ static void multiply_panel(const Block *block, const Strip *strip) {
   for (int row = 0, rows; row < block->rows; row += rows) {
     int rest = block->rows - row;
     rows = rest <= most ? rest : rest <= most + FEW_ROWS ? rest / 2 : most;
-    multiply_any_tile(block, strip, row, rows, registers);
+    if (strip->next_b && row < FETCHING_TILES * TILE_ROWS && rows > FEW_ROWS &&
+        registers == PANEL_REGISTERS) {
+      multiply_fetching_tile(block, strip, row, rows);
+    } else {
+      multiply_any_tile(block, strip, row, rows, registers);
+    }
   }
 }
 
@@ -283,6 +306,9 @@ static int64_t columns_in_place(const Product *product) {
 /* Notes where the strip after the one at `column` will be read from, if that is row by row. */
 static void look_ahead(const Product *product, const Block *block, int64_t first, int64_t column,
                        Strip *strip) {
+  if (PANEL < LINE_FLOATS || product->depth * product->columns <= 2 * (int64_t)NEAR_FLOATS) {
+    return;
+  }
   column += PANEL;
   if (column >= product->columns) {
     column = 0;
@@ -290,10 +316,12 @@ static void look_ahead(const Product *product, const Block *block, int64_t first
   }
   if (product->b_packed) {
     strip->next_b = product->b_packed + column * product->depth + first * PANEL;
-    strip->next_row_stride = PANEL;
+    strip->next_row_stride = PANEL / FETCHING_TILES;
+    strip->next_tile_stride = block->depth * strip->next_row_stride;
   } else if (product->b_columns == 1) {
     strip->next_b = (const float *)product->b + first * product->b_depth + column;
     strip->next_row_stride = product->b_depth;
+    strip->next_tile_stride = PANEL / FETCHING_TILES;
   }
 }
 
@@ -308,8 +336,7 @@ static void multiply_block(const Product *product, const Block *block, int64_t f
                    .row_stride = PANEL,
                    .panel_stride = PANEL,
                    .finish = is_last ? finish_from(product->finish, column) : (Finish){0},
-                   .c = (float *)product->c + column,
-                   .next_b = panel};
+                   .c = (float *)product->c + column};
     if (product->b_packed) {
       strip.b = product->b_packed + column * product->depth + first * PANEL;
       strip.panel_stride = product->depth * PANEL;
@@ -346,7 +373,7 @@ static int group_size(const Product *product) {
 SPECIALIZED void multiply_grouped_tile(const Block *block, const Strip *strip, int first_row,
                                        int group) {
   TileSums sums;
-  sum_tile(block, strip, sums, first_row, TILE_ROWS, 2, group);
+  sum_tile(block, strip, sums, first_row, TILE_ROWS, 2, group, false);
   UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
     sums[0][i] = register_add_pairs(sums[0][i], sums[1][i]);
     if (group == 4) {
@@ -385,7 +412,6 @@ static void multiply_block_in_groups(const Product *product, const Block *block,
   _Alignas(64) float panel[PANEL_FLOATS];
   Strip strip = {.columns = product->columns,
                  .b = panel,
-                 .next_b = panel,
                  .row_stride = 2 * (int64_t)REGISTER_FLOATS,
                  .finish = first + block->depth == product->depth ? product->finish : (Finish){0},
                  .c = product->c};

@@ -30,7 +30,7 @@ static void gather_items(void *context, int64_t begin, int64_t end, int worker) 
 }
 
 static void gather(Gathering job, int64_t item_count) {
-  double run_cost = 1.5 + 0.06 * (double)(job.positions.width * job.params->element_size);
+  double run_cost = 0.6 + 0.06 * (double)(job.positions.width * job.params->element_size);
   parallel_for(item_count, run_cost, gather_items, &job);
 }
 

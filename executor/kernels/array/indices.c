@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "executor/kernels/math/combine.h"
+#include "executor/vector/gather_loops.h"
 #include "functions/support/arithmetic.h"
 
 bool indices_lie_in(const Tensor *indices, int64_t low, int64_t limit) {
@@ -56,38 +57,38 @@ Positions positions_of(const Tensor *indices, int depth, const Tensor *tensor, c
   return positions;
 }
 
-/* A constant `dtype` or `depth` gives a loop of its own. */
-static inline __attribute__((always_inline)) void
-locate(const Positions *positions, DType dtype, int depth, int64_t first, Offsets *offsets) {
-  const Tensor *indices = positions->indices;
-  const void *data = indices->data;
-  Shape shape = *positions->shape;
-  uint64_t width = (uint64_t)positions->width;
-  for (int64_t i = 0, at = first * depth, count = offsets->count; i < count; i++) {
-    uint64_t offset = 0;
-    bool is_outside = false;
-    for (int axis = 0; axis < depth; axis++, at++) {
-      uint64_t index = (uint64_t)(dtype == DTYPE_INT32   ? ((const int32_t *)data)[at]
-                                  : dtype == DTYPE_INT64 ? ((const int64_t *)data)[at]
-                                                         : tensor_index(indices, at));
-      is_outside |= index >= (uint64_t)shape.dims[axis];
-      offset = offset * (uint64_t)shape.dims[axis] + index;
+static int64_t position_offset(const Positions *positions, int64_t index) {
+  uint64_t offset = 0;
+  for (int axis = 0; axis < positions->depth; axis++) {
+    uint64_t size = (uint64_t)positions->shape->dims[axis];
+    uint64_t value = (uint64_t)tensor_index(positions->indices, index * positions->depth + axis);
+    if (value >= size) {
+      return -1;
     }
-    offsets->items[i] = is_outside ? -1 : (int64_t)(offset * width);
+    offset = offset * size + value;
   }
+  return (int64_t)(offset * (uint64_t)positions->width);
 }
 
 void positions_locate(const Positions *positions, int64_t first, int64_t end,
                       Offsets *out_offsets) {
-  out_offsets->count = (int)lesser(end - first, MOST_OFFSETS);
-  out_offsets->width = positions->width;
-  DType dtype = positions->indices->dtype;
-  if (dtype == DTYPE_INT32 && positions->depth == 1) {
-    locate(positions, DTYPE_INT32, 1, first, out_offsets);
-  } else if (dtype == DTYPE_INT64 && positions->depth == 1) {
-    locate(positions, DTYPE_INT64, 1, first, out_offsets);
+  int count = out_offsets->count = (int)lesser(end - first, MOST_OFFSETS);
+  int64_t width = out_offsets->width = positions->width;
+  const Tensor *indices = positions->indices;
+  int64_t size = positions->depth == 1 ? positions->shape->dims[0] : INT64_MAX;
+  bool fits = size <= INT32_MAX && width <= INT32_MAX;
+  if (fits && indices->dtype == DTYPE_INT32) {
+    VECTOR_SELECT(gather_loops)
+        ->locate_narrow(out_offsets->items, tensor_at(indices, first), count, (int32_t)size,
+                        (int32_t)width);
+  } else if (fits && indices->dtype == DTYPE_INT64) {
+    VECTOR_SELECT(gather_loops)
+        ->locate_wide(out_offsets->items, tensor_at(indices, first), count, (int32_t)size,
+                      (int32_t)width);
   } else {
-    locate(positions, dtype, positions->depth, first, out_offsets);
+    for (int i = 0; i < count; i++) {
+      out_offsets->items[i] = position_offset(positions, first + i);
+    }
   }
 }
 

@@ -70,7 +70,7 @@ static double cost_of(const Pass *pass, int64_t elements) {
 static Status reduce_axis(const Combiner *combiner, Tensor *target, const Tensor *source,
                           AxisSplit split) {
   Pass pass = {*combiner, target, source, split};
-  if (source->count <= CHUNK_ELEMENTS) {
+  if (source->count <= CHUNK_ELEMENTS / 4) {
     reduce_whole_items(&pass, 0, split.outer, 0);
     return STATUS_OK;
   }

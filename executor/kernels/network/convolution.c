@@ -12,6 +12,7 @@
 #include "executor/kernels/math/multiply.h"
 #include "executor/kernels/network/channels.h"
 #include "executor/kernels/network/depthwise.h"
+#include "executor/kernels/network/winograd.h"
 #include "executor/threads/parallel.h"
 #include "functions/support/arithmetic.h"
 
@@ -146,14 +147,21 @@ static int64_t step_of(int64_t count, int64_t positions, int64_t step) {
   return count > 1 ? positions * step : 0;
 }
 
+typedef struct {
+  Convolution convolution;
+  /* A constant filter may have one of these forms. */
+  const float *packed_filter;
+  Tensor *winograd_filter;
+} Plan;
+
 /* What all three kernels work from. */
 typedef struct {
   Convolution convolution;
   DType dtype;
   int64_t group_inputs; /* Channels. */
   int64_t group_outputs;
-  Finish finish; /* Of the forward pass, like the next. */
-  const float *packed_filter;
+  Finish finish; /* Of the forward pass. */
+  const Plan *plan;
   Scratch scratch;
 } Job;
 
@@ -221,18 +229,41 @@ static bool keeps_channels_apart(const Job *job) {
          job->convolution.groups > 1 && job->group_inputs == 1 && job->group_outputs == 1;
 }
 
+/* `*out_is_done` stays false if the plain way must be taken. */
+static Status try_winograd(const Job *job, const Convolution *convolution, const float *images,
+                           const float *filter, float *output, bool *out_is_done) {
+  Tensor *prepared = job->plan->winograd_filter;
+  if (!prepared) {
+    TRY(winograd_prepare(filter, convolution->window.channels, convolution->output_channels,
+                         &prepared));
+  }
+  Status status =
+      winograd_convolve(convolution, images, prepared, job->finish, output, out_is_done);
+  if (!job->plan->winograd_filter) {
+    tensor_release(prepared);
+  }
+  return status;
+}
+
 static Status convolve(Job *job, Tensor *input, Tensor *filter, Tensor *output) {
   const Window *window = &job->convolution.window;
   Tensor *working;
   TRY(channels_begin_write(&job->scratch, window, output, &working));
+  bool is_done = false;
+  if (job->dtype == DTYPE_FLOAT32 &&
+      winograd_suits(&job->convolution, job->plan->winograd_filter)) {
+    Tensor *images;
+    TRY(channels_read(&job->scratch, window, input, &images));
+    TRY(try_winograd(job, &job->convolution, images->data, filter->data, working->data, &is_done));
+  }
   if (keeps_channels_apart(job)) {
     TRY(channels_read(&job->scratch, window, input, &input));
     convolve_depthwise(window, input->data, filter->data, job->finish, working->data);
-  } else {
+  } else if (!is_done) {
     Product product;
     TRY(describe_patches(job, input, &product));
     product.b = filter->data;
-    product.b_packed = job->convolution.groups == 1 ? job->packed_filter : NULL;
+    product.b_packed = job->convolution.groups == 1 ? job->plan->packed_filter : NULL;
     product.finish = job->finish;
     product.c = working->data;
     TRY(multiply_groups(job, product, job->group_inputs));
@@ -322,6 +353,20 @@ static void gather_weights(const Backward *backward, const Phase *phases) {
   strided_run(&copy, backward->weights, backward->filter);
 }
 
+/* With unit strides and dilations, the one phase is this convolution of the output's gradient. */
+static Convolution reverse_convolution(const Backward *backward, const Phase *phases) {
+  Convolution reverse = backward->job->convolution;
+  reverse.output_channels = reverse.window.channels;
+  reverse.window.channels = backward->job->convolution.output_channels;
+  for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+    WindowAxis *along = &reverse.window.axes[axis];
+    along->output = along->input;
+    along->input = backward->gradient.sizes[axis];
+    along->before = -(phases[axis].position + backward->margins.before[axis]);
+  }
+  return reverse;
+}
+
 static Status differentiate_phase(const Backward *backward, const Phase *phases) {
   const Job *job = backward->job;
   const Window *window = &job->convolution.window;
@@ -356,7 +401,12 @@ static Status differentiate_phase(const Backward *backward, const Phase *phases)
   if (product.depth > 0) {
     gather_weights(backward, phases);
   }
-  return multiply_groups(job, product, job->group_outputs);
+  Convolution reverse = reverse_convolution(backward, phases);
+  bool is_done = false;
+  if (job->dtype == DTYPE_FLOAT32 && winograd_suits(&reverse, false)) {
+    TRY(try_winograd(job, &reverse, product.a, product.b, product.c, &is_done));
+  }
+  return is_done ? STATUS_OK : multiply_groups(job, product, job->group_outputs);
 }
 
 static int64_t phase_count(const WindowAxis *along) {
@@ -404,35 +454,32 @@ static Status differentiate_input(Job *job, Tensor *filter, Tensor *gradient, Te
   return STATUS_OK;
 }
 
-typedef struct {
-  Convolution convolution;
-  const float *packed_filter; /* Or NULL. */
-} Plan;
-
-/* Few windows would spend much of their time on copying panels of the filter. */
-static bool is_worth_packing(const Node *node, const Convolution *convolution) {
-  enum { MANY_WINDOWS = 2048, SMALL_FILTER = 4096, FEW_COLUMNS = 16, HUGE_FILTER = 1 << 23 };
+/* The filter of a forward op, if that is constant and worth holding in a second form. */
+static const Tensor *filter_to_prepare(const Node *node, const Convolution *convolution) {
+  enum { SMALL_FILTER = 4096, FEW_COLUMNS = 16, HUGE_FILTER = 1 << 23 };
   bool is_forward =
       node->op == OP_Conv2D || node->op == OP_Conv3D || node->op == OP_ConvolutionLayer;
-  const Tensor *filter = is_forward ? value_constant(node->inputs[1]) : NULL;
-  if (!filter || filter->dtype != DTYPE_FLOAT32 || convolution->is_depthwise ||
-      filter->count <= SMALL_FILTER || filter->count >= HUGE_FILTER) {
-    return false;
-  }
-  int64_t columns = shape_dim(&filter->shape, -1);
-  return columns > FEW_COLUMNS && shape_count(&node->types[0].shape) / columns < MANY_WINDOWS;
+  const Tensor *filter = is_forward && !node->problem ? value_constant(node->inputs[1]) : NULL;
+  return filter && filter->dtype == DTYPE_FLOAT32 && !convolution->is_depthwise &&
+                 filter->count > SMALL_FILTER && filter->count < HUGE_FILTER &&
+                 shape_dim(&filter->shape, -1) > FEW_COLUMNS
+             ? filter
+             : NULL;
 }
 
-static Status prepare_convolution(const KernelSetup *setup, const void **out_plan) {
-  Plan *plan;
-  TRY(ARENA_NEW(setup->arena, &plan, 1));
-  *out_plan = plan;
-  TRY(convolution_begin(setup->node, &plan->convolution));
-  if (!is_worth_packing(setup->node, &plan->convolution)) {
+static Status prepare_filter(const KernelSetup *setup, const Tensor *filter, Plan *plan) {
+  enum { MANY_WINDOWS = 2048 }; /* So many repay copying the filter's panels on the way. */
+  int64_t columns = shape_dim(&filter->shape, -1);
+  int64_t outputs = shape_count(&setup->node->types[0].shape);
+  Convolution fitted = plan->convolution;
+  TRY(convolution_fit(&fitted, value_shape(setup->node->inputs[0]), &filter->shape));
+  if (winograd_suits(&fitted, true)) {
+    TRY(winograd_prepare(filter->data, fitted.window.channels, columns, &plan->winograd_filter));
+    return arena_adopt_tensor(setup->arena, plan->winograd_filter);
+  }
+  if (outputs / columns >= MANY_WINDOWS) {
     return STATUS_OK;
   }
-  const Tensor *filter = value_constant(setup->node->inputs[1]);
-  int64_t columns = shape_dim(&filter->shape, -1);
   Product product = {.depth = filter->count / columns,
                      .columns = columns,
                      .b = filter->data,
@@ -445,6 +492,15 @@ static Status prepare_convolution(const KernelSetup *setup, const void **out_pla
   multiply_pack(&product, packed->data);
   plan->packed_filter = packed->data;
   return arena_adopt_tensor(setup->arena, packed);
+}
+
+static Status prepare_convolution(const KernelSetup *setup, const void **out_plan) {
+  Plan *plan;
+  TRY(ARENA_NEW(setup->arena, &plan, 1));
+  *out_plan = plan;
+  TRY(convolution_begin(setup->node, &plan->convolution));
+  const Tensor *filter = filter_to_prepare(setup->node, &plan->convolution);
+  return filter ? prepare_filter(setup, filter, plan) : STATUS_OK;
 }
 
 static Finish finish_of(const KernelCall *call) {
@@ -469,8 +525,7 @@ static Status run_pass(KernelCall *call, Pass *pass, Tensor *first, Tensor *seco
     return STATUS_OK;
   }
   const Plan *plan = call->plan;
-  Job job = {plan->convolution, output->dtype, .finish = finish,
-             .packed_filter = plan->packed_filter};
+  Job job = {plan->convolution, output->dtype, .finish = finish, .plan = plan};
   TRY(convolution_fit(&job.convolution, images, filter));
   job.group_inputs = job.convolution.window.channels / job.convolution.groups;
   job.group_outputs = job.convolution.output_channels / job.convolution.groups;

@@ -1,5 +1,7 @@
 /* Convolutions and pools. Random convolutions are checked against one plain loop, which visits each
  * triple of an input, a weight and an output, and so defines both gradients too. */
+#include <math.h>
+
 #include "tests/support/operands.h"
 
 enum { IMAGES, FILTER, RESULT, ROLES };
@@ -190,6 +192,64 @@ TEST(random_convolutions_match_the_definition) {
   }
 }
 
+static Geometry square_geometry(int batch, int size, int padding) {
+  return (Geometry){4,
+                    false,
+                    false,
+                    "EXPLICIT",
+                    batch,
+                    1,
+                    25,
+                    27,
+                    {1, size, size + 1},
+                    {1, 3, 3},
+                    {1, 1, 1},
+                    {1, 1, 1},
+                    {0, padding, 1},
+                    {0, 0, padding},
+                    {1, size + padding - 2, size + padding}};
+}
+
+TEST(winograds_method_matches_the_definition) {
+  Dice dice = {7};
+  Geometry geometry = square_geometry(4, 15, 3);
+  check_convolution(&dice, &geometry, DTYPE_FLOAT32);
+}
+
+/* The filter is prepared beforehand, by packing or for Winograd's method. */
+static void check_constant_filter(Dice *dice, int size, float first_pixel) {
+  Tensor *inputs[] = {random_whole_numbers(dice, DTYPE_FLOAT32, &SHAPE(1, size, size, 25)),
+                      random_whole_numbers(dice, DTYPE_FLOAT32, &SHAPE(3, 3, 25, 27))};
+  tensor_set_real(inputs[0], 25 * (size + 1), first_pixel);
+  Attrs attrs = ATTRS(INTS("strides", 1, 1, 1, 1), attr_string("padding", "SAME"));
+  Tensor *expected = run_op(OP_Conv2D, inputs, 2, attrs);
+  Library *library;
+  Builder builder;
+  Function *function;
+  Tensor *actual;
+  assert_ok(library_create(&library));
+  builder_begin(&builder, library, "convolve");
+  Type type = type_of_tensor(inputs[0]);
+  Value images = builder_parameter(&builder, &type);
+  Value result =
+      build(&builder, OP_Conv2D, VALUES(images, build_constant(&builder, inputs[1])), attrs);
+  assert_ok(builder_finish(&builder, VALUES(result), &function));
+  assert_ok(run_function(function, inputs, &actual));
+  assert_true(tensors_are_close(actual, expected, 0));
+  tensor_release(actual);
+  tensor_release(expected);
+  tensor_release(inputs[0]);
+  tensor_release(inputs[1]);
+  library_free(library);
+}
+
+TEST(a_constant_filter_changes_no_result) {
+  Dice dice = {8};
+  check_constant_filter(&dice, 3, 1);
+  check_constant_filter(&dice, 21, 1);
+  check_constant_filter(&dice, 21, INFINITY);
+}
+
 TEST(large_convolutions_are_split_without_a_seam) {
   Dice dice = {6};
   Geometry geometry = {4,
@@ -280,6 +340,8 @@ TEST(pools_take_other_formats_and_axes) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(random_convolutions_match_the_definition),
+      cmocka_unit_test(winograds_method_matches_the_definition),
+      cmocka_unit_test(a_constant_filter_changes_no_result),
       cmocka_unit_test(large_convolutions_are_split_without_a_seam),
       cmocka_unit_test(bad_convolutions_are_refused),
       cmocka_unit_test(pools_leave_the_padding_out),
