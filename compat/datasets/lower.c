@@ -97,6 +97,7 @@ typedef struct {
   Table named;    /* The nodes that stand for them, by name. */
   bool takes_any; /* It finds one by a string, or by a shared name. */
   bool takes_elements;
+  bool has_loop; /* It reduces a dataset, or takes its single element. */
   bool is_writable; /* Once lowered. */
 } Census;
 
@@ -114,6 +115,7 @@ static bool touches_variants(const Node *node) {
 static Status count_node(Arena *arena, const Node *node, Census *census) {
   bool is_next = takes_next(node->op);
   census->takes_elements |= is_next;
+  census->has_loop |= node->op == OP_ReduceDataset || node->op == OP_DatasetToSingleElement;
   census->takes_any |=
       node->op == OP_IteratorFromStringHandleV2 || node->op == OP_IteratorFromStringHandle;
   census->is_writable &= !is_next && node->op != OP_MakeIterator &&
@@ -178,5 +180,5 @@ Status lower_datasets(Pipeline *pipeline) {
 Status lower_datasets_to_write(Pipeline *pipeline) {
   Census census;
   TRY(take_census(pipeline, &census));
-  return census.is_writable ? lower_program(pipeline, &census) : STATUS_OK;
+  return census.has_loop && census.is_writable ? lower_program(pipeline, &census) : STATUS_OK;
 }

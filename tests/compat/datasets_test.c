@@ -2,6 +2,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "api/public/handles.h"
+#include "api/session/pipeline.h"
+#include "compat/datasets.h"
 #include "compat/files/file.h"
 #include "tests/support/public_api.h"
 #include "tests/support/scratch.h"
@@ -159,6 +162,41 @@ TEST(a_savers_own_ops_save_and_restore) {
   whorl_session_free(session);
 }
 
+static int64_t allowed_left;
+
+static bool may_allocate(size_t size) {
+  (void)size;
+  return allowed_left-- != 0;
+}
+
+/* Returns whether the allocation to fail was never reached. */
+static bool lower_failing(const Graph *graph, const char *fetch, int64_t allowed) {
+  Pipeline pipeline = {0};
+  assert_ok(library_create(&pipeline.library));
+  assert_ok(pipeline_import(&pipeline, graph, &(Request){.fetches = &fetch, .fetch_count = 1}));
+  allowed_left = allowed;
+  memory_set_gate(may_allocate);
+  Status status = lower_datasets(&pipeline);
+  memory_set_gate(NULL);
+  assert_true(!status || status_code(status) == CODE_RESOURCE_EXHAUSTED);
+  status_free(status);
+  arena_free(&pipeline.scratch);
+  library_free(pipeline.library);
+  return allowed_left >= 0;
+}
+
+TEST(lowering_survives_a_lack_of_memory) {
+  static const char *const FETCHES[] = {"padded/got", "zip/got",       "flat_map/got", "epochs/got",
+                                        "choice/got", "anonymous/got", "next",         "by_handle"};
+  whorl_graph *graph = load();
+  for (int i = 0; i < COUNT_OF(FETCHES); i++) {
+    for (int64_t allowed = i; !lower_failing(graph->model.graph, FETCHES[i], allowed);) {
+      allowed += 37;
+    }
+  }
+  whorl_graph_free(graph);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_pipeline_gives_what_tensorflow_does),
@@ -166,6 +204,7 @@ int main(void) {
       cmocka_unit_test(a_loop_over_a_dataset_has_a_gradient),
       cmocka_unit_test(a_one_shot_iterator_keeps_its_place_and_then_stays_at_its_end),
       cmocka_unit_test(an_iterator_follows_the_initializer_that_ran_last),
+      cmocka_unit_test(lowering_survives_a_lack_of_memory),
       scratch_test(lines_and_records_are_read_where_that_is_allowed),
       scratch_test(a_savers_own_ops_save_and_restore),
   };
