@@ -36,6 +36,32 @@ static void restore(Flow *flow, Builder *builder, Values saved) {
   }
 }
 
+static void wait_for(Builder *builder, Node *node, Node *effect) {
+  Node **controls;
+  if (node && effect &&
+      builder_check(builder, ARENA_COPY(&builder->library->arena, &controls, &effect, 1))) {
+    node->controls = (Nodes){controls, 1};
+  }
+}
+
+Node *chain_effects(Builder *builder) {
+  Node *last = NULL;
+  for (int id = 0; !builder_failed(builder) && id < builder->function->nodes.count; id++) {
+    Node *node = builder->function->nodes.items[id];
+    if (node_effects(node) != PURE) {
+      wait_for(builder, node, last);
+      last = node;
+    }
+  }
+  return last;
+}
+
+Value build_after(Builder *builder, Value value, Node *effect) {
+  Value after = effect ? build_unary(builder, OP_Identity, value) : value;
+  wait_for(builder, after.node, effect);
+  return after;
+}
+
 void flow_if(Flow *flow, FlowBranch *branch, Value predicate) {
   *branch = (FlowBranch){flow->builder, .predicate = predicate, .before = save(flow, flow->count)};
   builder_begin_inside(&branch->arms[0], branch->outer, "dataset_then");
@@ -65,6 +91,7 @@ void flow_end_if(Flow *flow, FlowBranch *branch) {
     for (int i = 0; i < changed.count; i++) {
       results[i] = after[arm].items[changed.items[i]];
     }
+    chain_effects(&branch->arms[arm]);
     builder_return(&branch->arms[arm], (Values){results, changed.count});
   }
   const Node *node = build_branch(flow->builder, OP_If, branch->predicate, branch->arms, 2);
@@ -91,8 +118,10 @@ void flow_do(Flow *flow, FlowLoop *loop, Value proceeds) {
 
 void flow_end_while(Flow *flow, FlowLoop *loop) {
   LoopBuilder *parts = &loop->loop;
+  Node *effect = chain_effects(&parts->body);
   for (int i = 0; i < parts->count; i++) {
-    parts->next[i] = flow->variables[i];
+    bool changes = !value_equal(flow->variables[i], parts->state[i]);
+    parts->next[i] = build_after(&parts->body, flow->variables[i], changes ? effect : NULL);
   }
   const Node *node = loop_end(parts, loop->proceeds);
   restore(flow, parts->outer, (Values){parts->initial, parts->count});

@@ -44,6 +44,13 @@ void flow_while(Flow *flow, FlowLoop *loop);
 void flow_do(Flow *flow, FlowLoop *loop, Value proceeds);
 void flow_end_while(Flow *flow, FlowLoop *loop);
 
+/* Has each effect of a function wait for the one before, since a file keeps no order but that of
+ * its edges. Gives the last, or NULL. The loops and branches above do it themselves. */
+Node *chain_effects(Builder *builder);
+
+/* `value`, once `effect` has happened, unless that is NULL. */
+Value build_after(Builder *builder, Value value, Node *effect);
+
 /* Scalars. `flow_with` gives `op(x, number)`. */
 Value flow_bool(Flow *flow, bool value);
 Value flow_with(Flow *flow, Op op, Value x, double number);

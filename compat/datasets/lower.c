@@ -37,6 +37,7 @@ static Node *build_end_call(Rewriter *rewriter, Lowerer *lowerer, const Node *no
   flow->scratch = lowerer->scratch;
   builder_check(builder, build_end(flow, lowerer, node, inputs, outputs));
   memory_free(flow);
+  chain_effects(&callee);
   builder_return(&callee, (Values){outputs, node->output_count});
   return build_closure_call(builder, NO_VALUES, &callee);
 }
@@ -97,7 +98,7 @@ typedef struct {
   Table named;    /* The nodes that stand for them, by name. */
   bool takes_any; /* It finds one by a string, or by a shared name. */
   bool takes_elements;
-  bool has_loop; /* It reduces a dataset, or takes its single element. */
+  bool has_loop;    /* It reduces a dataset, or takes its single element. */
   bool is_writable; /* Once lowered. */
 } Census;
 

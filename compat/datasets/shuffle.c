@@ -23,9 +23,9 @@ static Value shuffle_create(Builder *builder, const Value *arguments) {
   Value cell = build(builder, OP_StackV2, VALUES(build_int32(builder, -1)),
                      ATTRS(attr_type("elem_type", DTYPE_INT64)));
   second = build_select(builder, is_unseeded, drawn, second);
-  build_node(builder, OP_StackPushV2,
-             VALUES(cell, build_pack(builder, VALUES(build_int64(builder, 0), second))), NO_ATTRS);
-  return cell;
+  Value pair = build_pack(builder, VALUES(build_int64(builder, 0), second));
+  return build_after(builder, cell,
+                     build_node(builder, OP_StackPushV2, VALUES(cell, pair), NO_ATTRS));
 }
 
 /* Word `position` of the stream of two seeds. */

@@ -66,6 +66,22 @@ TEST(they_do_after_a_conversion_too) {
   whorl_graph_free(graph);
 }
 
+TEST(a_frozen_graph_holds_plain_loops) {
+  static const char *const KEPT[] = {"epochs/got", "epochs/want"};
+  whorl_session *session = open_pipelines();
+  whorl_graph *frozen = NULL;
+  assert_done(whorl_session_freeze(session, WHORL_FORM_V1, KEPT, COUNT_OF(KEPT), &frozen));
+  whorl_session_free(session);
+  const Graph *graph = frozen->model.graph;
+  for (int id = 0; id < graph->body.nodes.count; id++) {
+    assert_false(op_uses_dataset(op_find(graph->body.nodes.items[id]->op)->op));
+  }
+  session = whorl_session_create(frozen);
+  assert_agree(session, KEPT[0], KEPT[1]);
+  whorl_session_free(session);
+  whorl_graph_free(frozen);
+}
+
 TEST(a_loop_over_a_dataset_has_a_gradient) {
   whorl_graph *graph = load();
   whorl_value slope =
@@ -201,6 +217,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_pipeline_gives_what_tensorflow_does),
       cmocka_unit_test(they_do_after_a_conversion_too),
+      cmocka_unit_test(a_frozen_graph_holds_plain_loops),
       cmocka_unit_test(a_loop_over_a_dataset_has_a_gradient),
       cmocka_unit_test(a_one_shot_iterator_keeps_its_place_and_then_stays_at_its_end),
       cmocka_unit_test(an_iterator_follows_the_initializer_that_ran_last),
