@@ -51,6 +51,7 @@ const Node *function_first_request(const Function *function);
 typedef Status RequestExpander(Arena *scratch, const Node *request);
 MUST_CHECK RequestExpander expand_gradient;
 MUST_CHECK RequestExpander expand_tangent;
+MUST_CHECK RequestExpander expand_jacobian;
 MUST_CHECK RequestExpander expand_symbolic_gradients; /* All those of the request's function. */
 
 #endif

@@ -4,6 +4,7 @@
  * The work is done on a private copy of the program, so that a function can be rewritten without
  * touching its callers: the new body simply takes the old one's place. */
 #include "autodiff/differentiation.h"
+#include "functions/batch/batch.h"
 
 typedef struct {
   Op op;
@@ -15,6 +16,8 @@ static const Transformation transformations[] = {
     {OP_SymbolicGradient, expand_symbolic_gradients},
     {OP_Gradient, expand_gradient},
     {OP_Tangent, expand_tangent},
+    {OP_Batch, expand_batch, .needs_shapes = true},
+    {OP_Jacobian, expand_jacobian, .needs_shapes = true},
 };
 
 typedef struct {

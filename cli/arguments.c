@@ -54,6 +54,8 @@ static const struct {
     [OPTION_OUTPUT] = {"--output", VALUE_TEXT},
     [OPTION_OF] = {"--of", VALUE_TEXT, true},
     [OPTION_WRT] = {"--wrt", VALUE_TEXT, true},
+    [OPTION_OVER] = {"--over", VALUE_TEXT, true},
+    [OPTION_MODE] = {"--mode", VALUE_TEXT},
     [OPTION_NAME] = {"--name", VALUE_TEXT},
     [OPTION_REMAT] = {"--remat", VALUE_COUNT},
     [OPTION_DOT] = {"--dot", VALUE_NONE, true},

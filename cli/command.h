@@ -22,6 +22,8 @@ extern const Command BENCH_COMMAND;
 extern const Command CONVERT_COMMAND;
 extern const Command GRAD_COMMAND;
 extern const Command JVP_COMMAND;
+extern const Command JACOBIAN_COMMAND;
+extern const Command VMAP_COMMAND;
 extern const Command SHOW_COMMAND;
 extern const Command CHECK_COMMAND;
 

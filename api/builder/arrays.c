@@ -173,3 +173,23 @@ whorl_value whorl_assert(whorl_graph *graph, whorl_value condition, const char *
   whorl_value holds = as_scalar(graph, condition, DTYPE_BOOL, "an assertion's condition");
   return compute(graph, OP_Assert, HANDLES(holds, string_constant(graph, message)), NO_ATTRS);
 }
+
+static whorl_value draw_keyed(whorl_graph *graph, Op op, int type, whorl_value shape,
+                              whorl_value key, whorl_value counter) {
+  whorl_value first = whorl_cast(graph, key, WHORL_INT64);
+  whorl_value second = whorl_cast(graph, counter, WHORL_INT64);
+  whorl_value seeds = compute(graph, OP_Pack, HANDLES(first, second), NO_ATTRS);
+  return compute(graph, op, HANDLES(shape, seeds), ATTRS(attr_type("dtype", (DType)type)));
+}
+
+whorl_value whorl_keyed_uniform(whorl_graph *graph, int32_t type, int32_t rank,
+                                const int64_t *sizes, whorl_value key, whorl_value counter) {
+  return draw_keyed(graph, OP_StatelessRandomUniform, type, integer_vector(graph, sizes, rank), key,
+                    counter);
+}
+
+whorl_value whorl_keyed_normal(whorl_graph *graph, int32_t type, int32_t rank, const int64_t *sizes,
+                               whorl_value key, whorl_value counter) {
+  return draw_keyed(graph, OP_StatelessRandomNormal, type, integer_vector(graph, sizes, rank), key,
+                    counter);
+}

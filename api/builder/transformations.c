@@ -72,3 +72,36 @@ whorl_value whorl_tangent(whorl_graph *graph, whorl_value of, whorl_value wrt,
   whorl_tangents(graph, &of, 1, &wrt, &tangent, 1, &result);
   return result;
 }
+
+void whorl_vmaps(whorl_graph *graph, const whorl_value *of, int32_t of_count,
+                 const whorl_value *over, const whorl_value *batches, int32_t over_count,
+                 whorl_value *out_batches) {
+  request(graph, (RequestNode){OP_Batch}, (Handles){of, of_count}, (Handles){over, over_count},
+          (Handles){batches, over_count}, out_batches, of_count);
+}
+
+whorl_value whorl_vmap(whorl_graph *graph, whorl_value of, whorl_value over, whorl_value batch) {
+  whorl_value result;
+  whorl_vmaps(graph, &of, 1, &over, &batch, 1, &result);
+  return result;
+}
+
+void whorl_jacobians(whorl_graph *graph, const whorl_value *of, int32_t of_count,
+                     const whorl_value *wrt, int32_t wrt_count, int32_t mode,
+                     whorl_value *out_blocks) {
+  int count = 0;
+  bool fits = of_count > 0 && wrt_count > 0 && !__builtin_mul_overflow(of_count, wrt_count, &count);
+  request(graph, (RequestNode){OP_Jacobian, .options = ATTRS(jacobian_mode(mode))},
+          (Handles){of, of_count}, (Handles){wrt, wrt_count}, (Handles){0}, out_blocks,
+          fits ? count : 0);
+}
+
+whorl_value whorl_jacobian(whorl_graph *graph, whorl_value of, whorl_value wrt, int32_t mode) {
+  whorl_value block;
+  whorl_jacobians(graph, &of, 1, &wrt, 1, mode, &block);
+  return block;
+}
+
+whorl_value whorl_hessian(whorl_graph *graph, whorl_value of, whorl_value wrt) {
+  return whorl_jacobian(graph, whorl_gradient(graph, of, wrt), wrt, WHORL_MODE_CHEAPER);
+}

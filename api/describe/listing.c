@@ -1,6 +1,7 @@
 /* Lists a program, a node to a line: `name = Op(inputs, attributes) : types`. */
 #include "api/describe/describe.h"
 #include "api/describe/outline.h"
+#include "functions/batch/batch.h"
 
 enum { DEEPEST_INDENT = 64 };
 
@@ -148,6 +149,17 @@ static void list_branch(Listing *listing, const Node *branch) {
   }
 }
 
+/* A file keeps the name of the map's body, though it may add a suffix. */
+static void print_map_cause(Listing *listing, const Node *node) {
+  const char *name = node->op == OP_While ? node->callees[1]->name : "";
+  if (strncmp(name, BATCH_MAP_PREFIX, strlen(BATCH_MAP_PREFIX)) == 0) {
+    const char *op = name + strlen(BATCH_MAP_PREFIX);
+    buffer_append_string(listing->text, ", a map over the rows, since ");
+    buffer_append_escaped(listing->text, (Bytes){op, strcspn(op, "_")});
+    buffer_append_string(listing->text, " could not be batched");
+  }
+}
+
 static void list_nest(Listing *listing, const Node *node) {
   begin_line(listing, node->op == OP_While ? "loop " : "branch ");
   outline_print_name(listing->text, listing->outline, node);
@@ -155,6 +167,7 @@ static void list_nest(Listing *listing, const Node *node) {
     print_value(listing, " on ", node->inputs[0]);
   }
   print_controls(listing, node);
+  print_map_cause(listing, node);
   buffer_append_string(listing->text, ":\n");
   listing->depth++;
   if (node->op == OP_While) {

@@ -67,3 +67,20 @@ whorl_status *whorl_graph_add_tangents(whorl_graph *graph, const char *prefix,
                                    {wrt, wrt_count},
                                    {tangents, tangents ? wrt_count : 0}});
 }
+
+whorl_status *whorl_graph_add_vmap(whorl_graph *graph, const char *prefix, const char *const *of,
+                                   int32_t of_count, const char *const *over,
+                                   const char *const *batches, int32_t over_count) {
+  return add_request((RequestCall){graph,
+                                   {OP_Batch, prefix},
+                                   {of, of_count},
+                                   {over, over_count},
+                                   {batches, batches ? over_count : 0}});
+}
+
+whorl_status *whorl_graph_add_jacobians(whorl_graph *graph, const char *prefix,
+                                        const char *const *of, int32_t of_count,
+                                        const char *const *wrt, int32_t wrt_count, int32_t mode) {
+  RequestNode node = {OP_Jacobian, prefix, .options = ATTRS(jacobian_mode(mode))};
+  return add_request((RequestCall){graph, node, {of, of_count}, {wrt, wrt_count}});
+}

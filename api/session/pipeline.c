@@ -42,6 +42,14 @@ static const Pass ordering[] = {
 
 static const Pass no_rewrites[] = {{.each_function = expand_composites}, {.group = ordering}, {0}};
 
+static bool is_batch(const Node *node) {
+  return node->op == OP_Batch;
+}
+
+/* A placeholder that only stands for a row needs no feed, which shows once batches are expanded. */
+static const Pass importing[] = {
+    {.group = pruning}, {.group = expansion, .wanted_by = is_batch}, {0}};
+
 static const Pass rewrites[] = {
     {.group = ordering},
     {"inline", .run = inline_calls},
@@ -101,7 +109,7 @@ Status pipeline_import(Pipeline *pipeline, const Graph *graph, const Request *re
   pipeline->graph = graph;
   TRY(import_request(graph, request, pipeline->library, &pipeline->root));
   TRY(pipeline_report(pipeline, "import"));
-  return run_passes(pipeline, pruning);
+  return run_passes(pipeline, importing);
 }
 
 Status pipeline_specialize(Pipeline *pipeline) {

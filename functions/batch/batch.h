@@ -26,6 +26,9 @@ typedef struct {
 MUST_CHECK Status batch_function(Function *function, const bool *is_batched, BatchOptions options,
                                  Function **out_function, const Node **out_obstacle);
 
+/* Replaces a _Batch in the function that holds it. */
+MUST_CHECK Status expand_batch(Arena *scratch, const Node *request);
+
 /* How the names of the functions that such maps repeat begin. The op's name follows. */
 #define BATCH_MAP_PREFIX "for_each_row_"
 

@@ -43,6 +43,18 @@ Value build_fitted_seed(Builder *builder, Value seed, Value like) {
   return build_binary(builder, OP_BroadcastTo, seed, build_content_shape(builder, like));
 }
 
+bool request_begin(Rewriter *rewriter, Builder *builder, const Node *request, Arena *scratch) {
+  const Function *function = request->function;
+  if (!rewriter_begin_version(rewriter, builder, function, scratch)) {
+    return false;
+  }
+  for (int id = function->parameter_count; id < request->id; id++) {
+    rewriter_clone(rewriter, function->nodes.items[id]);
+  }
+  builder->origin = request->origin;
+  return !builder_failed(builder);
+}
+
 Status request_answer(Rewriter *rewriter, const Node *request, const Value *answers) {
   Function *function = request->function;
   Values outputs = {answers, answers ? request->output_count : 0};

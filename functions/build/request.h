@@ -21,6 +21,10 @@ Node *build_request(Builder *builder, Op op, RequestInputs inputs, const DType *
 /* A seed in the shape of `like`, or of the variable whose handle that is. */
 Value build_fitted_seed(Builder *builder, Value seed, Value like);
 
+/* Begins a new version of the function that holds `request`, with copies of the nodes before that.
+ * Returns false after a failure. */
+bool request_begin(Rewriter *rewriter, Builder *builder, const Node *request, Arena *scratch);
+
 /* Maps `request` to `answers`, one for each output, and copies the nodes that follow it. The
  * rewriter's function then takes the place of the one that held the request. `answers` may be NULL
  * after a failure, which this hands over. */

@@ -4,6 +4,7 @@
 
 #include "functions/graph/declared.h"
 #include "functions/graph/node_name.h"
+#include "functions/ops/families/state/list_shapes.h"
 
 bool graph_node_is_request(const GraphNode *node) {
   const OpDefinition *definition = node->op[0] == '_' ? op_find(node->op) : NULL;
@@ -33,11 +34,60 @@ static RequestOperands seeded_operands(const RequestNode *node) {
   return node->op == OP_Gradient ? node->of : node->wrt;
 }
 
-static RequestOperands answered_operands(const RequestNode *node) {
-  return node->op == OP_Gradient ? node->wrt : node->of;
+/* What each output is like. A Jacobian has one for each `of` and `wrt`. */
+static Status find_answered(const RequestNode *node, Arena *arena, RequestOperands *out_operands) {
+  *out_operands = node->op == OP_Gradient ? node->wrt : node->of;
+  if (node->op == OP_Jacobian) {
+    RequestOperand *blocks;
+    TRY(ARENA_NEW(arena, &blocks, (size_t)node->of.count * (size_t)node->wrt.count));
+    *out_operands = (RequestOperands){blocks, node->of.count * node->wrt.count};
+    for (int k = 0; k < out_operands->count; k++) {
+      blocks[k] = node->of.items[k / node->wrt.count];
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status check_batch(const RequestNode *node) {
+  if (node->of.count == 0 || node->wrt.count == 0) {
+    return status_invalid("a batch needs a tensor to compute, and one to vary");
+  }
+  for (int i = 0; i < node->of.count + node->wrt.count; i++) {
+    const RequestOperand *operand =
+        i < node->of.count ? &node->of.items[i] : &node->wrt.items[i - node->of.count];
+    if (operand->dtype == DTYPE_RESOURCE || operand->dtype == DTYPE_VARIANT) {
+      return status_invalid(
+          "cannot make a batch of '%s': it is a %s, not a tensor of numbers or strings",
+          operand->name, dtype_name(operand->dtype));
+    }
+  }
+  return STATUS_OK;
+}
+
+static Status check_jacobian(const RequestNode *node) {
+  enum { MOST_BLOCKS = 1 << 16 };
+  for (int i = 0; i < node->of.count + node->wrt.count; i++) {
+    const RequestOperand *operand =
+        i < node->of.count ? &node->of.items[i] : &node->wrt.items[i - node->of.count];
+    DType dtype = i < node->of.count ? operand->dtype : operand->value_dtype;
+    if (!dtype_is_floating(dtype)) {
+      return status_invalid("a Jacobian relates real floating tensors, but '%s' is %s",
+                            operand->name, dtype_name(dtype));
+    }
+  }
+  if (*attrs_string(node->options, "mode") == '?') {
+    return status_invalid("a Jacobian's mode must be one of the WHORL_MODE_ constants");
+  }
+  if ((int64_t)node->of.count * node->wrt.count > MOST_BLOCKS) {
+    return status_invalid("a Jacobian may have at most %d blocks", MOST_BLOCKS);
+  }
+  return STATUS_OK;
 }
 
 static Status check(const RequestNode *node) {
+  TRY(node->op == OP_Batch      ? check_batch(node)
+      : node->op == OP_Jacobian ? check_jacobian(node)
+                                : STATUS_OK);
   if (node->of.count == 0 || node->wrt.count == 0) {
     return status_invalid("a gradient needs a tensor to differentiate, and one to do so by");
   }
@@ -48,7 +98,7 @@ static Status check(const RequestNode *node) {
                             (long long)option->integer);
     }
   }
-  for (int i = 0; i < node->wrt.count; i++) {
+  for (int i = 0; node->op != OP_Batch && i < node->wrt.count; i++) {
     const RequestOperand *wrt = &node->wrt.items[i];
     if (!dtype_is_floating(wrt->value_dtype) && !dtype_is_complex(wrt->value_dtype)) {
       return status_invalid("cannot differentiate with respect to '%s': it is %s, not floating",
@@ -60,8 +110,11 @@ static Status check(const RequestNode *node) {
     const RequestOperand *seeded = &seeded_operands(node).items[i];
     if (seed->dtype != seeded->value_dtype) {
       return status_invalid("the %s '%s' is %s, but '%s' is %s",
-                            node->op == OP_Tangent ? "tangent" : "seed", seed->name,
-                            dtype_name(seed->dtype), seeded->name, dtype_name(seeded->value_dtype));
+                            node->op == OP_Tangent ? "tangent"
+                            : node->op == OP_Batch ? "batch"
+                                                   : "seed",
+                            seed->name, dtype_name(seed->dtype), seeded->name,
+                            dtype_name(seeded->value_dtype));
     }
   }
   return STATUS_OK;
@@ -86,7 +139,9 @@ Status request_node_attrs(const RequestNode *node, Arena *arena, Attrs *out_attr
   TRY(list_operand_types(arena, "Tof", node->of, false, &attrs[0]));
   TRY(list_operand_types(arena, "Twrt", node->wrt, false, &attrs[1]));
   TRY(list_operand_types(arena, "Tseeds", node->seeds, false, &attrs[2]));
-  TRY(list_operand_types(arena, "Tout", answered_operands(node), true, &attrs[3]));
+  RequestOperands answered;
+  TRY(find_answered(node, arena, &answered));
+  TRY(list_operand_types(arena, "Tout", answered, true, &attrs[3]));
   for (int i = 0; i < node->options.count; i++) {
     attrs[TYPE_LISTS + i] = node->options.items[i];
   }
@@ -94,14 +149,17 @@ Status request_node_attrs(const RequestNode *node, Arena *arena, Attrs *out_attr
   return STATUS_OK;
 }
 
-/* New tensors called PREFIX/INFIX0, PREFIX/INFIX1..., like the values of `models`. */
-static Status name_like(const Graph *graph, const char *prefix, const char *infix,
+/* New tensors called PREFIX/INFIX0, PREFIX/INFIX1..., like the values of `models`. With `columns`
+ * above 0 they have two numbers, as in PREFIX/0/1. */
+static Status name_like(const Graph *graph, const char *prefix, const char *infix, int columns,
                         RequestOperands models, Arena *arena, RequestOperands *out_named) {
   RequestOperand *named;
   TRY(ARENA_COPY(arena, &named, models.items, models.count));
   for (int i = 0; i < models.count; i++) {
     named[i].dtype = named[i].value_dtype;
-    TRY(arena_format(arena, &named[i].name, "%s/%s%d", prefix, infix, i));
+    TRY(columns > 0
+            ? arena_format(arena, &named[i].name, "%s/%d/%d", prefix, i / columns, i % columns)
+            : arena_format(arena, &named[i].name, "%s/%s%d", prefix, infix, i));
     if (graph_find_node(&graph->body, bytes_of_string(named[i].name))) {
       return status_error(CODE_ALREADY_EXISTS,
                           "the graph already has a node '%s'; give the gradient another name",
@@ -112,13 +170,15 @@ static Status name_like(const Graph *graph, const char *prefix, const char *infi
   return STATUS_OK;
 }
 
-static Status add_placeholders(Graph *graph, RequestOperands operands) {
+static Status add_placeholders(Graph *graph, RequestOperands operands, bool are_batches) {
   for (int i = 0; i < operands.count; i++) {
     const RequestOperand *operand = &operands.items[i];
+    Shape shape = operand->shape;
+    TRY(are_batches ? shape_of_stack(UNKNOWN, &operand->shape, &shape) : STATUS_OK);
     GraphNode placeholder = {
         .name = operand->name,
         .op = op_name(OP_Placeholder),
-        .attrs = ATTRS(attr_type("dtype", operand->dtype), attr_shape("shape", &operand->shape))};
+        .attrs = ATTRS(attr_type("dtype", operand->dtype), attr_shape("shape", &shape))};
     TRY(graph_add_node(graph, &graph->body, &placeholder, NULL));
   }
   return STATUS_OK;
@@ -143,12 +203,16 @@ static Status add_request(Graph *graph, const RequestNode *node, Attrs attrs, Ar
 static Status add_nodes(Graph *graph, RequestNode node, Arena *arena) {
   RequestOperands outputs;
   Attrs attrs;
-  bool lacks_seeds = node.op == OP_Tangent && node.seeds.count == 0;
+  bool lacks_seeds = (node.op == OP_Tangent || node.op == OP_Batch) && node.seeds.count == 0;
   TRY(node_name_check(node.prefix));
-  TRY(name_like(graph, node.prefix, "", answered_operands(&node), arena, &outputs));
-  TRY(lacks_seeds ? name_like(graph, node.prefix, "in/", node.wrt, arena, &node.seeds) : STATUS_OK);
+  TRY(check(&node));
+  TRY(find_answered(&node, arena, &outputs));
+  TRY(name_like(graph, node.prefix, "", node.op == OP_Jacobian ? node.wrt.count : 0, outputs, arena,
+                &outputs));
+  TRY(lacks_seeds ? name_like(graph, node.prefix, "in/", 0, node.wrt, arena, &node.seeds)
+                  : STATUS_OK);
   TRY(request_node_attrs(&node, arena, &attrs));
-  TRY(lacks_seeds ? add_placeholders(graph, node.seeds) : STATUS_OK);
+  TRY(lacks_seeds ? add_placeholders(graph, node.seeds, node.op == OP_Batch) : STATUS_OK);
   GraphNode *request;
   TRY(add_request(graph, &node, attrs, arena, &request));
   for (int i = 0; i < outputs.count; i++) {

@@ -42,4 +42,9 @@ MUST_CHECK Status request_node_attrs(const RequestNode *node, Arena *arena, Attr
  * needs seeds and has none, they are new placeholders, called PREFIX/in/0 and so on. */
 MUST_CHECK Status request_node_add(Graph *graph, const RequestNode *node);
 
+/* A Jacobian's attribute for a WHORL_MODE_ constant. */
+static inline Attr jacobian_mode(int mode) {
+  return attr_string("mode", mode == 0 ? "" : mode == 1 ? "forward" : mode == 2 ? "reverse" : "?");
+}
+
 #endif

@@ -194,6 +194,30 @@ void whorl_tangents(whorl_graph *graph, const whorl_value *of, int32_t of_count,
                     const whorl_value *wrt, const whorl_value *tangents, int32_t wrt_count,
                     whorl_value *out_tangents);
 
+/* The derivative of each element of `of` by each element of `wrt`, in the shape of the one and then
+ * of the other. `mode` is a WHORL_MODE_ constant. */
+whorl_value whorl_jacobian(whorl_graph *graph, whorl_value of, whorl_value wrt, int32_t mode);
+
+/* Several from one sweep. The block for of[i] and wrt[j] is out_blocks[i * wrt_count + j]. */
+void whorl_jacobians(whorl_graph *graph, const whorl_value *of, int32_t of_count,
+                     const whorl_value *wrt, int32_t wrt_count, int32_t mode,
+                     whorl_value *out_blocks);
+
+/* The Jacobian of whorl_gradient(graph, of, wrt). */
+whorl_value whorl_hessian(whorl_graph *graph, whorl_value of, whorl_value wrt);
+
+/* ---- Batching ---- */
+
+/* `of` as it is for each row of `batch` in the place of `over`, stacked. Build `of` for one row,
+ * from a value of the same scope that stands for it: an input, which then needs no feed, or
+ * batch[0]. */
+whorl_value whorl_vmap(whorl_graph *graph, whorl_value of, whorl_value over, whorl_value batch);
+
+/* The same for each of `of`, with a batch for each of `over`. All have the same number of rows. */
+void whorl_vmaps(whorl_graph *graph, const whorl_value *of, int32_t of_count,
+                 const whorl_value *over, const whorl_value *batches, int32_t over_count,
+                 whorl_value *out_batches);
+
 /* ---- TensorFlow 1's primitives, for loops and branches wired by hand at the top level ----
  *
  * An op's inputs must all be in one frame; only constants are brought into a frame as needed. */

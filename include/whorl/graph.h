@@ -90,6 +90,24 @@ whorl_status *whorl_graph_add_tangents(whorl_graph *graph, const char *prefix,
                                        const char *const *wrt, const char *const *tangents,
                                        int32_t wrt_count);
 
+/* How a Jacobian is found: from the tangents along each element of `wrt`, or from the gradients of
+ * each element of `of`. The cheaper is the one with fewer of them. */
+enum { WHORL_MODE_CHEAPER = 0, WHORL_MODE_FORWARD = 1, WHORL_MODE_REVERSE = 2 };
+
+/* Adds a node PREFIX/i/j for each of `of` and each of `wrt`, which are real: the derivative of each
+ * element of the one by each element of the other. Its shape is that of the one and then that of
+ * the other. A Hessian is the Jacobian of a gradient. */
+whorl_status *whorl_graph_add_jacobians(whorl_graph *graph, const char *prefix,
+                                        const char *const *of, int32_t of_count,
+                                        const char *const *wrt, int32_t wrt_count, int32_t mode);
+
+/* Batching. Adds the nodes PREFIX/0, PREFIX/1 and so on: each of `of` as it is for each row of
+ * `batches` in the place of `over`, stacked. `batches` names a tensor for each of `over`, with one
+ * more leading axis; if it is NULL, they are new placeholders, called PREFIX/in/0 and so on. */
+whorl_status *whorl_graph_add_vmap(whorl_graph *graph, const char *prefix, const char *const *of,
+                                   int32_t of_count, const char *const *over,
+                                   const char *const *batches, int32_t over_count);
+
 /* The forms of control flow. */
 enum {
   WHORL_FORM_ANY = 0, /* Whichever takes the least change. */

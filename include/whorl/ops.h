@@ -100,6 +100,14 @@ whorl_value whorl_random_uniform(whorl_graph *graph, int32_t type, int32_t rank,
 whorl_value whorl_random_normal(whorl_graph *graph, int32_t type, int32_t rank,
                                 const int64_t *sizes, int64_t seed);
 
+/* The same, but a function of two integer scalars alone, such as a path's number and a step's. They
+ * have no stream to advance, so a map that draws them stays parallel, and a loop can be run again.
+ * The numbers are those of TensorFlow's stateless ops for the seed [key, counter]. */
+whorl_value whorl_keyed_uniform(whorl_graph *graph, int32_t type, int32_t rank,
+                                const int64_t *sizes, whorl_value key, whorl_value counter);
+whorl_value whorl_keyed_normal(whorl_graph *graph, int32_t type, int32_t rank, const int64_t *sizes,
+                               whorl_value key, whorl_value counter);
+
 /* ---- Reports. Each returns its node. ---- */
 
 /* Writes a line to the session's output, with one of `values` in place of each "{}". */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "autodiff/rule.h"
+#include "tests/support/batches.h"
 #include "tests/support/gradients.h"
 
 /* An input is a tensor's text, or "2,3" for float64 of that shape at random, or "c2,3" for
@@ -61,6 +62,20 @@ static Value without_phase(Builder *builder, Op op, Value output) {
   return has_phase ? build_multiply(builder, output, build_conjugate(builder, output)) : output;
 }
 
+/* With each floating input batched alone, and with all of them. */
+static void check_batches(Function *function, Tensor *const *inputs, const char *label) {
+  unsigned all = 0;
+  for (int i = 0; i < function->parameter_count; i++) {
+    if (dtype_is_floating(inputs[i]->dtype) || dtype_is_complex(inputs[i]->dtype)) {
+      assert_batches(function, inputs, 1U << i, label);
+      all |= 1U << i;
+    }
+  }
+  if (all & (all - 1)) {
+    assert_batches(function, inputs, all, label);
+  }
+}
+
 static void check_sample(const Sample *sample, bool hides_shapes) {
   Library *library;
   Builder builder;
@@ -88,6 +103,9 @@ static void check_sample(const Sample *sample, bool hides_shapes) {
   Function *function;
   assert_ok(builder_finish(&builder, (Values){values, node->output_count}, &function));
   assert_gradients(function, tensors, check);
+  if (sample->op != OP_Range) { /* Its length would differ by row. */
+    check_batches(function, tensors, check.label);
+  }
   library_free(library);
 }
 

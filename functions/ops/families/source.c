@@ -1,4 +1,5 @@
 /* Shape rules of constants, placeholders and the ops that only hand a value on. */
+#include "functions/ops/families/state/list_shapes.h"
 #include "functions/ops/rules.h"
 
 Status infer_constant(Inference *inference) {
@@ -52,6 +53,49 @@ Status infer_tangent(Inference *inference) {
   }
   for (int i = 0; i < of_count; i++) {
     inference->outputs[i].shape = input_type(inference, i)->shape;
+  }
+  return STATUS_OK;
+}
+
+Status infer_batch(Inference *inference) {
+  TRY(infer_tangent(inference));
+  const Node *node = inference->node;
+  int wrt_count = (node->input_count - node->output_count) / 2;
+  Shape rows = SHAPE(UNKNOWN);
+  for (int i = node->output_count + wrt_count; i < node->input_count; i++) {
+    if (input_shape(inference, i)->rank == 0) {
+      return status_invalid("a batch must have an axis of rows, but is a scalar");
+    }
+    TRY(status_prefix(shape_merge(&rows, &SHAPE(shape_dim(input_shape(inference, i), 0)), &rows),
+                      "the batches must have the same number of rows"));
+  }
+  for (int i = 0; i < node->output_count; i++) {
+    TRY(shape_of_stack(rows.dims[0], input_shape(inference, i), &inference->outputs[i].shape));
+  }
+  return wrt_count > 0 ? STATUS_OK : status_invalid("it has no batch");
+}
+
+Status infer_jacobian(Inference *inference) {
+  const Node *node = inference->node;
+  int of_count = attrs_find(node->attrs, "Tof")->count;
+  int wrt_count = node->input_count - of_count;
+  const char *mode = attrs_string(node->attrs, "mode");
+  if (node->output_count != (int64_t)of_count * wrt_count ||
+      attrs_find(node->attrs, "Tseeds")->count > 0) {
+    return status_invalid("it must have an output for each `of` and `wrt`, and no seeds");
+  }
+  if (*mode && strcmp(mode, "forward") != 0 && strcmp(mode, "reverse") != 0) {
+    return status_invalid("the mode must be forward or reverse");
+  }
+  for (int k = 0; k < node->output_count; k++) {
+    const Type *wrt = input_type(inference, of_count + k % wrt_count);
+    wrt = wrt->dtype == DTYPE_RESOURCE ? type_item(wrt) : wrt;
+    Shape *shape = &inference->outputs[k].shape;
+    *shape =
+        wrt && wrt->shape.rank != UNKNOWN ? *input_shape(inference, k / wrt_count) : SHAPE_UNKNOWN;
+    for (int axis = 0; wrt && axis < wrt->shape.rank; axis++) {
+      TRY(shape_append(shape, wrt->shape.dims[axis]));
+    }
   }
   return STATUS_OK;
 }

@@ -40,7 +40,8 @@ static Value apply(Builder *builder, const Operation *operation, const Value *op
   static const int second[] = {
       [GUARD_NONE] = Y, [GUARD_NOT_ZERO] = NONZERO, [GUARD_NOT_NEGATIVE] = SAFE};
   Value inputs[] = {operands[X],
-                    operands[second[operation_guard(operation->op, operation->operand)]]};
+                    operands[second[operation_guard(operation->op, operation->operand)]],
+                    operands[SAFE]};
   return build(builder, operation->op, (Values){inputs, operation->arity}, NO_ATTRS);
 }
 
