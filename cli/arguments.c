@@ -16,6 +16,8 @@ typedef enum {
   VALUE_TEXT,
   VALUE_PAIR,          /* NAME=VALUE */
   VALUE_OPTIONAL_PAIR, /* NAME or NAME=VALUE */
+  VALUE_KEYED,         /* NAME or KEY=NAME */
+  VALUE_AMOUNT,        /* A number that may be 0. */
   VALUE_COUNT,
   VALUE_SECONDS,
   VALUE_BYTES,
@@ -49,15 +51,22 @@ static const struct {
     [OPTION_JSON] = {"--json", VALUE_NONE, true},
     [OPTION_SECONDS] = {"--seconds", VALUE_SECONDS, true},
     [OPTION_TO] = {"--to", VALUE_TEXT},
-    [OPTION_KEEP] = {"--keep", VALUE_TEXT, true},
+    [OPTION_KEEP] = {"--keep", VALUE_KEYED, true},
     [OPTION_FREEZE] = {"--freeze", VALUE_NONE, true},
     [OPTION_OUTPUT] = {"--output", VALUE_TEXT},
     [OPTION_OF] = {"--of", VALUE_TEXT, true},
     [OPTION_WRT] = {"--wrt", VALUE_TEXT, true},
     [OPTION_OVER] = {"--over", VALUE_TEXT, true},
     [OPTION_MODE] = {"--mode", VALUE_TEXT},
-    [OPTION_NAME] = {"--name", VALUE_TEXT},
+    [OPTION_NAME] = {"--name", VALUE_TEXT, true},
     [OPTION_REMAT] = {"--remat", VALUE_COUNT},
+    [OPTION_INPUT] = {"--input", VALUE_KEYED, true},
+    [OPTION_RESULT] = {"--output", VALUE_KEYED, true},
+    [OPTION_SET] = {"--set", VALUE_PAIR, true},
+    [OPTION_OTHER_CHECKPOINT] = {"--other-checkpoint", VALUE_TEXT},
+    [OPTION_TOLERANCE] = {"--tolerance", VALUE_AMOUNT},
+    [OPTION_SEED] = {"--seed", VALUE_COUNT},
+    [OPTION_DEPTH] = {"--depth", VALUE_AMOUNT},
     [OPTION_DOT] = {"--dot", VALUE_NONE, true},
     [OPTION_C] = {"--c", VALUE_NONE, true},
 };
@@ -81,7 +90,10 @@ static char *cut_at_equals(char *word) {
   return equals + 1;
 }
 
-static Option find_option(const char *word) {
+static Option find_option(const char *word, OptionSet allowed) {
+  if (strcmp(word, "--output") == 0 && (allowed & ONLY(OPTION_RESULT))) {
+    return OPTION_RESULT;
+  }
   const char *spelling = strcmp(word, "-o") == 0   ? "--output"
                          : strcmp(word, "-h") == 0 ? "--help"
                                                    : word;
@@ -121,6 +133,13 @@ static const char *parse_value(char *value, Argument *argument) {
   case VALUE_OPTIONAL_PAIR:
     argument->rest = cut_at_equals(value);
     return *value && (!argument->rest || *argument->rest) ? NULL : "NAME or NAME=FILE.npy";
+  case VALUE_KEYED:
+    argument->rest = cut_at_equals(value);
+    return *value && (!argument->rest || *argument->rest) ? NULL : "NAME or KEY=NAME";
+  case VALUE_AMOUNT:
+    return strcmp(value, "0") == 0 || parse_number(value, VALUE_SECONDS, &argument->number)
+               ? NULL
+               : "a number that is not negative";
   case VALUE_COUNT:
     return parse_number(value, kind, &argument->number) ? NULL : "a whole number above 0";
   case VALUE_SECONDS:
@@ -149,7 +168,7 @@ static void refuse_option(const Arguments *arguments, const char *word, OptionSe
 /* Reads the option at `words[0]`. Returns how many words it took, or 0 if it is malformed. */
 static int parse_option(char **words, int word_count, OptionSet allowed, Arguments *arguments) {
   char *value = cut_at_equals(words[0]);
-  Argument argument = {.option = find_option(words[0]), .text = ""};
+  Argument argument = {.option = find_option(words[0], allowed), .text = ""};
   if (argument.option == OPTION_COUNT || !(allowed & ONLY(argument.option))) {
     refuse_option(arguments, words[0], allowed);
     return 0;
@@ -175,8 +194,8 @@ static int parse_option(char **words, int word_count, OptionSet allowed, Argumen
 }
 
 static bool is_complete(const Arguments *arguments, OptionSet required) {
-  if (!arguments->model) {
-    complain(arguments, "the model is missing");
+  if (!arguments->model || (arguments->takes_two_models && !arguments->other_model)) {
+    complain(arguments, "the %smodel is missing", arguments->model ? "second " : "");
     return false;
   }
   for (Option option = 0; option < OPTION_COUNT; option++) {
@@ -198,6 +217,9 @@ bool arguments_parse(char **words, int word_count, OptionSet allowed, OptionSet 
         return false;
       }
       i += taken;
+    } else if (out_arguments->model && out_arguments->takes_two_models &&
+               !out_arguments->other_model) {
+      out_arguments->other_model = words[i++];
     } else if (out_arguments->model) {
       complain(out_arguments,
                "'%s' follows the model '%s'; repeat an option to give it more values", words[i],

@@ -38,6 +38,13 @@ typedef enum {
   OPTION_MODE,
   OPTION_NAME,
   OPTION_REMAT,
+  OPTION_INPUT,
+  OPTION_RESULT, /* --output, for the commands whose signature it adds to. */
+  OPTION_SET,
+  OPTION_OTHER_CHECKPOINT,
+  OPTION_TOLERANCE,
+  OPTION_SEED,
+  OPTION_DEPTH,
   OPTION_DOT,
   OPTION_C,
   OPTION_COUNT
@@ -56,6 +63,8 @@ typedef struct {
 typedef struct {
   const char *command;
   const char *model;
+  const char *other_model;
+  bool takes_two_models;
   Argument *items; /* In the order given. */
   int count;
 } Arguments;

@@ -105,6 +105,62 @@ bool fill_step(whorl_step *step, const Arguments *arguments, const whorl_graph *
   return true;
 }
 
+whorl_tensor *read_value(const Argument *argument, const whorl_graph *graph) {
+  whorl_tensor *tensor = NULL;
+  int32_t type;
+  if (succeeded(whorl_graph_tensor_type(graph, argument->text, &type, NULL, NULL, 0))) {
+    succeeded(names_file(argument, graph) ? whorl_tensor_load(argument->rest, &tensor)
+                                          : whorl_tensor_parse(type, argument->rest, &tensor));
+  }
+  return tensor;
+}
+
+/* One --keep with a key makes outputs of them all. */
+static bool keeps_by_key(const Arguments *arguments) {
+  bool has_key = false;
+  for (int i = 0; i < arguments->count; i++) {
+    has_key |= arguments->items[i].option == OPTION_KEEP && arguments->items[i].rest;
+  }
+  return has_key;
+}
+
+whorl_signature *make_signature(const Arguments *arguments, const whorl_graph *graph,
+                                const char *key) {
+  whorl_signature *signature = whorl_signature_create(graph, key);
+  for (int i = 0; i < arguments->count; i++) {
+    const Argument *argument = &arguments->items[i];
+    const char *own_key = argument->rest ? argument->text : NULL;
+    const char *name = argument->rest ? argument->rest : argument->text;
+    if (argument->option == OPTION_INPUT) {
+      whorl_signature_input(signature, own_key, name);
+    } else if (argument->option == OPTION_RESULT ||
+               (argument->option == OPTION_KEEP && keeps_by_key(arguments))) {
+      whorl_signature_output(signature, own_key, name);
+    } else if (argument->option == OPTION_TARGET) {
+      whorl_signature_target(signature, name);
+    } else if (argument->option == OPTION_SET) {
+      whorl_tensor *value = read_value(argument, graph);
+      if (!value) {
+        whorl_signature_free(signature);
+        return NULL;
+      }
+      whorl_signature_set(signature, argument->text, value);
+      whorl_tensor_free(value);
+    }
+  }
+  return signature;
+}
+
+whorl_graph *cut_graph(const Arguments *arguments, const whorl_graph *graph) {
+  whorl_signature *signature = make_signature(arguments, graph, NULL);
+  whorl_graph *cut = NULL;
+  if (signature) {
+    succeeded(whorl_signature_cut(signature, &cut));
+  }
+  whorl_signature_free(signature);
+  return cut;
+}
+
 bool run_step(whorl_step *step) {
   if (was_interrupted()) {
     fputs("whorl: interrupted\n", stderr);
@@ -133,9 +189,17 @@ static whorl_status *convert(const Arguments *arguments, const whorl_graph *grap
 }
 
 bool write_converted(const Arguments *arguments, const whorl_graph *graph, int32_t form) {
+  bool cuts = has_option(arguments, OPTION_INPUT) || has_option(arguments, OPTION_SET) ||
+              keeps_by_key(arguments);
+  whorl_graph *cut = cuts ? cut_graph(arguments, graph) : NULL;
+  if (cuts && !cut) {
+    return false;
+  }
   Texts keep = option_texts(arguments, OPTION_KEEP);
+  keep.count = keeps_by_key(arguments) ? 0 : keep.count;
   whorl_graph *converted;
-  whorl_status *status = convert(arguments, graph, form, keep, &converted);
+  whorl_status *status = convert(arguments, cut ? cut : graph, form, keep, &converted);
+  whorl_graph_free(cut);
   free(keep.items);
   if (!status) {
     defer_interrupts();

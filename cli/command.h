@@ -11,6 +11,7 @@ typedef struct {
   const char *help;
   OptionSet options; /* Besides --help and those that name a model. */
   OptionSet required;
+  bool takes_two_models; /* It loads the second itself. */
   /* Unless NULL, complains and returns false if the options make no sense together. */
   bool (*accepts)(const Arguments *arguments);
   /* Reports its own failure, and returns whether there was none. */
@@ -24,6 +25,8 @@ extern const Command GRAD_COMMAND;
 extern const Command JVP_COMMAND;
 extern const Command JACOBIAN_COMMAND;
 extern const Command VMAP_COMMAND;
+extern const Command EXPORT_COMMAND;
+extern const Command COMPARE_COMMAND;
 extern const Command SHOW_COMMAND;
 extern const Command CHECK_COMMAND;
 
@@ -44,10 +47,21 @@ Arguments step_at(const Arguments *arguments, int first);
 /* Gives a step the feeds, fetches and targets among `arguments`. */
 bool fill_step(whorl_step *step, const Arguments *arguments, const whorl_graph *graph);
 
+/* The array or the literal of NAME=VALUE, in the type of that tensor of the graph; or NULL. */
+whorl_tensor *read_value(const Argument *argument, const whorl_graph *graph);
+
+/* A signature with the --input, --output, --target and --set among `arguments`; or NULL. */
+whorl_signature *make_signature(const Arguments *arguments, const whorl_graph *graph,
+                                const char *key);
+
+/* The graph as --input, --output and --set cut it; or NULL. */
+whorl_graph *cut_graph(const Arguments *arguments, const whorl_graph *graph);
+
 /* Runs a step, unless Ctrl-C came first. */
 bool run_step(whorl_step *step);
 
-/* Converts the graph as --keep and --freeze say, and writes it to the file that -o names. */
+/* Converts the graph as --input, --set, --keep and --freeze say, and writes it to the file that -o
+ * names. */
 bool write_converted(const Arguments *arguments, const whorl_graph *graph, int32_t form);
 
 /* The seconds since the command began. */

@@ -7,9 +7,10 @@
 #include "command.h"
 #include "spelling.h"
 
-static const Command *const COMMANDS[] = {
-    &RUN_COMMAND,      &BENCH_COMMAND, &CONVERT_COMMAND, &GRAD_COMMAND,  &JVP_COMMAND,
-    &JACOBIAN_COMMAND, &VMAP_COMMAND,  &SHOW_COMMAND,    &CHECK_COMMAND, NULL};
+static const Command *const COMMANDS[] = {&RUN_COMMAND,  &BENCH_COMMAND,  &CONVERT_COMMAND,
+                                          &GRAD_COMMAND, &JVP_COMMAND,    &JACOBIAN_COMMAND,
+                                          &VMAP_COMMAND, &EXPORT_COMMAND, &COMPARE_COMMAND,
+                                          &SHOW_COMMAND, &CHECK_COMMAND,  NULL};
 
 static const OptionSet COMMON_OPTIONS =
     ONLY(OPTION_HELP) | ONLY(OPTION_CHECKPOINT) | ONLY(OPTION_SIGNATURE) | ONLY(OPTION_TAGS);
@@ -111,6 +112,7 @@ static int dispatch(char **words, int count) {
     return EXIT_USAGE;
   }
   Arguments arguments = {.command = name,
+                         .takes_two_models = command->takes_two_models,
                          .items = allocate_or_exit((size_t)count, sizeof(Argument))};
   bool is_well_formed = arguments_parse(words + 1, count - 1, command->options | COMMON_OPTIONS,
                                         command->required, &arguments);

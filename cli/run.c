@@ -50,11 +50,9 @@ static bool print_tensor(const char *name, const whorl_tensor *tensor) {
     return false;
   }
   print_harmless(stdout, name);
-  printf(": %s[", whorl_type_name(whorl_tensor_type(tensor)));
-  for (int32_t axis = 0; axis < whorl_tensor_rank(tensor); axis++) {
-    printf("%s%lld", axis > 0 ? "," : "", (long long)whorl_tensor_size(tensor, axis));
-  }
-  printf("] = %s\n", text);
+  fputs(": ", stdout);
+  print_form(tensor);
+  printf(" = %s\n", text);
   flush_output();
   whorl_text_free(text);
   return true;

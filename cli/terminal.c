@@ -110,6 +110,14 @@ void print_harmless(FILE *stream, const char *text) {
   }
 }
 
+void print_form(const whorl_tensor *tensor) {
+  printf("%s[", whorl_type_name(whorl_tensor_type(tensor)));
+  for (int32_t axis = 0; axis < whorl_tensor_rank(tensor); axis++) {
+    printf("%s%lld", axis > 0 ? "," : "", (long long)whorl_tensor_size(tensor, axis));
+  }
+  putchar(']');
+}
+
 bool succeeded(whorl_status *status) {
   clear_progress();
   if (!status) {

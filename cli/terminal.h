@@ -26,6 +26,9 @@ void clear_progress(void);
 /* Prints text that may come from a model, so that none of it can steer the terminal. */
 void print_harmless(FILE *stream, const char *text);
 
+/* Prints a tensor's type and shape, as in float32[2,3]. */
+void print_form(const whorl_tensor *tensor);
+
 /* Prints and frees a failure. Returns whether it was success. */
 bool succeeded(whorl_status *status);
 

@@ -16,6 +16,13 @@ MUST_CHECK Status export_prepare(ImportedGraph *imported, bool keeps_generated);
  * names do not need may be written too, but is marked as generated. */
 MUST_CHECK Status export_program(const Graph *source, const ImportedGraph *imported, Graph *result);
 
+/* Adds a program to the library of `result`, as a function that takes the root's parameters and
+ * then the handles of its variables and tables. Gives its name, and the nodes that declare those.
+ */
+typedef ARRAY_OF(const Node *) Captures;
+MUST_CHECK Status export_closure(const Graph *source, Function *root, Graph *result,
+                                 const char **out_name, Captures *out_captures);
+
 /* Marks, in `selected` by node id, all that the marked nodes need. */
 MUST_CHECK Status graph_select_needs(const Graph *graph, bool *selected);
 

@@ -43,20 +43,6 @@ Status list_variables(const Graph *graph, Arena *arena, Names *names) {
   return list_where(graph, is_variable_node, arena, names);
 }
 
-Status interface_type(const Graph *graph, const char *name, Type *out_type) {
-  TRY(graph_declared_type(graph, name, out_type));
-  const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
-  if (node && is_variable_node(node)) {
-    const Attr *dtype = attrs_find(node->attrs, "dtype");
-    const Attr *shape = attrs_find(node->attrs, "shape");
-    if (dtype && dtype->kind == ATTR_TYPE && !dtype->is_list) {
-      bool has_shape = shape && shape->kind == ATTR_SHAPE && !shape->is_list;
-      *out_type = type_of(dtype->dtype, has_shape ? shape->shape : &SHAPE_UNKNOWN);
-    }
-  }
-  return STATUS_OK;
-}
-
 static void print_type(Buffer *buffer, const Type *type) {
   buffer_append_string(buffer, ": ");
   if (type->shape.rank == UNKNOWN) {
@@ -100,7 +86,7 @@ static Status find_type(const Printer *printer, const char *name, Type *out_type
     *out_type = *inferred;
     return STATUS_OK;
   }
-  Status status = interface_type(printer->graph, name, out_type);
+  Status status = graph_likely_type(printer->graph, name, out_type);
   if (status && status_code(status) != CODE_RESOURCE_EXHAUSTED) {
     status_free(status);
     *out_type = type_unknown_shape(DTYPE_INVALID);

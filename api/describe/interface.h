@@ -14,9 +14,6 @@ MUST_CHECK Status list_variables(const Graph *graph, Arena *arena, Names *names)
 
 bool is_variable_node(const GraphNode *node);
 
-/* What the graph declares of a tensor; for a variable, of its value. */
-MUST_CHECK Status interface_type(const Graph *graph, const char *name, Type *out_type);
-
 /* Appends it all as text. `in_use`, which may be NULL, is marked among the signatures. `inferred`
  * maps a name to a Type that tells more than the graph declares. */
 MUST_CHECK Status interface_print(Buffer *buffer, const Model *model, const Signature *in_use,

@@ -95,10 +95,11 @@ static Status find_standings(const Graph *graph, Arena *arena, Standing *standin
   return STATUS_OK;
 }
 
-Status find_if_valueless(const Graph *graph, const GraphNode *node, bool *out_is_valueless) {
+Status find_if_valueless(const Graph *graph, const char *name, bool *out_is_valueless) {
   Type type;
-  Status status = graph_declared_type(graph, node->name, &type);
-  *out_is_valueless = status_code(status) == CODE_INVALID_ARGUMENT;
+  Status status = graph_declared_type(graph, name, &type);
+  *out_is_valueless =
+      status_code(status) == CODE_INVALID_ARGUMENT && !tensor_name_parse(name).has_index;
   if (status_code(status) == CODE_RESOURCE_EXHAUSTED) {
     return status;
   }
@@ -155,7 +156,7 @@ static Status list_sinks(const Graph *graph, SinkKind kind, Arena *arena, Names 
     const GraphNode *loop = loop_behind(graph, node);
     bool is_left_over = loop && standings[loop->id].is_followed; /* Such as its counter. */
     bool is_valueless;
-    TRY(find_if_valueless(graph, node, &is_valueless));
+    TRY(find_if_valueless(graph, node->name, &is_valueless));
     if (!is_left_over && classify(graph, node, is_valueless) == kind) {
       TRY(ARRAY_PUSH(arena, names, node->name));
     }

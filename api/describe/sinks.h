@@ -14,7 +14,6 @@ MUST_CHECK Status list_outputs(const Graph *graph, Arena *arena, Names *names);
 MUST_CHECK Status list_targets(const Graph *graph, Arena *arena, Names *names);
 
 /* Whether the node can only be a target, not a fetch. */
-MUST_CHECK Status find_if_valueless(const Graph *graph, const GraphNode *node,
-                                    bool *out_is_valueless);
+MUST_CHECK Status find_if_valueless(const Graph *graph, const char *name, bool *out_is_valueless);
 
 #endif

@@ -39,6 +39,17 @@ Status graph_handle_check(const whorl_graph *graph) {
   return graph_builder_require_complete(graph->builder);
 }
 
+void graph_handle_use(whorl_graph *graph, const Signature *signature) {
+  Graph *nodes = graph->model.graph;
+  const GraphNode *home = NULL;
+  if (signature && signature->outputs.count > 0) {
+    home = graph_find_node(&nodes->body, tensor_name_parse(signature->outputs.items[0].name).node);
+  }
+  graph->signature = signature;
+  nodes->edit_count += nodes->home != home; /* A name may now mean another node. */
+  nodes->home = home;
+}
+
 typedef struct {
   const char *path; /* Or NULL, to read `content`. */
   Bytes content;
@@ -70,7 +81,10 @@ static Status load(void *context) {
   TRY(loading->path ? model_read(loading->path, &options, &model)
                     : model_decode(loading->content, &options, &model));
   TRY(graph_handle_create(&model, &loading->graph));
-  return model_find_signature(&loading->graph->model, NULL, &loading->graph->signature);
+  const Signature *signature;
+  TRY(model_find_signature(&loading->graph->model, NULL, &signature));
+  graph_handle_use(loading->graph, signature);
+  return STATUS_OK;
 }
 
 static whorl_status *finish_loading(Status status, Loading *loading, whorl_graph **out_graph) {
@@ -105,7 +119,7 @@ static Status use_signature(whorl_graph *graph, const char *key) {
   TRY(require_argument(key, "the signature's key"));
   const Signature *signature;
   TRY(model_find_signature(&graph->model, key, &signature));
-  graph->signature = signature;
+  graph_handle_use(graph, signature);
   return STATUS_OK;
 }
 

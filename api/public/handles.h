@@ -52,6 +52,9 @@ whorl_status *hand_over_text(Status status, Buffer *buffer, char **out_text);
 /* Wraps a model, which it takes over, also on failure. */
 MUST_CHECK Status graph_handle_create(Model *model, whorl_graph **out_graph);
 
+/* Puts one of the model's signatures in use, or none. */
+void graph_handle_use(whorl_graph *graph, const Signature *signature);
+
 /* Fails if `graph` is NULL or could not be built. */
 MUST_CHECK Status graph_handle_check(const whorl_graph *graph);
 

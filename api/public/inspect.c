@@ -32,7 +32,7 @@ static Status find_type(const whorl_graph *graph, const char *name, Type *out_ty
     *out_type = type_of(tensor->dtype, &tensor->shape);
     return STATUS_OK;
   }
-  return interface_type(graph->model.graph, name, out_type);
+  return graph_likely_type(graph->model.graph, name, out_type);
 }
 
 whorl_status *whorl_graph_tensor_type(const whorl_graph *graph, const char *name, int32_t *out_type,
@@ -122,10 +122,8 @@ static Status make_request(const Inspection *inspection, Arena *arena, Request *
   for (int i = 0; i < names.count; i++) {
     const char *name = resolve_output(graph, names.items[i]);
     TRY(require_node(graph, ROLE_FETCH, name));
-    const GraphNode *node =
-        graph_find_node(&graph->model.graph->body, tensor_name_parse(name).node);
     bool is_valueless;
-    TRY(find_if_valueless(graph->model.graph, node, &is_valueless));
+    TRY(find_if_valueless(graph->model.graph, name, &is_valueless));
     Names *kind = is_valueless ? &targets : &fetches;
     TRY(ARRAY_PUSH(arena, kind, name));
   }

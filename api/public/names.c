@@ -2,6 +2,7 @@
  */
 #include "api/describe/sinks.h"
 #include "api/public/handles.h"
+#include "functions/graph/paths.h"
 #include "functions/support/nearest.h"
 
 enum { MOST_LISTED = 8 };
@@ -125,7 +126,8 @@ static Status note_choices(Status status, const whorl_graph *graph, NameRole rol
 Status require_node(const whorl_graph *graph, NameRole role, const char *name) {
   static const char *const ROLES[] = {"feed", "fetch", "target"};
   Bytes node = tensor_name_parse(name).node;
-  if (graph_find_node(&graph->model.graph->body, node)) {
+  NodePath path;
+  if (graph_find_path(graph->model.graph, name, &path)) {
     return STATUS_OK;
   }
   Status status = status_error(CODE_NOT_FOUND, "the %s '%s' does not exist", ROLES[role], name);

@@ -7,6 +7,7 @@
 #include "api/session/convert.h"
 
 #include "api/session/pipeline.h"
+#include "compat/cut.h"
 #include "compat/export.h"
 #include "executor/objects/lookup_table.h"
 #include "executor/objects/variable.h"
@@ -94,7 +95,7 @@ static bool uses_keys(const Conversion *conversion) {
       return true;
     }
   }
-  return signature && conversion->frozen_from;
+  return signature && (conversion->frozen_from || signature->is_users);
 }
 
 static Status keep_keys(Converter *converter, SignatureTensors tensors) {
@@ -107,7 +108,7 @@ static Status keep_keys(Converter *converter, SignatureTensors tensors) {
 static Status apply_signature(Converter *converter) {
   const Signature *signature = converter->conversion->signature;
   const Graph *model = converter->conversion->model->graph;
-  if (converter->kept.count == 0) {
+  if (converter->kept.count == 0 && signature->outputs.count > 0) {
     TRY(keep_keys(converter, signature->inputs));
     TRY(keep_keys(converter, signature->outputs));
     for (int id = 0; id < model->body.nodes.count; id++) {
@@ -217,7 +218,9 @@ static Status rewrite_what_must_change(Converter *converter) {
   bool *copied;
   TRY(select_by_traits(converter, TRAIT_GRADIENT | raised, &part));
   TRY(new_selection(converter, &copied));
-  if (converter->conversion->frozen_from) {
+  bool *fixed;
+  TRY(select_by_traits(converter, TRAIT_FIXED, &fixed));
+  if (converter->conversion->frozen_from || (count > 0 && memchr(fixed, true, (size_t)count))) {
     return rewrite(converter, converter->kept, copied);
   }
   if (count == 0 || !memchr(part, true, (size_t)count)) {
@@ -261,6 +264,10 @@ static Status run_steps(Converter *converter) {
   for (int i = 0; i < conversion->keep_count; i++) {
     TRY(ARRAY_PUSH(&converter->scratch, &converter->kept, conversion->keep[i]));
   }
+  const Graph *opened = converter->graph;
+  TRY(graph_open_paths(&converter->scratch, &opened, converter->kept.items, converter->kept.count));
+  converter->next = graph_retain((Graph *)opened);
+  advance(converter);
   if (uses_keys(conversion)) {
     TRY(apply_signature(converter));
   }

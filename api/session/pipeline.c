@@ -91,10 +91,17 @@ static const Pass expansion_to_write[] = {
     {0},
 };
 
+static const Pass deciding[] = {
+    {"decide", .run = decide_branches},
+    {.transform = eliminate_dead_code_for_writing},
+    {0},
+};
+
 static const Pass to_write[] = {
     {"prune", eliminate_dead_code_for_writing},
     {"datasets", .run = lower_datasets_to_write, .wanted_by = node_uses_dataset},
     {.group = specializing},
+    {.group = deciding, .wanted_by = node_is_fixed},
     {.group = expansion_to_write, .wanted_by = may_lead_to_request},
     {0},
 };
@@ -102,6 +109,14 @@ static const Pass to_write[] = {
 static const Pass freezing[] = {
     {.transform = eliminate_dead_code},
     {"freeze", .run = freeze_variables},
+    {0},
+};
+
+static const Pass for_python[] = {
+    {.transform = eliminate_dead_code},
+    {.run = clone_program},
+    {"counters", .each_function = add_loop_counters},
+    {.group = specializing},
     {0},
 };
 
@@ -146,7 +161,13 @@ Status pipeline_compile(Pipeline *pipeline, const Graph *graph, const Request *r
   return pipeline_finish(pipeline, state, options, out_program);
 }
 
+Status pipeline_prepare_to_export(Pipeline *pipeline) {
+  TRY(pipeline_prepare_to_write(pipeline));
+  return run_passes(pipeline, for_python);
+}
+
 Status pipeline_prepare_to_write(Pipeline *pipeline) {
+  pipeline->evaluate = kernel_evaluate;
   TRY(pipeline_report(pipeline, "import"));
   TRY(run_passes(pipeline, to_write));
   TRY(pipeline->frozen ? run_passes(pipeline, freezing) : STATUS_OK);

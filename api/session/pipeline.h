@@ -30,4 +30,7 @@ MUST_CHECK Status pipeline_compile(Pipeline *pipeline, const Graph *graph, const
 /* Makes an imported program one that a file can hold, and freezes it if `frozen` is set. */
 MUST_CHECK Status pipeline_prepare_to_write(Pipeline *pipeline);
 
+/* The same for a SavedModel, whose functions TensorFlow must be able to differentiate. */
+MUST_CHECK Status pipeline_prepare_to_export(Pipeline *pipeline);
+
 #endif

@@ -32,6 +32,15 @@ static bool op_declares(const char *op, const char *name) {
   return false;
 }
 
+bool directs_compiler(const Attr *attr) {
+  return strncmp(attr->name, "_Xla", strlen("_Xla")) == 0 || strcmp(attr->name, "_noinline") == 0;
+}
+
+static bool is_stale_hint(const Exporter *exporter, const Attr *attr) {
+  bool is_hint = strcmp(attr->name, "_output_shapes") == 0 || strcmp(attr->name, "_class") == 0;
+  return strcmp(attr->name, FIXED_MARK) == 0 || (exporter->is_for_python && is_hint);
+}
+
 /* What the source says beyond the op table passes through. Hints about shapes do not, where a
  * loop, a branch or a call may have gained or lost outputs. */
 static Status add_annotations(Description *description, const Node *node) {
@@ -42,6 +51,8 @@ static Status add_annotations(Description *description, const Node *node) {
     bool is_stale = node_is_control_flow(node) && strcmp(attr->name, "parallel_iterations") != 0 &&
                     strcmp(attr->name, generated_mark().name) != 0;
     bool is_bound = !node_is_control_flow(node) && op_declares(source->op, attr->name);
+    is_stale =
+        (is_stale && !directs_compiler(attr)) || is_stale_hint(description->writer->exporter, attr);
     if (!is_stale && !is_bound && attr->kind != ATTR_PLACEHOLDER &&
         !attrs_find(present, attr->name)) {
       TRY(add_attr(description, *attr));

@@ -209,7 +209,7 @@ Status write_node(Writer *writer, const Node *node) {
   TRY(describe_node(writer, node, written));
   TRY(choose_name(writer, node, written));
   TRY(set_inputs(writer, node, written));
-  if (node->origin->source) {
+  if (node->origin->source && !writer->exporter->is_for_python) {
     TRY(arena_string(&graph->arena, bytes_of_string(node->origin->source->device),
                      &written->device));
   }

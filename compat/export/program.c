@@ -172,8 +172,7 @@ static Status write_program(Exporter *exporter, const ImportedGraph *imported) {
   const Function *root = imported->root;
   Writer writer;
   Addition **additions;
-  TRY(summarize_graph(&exporter->scratch, exporter->source, &exporter->summary));
-  TRY(ARENA_NEW(&exporter->scratch, &exporter->written, root->library->functions.count));
+  TRY(exporter_begin(exporter, imported->root));
   TRY(ARENA_NEW(&exporter->scratch, &additions, root->nodes.count));
   TRY(writer_begin(&writer, exporter, root, &exporter->result->body));
   TRY(plan_references(&writer));

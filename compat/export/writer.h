@@ -13,6 +13,10 @@ typedef struct {
   GraphSummary summary;
   GraphFunction **written; /* By function id. Each is named first, and filled in turn. */
   FunctionArray pending;
+  uint32_t fingerprint; /* Of the program. It sets its functions' names apart from all others. */
+  /* Python will load the file. All functions are then written anew, with their parameters' shapes,
+   * and with no devices or hints that may have gone stale. */
+  bool is_for_python;
 } Exporter;
 
 /* How one node of the IR is written. */
@@ -66,10 +70,16 @@ bool is_own_source(const Writer *writer, const Node *node);
 
 /* attrs.c */
 
+/* Whether an attribute of a call or a function tells TensorFlow how to compile it. */
+bool directs_compiler(const Attr *attr);
+
 /* Sets the op and the attributes of `written`, which lives in the result. */
 MUST_CHECK Status describe_node(Writer *writer, const Node *node, GraphNode *written);
 
 /* functions.c */
+
+/* Sets up an exporter, of which `source` and `result` are given, for the closure of `root`. */
+MUST_CHECK Status exporter_begin(Exporter *exporter, Function *root);
 
 /* Whether the source of `function` can be named in its place. */
 bool is_unchanged(const Exporter *exporter, const Function *function);

@@ -23,6 +23,7 @@ typedef struct {
   const char *method;
   SignatureTensors inputs;
   SignatureTensors outputs;
+  bool is_users; /* The user chose its keys, so a conversion gives them to the nodes. */
 } Signature;
 
 /* A file that the model needs: `tensor` is fed its path while the model starts. */

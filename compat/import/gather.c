@@ -86,7 +86,7 @@ static Status gather_input(Body *body, Vertex *vertex, const char *text, const c
   if (!producer) {
     const GraphNode *node;
     TRY(find_named_node(body->source, text, role, &node));
-    producer = find_feed(body, node, name.index);
+    producer = name.output.size == 0 ? find_feed(body, node, name.index) : NULL;
     if (!producer) {
       TRY(gather_node(body, node, &producer));
     }

@@ -1,4 +1,5 @@
 /* The ways into the importer: a request to run, or a graph to write. */
+#include "compat/cut.h"
 #include "compat/import/body.h"
 
 static Status check_feed(const Graph *graph, const Feed *feed, bool takes_any_shape) {
@@ -77,12 +78,39 @@ static void job_end(Job *job) {
   arena_free(&job->importer.arena);
 }
 
+/* Goes on with a graph that has a node for each of the request's paths. */
+static Status open_request(Arena *arena, const Graph **graph, Request *request) {
+  int count = request->feed_count + request->fetch_count + request->target_count;
+  const char **names;
+  Feed *feeds;
+  TRY(ARENA_NEW(arena, &names, count + 1));
+  TRY(ARENA_COPY(arena, &feeds, request->feeds, request->feed_count));
+  const char **fetches = names + request->feed_count;
+  const char **targets = fetches + request->fetch_count;
+  for (int i = 0; i < count; i++) {
+    const char **name = &names[i];
+    *name = name < fetches   ? feeds[i].name
+            : name < targets ? request->fetches[name - fetches]
+                             : request->targets[name - targets];
+  }
+  TRY(graph_open_paths(arena, graph, names, count));
+  for (int i = 0; i < request->feed_count; i++) {
+    feeds[i].name = names[i];
+  }
+  request->feeds = feeds;
+  request->fetches = fetches;
+  request->targets = targets;
+  return STATUS_OK;
+}
+
 Status import_request(const Graph *graph, const Request *request, Library *library,
                       Function **out_root) {
+  Request opened = *request;
+  TRY(open_request(&library->arena, &graph, &opened));
   Job job;
   Status status = job_begin(&job, graph, library);
   if (!status) {
-    status = build_request(&job.body, &job.builder, request, out_root);
+    status = build_request(&job.body, &job.builder, &opened, out_root);
   }
   job_end(&job);
   return status;

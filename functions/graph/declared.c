@@ -1,6 +1,7 @@
 #include "functions/graph/declared.h"
 
 #include "functions/graph/generic.h"
+#include "functions/graph/paths.h"
 #include "functions/graph/summary.h"
 #include "functions/support/nearest.h"
 
@@ -104,8 +105,11 @@ static Status excuse(Status status, bool *out_bound) {
 static Status declared_type(Arena *arena, const Graph *graph, const char *name, int followed,
                             Type *type) {
   *type = type_unknown_shape(DTYPE_INVALID);
-  const GraphNode *node;
-  TRY(find_named_node(&graph->body, name, "tensor", &node));
+  NodePath path;
+  TRY(graph_find_path(graph, name, &path)
+          ? STATUS_OK
+          : find_named_node(&graph->body, name, "tensor", &path.node));
+  const GraphNode *node = path.node;
   const OpDefinition *definition = op_find(node->op);
   if (!definition) {
     const GraphFunction *function = graph_find_function(graph, node->op);
@@ -114,7 +118,7 @@ static Status declared_type(Arena *arena, const Graph *graph, const char *name, 
   Attrs attrs;
   bool bound;
   TRY(excuse(op_bind(arena, definition, node->attrs, NULL, 0, &attrs), &bound));
-  if (!bound && followed < MOST_FOLLOWED) {
+  if (!bound && path.depth == 0 && followed < MOST_FOLLOWED) {
     TRY(excuse(bind_by_inputs(arena, graph, node, followed, &attrs), &bound));
   }
   if (!bound) {
@@ -136,6 +140,62 @@ static Status declared_type(Arena *arena, const Graph *graph, const char *name, 
 Status graph_declared_type(const Graph *graph, const char *name, Type *out_type) {
   Arena arena = {0};
   Status status = declared_type(&arena, graph, name, 0, out_type);
+  arena_free(&arena);
+  return status;
+}
+
+/* The type at which the first node that says so takes a tensor. */
+static Status type_by_consumers(Arena *arena, const Graph *graph, TensorName name, DType *dtype) {
+  for (int id = 0; *dtype == DTYPE_INVALID && id < graph->body.nodes.count; id++) {
+    const GraphNode *node = graph->body.nodes.items[id];
+    for (int i = 0; i < node->input_count; i++) {
+      TensorName input = tensor_name_parse(node->inputs[i]);
+      if (input.is_control || input.index != name.index || !bytes_equal(input.node, name.node) ||
+          !op_find(node->op)) {
+        continue;
+      }
+      Attrs attrs;
+      bool bound;
+      Arguments inputs = op_find(node->op)->inputs;
+      TRY(excuse(op_bind(arena, op_find(node->op), node->attrs, NULL, 0, &attrs), &bound));
+      *dtype =
+          bound && i < arguments_length(inputs, attrs) ? arguments_dtype(inputs, attrs, i) : *dtype;
+    }
+  }
+  return STATUS_OK;
+}
+
+static const Attr *list_with_item(const GraphNode *node, const char *name, AttrKind kind,
+                                  int index) {
+  const Attr *list = attrs_find(node->attrs, name);
+  return list && list->kind == kind && list->is_list && index < list->count ? list : NULL;
+}
+
+Status graph_likely_type(const Graph *graph, const char *name, Type *out_type) {
+  TRY(graph_declared_type(graph, name, out_type));
+  NodePath path;
+  graph_find_path(graph, name, &path);
+  const GraphNode *variable = path.depth == 0 ? declared_variable(graph, path.node) : NULL;
+  const Attr *held = variable ? attrs_find_kind(variable->attrs, "dtype", ATTR_TYPE) : NULL;
+  if (held) {
+    *out_type = (Type){held->dtype, declared_shape(graph, variable->op, variable->attrs)};
+    return STATUS_OK;
+  }
+  static const char *const SHAPES[] = {"_output_shapes", "output_shapes"};
+  static const char *const TYPES[] = {"output_types", "component_types"};
+  TensorName parts = tensor_name_parse(name);
+  for (int i = 0; i < COUNT_OF(SHAPES); i++) {
+    const Attr *shapes = list_with_item(path.node, SHAPES[i], ATTR_SHAPE, parts.index);
+    const Attr *types = list_with_item(path.node, TYPES[i], ATTR_TYPE, parts.index);
+    if (shapes && out_type->shape.rank == UNKNOWN && node_modern_op(path.node) != OP_Placeholder) {
+      out_type->shape = shapes->shapes[parts.index];
+    }
+    if (types && out_type->dtype == DTYPE_INVALID) {
+      out_type->dtype = types->dtypes[parts.index];
+    }
+  }
+  Arena arena = {0};
+  Status status = type_by_consumers(&arena, graph, parts, &out_type->dtype);
   arena_free(&arena);
   return status;
 }

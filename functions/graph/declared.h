@@ -14,6 +14,10 @@ MUST_CHECK Status find_named_node(const GraphBody *body, const char *name, const
  * its op is unknown. Fails if there is no such tensor. */
 MUST_CHECK Status graph_declared_type(const Graph *graph, const char *name, Type *out_type);
 
+/* The same, but for a variable the type of its value; and where the op does not tell, what the
+ * file's hints or the tensor's consumers say. */
+MUST_CHECK Status graph_likely_type(const Graph *graph, const char *name, Type *out_type);
+
 /* The node of the variable that `node` is, or whose handle it hands on as an Identity; else NULL.
  */
 const GraphNode *declared_variable(const Graph *graph, const GraphNode *node);

@@ -65,6 +65,8 @@ typedef struct Graph {
   GraphBody body;
   ARRAY_OF(GraphFunction *) functions;
   Table functions_by_name;
+  /* The call inside which a name is looked for that no node has, or NULL; see paths.h. */
+  const GraphNode *home;
   int producer; /* 0 if the file gave none. */
   int min_consumer;
   /* Grows when a node that exists is changed, which outdates compiled programs. */

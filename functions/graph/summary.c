@@ -69,7 +69,9 @@ static NodeTraits traits_of_op(const OpDefinition *definition) {
 NodeTraits node_own_traits(const Graph *graph, const GraphNode *node) {
   const OpDefinition *definition = op_find(node->op);
   if (definition) {
-    return traits_of_op(definition);
+    return definition->op == OP_Const && attrs_find(node->attrs, FIXED_MARK)
+               ? TRAIT_FIXED
+               : traits_of_op(definition);
   }
   return graph_find_function(graph, node->op) ? TRAIT_FUNCTIONAL : TRAIT_LASTING;
 }

@@ -14,6 +14,7 @@ enum {
   TRAIT_ASSIGNS = 1 << 4,    /* It writes a variable. */
   TRAIT_ARRAY = 1 << 5,      /* It works on a TensorArray, a stack or an old table. */
   TRAIT_GENERIC = 1 << 6,    /* It is a function that takes attributes. */
+  TRAIT_FIXED = 1 << 7,      /* It has the FIXED_MARK. */
 };
 typedef unsigned NodeTraits;
 
@@ -60,5 +61,8 @@ bool op_has_references(const OpDefinition *definition);
 /* Conversion marks the nodes that it makes up, so that the next one need not keep their names. */
 Attr generated_mark(void);
 bool node_is_generated(const GraphNode *node);
+
+/* A Const with this attribute stands for a tensor that the user fixed. */
+#define FIXED_MARK "_fixed"
 
 #endif

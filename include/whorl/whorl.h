@@ -18,6 +18,7 @@
 #define WHORL_WHORL_H
 
 #include "whorl/builder.h"
+#include "whorl/export.h"
 #include "whorl/graph.h"
 #include "whorl/ops.h"
 #include "whorl/session.h"

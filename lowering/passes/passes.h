@@ -18,6 +18,13 @@ MUST_CHECK Status eliminate_dead_code(Function *root, Function **out_root);
  * in its place. */
 MUST_CHECK Status eliminate_dead_code_for_writing(Function *root, Function **out_root);
 
+/* Replaces each branch that the fixed tensors decide by the arm that it takes. */
+bool node_is_fixed(const Node *node);
+MUST_CHECK Status decide_branches(Pipeline *pipeline);
+
+/* Gives each loop the two first variables from which TensorFlow's gradient reads its trips. */
+MUST_CHECK Status add_loop_counters(Pipeline *pipeline, Function *function);
+
 /* Replaces composites by their expansions, in place. Simplifying does that too. */
 MUST_CHECK Status expand_composites(Pipeline *pipeline, Function *function);
 

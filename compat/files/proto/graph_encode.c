@@ -3,6 +3,7 @@
 #include "compat/files/file.h"
 #include "compat/files/proto/attr_message.h"
 #include "compat/files/proto/graph_file.h"
+#include "compat/files/proto/tensor_message.h"
 #include "compat/files/text/text_format.h"
 
 static Status write_node(Arena *arena, const GraphNode *node, Pb__NodeDef *message) {
@@ -25,6 +26,21 @@ static Status write_body(Arena *arena, const GraphBody *body, Pb__NodeDef ***out
   return STATUS_OK;
 }
 
+/* TensorFlow's runtime reads what a handle holds from attributes, and its Python from this field.
+ */
+static Status write_handle_data(Arena *arena, Attrs attrs, Pb__ArgDef *message) {
+  const Attr *dtypes = attrs_find(attrs, "_handle_dtypes");
+  const Attr *shapes = attrs_find(attrs, "_handle_shapes");
+  if (!dtypes || !shapes || dtypes->kind != ATTR_TYPE || shapes->kind != ATTR_SHAPE ||
+      !dtypes->is_list || !shapes->is_list || dtypes->count != 1 || shapes->count != 1) {
+    return STATUS_OK;
+  }
+  message->n_handle_data = 1;
+  TRY(message_new_list(arena, &pb__handle_data__descriptor, 1, &message->handle_data));
+  message->handle_data[0]->dtype = (Pb__DataType)dtypes->dtypes[0];
+  return shape_to_message(arena, &shapes->shapes[0], &message->handle_data[0]->shape);
+}
+
 static Status write_arguments(Arena *arena, const GraphArgument *arguments, int count,
                               Pb__ArgDef ***out_messages, size_t *out_count) {
   *out_count = (size_t)count;
@@ -36,6 +52,7 @@ static Status write_arguments(Arena *arena, const GraphArgument *arguments, int 
     message->type_attr = field_of_string(arguments[i].type_attr);
     message->number_attr = field_of_string(arguments[i].number_attr);
     message->type_list_attr = field_of_string(arguments[i].type_list_attr);
+    TRY(write_handle_data(arena, arguments[i].attrs, message));
   }
   return STATUS_OK;
 }

@@ -8,8 +8,8 @@
 
 #include "compat/files/content.h"
 #include "compat/files/proto/tensor_message.h"
+#include "compat/files/saved_model.h"
 
-#define INIT_SIGNATURE "__saved_model_init_op"
 #define TRAIN_SIGNATURE "__saved_model_train_op"
 
 static bool take_tag(Bytes *info, Bytes *out_tag) {

@@ -1,0 +1,95 @@
+/* Fills a SavedModel's folder. */
+#include "compat/files/saved_model.h"
+
+#include "compat/files/checkpoint/checkpoint.h"
+
+typedef struct {
+  SavedModel *model;
+  Arena arena;
+  Buffer bytes;
+  FolderDraft draft;
+} Writer;
+
+static Status check_folder(Arena *arena, const char *folder) {
+  static const char *const OWN[] = {".",        "..", "assets", "fingerprint.pb", "saved_model.pb",
+                                    "variables"};
+  if (path_kind(folder) == PATH_FILE) {
+    return status_error(CODE_ALREADY_EXISTS, "'%s' is a file, and a SavedModel is a folder",
+                        folder);
+  }
+  NameArray names = {0};
+  TRY(path_kind(folder) == PATH_FOLDER ? folder_list(arena, folder, &names) : STATUS_OK);
+  const char *graph = NULL;
+  TRY(arena_format(arena, &graph, "%s/saved_model.pb", folder));
+  int own_count = path_kind(graph) == PATH_FILE ? COUNT_OF(OWN) : 2;
+  for (int i = 0; i < names.count; i++) {
+    bool is_own = false;
+    for (int k = 0; k < own_count; k++) {
+      is_own |= strcmp(names.items[i], OWN[k]) == 0;
+    }
+    if (!is_own) {
+      return status_error(CODE_ALREADY_EXISTS,
+                          "the folder '%s' holds '%s', which would be lost; name a new one", folder,
+                          names.items[i]);
+    }
+  }
+  return STATUS_OK;
+}
+
+Status saved_model_check_folder(const char *folder) {
+  Arena arena = {0};
+  Status status = check_folder(&arena, folder);
+  arena_free(&arena);
+  return status;
+}
+
+/* The path of a file in one of the draft's folders, which is made if need be. */
+static Status path_in(Writer *writer, const char *folder, const char *file, const char **out_path) {
+  TRY(arena_format(&writer->arena, out_path, "%s/%s", writer->draft.temporary, folder));
+  TRY(folder_make_all(&writer->arena, *out_path));
+  return arena_format(&writer->arena, out_path, "%s/%s", *out_path, file);
+}
+
+static Status write_values(Writer *writer, const Tensor *objects) {
+  ARRAY_OF(KeyedTensor) tensors = {0};
+  const char *path = NULL;
+  TRY(ARRAY_PUSH(&writer->arena, &tensors, (KeyedTensor){OBJECT_GRAPH_KEY, objects}));
+  for (int i = 0; i < writer->model->objects.count; i++) {
+    const SavedObject *object = writer->model->objects.items[i];
+    for (int k = 0; k < 2 && object->keys[k]; k++) {
+      TRY(ARRAY_PUSH(&writer->arena, &tensors, (KeyedTensor){object->keys[k], object->values[k]}));
+    }
+    if (object->kind == SAVED_ASSET) {
+      TRY(path_in(writer, "assets", object->file, &path));
+      TRY(file_write(path, string_bytes(tensor_object(object->values[0], 0))));
+    }
+  }
+  TRY(path_in(writer, "variables", "variables", &path));
+  return checkpoint_write(path, CHECKPOINT_BUNDLE, tensors.items, tensors.count);
+}
+
+static Status write_folder(Writer *writer, const char *folder) {
+  Tensor *objects = NULL;
+  const char *path = NULL;
+  TRY(check_folder(&writer->arena, folder));
+  TRY(saved_objects_number(writer->model));
+  TRY(saved_objects_encode(writer->model, &writer->bytes));
+  TRY(tensor_create_string(buffer_bytes(&writer->bytes), &objects));
+  TRY(arena_adopt_tensor(&writer->arena, objects));
+  TRY(saved_graph_build(writer->model, objects));
+  writer->bytes.size = 0;
+  TRY(saved_model_encode(writer->model, &writer->bytes));
+  TRY(folder_draft_open(&writer->arena, folder, &writer->draft));
+  TRY(write_values(writer, objects));
+  TRY(path_in(writer, ".", "saved_model.pb", &path));
+  TRY(file_write(path, buffer_bytes(&writer->bytes)));
+  return folder_draft_commit(&writer->draft);
+}
+
+Status saved_model_write(SavedModel *model, const char *folder) {
+  Writer writer = {model};
+  Status status = write_folder(&writer, folder);
+  buffer_free(&writer.bytes);
+  arena_free(&writer.arena);
+  return status;
+}
