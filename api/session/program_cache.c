@@ -51,7 +51,8 @@ static bool is_sibling(const CachedProgram *entry, const ProgramQuery *query) {
       request->target_count != step->target_count ||
       entry->options.threads != query->options.threads ||
       entry->options.observed != query->options.observed ||
-      entry->options.native != query->options.native || entry->as_written != query->as_written ||
+      entry->options.native != query->options.native ||
+      entry->options.as_written != query->options.as_written ||
       entry->library->ignores_hints != query->ignores_hints ||
       !names_equal(request->fetches, step->fetches, step->fetch_count) ||
       !names_equal(request->targets, step->targets, step->target_count)) {
@@ -227,8 +228,8 @@ static Status fill_entry(ProgramCache *cache, const ProgramQuery *query, State *
   TRY(library_create(&entry->library));
   TRY(make_request(cache, query, &entry->library->arena, &entry->request));
   entry->library->ignores_hints = query->ignores_hints;
-  entry->as_written = query->as_written;
-  Pipeline pipeline = {.library = entry->library, .dump = dump, .as_written = query->as_written};
+  Pipeline pipeline = {
+      .library = entry->library, .dump = dump, .as_written = query->options.as_written};
   TRY(pipeline_compile(&pipeline, query->graph, &entry->request, state, &entry->options,
                        &entry->program));
   entry->root = pipeline.root;

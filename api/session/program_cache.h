@@ -18,7 +18,6 @@ typedef struct {
   Program *program;
   Request request;
   CompileOptions options;
-  bool as_written;
   bool may_keep_feeds; /* A run may store a feed in the session, or inside a result. */
   bool uses_files;
   uint64_t last_use;
@@ -37,7 +36,6 @@ typedef struct {
   const Graph *graph;
   const Step *step;
   CompileOptions options;
-  bool as_written;      /* See Pipeline. */
   bool ignores_hints;   /* See Library. */
   bool takes_any_shape; /* See Request. */
 } ProgramQuery;

@@ -340,7 +340,7 @@ static Status allow_fed_paths(Session *session, const Step *step) {
 static Status attempt_run(Session *session, ProgramQuery *query, const Deadline *deadline,
                           const RunOptions *options, Tensor **outputs, bool *out_given_up) {
   const Step *step = query->step;
-  query->ignores_hints = query->as_written || state_doubts_hints(session->state);
+  query->ignores_hints = query->options.as_written || state_doubts_hints(session->state);
   CachedProgram *entry;
   TRY(obtain_program(session, query, deadline, &entry));
   *out_given_up = !query->ignores_hints && state_doubts_hints(session->state);
@@ -383,9 +383,9 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
                         .step = step,
                         .options = {.threads = settings.threads,
                                     .observed = step->trace || step->profile,
-                                    .native = settings.native},
-                        .takes_any_shape = settings.takes_any_shape,
-                        .as_written = settings.as_written};
+                                    .native = settings.native,
+                                    .as_written = settings.as_written},
+                        .takes_any_shape = settings.takes_any_shape};
   bool given_up = false;
   Status status = attempt_run(session, &query, &deadline, &options, outputs, &given_up);
   if (given_up) {

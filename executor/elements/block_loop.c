@@ -4,38 +4,12 @@
 
 #include <stdalign.h>
 
+#include "executor/elements/fetch.h"
 #include "executor/threads/parallel.h"
 #include "executor/vector/gather_loops.h"
 #include "functions/support/arithmetic.h"
 
-/* Sums are taken over this many fixed pieces, so that their bits never depend on the threads. */
-enum { MOST_PIECES = 32 };
-
 static const double TRAFFIC_COST = 0.03; /* Nanoseconds to move an element to or from memory. */
-
-typedef struct {
-  const ElementProgram *program;
-  const Walk *walk;
-  char *const *data;
-  double (*sums)[ELEMENT_MOST_OUTPUTS]; /* For each piece. */
-  int64_t piece_count;
-} BlockLoop;
-
-/* Where a block is. The last index is its first column. */
-typedef struct {
-  int64_t position;
-  int64_t length;
-  int64_t indices[MAX_RANK];
-} Block;
-
-/* An input that has to be looked up for each block. */
-typedef struct {
-  const Access *access;
-  char *data;
-  int64_t size; /* Of an element. */
-  char *buffer;
-  int slot;
-} Scattered;
 
 /* One thread's way through some blocks. */
 typedef struct {
@@ -48,206 +22,32 @@ typedef struct {
 
 static void measure_block(const Walk *walk, Block *block) {
   int64_t column = block->indices[walk->space.rank - 1];
-  block->length = lesser(walk->block_length, walk->blocks_per_row ? walk->row_length - column
-                                                                  : walk->count - block->position);
-}
-
-static void locate_block(const Walk *walk, int64_t index, Block *block) {
-  int last = walk->space.rank - 1;
-  *block = (Block){0};
-  if (index > 0) {
-    int64_t per_row = walk->blocks_per_row;
-    int64_t row = per_row ? index / per_row : index * (walk->block_length / walk->row_length);
-    block->indices[last] = per_row ? index % per_row * walk->block_length : 0;
-    block->position = row * walk->row_length + block->indices[last];
-    for (int axis = last - 1; axis >= 0; axis--) {
-      block->indices[axis] = row % walk->space.dims[axis];
-      row /= walk->space.dims[axis];
-    }
-  }
-  measure_block(walk, block);
-}
-
-static inline void next_row(const Shape *space, int64_t *indices) {
-  for (int axis = space->rank - 2; axis >= 0 && ++indices[axis] == space->dims[axis]; axis--) {
-    indices[axis] = 0;
+  block->length = lesser(walk->block_length, block->end - block->position);
+  if (walk->blocks_per_row) {
+    block->length = lesser(block->length, walk->row_length - column);
   }
 }
 
-static void next_block(const Walk *walk, Block *block) {
-  int64_t *column = &block->indices[walk->space.rank - 1];
-  block->position += block->length;
-  for (*column += block->length; *column >= walk->row_length; *column -= walk->row_length) {
-    next_row(&walk->space, block->indices);
-  }
-  measure_block(walk, block);
-}
-
-static inline int64_t offset_at(const Access *access, int rank, const int64_t *indices) {
-  int64_t offset = access->offset;
-  for (int axis = 0; axis < rank; axis++) {
-    offset += indices[axis] * access->axes[axis].stride;
-  }
-  return offset;
-}
-
-static inline void copy_run(char *to, const char *from, int64_t stride, size_t size,
-                            int64_t count) {
-  enum { FEW = 8 }; /* So few elements are not worth a call. */
-  if (size == sizeof(float) && (count < FEW || stride < 0 || stride > 1)) {
-    for (int64_t i = 0; i < count; i++) {
-      memcpy(to + i * sizeof(float), from + i * stride * (int64_t)sizeof(float), sizeof(float));
-    }
-  } else if (stride == 1) {
-    memcpy(to, from, size * (size_t)count);
-  } else if (stride == 0) {
-    VECTOR_SELECT_WIDEST(element_loops)->fill(to, from, size, count);
-  } else {
-    for (int64_t i = 0; i < count; i++) {
-      memcpy(to + i * size, from + i * stride * (int64_t)size, size);
-    }
+/* Moves the indices on by `count` elements. */
+static void advance_indices(const Shape *space, int64_t *indices, int64_t count) {
+  for (int axis = space->rank - 1; axis >= 0 && count > 0; axis--) {
+    int64_t sum = indices[axis] + count;
+    int64_t size = space->dims[axis];
+    count = sum < size ? 0 : sum == size ? 1 : sum / size;
+    indices[axis] = sum - count * size;
   }
 }
 
-static inline void clear_run(char *to, int64_t size, int64_t count) {
-  if (size * count == sizeof(float)) {
-    memset(to, 0, sizeof(float)); /* A stencil's margin, as one store. */
-  } else if (count > 0) {
-    memset(to, 0, (size_t)(size * count));
-  }
-}
-
-/* Which of the `length` elements from `indices` on lie outside the margins. */
-typedef struct {
-  int64_t begin;
-  int64_t end;
-} Span;
-
-static inline Span span_inside(const Access *access, const Shape *space, const int64_t *indices,
-                               int64_t length) {
-  int last = space->rank - 1;
-  for (int axis = 0; axis < last; axis++) {
-    ViewAxis margins = access->axes[axis];
-    if (indices[axis] < margins.before || indices[axis] >= space->dims[axis] - margins.after) {
-      return (Span){0, 0};
-    }
-  }
-  return (Span){greater(access->axes[last].before - indices[last], 0),
-                lesser(space->dims[last] - access->axes[last].after - indices[last], length)};
-}
-
-/* Gives `length` elements of one row. They are put in `buffer`, unless they `may_stay` and can. */
-static inline char *fetch_run(const Scattered *input, const Shape *space, const int64_t *indices,
-                              int64_t length, char *buffer, bool may_stay) {
-  const Access *access = input->access;
-  int64_t size = input->size;
-  int64_t stride = access->axes[space->rank - 1].stride;
-  Span span = access->kind == ACCESS_PADDED || access->kind == ACCESS_SHIFTED
-                  ? span_inside(access, space, indices, length)
-                  : (Span){0, length};
-  if (span.begin >= span.end) {
-    clear_run(buffer, size, length);
-    return buffer;
-  }
-  char *first =
-      input->data + (offset_at(access, space->rank, indices) + span.begin * stride) * size;
-  if (may_stay && stride == 1 && span.end - span.begin == length) {
-    return first;
-  }
-  clear_run(buffer, size, span.begin);
-  copy_run(buffer + span.begin * size, first, stride, (size_t)size, span.end - span.begin);
-  clear_run(buffer + span.end * size, size, length - span.end);
-  return buffer;
-}
-
-static char *fetch_row_by_row(const Scattered *input, const Walk *walk, Block block) {
-  for (int64_t done = 0; done < block.length; done += walk->row_length) {
-    fetch_run(input, &walk->space, block.indices, walk->row_length,
-              input->buffer + done * input->size, false);
-    next_row(&walk->space, block.indices);
-  }
-  return input->buffer;
-}
-
-/* Gathers as many rows at a time as lie along one axis. */
-static char *fetch_rows(const Scattered *input, const Walk *walk, const Block *start) {
-  const Access *access = input->access;
-  if (access->kind == ACCESS_PADDED || input->size % sizeof(float) != 0) {
-    return fetch_row_by_row(input, walk, *start);
-  }
-  Block block = *start;
-  int axis = walk->space.rank - 2;
-  SpreadRows rows = {.element_size = input->size,
-                     .row_stride = access->axes[axis].stride,
-                     .columns = walk->row_length,
-                     .column_stride = access->axes[axis + 1].stride};
-  for (int64_t done = 0; done < block.length; done += rows.rows * rows.columns) {
-    rows.first = input->data + offset_at(access, walk->space.rank, block.indices) * input->size;
-    rows.rows = walk->space.dims[axis] - block.indices[axis];
-    if (rows.rows * rows.columns > block.length - done) {
-      rows.rows = (block.length - done) / rows.columns;
-    }
-    VECTOR_SELECT(gather_loops)->gather(input->buffer + done * input->size, &rows);
-    block.indices[axis] += rows.rows - 1;
-    next_row(&walk->space, block.indices);
-  }
-  return input->buffer;
-}
-
-static void clear_margin_columns(const Scattered *input, const Walk *walk, int64_t length) {
-  ViewAxis margins = input->access->axes[walk->space.rank - 1];
-  int64_t size = input->size;
-  int64_t pitch = walk->row_length * size;
-  char *end = input->buffer + length * size;
-  for (char *row = input->buffer; row < end; row += pitch) {
-    clear_run(row, size, margins.before);
-    clear_run(row + pitch - margins.after * size, size, margins.after);
-  }
-}
-
-static void clear_margin_rows(const Scattered *input, const Walk *walk, Block block) {
-  for (int64_t done = 0; done < block.length; done += walk->row_length) {
-    if (span_inside(input->access, &walk->space, block.indices, walk->row_length).end == 0) {
-      clear_run(input->buffer + done * input->size, input->size, walk->row_length);
-    }
-    next_row(&walk->space, block.indices);
-  }
-}
-
-/* Whole rows of a shifted input lie in one piece, so they are copied at once and their margins
- * cleared afterwards, if they have any. */
-static char *fetch_shifted_rows(const Scattered *input, const Walk *walk, const Block *block) {
-  const Access *access = input->access;
-  int64_t size = input->size;
-  int64_t begin = greater(access->leading_zeros - block->position, 0);
-  int64_t end = lesser(walk->count - access->trailing_zeros - block->position, block->length);
-  bool is_whole = end - begin == block->length;
-  if (begin < end) {
-    char *first = input->data + (access->offset + block->position + begin) * size;
-    if (is_whole && !access->has_inner_margins) {
-      return first;
-    }
-    memcpy(input->buffer + begin * size, first, (size_t)((end - begin) * size));
-  }
-  clear_margin_columns(input, walk, block->length);
-  if (!is_whole || walk->space.rank > 2) {
-    clear_margin_rows(input, walk, *block);
-  }
-  return input->buffer;
+static int64_t position_of_block(const Walk *walk, int64_t index) {
+  int64_t per_row = walk->blocks_per_row;
+  return per_row ? index / per_row * walk->row_length + index % per_row * walk->block_length
+                 : lesser(index * walk->block_length, walk->count);
 }
 
 static void fetch_scattered(const Walk *walk, Cursor *cursor) {
-  const Block *block = &cursor->block;
   for (int i = 0; i < cursor->scattered_count; i++) {
     const Scattered *input = &cursor->scattered[i];
-    char **slot = &cursor->slots[input->slot];
-    if (walk->blocks_per_row) {
-      *slot = fetch_run(input, &walk->space, block->indices, block->length, input->buffer, true);
-    } else if (input->access->kind == ACCESS_SHIFTED) {
-      *slot = fetch_shifted_rows(input, walk, block);
-    } else {
-      *slot = fetch_rows(input, walk, block);
-    }
+    cursor->slots[input->slot] = fetch_block(input, walk, &cursor->block);
   }
 }
 
@@ -269,17 +69,21 @@ static inline bool start_input(const BlockLoop *loop, Cursor *cursor, int slot, 
       cursor->slots[slot] = element;
       return false;
     }
-    copy_run(buffer, element, 0, (size_t)input.size, lesser(walk->block_length, walk->count));
+    VECTOR_SELECT_WIDEST(element_loops)
+        ->fill(buffer, element, (size_t)input.size, lesser(walk->block_length, walk->count));
     cursor->slots[slot] = buffer;
   } else if (access->kind == ACCESS_ROW && !walk->blocks_per_row) {
-    cursor->slots[slot] = fetch_rows(&input, walk, &cursor->block);
+    cursor->slots[slot] = fetch_block(&input, walk, &cursor->block);
   } else {
+    if (access->kind == ACCESS_INDEXED) {
+      input.runs = (const int64_t *)loop->data[program->input_count + program->output_count + slot];
+    }
     cursor->scattered[cursor->scattered_count++] = input;
   }
   return true;
 }
 
-static void start_cursor(const BlockLoop *loop, Cursor *cursor, char *scratch, double *sums) {
+static void start_cursor(const BlockLoop *loop, Cursor *cursor, char *scratch) {
   const ElementProgram *program = loop->program;
   cursor->dense_slots = 0;
   cursor->scattered_count = 0;
@@ -289,10 +93,9 @@ static void start_cursor(const BlockLoop *loop, Cursor *cursor, char *scratch, d
         start_input(loop, cursor, slot, scratch) ? loop->walk->buffer_bytes + GATHER_OVERRUN : 0;
   }
   for (int output = 0; output < program->output_count; output++, slot++) {
-    if (program->sums >> output & 1) {
-      double *sum = sums ? &sums[output] : (double *)loop->data[slot];
-      *sum = 0;
-      cursor->slots[slot] = (char *)sum;
+    if (program->transients >> output & 1) {
+      cursor->slots[slot] = scratch;
+      scratch += loop->walk->buffer_bytes;
     } else {
       cursor->slots[slot] = loop->data[slot] + cursor->block.position * program->sizes[slot];
       cursor->dense_slots |= UINT64_C(1) << slot;
@@ -309,7 +112,10 @@ static void advance_cursor(const BlockLoop *loop, Cursor *cursor) {
     int slot = __builtin_ctzll(left);
     cursor->slots[slot] += cursor->block.length * loop->program->sizes[slot];
   }
-  next_block(loop->walk, &cursor->block);
+  Block *block = &cursor->block;
+  block->position += block->length;
+  advance_indices(&loop->walk->space, block->indices, block->length);
+  measure_block(loop->walk, block);
 }
 
 static inline void apply_step(const Step *step, char *const *slots, int64_t length) {
@@ -321,11 +127,6 @@ static void apply_steps(const ElementProgram *program, char *const *slots, int64
   const Step *end = program->steps + program->step_count;
   if (program->compiled) {
     program->compiled(slots, length);
-    for (const Step *step = program->steps; program->sums && step < end; step++) {
-      if (step->operation->op == OP_Sum) {
-        apply_step(step, slots, length);
-      }
-    }
     return;
   }
   for (const Step *step = program->steps; step < end;) {
@@ -338,18 +139,62 @@ static void apply_steps(const ElementProgram *program, char *const *slots, int64
   }
 }
 
-/* Sums go to `sums`, or if that is NULL, to their outputs. */
-static void run_blocks(const BlockLoop *loop, int64_t begin, int64_t end, double *sums) {
+/* Some of the elements, from one thread. */
+typedef struct {
+  int64_t begin;
+  int64_t end;
+  const Pieces *pieces; /* Or NULL. */
+  int piece;
+} Range;
+
+static void run_blocks(const BlockLoop *loop, Range range) {
   alignas(64) char scratch[WALK_SCRATCH_BYTES + ELEMENT_MOST_INPUTS * GATHER_OVERRUN];
   Cursor cursor;
-  locate_block(loop->walk, begin, &cursor.block);
-  start_cursor(loop, &cursor, scratch, sums);
-  for (int64_t index = begin; index < end; index++) {
-    if (index > begin) {
-      advance_cursor(loop, &cursor);
-    }
+  Block *block = &cursor.block;
+  *block = (Block){range.begin, .end = range.end};
+  advance_indices(&loop->walk->space, block->indices, range.begin);
+  measure_block(loop->walk, block);
+  start_cursor(loop, &cursor, scratch);
+  for (;; advance_cursor(loop, &cursor)) {
     fetch_scattered(loop->walk, &cursor);
-    apply_steps(loop->program, cursor.slots, cursor.block.length);
+    apply_steps(loop->program, cursor.slots, block->length);
+    if (range.pieces) {
+      range.pieces->take(range.pieces->context, range.piece,
+                         cursor.slots + loop->program->input_count, block->position, block->length);
+    }
+    if (block->position + block->length == range.end) {
+      return;
+    }
+  }
+}
+
+/* Native code reads the inputs where they lie, so only transient outputs need scratch memory. */
+static void run_compiled_piece(const BlockLoop *loop, Range range) {
+  alignas(64) char scratch[WALK_SCRATCH_BYTES];
+  const ElementProgram *program = loop->program;
+  const Walk *walk = loop->walk;
+  int inputs = program->input_count;
+  char *slots[ELEMENT_MOST_INPUTS + ELEMENT_MOST_OUTPUTS];
+  char *outputs[ELEMENT_MOST_OUTPUTS];
+  memcpy(slots, loop->data, (size_t)(inputs + program->output_count) * sizeof *slots);
+  for (int i = 0, used = 0; i < program->output_count; i++) {
+    if (program->transients >> i & 1) {
+      slots[inputs + i] = outputs[i] = scratch + used++ * walk->buffer_bytes;
+    }
+  }
+  /* Blocks end where the interpreter's do, so that sums have the same bits. */
+  int64_t rows = walk->blocks_per_row ? 1 : walk->block_length / walk->row_length;
+  int64_t end = range.end / walk->row_length;
+  for (int64_t row = range.begin / walk->row_length; row < end; row += rows) {
+    int64_t count = lesser(rows, end - row);
+    program->compiled_rows(slots, row, row + count);
+    for (int i = 0; i < program->output_count; i++) {
+      if (!(program->transients >> i & 1)) {
+        outputs[i] = slots[inputs + i] + row * walk->row_length * program->sizes[inputs + i];
+      }
+    }
+    range.pieces->take(range.pieces->context, range.piece, outputs, row * walk->row_length,
+                       count * walk->row_length);
   }
 }
 
@@ -361,53 +206,49 @@ static void run_range(void *context, int64_t begin, int64_t end, int worker) {
     int64_t rows = walk->blocks_per_row ? 1 : walk->block_length / walk->row_length;
     loop->program->compiled_rows(loop->data, begin * rows, lesser(end * rows, walk->row_count));
   } else {
-    run_blocks(loop, begin, end, NULL);
+    run_blocks(loop, (Range){position_of_block(walk, begin), position_of_block(walk, end)});
   }
 }
 
-static void run_pieces(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const BlockLoop *loop = context;
-  int64_t blocks = loop->walk->block_count;
-  for (int64_t piece = begin; piece < end; piece++) {
-    run_blocks(loop, blocks * piece / loop->piece_count, blocks * (piece + 1) / loop->piece_count,
-               loop->sums[piece]);
-  }
-}
-
-static void run_in_parallel(const ElementProgram *program, const Walk *walk, char *const *data) {
+static double cost_of(const BlockLoop *loop) {
+  const ElementProgram *program = loop->program;
   double traffic = TRAFFIC_COST * (program->input_count + program->output_count);
-  double cost = (double)walk->count * (program->cost + traffic);
-  BlockLoop job = {program, walk, data};
-  if (!program->sums) {
-    if (walk->block_count > 0) {
-      parallel_for(walk->block_count, cost / (double)walk->block_count, run_range, &job);
-    }
-    return;
-  }
-  double sums[MOST_PIECES][ELEMENT_MOST_OUTPUTS];
-  job.sums = sums;
-  job.piece_count = lesser((walk->block_count + 3) / 4, MOST_PIECES);
-  if (job.piece_count > 0) {
-    parallel_for(job.piece_count, cost / (double)job.piece_count, run_pieces, &job);
-  }
-  for (int i = 0; i < program->output_count; i++) {
-    if (program->sums >> i & 1) {
-      double *total = (double *)data[program->input_count + i];
-      *total = 0;
-      for (int64_t piece = 0; piece < job.piece_count; piece++) {
-        *total += sums[piece][i];
-      }
-    }
-  }
+  return (double)loop->walk->count * (program->cost + traffic);
 }
 
 void block_loop_run(const ElementProgram *program, const Walk *walk, char *const *data) {
+  BlockLoop loop = {program, walk, data};
   if (walk->block_count == 1 && program->compiled_rows) {
     program->compiled_rows(data, 0, walk->row_count);
   } else if (walk->block_count == 1) {
-    run_blocks(&(BlockLoop){program, walk, data}, 0, 1, NULL);
-  } else {
-    run_in_parallel(program, walk, data);
+    run_blocks(&loop, (Range){0, walk->count});
+  } else if (walk->block_count > 0) {
+    parallel_for(walk->block_count, cost_of(&loop) / (double)walk->block_count, run_range, &loop);
+  }
+}
+
+typedef struct {
+  const BlockLoop *loop;
+  const Pieces *pieces;
+} PieceLoop;
+
+static void run_pieces(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const BlockLoop *loop = ((const PieceLoop *)context)->loop;
+  const Pieces *pieces = ((const PieceLoop *)context)->pieces;
+  int64_t grains = loop->walk->count / pieces->grain;
+  for (int64_t piece = begin; piece < end; piece++) {
+    Range range = {grains * piece / pieces->count * pieces->grain,
+                   grains * (piece + 1) / pieces->count * pieces->grain, pieces, (int)piece};
+    (loop->program->compiled_rows ? run_compiled_piece : run_blocks)(loop, range);
+  }
+}
+
+void block_loop_run_pieces(const BlockLoop *loop, const Pieces *pieces) {
+  PieceLoop job = {loop, pieces};
+  if (loop->walk->count > 0 && pieces->count == 1) {
+    run_pieces(&job, 0, 1, 0);
+  } else if (loop->walk->count > 0) {
+    parallel_for(pieces->count, cost_of(loop) / pieces->count, run_pieces, &job);
   }
 }

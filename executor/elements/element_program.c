@@ -62,8 +62,7 @@ int element_program_apply(ElementDraft *draft, Op op, DType result, const int *o
   for (int i = 0; operation && i < operation->arity; i++) {
     wide[i] = widen(draft, operands[i]);
   }
-  int value = add_step(draft, operation, wide);
-  return op == OP_Sum ? value : convert(draft, value, result);
+  return convert(draft, add_step(draft, operation, wide), result);
 }
 
 void element_program_output(ElementDraft *draft, int value) {
@@ -75,8 +74,7 @@ void element_program_output(ElementDraft *draft, int value) {
 }
 
 /* Gives each other value a temporary. One is free again only after the step that last read it,
- * since a result may be wider than its operand. What is summed stays to the end, for compiled
- * steps. */
+ * since a result may be wider than its operand. */
 static void assign_temporaries(ElementDraft *draft, uint8_t *slots) {
   ElementProgram *program = &draft->program;
   int last_read[ELEMENT_MOST_SLOTS] = {0};
@@ -84,8 +82,7 @@ static void assign_temporaries(ElementDraft *draft, uint8_t *slots) {
   for (int k = 0; k < program->step_count; k++) {
     const Step *step = &draft->steps[k];
     for (int i = 0; i < step->operation->arity; i++) {
-      int *last = &last_read[step->operands[i]];
-      *last = step->operation->op == OP_Sum || *last > k ? program->step_count : k;
+      last_read[step->operands[i]] = k;
     }
   }
   int first = program->slot_count;
@@ -127,13 +124,11 @@ const ElementProgram *element_program_finish(ElementDraft *draft) {
   }
   for (int i = 0; i < program->output_count; i++) {
     give_slot(draft, slots, draft->outputs[i]);
-    bool is_sum = draft->steps[draft->outputs[i] - ELEMENT_MOST_INPUTS].operation->op == OP_Sum;
-    program->sums |= (uint32_t)is_sum << i;
   }
   assign_temporaries(draft, slots);
   for (Step *step = draft->steps; step < draft->steps + program->step_count; step++) {
     const Operation *operation = step->operation;
-    note_width(program, operation->op == OP_Sum ? operation->operand : operation->result);
+    note_width(program, operation->result);
     program->cost += operation->cost;
     step->result = slots[step->result];
     for (int i = 0; i < COUNT_OF(step->operands); i++) {
@@ -148,7 +143,7 @@ bool element_program_may_overwrite(const ElementProgram *program, int input, int
   bool is_written = false;
   for (const Step *step = program->steps; step < program->steps + program->step_count; step++) {
     bool reads = memchr(step->operands, input, (size_t)step->operation->arity) != NULL;
-    if (reads && (is_written || step->operation->op == OP_Sum)) {
+    if (reads && is_written) {
       return false;
     }
     is_written |= step->result == program->input_count + output;

@@ -22,12 +22,12 @@ typedef struct {
   const Link *chain;     /* Or NULL. */
 } Step;
 
-/* Does all the steps but the sums in one loop, reading a uniform input's one element only. */
+/* Does all the steps in one loop, reading a uniform input's one element only. */
 typedef void CompiledSteps(char *const *slots, int64_t count);
 
 /* Does all the steps for rows [begin, end) of one particular walk, reading each input where it
- * lies. `data` is as for block_loop_run. Only for a program without sums, and blocks that hold
- * whole rows. */
+ * lies. `data` is as for block_loop_run. A transient output holds just these rows. Only for
+ * blocks that hold whole rows. */
 typedef void CompiledRows(char *const *data, int64_t begin, int64_t end);
 
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
   int input_count;
   int output_count;
   int slot_count;
-  uint32_t sums;          /* Bit i: output i is the sum of all elements of a value. */
+  uint32_t transients;    /* Bit i: output i is never stored; each block of it is read at once. */
   uint32_t single_inputs; /* Bit i: only the first element of uniform input i is ever read. */
   uint8_t widest;         /* The bytes of the largest element. */
   uint8_t sizes[ELEMENT_MOST_INPUTS + ELEMENT_MOST_OUTPUTS];
@@ -59,7 +59,7 @@ typedef struct {
 
 int element_program_input(ElementDraft *draft, DType dtype);
 
-/* Applies an element-wise op to as many operands as it takes, or Sum to one. */
+/* Applies an element-wise op to as many operands as it takes. */
 int element_program_apply(ElementDraft *draft, Op op, DType result, const int *operands);
 
 /* Each output is a different value, and none is an input. */

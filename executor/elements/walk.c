@@ -3,10 +3,8 @@
 
 #include "functions/support/arithmetic.h"
 
-enum {
-  LONGEST_BLOCK = 1024,
-  LONGEST_GATHERED_ROW = 96, /* Longer rows that lie apart are better read in place, one by one. */
-};
+/* Longer rows that lie apart are better read in place, one by one. */
+enum { LONGEST_GATHERED_ROW = 96 };
 
 Access access_broadcast(const Shape *shape, const Shape *space) {
   Access access = {0};
@@ -22,7 +20,7 @@ Access access_broadcast(const Shape *shape, const Shape *space) {
 static bool continues(ViewAxis outer, ViewAxis inner, int64_t inner_size) {
   int64_t margins = ((int64_t)outer.before + outer.after) * inner_size;
   return outer.stride == inner.stride * inner_size && !view_axis_is_padded(inner) &&
-         margins <= INT32_MAX;
+         inner.seam == 0 && margins <= INT32_MAX;
 }
 
 /* Drops axes of size one, and merges each axis into the one before where all inputs agree. */
@@ -45,7 +43,7 @@ static Shape merge_axes(const Shape *space, Access *accesses, int input_count) {
       ViewAxis *last = &accesses[i].axes[merged.rank - 1];
       ViewAxis inner = accesses[i].axes[axis];
       *last = merges ? (ViewAxis){inner.stride, (int32_t)(last->before * size),
-                                  (int32_t)(last->after * size)}
+                                  (int32_t)(last->after * size), last->seam * size, last->jump}
                      : inner;
     }
   }
@@ -62,9 +60,12 @@ static AccessKind classify(const Access *access, const Shape *space) {
   int64_t dense_stride = 1;
   for (int axis = space->rank - 1; axis >= 0; axis--) {
     is_padded |= view_axis_is_padded(access->axes[axis]);
-    is_dense &= access->axes[axis].stride == dense_stride;
+    is_dense &= access->axes[axis].stride == dense_stride && access->axes[axis].seam == 0;
     repeats_rows &= axis == space->rank - 1 || access->axes[axis].stride == 0;
     dense_stride *= space->dims[axis];
+  }
+  if (access->run_length > 0) {
+    return ACCESS_INDEXED;
   }
   if (is_padded) {
     return is_dense ? ACCESS_SHIFTED : ACCESS_PADDED;
@@ -86,7 +87,8 @@ static void measure_margins(Access *access, int rank) {
 
 Walk walk_plan(const ElementProgram *program, const Shape *space, Access *accesses) {
   Walk walk = {accesses, merge_axes(space, accesses, program->input_count), shape_count(space)};
-  int buffers = program->slot_count - program->input_count - program->output_count;
+  int buffers = program->slot_count - program->input_count - program->output_count +
+                __builtin_popcount(program->transients);
   bool has_gaps = false;
   for (int i = 0; i < program->input_count; i++) {
     accesses[i].kind = classify(&accesses[i], &walk.space);
@@ -101,7 +103,7 @@ Walk walk_plan(const ElementProgram *program, const Shape *space, Access *access
   }
   int64_t fitting = WALK_SCRATCH_BYTES / ((buffers > 0 ? buffers : 1) * program->widest);
   int64_t grain = fitting < 64 ? 8 : fitting < 128 ? 64 : 128;
-  walk.block_length = fitting < LONGEST_BLOCK ? fitting / grain * grain : LONGEST_BLOCK;
+  walk.block_length = fitting < WALK_LONGEST_BLOCK ? fitting / grain * grain : WALK_LONGEST_BLOCK;
   walk.buffer_bytes = walk.block_length * program->widest;
   walk.row_length = walk.space.dims[walk.space.rank - 1];
   int64_t rows = walk.count / walk.row_length;

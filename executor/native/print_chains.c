@@ -9,6 +9,7 @@
 
 #include "executor/kernels/math/fused.h"
 #include "executor/native/source.h"
+#include "functions/support/arithmetic.h"
 
 /* Shorter rows must fill their vectors, or they are better gathered into blocks. */
 enum { VECTOR_LENGTH = 8, LONG_ROW = 128 };
@@ -26,16 +27,11 @@ static DType operand_dtype(const Operation *operation, int operand) {
   return operation->op == OP_SelectV2 && operand == 0 ? DTYPE_BOOL : operation->operand;
 }
 
-/* Whether every step has its C. The block loop takes the sums itself, from values that are stored.
- */
+/* Whether every step has its C. */
 static bool study_steps(Chain *chain) {
   const ElementProgram *elements = chain->elements;
   for (const Step *step = elements->steps; step < elements->steps + elements->step_count; step++) {
     const Operation *operation = step->operation;
-    if (operation->op == OP_Sum) {
-      chain->is_stored[step->operands[0]] = step->operands[0] >= elements->input_count;
-      continue;
-    }
     if (!operation->expression) {
       return false;
     }
@@ -48,10 +44,9 @@ static bool study_steps(Chain *chain) {
   return true;
 }
 
-/* Only a masked load, which came with AVX, lets a loop with margins use vectors. */
+/* Only a masked load, which came with AVX, lets a loop with margins or a seam use vectors. */
 static bool suits_rows(const ElementProgram *elements, const Walk *walk) {
-  if (!walk || walk->count == 0 || walk->count > INT32_MAX || walk->blocks_per_row > 1 ||
-      elements->sums) {
+  if (!walk || walk->count == 0 || walk->count > INT32_MAX || walk->blocks_per_row > 1) {
     return false;
   }
   for (int input = 0; input < elements->input_count; input++) {
@@ -59,7 +54,9 @@ static bool suits_rows(const ElementProgram *elements, const Walk *walk) {
     int64_t stride = access->axes[walk->space.rank - 1].stride;
     bool can_mask = cpu_has_avx2() && stride == 1 && elements->sizes[input] >= sizeof(float);
     bool is_padded = access->kind == ACCESS_SHIFTED || access->kind == ACCESS_PADDED;
-    if (stride < 0 || stride > 1 || (is_padded && !can_mask)) {
+    bool has_seam = access->axes[walk->space.rank - 1].seam > 0;
+    if (stride < 0 || stride > 1 || ((is_padded || has_seam) && !can_mask) ||
+        access->kind == ACCESS_INDEXED) {
       return false;
     }
   }
@@ -125,6 +122,10 @@ static void print_row_address(Buffer *buffer, const Chain *chain, int input) {
     if (access->axes[axis].stride != 0) {
       buffer_format(buffer, " + i%d * %" PRId64, axis, access->axes[axis].stride);
     }
+    if (access->axes[axis].seam > 0) {
+      buffer_format(buffer, " + (i%d < %" PRId64 " ? 0 : %" PRId64 ")", axis,
+                    access->axes[axis].seam, access->axes[axis].jump);
+    }
   }
   if (access->offset != 0) {
     buffer_format(buffer, " %c %" PRId64, access->offset > 0 ? '+' : '-', imaxabs(access->offset));
@@ -156,60 +157,101 @@ static void print_slots(Buffer *buffer, const Chain *chain, const char *indent) 
     } else if (chain->is_stored[slot]) {
       buffer_format(buffer, "%s%s *out%d = (%s *)slots[%d]", indent, type, slot, type, slot);
       if (chain->walk && chain->walk->row_count > 1) {
-        buffer_format(buffer, " + row * %" PRId64, chain->walk->row_length);
+        bool is_transient =
+            chain->elements->transients >> (slot - chain->elements->input_count) & 1;
+        buffer_format(buffer, " + %s * %" PRId64, is_transient ? "(row - begin)" : "row",
+                      chain->walk->row_length);
       }
       buffer_append_string(buffer, ";\n");
     }
   }
 }
 
-/* Gives an input's element. One with margins needs a statement. */
-static Term print_load(Buffer *buffer, const Chain *chain, int input, const char *indent) {
+/* The columns of a row that one loop covers. */
+typedef struct {
+  int64_t begin;
+  int64_t end;
+} Columns;
+
+/* Gives an input's element. It needs a statement if the columns reach a margin or cross a seam. */
+static Term print_load(Buffer *buffer, const Chain *chain, int input, Columns columns,
+                       const char *indent) {
   ViewAxis axis = last_axis(chain, input);
-  if (!view_axis_is_padded(axis)) {
-    return term_format("in%d%s", input, axis.stride == 0 ? "" : "[i]");
+  int64_t length = chain->walk ? chain->walk->row_length : 0;
+  axis.before = axis.before > columns.begin ? axis.before : 0;
+  axis.after = length - axis.after < columns.end ? axis.after : 0;
+  Term near = term_format("in%d%s", input, axis.stride == 0 ? "" : "[i]");
+  Term far = term_format("in%d[i + %" PRId64 "]", input, axis.jump);
+  bool crosses_seam = axis.seam > columns.begin && axis.seam < columns.end;
+  if (!view_axis_is_padded(axis) && !crosses_seam) {
+    return axis.seam > 0 && axis.seam <= columns.begin ? far : near;
   }
-  buffer_format(buffer, "%s  %s padded%d = ", indent, c_type(chain->dtypes[input]), input);
-  size_t start = buffer->size;
-  print_margin_tests(buffer, "i", axis, chain->walk->row_length);
-  end_margin_tests(buffer, start);
-  buffer_format(buffer, "in%d[i] : 0;\n", input);
-  return term_format("padded%d", input);
+  buffer_format(buffer, "%s  %s edge%d = ", indent, c_type(chain->dtypes[input]), input);
+  if (crosses_seam) {
+    buffer_format(buffer, "i < %" PRId64 " ? %s : %s;\n", axis.seam, near.text, far.text);
+  } else {
+    size_t start = buffer->size;
+    print_margin_tests(buffer, "i", axis, length);
+    end_margin_tests(buffer, start);
+    buffer_format(buffer, "%s : 0;\n", near.text);
+  }
+  return term_format("edge%d", input);
 }
 
-static void print_steps(Source *source, Buffer *buffer, const Chain *chain, const char *indent) {
+static void print_loop(Source *source, Buffer *buffer, const Chain *chain, Columns columns,
+                       const char *indent) {
   const ElementProgram *elements = chain->elements;
+  Term end = chain->walk ? term_format("%" PRId64, columns.end) : term_format("count");
+  buffer_format(buffer, "#pragma omp simd\n%sfor (%s i = %" PRId64 "; i < %s; i++) {\n", indent,
+                chain->walk ? "i32" : "i64", columns.begin, end.text);
   Term values[ELEMENT_MOST_SLOTS];
   for (int input = 0; input < elements->input_count; input++) {
-    values[input] = print_load(buffer, chain, input, indent);
+    values[input] = print_load(buffer, chain, input, columns, indent);
   }
   for (int k = 0; k < elements->step_count; k++) {
     const Step *step = &elements->steps[k];
-    if (step->operation->op != OP_Sum) {
-      const uint8_t *slots = step->operands;
-      buffer_format(buffer, "%s  %s t%d = ", indent, c_type(step->operation->result), k);
-      print_operation(source, buffer, step->operation,
-                      (Term[]){values[slots[0]], values[slots[1]], values[slots[2]]});
-      buffer_append_string(buffer, ";\n");
-      values[step->result] = term_format("t%d", k);
-    }
+    const uint8_t *slots = step->operands;
+    buffer_format(buffer, "%s  %s t%d = ", indent, c_type(step->operation->result), k);
+    print_operation(source, buffer, step->operation,
+                    (Term[]){values[slots[0]], values[slots[1]], values[slots[2]]});
+    buffer_append_string(buffer, ";\n");
+    values[step->result] = term_format("t%d", k);
   }
   for (int slot = 0; slot < elements->slot_count; slot++) {
     if (chain->is_stored[slot]) {
       buffer_format(buffer, "%s  out%d[i] = %s;\n", indent, slot, values[slot].text);
     }
   }
+  buffer_format(buffer, "%s}\n", indent);
 }
 
+/* The whole vectors in the middle of a row, where no input has a margin or a seam. */
+static Columns find_plain_columns(const Chain *chain) {
+  int64_t length = chain->walk->row_length;
+  Columns plain = {0, length};
+  for (int input = 0; input < chain->elements->input_count; input++) {
+    ViewAxis axis = last_axis(chain, input);
+    bool has_late_seam = 2 * axis.seam > length;
+    plain.begin = greater(plain.begin, has_late_seam ? 0 : axis.before + axis.seam);
+    plain.end = lesser(plain.end, has_late_seam ? axis.seam : length - axis.after);
+  }
+  plain.begin = divide_up(plain.begin, VECTOR_LENGTH) * VECTOR_LENGTH;
+  plain.end -= plain.end < length ? plain.end % VECTOR_LENGTH : 0;
+  return plain.begin + VECTOR_LENGTH < plain.end ? plain : (Columns){0, length};
+}
+
+/* The ends of a row get loops of their own, so that the middle needs no masks. */
 static void print_inner_loop(Source *source, Buffer *buffer, const Chain *chain,
                              const char *indent) {
-  Term count =
-      chain->walk ? term_format("%" PRId64, chain->walk->row_length) : term_format("count");
+  Columns plain = chain->walk ? find_plain_columns(chain) : (Columns){0, 0};
   print_slots(buffer, chain, indent);
-  buffer_format(buffer, "#pragma omp simd\n%sfor (%s i = 0; i < %s; i++) {\n", indent,
-                chain->walk ? "i32" : "i64", count.text);
-  print_steps(source, buffer, chain, indent);
-  buffer_format(buffer, "%s}\n", indent);
+  if (plain.begin > 0) {
+    print_loop(source, buffer, chain, (Columns){0, plain.begin}, indent);
+  }
+  print_loop(source, buffer, chain, plain, indent);
+  if (chain->walk && plain.end < chain->walk->row_length) {
+    print_loop(source, buffer, chain, (Columns){plain.end, chain->walk->row_length}, indent);
+  }
 }
 
 static bool has_zero_rows(const Chain *chain) {

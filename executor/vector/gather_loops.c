@@ -73,4 +73,30 @@ static void locate_wide(int64_t *offsets, const int64_t *indices, int count, int
   }
 }
 
-const GatherLoops VECTOR_NAME(gather_loops) = {gather, locate_narrow, locate_wide};
+SPECIALIZED void pick_runs(char *target, const char *table, const int64_t *numbers, int64_t count,
+                           int64_t bytes) {
+  for (int64_t run = 0; run < count; run++) {
+    memcpy(target + run * bytes, table + numbers[run] * bytes, (size_t)bytes);
+  }
+}
+
+static void pick(void *target, const void *table, const int64_t *numbers, int64_t count,
+                 int64_t width, int64_t size) {
+  enum { LONG_RUN = 512 }; /* In bytes. */
+  int64_t bytes = width * size;
+  int64_t floats = bytes / (int64_t)sizeof(float);
+  if (bytes == sizeof(float)) {
+    pick_runs(target, table, numbers, count, sizeof(float));
+  } else if (bytes == sizeof(double)) {
+    pick_runs(target, table, numbers, count, sizeof(double));
+  } else if (size % sizeof(float) != 0 || bytes > LONG_RUN) {
+    pick_runs(target, table, numbers, count, bytes);
+  } else {
+    for (int64_t run = 0; run < count; run++) {
+      const float *source = (const float *)((const char *)table + numbers[run] * bytes);
+      copy_rows((float *)target + run * floats, source, 1, 0, floats);
+    }
+  }
+}
+
+const GatherLoops VECTOR_NAME(gather_loops) = {gather, locate_narrow, locate_wide, pick};

@@ -3,12 +3,14 @@
 #include "lowering/fusion/fuse.h"
 
 #include "functions/build/rewriter.h"
+#include "functions/build/shorthands.h"
 #include "lowering/fusion/fuse_groups.h"
 #include "lowering/fusion/views.h"
 
 /* The rebuilding of one function. */
 typedef struct {
   Arena *arena;
+  Uses *uses;
   Group **groups;    /* By node id. */
   bool *is_read;     /* By node id: a node of the new function reads it. */
   bool *is_absorbed; /* By node id: some callee holds a copy of it. */
@@ -27,6 +29,13 @@ typedef struct {
   ARRAY_OF(Value) operands; /* Of the new function, one for each parameter. */
   const Rewriter *outer;
 } Callee;
+
+/* Whether a node is a gather that has moved into the group of its user. */
+static bool is_indexed(const Fusion *fusion, const Node *node) {
+  const Node *user = fusion->uses[node->id].last;
+  return node->op == OP_GatherV2 && user && fusion->groups[user->id] &&
+         is_indexed_read(fusion->uses, user, node_output(node, 0));
+}
 
 static void note_reads_of_member(Fusion *fusion, const Node *member) {
   for (int i = 0; i < member->input_count; i++) {
@@ -91,6 +100,11 @@ static Value copy_node(Callee *callee, Value old, const Value *inputs) {
   return node_output(copy, old.index);
 }
 
+static Value add_operand(Callee *callee, Value operand) {
+  builder_check(&callee->builder, ARRAY_PUSH(callee->fusion->arena, &callee->operands, operand));
+  return builder_parameter(&callee->builder, value_type(operand));
+}
+
 static Value import_source(Callee *callee, Value old) {
   Value copy = find_copy(callee, old);
   if (copy.node) {
@@ -99,9 +113,16 @@ static Value import_source(Callee *callee, Value old) {
   if (old.node->op == OP_Const) {
     return keep_copy(callee, old, copy_node(callee, old, NULL));
   }
-  Value operand = rewriter_get(callee->outer, old);
-  builder_check(&callee->builder, ARRAY_PUSH(callee->fusion->arena, &callee->operands, operand));
-  return keep_copy(callee, old, builder_parameter(&callee->builder, value_type(old)));
+  return keep_copy(callee, old, add_operand(callee, rewriter_get(callee->outer, old)));
+}
+
+/* Outside, the gather stands for its checked indices. */
+static Value import_gather(Callee *callee, const Node *gather) {
+  Value table = import_source(callee, gather->inputs[0]);
+  Value indices = add_operand(callee, rewriter_get(callee->outer, node_output(gather, 0)));
+  callee->builder.origin = gather->origin;
+  return build(&callee->builder, OP_GatherV2,
+               VALUES(table, indices, build_int32(&callee->builder, 0)), NO_ATTRS);
 }
 
 /* Copies the short chain of views from `source` to `old`. Their other inputs are constants. */
@@ -124,7 +145,10 @@ static void copy_member(Callee *callee, const Node *member) {
     Value old = member->inputs[i];
     inputs[i] = find_copy(callee, old);
     if (!inputs[i].node) {
-      inputs[i] = keep_copy(callee, old, import_view(callee, old, view_of(old).source));
+      inputs[i] = keep_copy(callee, old,
+                            is_indexed(callee->fusion, old.node)
+                                ? import_gather(callee, old.node)
+                                : import_view(callee, old, view_of(old).source));
     }
   }
   Value old = node_output(member, 0);
@@ -164,12 +188,22 @@ static bool replace_node(Rewriter *rewriter, const Node *node, void *context) {
   if (group && group->position == node->id) {
     build_group(fusion, rewriter, group);
   }
-  return group || is_dropped(fusion, node);
+  if (is_indexed(fusion, node)) {
+    rewriter_enter(rewriter, node);
+    rewriter_leave(rewriter, node,
+                   build_node(rewriter->builder, OP_CheckedIndices,
+                              VALUES(rewriter_get(rewriter, node->inputs[1])),
+                              ATTRS(attr_int("limit", value_shape(node->inputs[0])->dims[0]))));
+  } else if (!group && !is_dropped(fusion, node)) {
+    rewriter_clone(rewriter, node);
+  }
+  return true;
 }
 
 Status fuse_elementwise(Pipeline *pipeline, Function *function) {
   Fusion fusion = {&pipeline->scratch};
-  TRY(find_fusion_groups(fusion.arena, function, pipeline->fusion, &fusion.groups));
+  TRY(function_uses(fusion.arena, function, &fusion.uses));
+  TRY(find_fusion_groups(fusion.arena, function, fusion.uses, pipeline->fusion, &fusion.groups));
   for (int id = 0; id < function->nodes.count; id++) {
     if (fusion.groups[id]) {
       TRY(find_reads(&fusion, function));

@@ -3,8 +3,9 @@
  *
  * The callee of a _Fused holds, besides its parameters and constants,
  *   - views of those (see views.h);
+ *   - gathers of whole rows from those, by indices that were checked outside;
  *   - element-wise nodes, whose shapes differ at most in leading axes of size 1;
- *   - Sum or Mean over all elements of such a node, as a result only.
+ *   - reductions of such a node or of a gather along one run of axes, as results only.
  * None of them can fail, whatever the sizes turn out to be. */
 #ifndef WHORL_LOWERING_FUSION_FUSE_H
 #define WHORL_LOWERING_FUSION_FUSE_H
@@ -16,14 +17,19 @@ typedef struct FusionTarget {
   int most_inputs;
   int most_outputs;
   int most_steps;
-  /* The steps for an element-wise node, a Sum or a Mean; 0 if it has no loop for those types, or if
-   * some element could make it fail. */
+  /* The steps for an element-wise node, or 1 for a reduction; 0 if it has no loop for those types,
+   * or if some element could make it fail. */
   int (*count_steps)(const Node *node);
 } FusionTarget;
 
-static inline bool is_fusible_reduction(Op op) {
-  return op == OP_Sum || op == OP_Mean;
-}
+/* The input of a reduction as [outer, size, inner], of which the middle axis is reduced. */
+typedef struct {
+  int64_t outer; /* 0 if the axes are not known to be one such run. */
+  int64_t size;  /* UNKNOWN only if all axes are reduced. */
+  int64_t inner;
+} ReducedAxes;
+
+ReducedAxes reduced_axes(const Node *reduction);
 
 /* Edits an ordered function in place. */
 MUST_CHECK Status fuse_elementwise(Pipeline *pipeline, Function *function);

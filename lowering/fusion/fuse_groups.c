@@ -6,7 +6,6 @@
  * Since every group stands after its inputs and before its readers, no cycle can form. */
 #include "lowering/fusion/fuse_groups.h"
 
-#include "functions/analysis/uses.h"
 #include "functions/ops/inference.h"
 #include "lowering/fusion/views.h"
 
@@ -23,7 +22,7 @@ typedef struct {
   Arena *arena;
   const FusionTarget *target;
   Group **groups; /* By node id, like `uses` and `notes`. */
-  Uses *uses;
+  const Uses *uses;
   Notes *notes;
   int trial;
 } Grouping;
@@ -62,24 +61,63 @@ static Value find_shape_source(const Grouping *grouping, const Node *node) {
   return model.node ? shape_source(grouping, model) : NO_VALUE;
 }
 
-static bool reduces_all(const Node *node) {
+/* A bit for each axis that a node is known to reduce, or 0. */
+static unsigned reduced_set(const Node *node) {
   int rank = value_shape(node->inputs[0])->rank;
   Integers axes;
   if (rank <= 0 || value_shape(node->inputs[1])->rank > 1 || node->inputs[1].node->op != OP_Const ||
-      !value_integers(node->inputs[1], &axes) || axes.count != rank) {
-    return false;
+      !value_integers(node->inputs[1], &axes)) {
+    return 0;
   }
-  unsigned seen = 0;
-  for (int i = 0; i < rank; i++) {
+  unsigned set = 0;
+  for (int i = 0; i < axes.count; i++) {
     int64_t axis = axes.values[i] < 0 ? axes.values[i] + rank : axes.values[i];
-    seen |= axis >= 0 && axis < rank ? 1U << axis : 0;
+    if (axis < 0 || axis >= rank || set >> axis & 1) {
+      return 0;
+    }
+    set |= 1U << axis;
   }
-  return seen == (1U << rank) - 1;
+  return set;
+}
+
+ReducedAxes reduced_axes(const Node *reduction) {
+  const Shape *shape = value_shape(reduction->inputs[0]);
+  unsigned set = reduced_set(reduction);
+  if (set == 0 || !shape_is_known(shape)) {
+    return (ReducedAxes){set != 0 && set == (1U << shape->rank) - 1, UNKNOWN, 1};
+  }
+  ReducedAxes axes = {1, 1, 1};
+  for (int axis = 0; axis < shape->rank; axis++) {
+    int64_t size = shape->dims[axis];
+    if (!(set >> axis & 1)) {
+      *(axes.size > 1 ? &axes.inner : &axes.outer) *= size;
+    } else if (axes.inner == 1 || size == 1) {
+      axes.size *= size;
+    } else {
+      return (ReducedAxes){0};
+    }
+  }
+  return axes;
+}
+
+bool is_indexed_read(const Uses *uses, const Node *user, Value input) {
+  enum { FEWEST_ELEMENTS = 4096 }; /* Fewer stay in the cache anyway. */
+  const Node *gather = input.node;
+  Integers axis;
+  int64_t count = shape_count(value_shape(input));
+  return gather->op == OP_GatherV2 && gather->proven && !gather->pinned &&
+         uses[gather->id].count == uses[gather->id].count_by_last &&
+         uses[gather->id].last == user && count >= FEWEST_ELEMENTS && count <= INT32_MAX &&
+         (op_has(user->op, REDUCES) || count == shape_count(&user->types[0].shape)) &&
+         shape_count(value_shape(gather->inputs[0])) > 0 &&
+         shape_count(value_shape(gather->inputs[1])) > 1 &&
+         attrs_int(gather->attrs, "batch_dims") == 0 && value_integers(gather->inputs[2], &axis) &&
+         axis.values[0] == 0;
 }
 
 /* Whether a group computes this value element by element. */
 static bool is_swept(const Grouping *grouping, Value value) {
-  return grouping->groups[value.node->id] && !is_fusible_reduction(value.node->op);
+  return grouping->groups[value.node->id] && !op_has(value.node->op, REDUCES);
 }
 
 /* Also notes what grouping will need to know of the node. */
@@ -93,8 +131,10 @@ static bool is_fusible(Grouping *grouping, const Node *node) {
     return false;
   }
   const Shape *shape = &node->types[0].shape;
-  if (is_fusible_reduction(node->op)) {
-    bool closes = is_swept(grouping, node->inputs[0]) && reduces_all(node);
+  if (op_has(node->op, REDUCES)) {
+    bool closes = (is_swept(grouping, node->inputs[0]) ||
+                   is_indexed_read(grouping->uses, node, node->inputs[0])) &&
+                  reduced_axes(node).outer > 0;
     notes->steps = closes ? grouping->target->count_steps(node) : 0;
     return notes->steps > 0;
   }
@@ -117,7 +157,7 @@ static bool shares_space(const Grouping *grouping, const Node *node, Value input
     return false;
   }
   const Shape *shape = &node->types[0].shape;
-  if (is_fusible_reduction(node->op)) {
+  if (op_has(node->op, REDUCES)) {
     return true;
   }
   return shape_is_known(shape) ? shape_count(shape) == shape_count(value_shape(input))
@@ -149,7 +189,7 @@ static bool fits_target(Grouping *grouping, const Node *const *members, int coun
   grouping->trial++;
   for (int m = 0; m < count; m++) {
     const Node *member = members[m];
-    for (int i = 0; i < (is_fusible_reduction(member->op) ? 1 : member->input_count); i++) {
+    for (int i = 0; i < (op_has(member->op, REDUCES) ? 1 : member->input_count); i++) {
       Notes *input = &grouping->notes[member->inputs[i].node->id];
       if (input->trial == grouping->trial) {
         input->inner_uses++;
@@ -268,7 +308,8 @@ static Status place_node(Grouping *grouping, const Node *node) {
   bool joins = is_fusible(grouping, node);
   if (joins) {
     choose_union(grouping, &plan);
-    joins = plan.part_count > 0 || !is_fusible_reduction(node->op);
+    joins =
+        plan.part_count > 0 || !op_has(node->op, REDUCES) || !is_swept(grouping, node->inputs[0]);
   }
   for (int i = 0; i < node->input_count; i++) {
     Group *read = grouping->groups[node->inputs[i].node->id];
@@ -293,27 +334,27 @@ static Status place_node(Grouping *grouping, const Node *node) {
   return STATUS_OK;
 }
 
-static bool reads_a_view(const Node *node) {
+static bool saves_a_copy(const Uses *uses, const Node *node) {
   for (int i = 0; i < node->input_count; i++) {
-    if (!value_equal(view_of(node->inputs[i]).source, node->inputs[i])) {
+    if (!value_equal(view_of(node->inputs[i]).source, node->inputs[i]) ||
+        is_indexed_read(uses, node, node->inputs[i])) {
       return true;
     }
   }
   return false;
 }
 
-Status find_fusion_groups(Arena *arena, const Function *function, const FusionTarget *target,
-                          Group ***out_groups) {
-  Grouping grouping = {arena, target};
+Status find_fusion_groups(Arena *arena, const Function *function, const Uses *uses,
+                          const FusionTarget *target, Group ***out_groups) {
+  Grouping grouping = {arena, target, .uses = uses};
   TRY(ARENA_NEW(arena, &grouping.groups, function->nodes.count));
   TRY(ARENA_NEW(arena, &grouping.notes, function->nodes.count));
-  TRY(function_uses(arena, function, &grouping.uses));
   for (int id = function->parameter_count; id < function->nodes.count; id++) {
     TRY(place_node(&grouping, function->nodes.items[id]));
   }
   for (int id = function->parameter_count; id < function->nodes.count; id++) {
     const Group *group = grouping.groups[id];
-    if (group && group->members.count == 1 && !reads_a_view(function->nodes.items[id])) {
+    if (group && group->members.count == 1 && !saves_a_copy(uses, function->nodes.items[id])) {
       grouping.groups[id] = NULL;
     }
   }

@@ -2,6 +2,7 @@
 #ifndef WHORL_LOWERING_FUSION_FUSE_GROUPS_H
 #define WHORL_LOWERING_FUSION_FUSE_GROUPS_H
 
+#include "functions/analysis/uses.h"
 #include "lowering/fusion/fuse.h"
 
 enum { GROUP_MOST_MEMBERS = 64 };
@@ -15,8 +16,11 @@ typedef struct {
   bool is_fixed; /* Something outside reads it already, so it cannot move to a later position. */
 } Group;
 
+/* Whether `input` is a large gather of rows that `user`, if it is in a group, reads for itself. */
+bool is_indexed_read(const Uses *uses, const Node *user, Value input);
+
 /* Gives each node's group, or NULL, by its id. A node that would gain nothing has none. */
-MUST_CHECK Status find_fusion_groups(Arena *arena, const Function *function,
+MUST_CHECK Status find_fusion_groups(Arena *arena, const Function *function, const Uses *uses,
                                      const FusionTarget *target, Group ***out_groups);
 
 #endif

@@ -48,6 +48,8 @@ static bool has_view_rule(Op op) {
   case OP_Fill:
   case OP_Pad:
   case OP_StridedSliceGrad:
+  case OP_Roll:
+  case OP_Transpose:
     return true;
   default:
     return op_has(op, RESHAPES);
@@ -81,13 +83,21 @@ static bool renumber_axes(View *view, const Shape *from, const Shape *to) {
   return true;
 }
 
-/* Takes `size` of the `whole` positions of an axis. Fails if it skips through margins, or takes
- * nothing else. */
+/* Takes `size` of the `whole` positions of an axis. Fails if it skips through margins or a seam, or
+ * takes nothing but margins. */
 static bool narrow_axis(View *view, int index, int64_t whole, int64_t begin, int64_t step,
                         int64_t size) {
   ViewAxis *axis = &view->axes[index];
   view->offset += begin * axis->stride;
   axis->stride *= step;
+  if (axis->seam > 0) {
+    axis->seam -= begin;
+    if (axis->seam <= 0 || axis->seam >= size) {
+      view->offset += axis->seam <= 0 ? axis->jump : 0;
+      axis->seam = axis->jump = 0;
+    }
+    return step == 1;
+  }
   if (!view_axis_is_padded(*axis)) {
     return true;
   }
@@ -186,6 +196,54 @@ static void apply_broadcast(View *view, const Shape *from, const Shape *to) {
   }
 }
 
+static bool apply_roll(View *view, const Node *node) {
+  const Shape *shape = &node->types[0].shape;
+  Integers shifts;
+  Integers axes;
+  if (!value_integers(node->inputs[1], &shifts) || !value_integers(node->inputs[2], &axes)) {
+    return false;
+  }
+  for (int i = 0; i < axes.count; i++) {
+    int64_t index = axes.values[i] < 0 ? axes.values[i] + shape->rank : axes.values[i];
+    int64_t size = shape->dims[index];
+    int64_t shift = (shifts.values[i] % size + size) % size;
+    ViewAxis *axis = &view->axes[index];
+    if (axis->seam > 0 || view_axis_is_padded(*axis)) {
+      return false;
+    }
+    if (shift > 0 && axis->stride != 0) {
+      view->offset += (size - shift) * axis->stride;
+      axis->seam = shift;
+      axis->jump = -size * axis->stride;
+    }
+  }
+  return true;
+}
+
+/* Only if the rows stay whole. The kernel does the others better, tile by tile. */
+static bool apply_transpose(View *view, const Node *node) {
+  View old = *view;
+  Integers order;
+  if (!value_integers(node->inputs[1], &order) || order.count == 0 ||
+      order.values[order.count - 1] != order.count - 1) {
+    return false;
+  }
+  for (int axis = 0; axis < order.count; axis++) {
+    view->axes[axis] = old.axes[order.values[axis] + (order.values[axis] < 0 ? order.count : 0)];
+  }
+  return true;
+}
+
+static bool mixes_seams_and_margins(const View *view, int rank) {
+  bool has_seam = false;
+  bool has_margins = false;
+  for (int axis = 0; axis < rank; axis++) {
+    has_seam |= view->axes[axis].seam > 0;
+    has_margins |= view_axis_is_padded(view->axes[axis]);
+  }
+  return has_seam && has_margins;
+}
+
 /* Turns the view of a value's operand into that of the value. */
 static bool apply(View *view, Value value) {
   Value operand = view_operand(value);
@@ -201,6 +259,10 @@ static bool apply(View *view, Value value) {
     return shape_count(value_shape(value)) <= INT32_MAX && apply_pad(view, value.node);
   case OP_StridedSliceGrad:
     return shape_count(value_shape(value)) <= INT32_MAX && apply_slice_gradient(view, value.node);
+  case OP_Roll:
+    return apply_roll(view, value.node);
+  case OP_Transpose:
+    return apply_transpose(view, value.node);
   case OP_BroadcastTo:
   case OP_Fill:
     apply_broadcast(view, value_shape(operand), value_shape(value));
@@ -224,7 +286,7 @@ View view_of(Value value) {
   View view = dense_view(value);
   while (length > 0) {
     Value next = chain[--length];
-    if (!apply(&view, next)) {
+    if (!apply(&view, next) || mixes_seams_and_margins(&view, value_shape(next)->rank)) {
       view = dense_view(next);
     }
   }

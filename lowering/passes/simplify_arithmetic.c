@@ -146,10 +146,10 @@ static Value simplify_power(Simplifier *simplifier, Value x, double exponent) {
   return exponent == -0.5 ? unary(simplifier, OP_Reciprocal, half_power(simplifier, x)) : NO_VALUE;
 }
 
-/* The k for which `number` is 2^k, if that is from 1 to 13, where every type is exact; else 0. */
+/* The k for which `number` is 2^k, if that is from -13 to 13, where every type is exact; else 0. */
 static int small_logarithm(double number) {
   int exponent;
-  return frexp(number, &exponent) == 0.5 && exponent > 1 && exponent <= 14 ? exponent - 1 : 0;
+  return frexp(number, &exponent) == 0.5 && exponent >= -12 && exponent <= 14 ? exponent - 1 : 0;
 }
 
 static Value simplify_division(Simplifier *simplifier, Op op, Value x, double divisor) {
@@ -163,7 +163,7 @@ static Value simplify_division(Simplifier *simplifier, Op op, Value x, double di
                ? binary(simplifier, OP_Mul, x, scalar_like(simplifier, x, 1 / divisor))
                : NO_VALUE;
   }
-  if (!shift || !dtype_is_integer(dtype)) {
+  if (shift <= 0 || !dtype_is_integer(dtype)) {
     return NO_VALUE;
   }
   return op == OP_FloorDiv

@@ -14,7 +14,6 @@
 
 typedef struct {
   const char *name;
-  bool as_written;
   CompileOptions options;
 } Way;
 
@@ -49,7 +48,7 @@ static Status observe(Sketch *sketch, Function *root, const Way *way, Buffer *se
   assert_ok(state_create(&(Host){seen, keep_printed}, &state));
   assert_ok(variable_assign(state, EDGE_VARIABLE, tally));
   tensor_release(tally);
-  Pipeline pipeline = {root->library, root, .as_written = way->as_written};
+  Pipeline pipeline = {root->library, root, .as_written = way->options.as_written};
   Program *program;
   assert_ok(pipeline_optimize(&pipeline));
   assert_ok(pipeline_finish(&pipeline, state, &way->options, &program));
@@ -89,10 +88,10 @@ static void print_difference(const char *name, const Buffer *own, const Buffer *
 /* Whether all ways agree. Counts the programs that run to their end. */
 static bool check_seed(uint64_t seed, bool compiles, int *successes) {
   static const Way ways[] = {
-      {"as written", true, {.threads = 1}},
-      {"optimised", false, {.threads = 1}},
-      {"on threads", false, {.threads = 2}},
-      {"native", false, {.threads = 2, .native = NATIVE_ALWAYS}},
+      {"as written", {.threads = 1, .as_written = true}},
+      {"optimised", {.threads = 1}},
+      {"on threads", {.threads = 2}},
+      {"native", {.threads = 2, .native = NATIVE_ALWAYS}},
   };
   Sketch sketch;
   Function *root = edge_program(&sketch, seed);

@@ -79,6 +79,40 @@ TEST(a_path_that_leaves_and_returns_splits_the_group) {
   library_free(sketch.library);
 }
 
+TEST(rolls_are_read_in_place_and_rows_are_reduced) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Value x = sketch_input(&sketch, "float32 [[1,2,4],[8,16,32]]");
+  Value one = build_int32(builder, 1);
+  Value steps = build_subtract(builder, x, build(builder, OP_Roll, VALUES(x, one, one), NO_ATTRS));
+  Value by_row = build_reduce(builder, OP_Max, steps, one, false);
+  Value by_column = build_reduce(builder, OP_Mean, steps, build_int32(builder, 0), false);
+  Function *function = sketch_finish(&sketch, VALUES(by_row, by_column));
+  assert_int_equal(count_work(fused(function)), 1);
+  Tensor **outputs = sketch_run(&sketch, function);
+  assert_tensor(outputs[0], "float32 [2,16]");
+  assert_tensor(outputs[1], "float32 [-13.5,4.5,9]");
+  library_free(sketch.library);
+}
+
+TEST(a_fused_gather_still_fails_under_its_name) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Value table = build_binary(builder, OP_Fill, INT32_VECTOR(builder, 3, 4096),
+                             parameter_like(builder, "float32 0"));
+  Value indices = parameter_like(builder, "int32 [0,0]");
+  builder->origin = &(Origin){"rows"};
+  Value rows =
+      build(builder, OP_GatherV2, VALUES(table, indices, build_int32(builder, 0)), NO_ATTRS);
+  builder->origin = &(Origin){"sums"};
+  Function *function = finish_program(
+      builder, VALUES(build_reduce(builder, OP_Sum, rows, build_int32(builder, 1), false)));
+  assert_int_equal(count_own_ops(fused(function), OP_GatherV2), 0);
+  assert_runs(function, TEXTS("float32 2", "int32 [2,0]"), TEXTS("float32 [8192,8192]"));
+  assert_run_fails(function, TEXTS("float32 2", "int32 [2,3]"), "'rows'");
+  library_free(sketch.library);
+}
+
 TEST(scalars_stay_unfused) {
   Sketch sketch;
   Builder *builder = sketch_begin(&sketch);
@@ -150,6 +184,8 @@ int main(void) {
       cmocka_unit_test(a_stencil_makes_no_padded_copy),
       cmocka_unit_test(work_after_a_sum_was_read_still_joins_its_group),
       cmocka_unit_test(a_path_that_leaves_and_returns_splits_the_group),
+      cmocka_unit_test(rolls_are_read_in_place_and_rows_are_reduced),
+      cmocka_unit_test(a_fused_gather_still_fails_under_its_name),
       cmocka_unit_test(scalars_stay_unfused),
       cmocka_unit_test(a_division_that_may_fail_keeps_its_name),
       cmocka_unit_test(unknown_sizes_fuse_only_where_they_must_agree),

@@ -6,7 +6,7 @@
 
 #define PICK(scope, array) ((array)[dice_below((scope)->dice, COUNT_OF(array))])
 
-enum { MOST_ELEMENTS = 6000 };
+enum { MOST_ELEMENTS = 10000 };
 
 bool one_in(const EdgeScope *scope, int odds) {
   return dice_below(scope->dice, odds) == 0;

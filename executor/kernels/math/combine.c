@@ -215,3 +215,31 @@ void fill_identity(Tensor *target, Combine how, bool finite) {
   }
   fill_elements(target, 1, target->count - 1, target);
 }
+
+Combine combine_of_reduction(Op op) {
+  switch (op) {
+  case OP_Prod:
+    return COMBINE_MULTIPLY;
+  case OP_Max:
+  case OP_Any:
+    return COMBINE_MAXIMUM;
+  case OP_Min:
+  case OP_All:
+    return COMBINE_MINIMUM;
+  default:
+    return COMBINE_ADD;
+  }
+}
+
+void divide_inexact(Tensor *sums, int64_t divisor) {
+  int64_t count = sums->count * (dtype_is_complex(sums->dtype) ? 2 : 1);
+  if (sums->dtype == DTYPE_FLOAT32 || sums->dtype == DTYPE_COMPLEX64) {
+    for (int64_t i = 0; i < count; i++) {
+      ((float *)sums->data)[i] /= (float)divisor;
+    }
+  } else {
+    for (int64_t i = 0; i < count; i++) {
+      ((double *)sums->data)[i] /= (double)divisor;
+    }
+  }
+}

@@ -14,6 +14,12 @@ typedef struct {
 /* NULL for a type that has none. */
 const ReduceLoops *reduce_loops_of(DType dtype);
 
+/* What an op with the trait REDUCES does to two elements. */
+Combine combine_of_reduction(Op op);
+
+/* Turns sums of float32, float64 or complex numbers into means. */
+void divide_inexact(Tensor *sums, int64_t divisor);
+
 /* Fails if the type lacks the operation. For bool, adding is "or" and multiplying is "and". */
 MUST_CHECK Status combiner_find(DType dtype, Combine how, Combiner *out_combiner);
 

@@ -161,21 +161,6 @@ static Status reduce_into(Tensor *target, const Tensor *source, const Tensor *ax
   return reduce_runs(&combiner, target, source, runs.splits, runs.count);
 }
 
-static Combine operation_of(Op op) {
-  switch (op) {
-  case OP_Prod:
-    return COMBINE_MULTIPLY;
-  case OP_Max:
-  case OP_Any:
-    return COMBINE_MAXIMUM;
-  case OP_Min:
-  case OP_All:
-    return COMBINE_MINIMUM;
-  default:
-    return COMBINE_ADD;
-  }
-}
-
 static Status run_reduction(KernelCall *call) {
   const Shape *shape = &call->types[0].shape;
   if (call->inputs[0]->count == shape_count(shape)) {
@@ -183,20 +168,7 @@ static Status run_reduction(KernelCall *call) {
   }
   TRY(kernel_output(call, 0));
   return reduce_into(call->outputs[0], call->inputs[0], call->inputs[1],
-                     operation_of(call->node->op));
-}
-
-static void divide_inexact(Tensor *sums, int64_t divisor) {
-  int64_t count = sums->count * (dtype_is_complex(sums->dtype) ? 2 : 1);
-  if (sums->dtype == DTYPE_FLOAT32 || sums->dtype == DTYPE_COMPLEX64) {
-    for (int64_t i = 0; i < count; i++) {
-      ((float *)sums->data)[i] /= (float)divisor;
-    }
-  } else {
-    for (int64_t i = 0; i < count; i++) {
-      ((double *)sums->data)[i] /= (double)divisor;
-    }
-  }
+                     combine_of_reduction(call->node->op));
 }
 
 /* Integers are summed in 64 bits, so that their mean does not wrap. */

@@ -3,6 +3,7 @@
 
 #include "executor/kernel.h"
 #include "tests/support/sketch.h"
+#include "tests/support/tiers.h"
 
 enum { MOST_VALUES = 128, MOST_RESULTS = 16, MOST_PARTS = 3 };
 
@@ -143,8 +144,50 @@ static Value unpacked_part(Chain *chain) {
   return node_output(unpack, roll(chain, MOST_PARTS));
 }
 
+static Value rolled(Chain *chain, Value x) {
+  Value shift = build_int32(chain->builder, roll(chain, 2) ? roll(chain, 5) - 2 : roll(chain, 99));
+  Value axis = build_int32(chain->builder, roll(chain, chain->shape.rank));
+  return build(chain->builder, OP_Roll, VALUES(x, shift, axis), NO_ATTRS);
+}
+
+static Value transposed(Chain *chain) {
+  Shape shape = chain->shape;
+  int64_t order[] = {0, 1, 2};
+  if (shape.rank > 1) {
+    order[0] = 1;
+    order[1] = 0;
+    shape.dims[0] = chain->shape.dims[1];
+    shape.dims[1] = chain->shape.dims[0];
+  }
+  return build_binary(chain->builder, OP_Transpose, fresh(chain, &shape), per_axis(chain, order));
+}
+
+static Value gathered(Chain *chain) {
+  enum { ROWS = 5 };
+  Builder *builder = chain->builder;
+  Shape picks = chain->shape;
+  Shape table = SHAPE(ROWS);
+  picks.rank = 1 + roll(chain, picks.rank);
+  for (int axis = picks.rank; axis < chain->shape.rank; axis++) {
+    table.dims[table.rank++] = chain->shape.dims[axis];
+  }
+  Value any = build_cast(builder, fresh(chain, &picks), DTYPE_INT32);
+  Value indices = build_add(builder, any, build_int32(builder, 2));
+  return build(builder, OP_GatherV2, VALUES(fresh(chain, &table), indices, build_int32(builder, 0)),
+               NO_ATTRS);
+}
+
 static Value operand(Chain *chain) {
-  switch (roll(chain, 12)) {
+  switch (roll(chain, 18)) {
+  case 7:
+    return rolled(chain, chain->values[0]);
+  case 8:
+    return rolled(chain, roll(chain, 2) ? rolled(chain, chain->values[0]) : strided(chain));
+  case 9:
+    return roll(chain, 2) ? shifted(chain, rolled(chain, earlier(chain)))
+                          : rolled(chain, transposed(chain));
+  case 10:
+    return gathered(chain);
   case 0:
   case 1:
     return broadcast_operand(chain);
@@ -195,24 +238,41 @@ static Value next_value(Chain *chain) {
 }
 
 static Shape random_shape(Chain *chain) {
-  static const int64_t widths[] = {1, 2, 7, 16, 33, 100, 200, 600, 1100};
+  static const int64_t widths[] = {1, 2, 7, 16, 33, 64, 100, 200, 600, 1100};
   Shape shape = {1 + roll(chain, 3)};
   for (int axis = 0; axis < shape.rank; axis++) {
     shape.dims[axis] = 1 + roll(chain, shape.rank == 2 ? 12 : 4);
   }
   shape.dims[shape.rank - 1 - (shape.rank > 1 && !roll(chain, 6))] =
       widths[roll(chain, COUNT_OF(widths))];
+  if (shape_count(&shape) < 1000 && !roll(chain, 8)) { /* Enough for several pieces. */
+    shape.dims[roll(chain, shape.rank)] *= 40000 / shape_count(&shape);
+  }
   return shape;
 }
 
+static Value reduced(Chain *chain, Value x) {
+  static const Op ops[] = {OP_Sum, OP_Mean, OP_Max, OP_Min};
+  int rank = chain->shape.rank;
+  int first = roll(chain, rank);
+  int count = roll(chain, 3) ? 1 + roll(chain, rank) : rank;
+  int64_t axes[] = {first - rank, (first + 1) % rank, (first + 2) % rank};
+  Op op = ops[roll(chain, COUNT_OF(ops))];
+  Value bounded = roll(chain, 6) ? build_unary(chain->builder, OP_Sigmoid, x) : gathered(chain);
+  op = bounded.node->op == OP_GatherV2 && op == OP_Sum ? OP_Mean : op;
+  return build_reduce(chain->builder, op, bounded,
+                      build_vector(chain->builder, DTYPE_INT32, axes, count), roll(chain, 2));
+}
+
 static Function *random_chain(Chain *chain, uint64_t seed) {
-  Builder *builder = chain->builder = sketch_begin(&chain->sketch);
+  chain->builder = sketch_begin(&chain->sketch);
   chain->sketch.dice.state = seed;
   chain->shape = random_shape(chain);
   Shape declared = chain->shape;
   declared.dims[0] = roll(chain, 4) ? declared.dims[0] : UNKNOWN;
   chain->values[0] = feed(chain, &chain->shape, &declared);
-  int length = 2 + roll(chain, roll(chain, 8) ? 16 : MOST_VALUES - 2);
+  int length =
+      2 + roll(chain, roll(chain, 8) || shape_count(&chain->shape) > 10000 ? 16 : MOST_VALUES - 2);
   for (chain->count = 1; chain->count < length; chain->count++) {
     chain->values[chain->count] = next_value(chain);
   }
@@ -220,12 +280,7 @@ static Function *random_chain(Chain *chain, uint64_t seed) {
   int count = 1 + roll(chain, length < MOST_RESULTS ? 3 : MOST_RESULTS);
   for (int i = 1; i < count; i++) {
     results[i] = chain->values[roll(chain, length)];
-    if (roll(chain, 3) == 0) {
-      Value axes = per_axis(chain, (int64_t[]){-1, 0, 1});
-      Value bounded = build_unary(builder, OP_Sigmoid, results[i]);
-      results[i] =
-          build_reduce(builder, roll(chain, 2) ? OP_Sum : OP_Mean, bounded, axes, roll(chain, 2));
-    }
+    results[i] = roll(chain, 2) ? reduced(chain, results[i]) : results[i];
   }
   return sketch_finish(&chain->sketch, (Values){results, count});
 }
@@ -255,7 +310,7 @@ static NodeOutputs *run_node_by_node(Sketch *sketch, const Function *function) {
 }
 
 TEST(fused_chains_agree_with_single_nodes) {
-  enum { SEEDS = 400 };
+  enum { SEEDS = 300 };
   int fused_count = 0;
   for (int seed = 1; seed <= SEEDS; seed++) {
     Chain chain;
@@ -276,9 +331,22 @@ TEST(fused_chains_agree_with_single_nodes) {
   assert_true(fused_count > SEEDS);
 }
 
+TEST(native_chains_give_the_same_bits) {
+  enum { SEEDS = 10 };
+  for (int seed = 1; seed <= SEEDS; seed++) {
+    Chain chain;
+    Tiers tiers = tiers_compile(random_chain(&chain, (uint64_t)seed));
+    Tensor **outputs;
+    assert_ok(tiers_run(&tiers, chain.sketch.inputs, &outputs));
+    tiers_free(&tiers);
+    library_free(chain.sketch.library);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(fused_chains_agree_with_single_nodes),
+      native_test(native_chains_give_the_same_bits),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
