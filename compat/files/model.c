@@ -8,15 +8,21 @@
 #include "compat/files/proto/meta_graph.h"
 #include "compat/repair/repair.h"
 #include "functions/graph/node_name.h"
+#include "functions/support/wire.h"
 
 static const ModelOptions default_options;
+
+static Status adopt_gradients(Model *model, Bytes graph, Bytes objects) {
+  enum { GRAPH_LIBRARY = 2 };
+  return graph_adopt_custom_gradients(model->graph, wire_find(graph, GRAPH_LIBRARY), objects);
+}
 
 static Status fill_from_binary(Model *model, Bytes binary, const ModelOptions *options) {
   model->kind = content_kind(binary);
   if (model->kind == MODEL_GRAPH) {
     TRY(graph_fill(model->graph, binary));
     bool is_empty = model->graph->body.nodes.count == 0 && model->graph->functions.count == 0;
-    return is_empty ? status_invalid("it holds no nodes") : STATUS_OK;
+    return is_empty ? status_invalid("it holds no nodes") : adopt_gradients(model, binary, (Bytes){0});
   }
   if (model->kind == MODEL_SAVED) {
     TRY(meta_graph_choose(binary, options, &binary));
@@ -25,7 +31,9 @@ static Status fill_from_binary(Model *model, Bytes binary, const ModelOptions *o
     model->meta_graph.size = binary.size;
     TRY(arena_string(&model->graph->arena, binary, &model->meta_graph.data));
   }
+  enum { META_GRAPH = 2, META_OBJECTS = 7 };
   TRY(meta_graph_fill(model, binary));
+  TRY(adopt_gradients(model, wire_find(binary, META_GRAPH), wire_find(binary, META_OBJECTS)));
   return model->has_objects ? graph_merge_twin_variables(model->graph) : STATUS_OK;
 }
 

@@ -8,4 +8,10 @@
  * other nodes that declared it become Identities of its handle, so each name still works. */
 MUST_CHECK Status graph_merge_twin_variables(Graph *graph);
 
+/* Turns each IdentityN whose `_gradient_op_type` the library registers into a call of a function
+ * with an entry in `library.gradient`, which needs no object graph and so survives conversion.
+ * `library` is the encoded FunctionDefLibrary, and `objects` the SavedObjectGraph or nothing. A
+ * node whose gradient cannot be pieced together stays, and differentiating it is an error. */
+MUST_CHECK Status graph_adopt_custom_gradients(Graph *graph, Bytes library, Bytes objects);
+
 #endif
