@@ -38,10 +38,6 @@ bool dtype_has_gradient(DType dtype) {
   return dtype_is_floating(dtype) || dtype_is_complex(dtype) || dtype == DTYPE_VARIANT;
 }
 
-bool node_has_registered_gradient(const Node *node) {
-  return node->op == OP_StatefulPartitionedCall && node->callees[0]->gradient;
-}
-
 bool node_is_active(const FunctionActivity *activity, const Node *node) {
   bool input = false;
   bool output = false;
@@ -97,7 +93,8 @@ static Status add_vertices(Analysis *analysis, const Function *function) {
 
 bool node_hands_on(const Node *node) {
   bool stops = node->op == OP_StopGradient || node->op == OP_PreventGradient;
-  return (op_has(node->op, FORWARDS) && !stops) || node->op == OP_ReadVariableOp;
+  return ((op_has(node->op, FORWARDS) && !stops) || node->op == OP_ReadVariableOp) &&
+         !node_has_override(node);
 }
 
 /* Each of `wrt` is its own accumulator, since its gradient must leave out the other uses of its
@@ -174,9 +171,11 @@ static Status link_callee(Analysis *analysis, const Node *node, const Function *
 /* Any input may reach any output. */
 static Status link_through(Analysis *analysis, const FunctionActivity *activity, const Node *node) {
   int middle = activity->first_vertex + activity_value_count(activity) + node->id;
-  bool reads = (node_effects(node) & READS_VARIABLE) != 0;
+  bool is_registered = node_has_registered_gradient(node);
+  bool reads = is_registered || (node_effects(node) & READS_VARIABLE);
   for (int i = 0; i < node->input_count; i++) {
-    if (carries_gradient(node->inputs[i], reads)) {
+    if (carries_gradient(node->inputs[i], reads) &&
+        (!is_registered || registered_gradient_reaches(node, i))) {
       TRY(add_edge(analysis, vertex_of(analysis, node->inputs[i]), middle));
     }
   }
@@ -189,7 +188,7 @@ static Status link_through(Analysis *analysis, const FunctionActivity *activity,
 }
 
 static Status link_node(Analysis *analysis, const FunctionActivity *activity, const Node *node) {
-  const Rule *rule = analysis->rules[node->op];
+  const Rule *rule = node_has_override(node) ? NULL : analysis->rules[node->op];
   if (node->op == OP_StackPushV2 && carries_gradient(node->inputs[1], false)) {
     TRY(add_edge(analysis, vertex_of(analysis, node->inputs[1]), STACKS));
   } else if (node->op == OP_StackPopV2 && carries_gradient(node_output(node, 0), false)) {
@@ -264,13 +263,6 @@ static Status record_activity(const Analysis *analysis, FunctionActivity *activi
   return STATUS_OK;
 }
 
-/* No edge of the program leads from a push to its pop, so the gradient would be lost silently. */
-static Status refuse_stack(const Node *pop) {
-  Status status = status_error(CODE_UNIMPLEMENTED, "a gradient cannot pass through a stack");
-  return status_note(node_blame(status, pop),
-                     "if this is TensorFlow's gradient of a loop, ask Whorl for that one as well");
-}
-
 Status activity_analyze(Arena *arena, const Node *request, const Rule *const *rules,
                         ProgramActivity *out_program) {
   *out_program = (ProgramActivity){0};
@@ -296,7 +288,7 @@ Status activity_analyze(Arena *arena, const Node *request, const Rule *const *ru
   TRY(search(&analysis, inputs.wrt, FORWARD));
   TRY(search(&analysis, inputs.of, BACKWARD));
   if (analysis.vertices[STACKS].reached[FORWARD] && analysis.vertices[STACKS].reached[BACKWARD]) {
-    return refuse_stack(analysis.pop);
+    out_program->pop = analysis.pop;
   }
   for (int i = 0; i < functions->count; i++) {
     TRY(record_activity(&analysis, activity_of(&analysis, functions->items[i])));

@@ -2,7 +2,7 @@
 #ifndef WHORL_AUTODIFF_ACTIVITY_H
 #define WHORL_AUTODIFF_ACTIVITY_H
 
-#include "autodiff/autodiff.h"
+#include "autodiff/custom.h"
 #include "autodiff/rule.h"
 #include "functions/build/request.h"
 
@@ -20,6 +20,8 @@ typedef struct {
 typedef struct {
   FunctionArray functions; /* The closure of the function that holds the request. */
   FunctionActivity **by_id;
+  const Node
+      *pop; /* One on the path, if any. No edge leads from a push to it, so stacks must go. */
 } ProgramActivity;
 
 /* Analyses the function that holds `request`, and all that it calls. */

@@ -311,6 +311,8 @@ void registered_backward(const Step *step) {
   Node *call =
       build_registered_gradient(step->builder, step->node, step_gradients_or_zeros(step, 0));
   for (int i = 0; call && i < call->output_count; i++) {
-    step_give(step, i, node_output(call, i));
+    if (registered_gradient_reaches(step->node, i)) {
+      step_give(step, i, node_output(call, i));
+    }
   }
 }

@@ -7,7 +7,7 @@ typedef struct {
 
 static bool is_active_composite(const CompositeSearch *search, const Node *node) {
   return op_definition(node->op)->form == FORM_COMPOSITE && !search->rules[node->op] &&
-         node_is_active(search->activity, node);
+         node_is_active(search->activity, node) && !node_has_override(node);
 }
 
 static bool replace_composite(Rewriter *rewriter, const Node *node, void *context) {
@@ -60,11 +60,21 @@ Status differentiation_begin(Arena *scratch, const Node *request,
   rules_index(differentiation->rules);
   TRY(arena_format(scratch, &differentiation->name, "%s_%d", request->origin->name,
                    function->library->functions.count));
+  bool has_threaded = false;
   for (bool changed = true; changed;) {
     changed = false;
     request = function_first_request(function);
     TRY(activity_analyze(scratch, request, differentiation->rules, &differentiation->program));
-    TRY(expand_active_composites(differentiation, &changed));
+    const Node *pop = differentiation->program.pop;
+    if (pop && has_threaded) {
+      return node_blame(status_error(CODE_UNIMPLEMENTED, "a gradient cannot pass through a stack "
+                                                         "that is made in another function"),
+                        pop);
+    }
+    TRY(pop ? stacks_to_lists(scratch, function)
+            : expand_active_composites(differentiation, &changed));
+    has_threaded |= pop != NULL;
+    changed |= pop != NULL;
   }
   differentiation->request = request;
   differentiation->repeatable = repeatable_effects(request);
@@ -110,27 +120,4 @@ Value *build_body(Builder *builder, Function *function, Values operands, Arena *
   }
   return build_outputs(builder,
                        build_control(builder, OP_StatefulPartitionedCall, operands, &function, 1));
-}
-
-static Status check_registered(const Node *node, const Function *gradient) {
-  if (gradient->parameter_count == node->input_count + node->output_count &&
-      gradient->result_count == node->input_count) {
-    return STATUS_OK;
-  }
-  return node_blame(status_invalid("the registered gradient '%s' must take %d values and give %d",
-                                   gradient->name, node->input_count + node->output_count,
-                                   node->input_count),
-                    node);
-}
-
-Node *build_registered_gradient(Builder *builder, const Node *node, const Value *gradients) {
-  Function *gradient = node->callees[0]->gradient;
-  Value *operands = builder_new_values(builder, node->input_count + node->output_count);
-  if (!operands || !builder_check(builder, check_registered(node, gradient))) {
-    return NULL;
-  }
-  memcpy(operands, node->inputs, sizeof *operands * node->input_count);
-  memcpy(operands + node->input_count, gradients, sizeof *operands * node->output_count);
-  return build_control(builder, OP_StatefulPartitionedCall,
-                       (Values){operands, gradient->parameter_count}, &gradient, 1);
 }

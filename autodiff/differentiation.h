@@ -41,11 +41,14 @@ Value *build_body(Builder *builder, Function *function, Values operands, Arena *
 /* The outputs of a node, or NULL after a failure. */
 Value *build_outputs(Builder *builder, const Node *node);
 
-/* Calls the registered gradient of the call `node`, given a gradient for each of its outputs. */
-Node *build_registered_gradient(Builder *builder, const Node *node, const Value *gradients);
-
 /* The first node for which node_is_request holds, or NULL. */
 const Node *function_first_request(const Function *function);
+
+/* Copies into each scope the paths that its requests need of the scopes around it. In place. */
+MUST_CHECK Status complete_closures(Arena *scratch, Function *root);
+
+/* Replaces the stacks that `function` makes by lists. In place. */
+MUST_CHECK Status stacks_to_lists(Arena *scratch, Function *function);
 
 /* Each replaces one request, in place. It may leave simpler requests behind. */
 typedef Status RequestExpander(Arena *scratch, const Node *request);

@@ -102,6 +102,7 @@ static Status expand_function(Expander *expander, Function *function, int depth)
 
 static Status expand_program(Expander *expander, Function *root, Function **out_root) {
   TRY(program_clone(&expander->scratch, root, true, out_root));
+  TRY(complete_closures(&expander->scratch, *out_root));
   TRY(expand_function(expander, *out_root, 0));
   return library_update_effects(*out_root);
 }

@@ -6,49 +6,20 @@
  *
  * With `remat`, the forward pass runs the loop in segments of so many iterations, and saves only
  * the state before each. The backward pass runs each segment again, this time saving, and then
- * reverses it. A loop is never run again if it has effects, other than reading variables that stay
- * as they are. */
-#include "autodiff/sweep.h"
+ * reverses it. binomial.c does the like with a fixed number of states. A loop is never run again if
+ * it has effects, other than reading variables that stay as they are. */
+#include "autodiff/loop.h"
+
 #include "functions/analysis/induction.h"
-#include "functions/build/loop_builder.h"
 
-typedef struct {
-  Arena *scratch;
-  const Node *node;
-  Function *condition;
-  Function *body;
-  const FunctionActivity *activity; /* The body's. */
-  int width;                        /* The number of variables. */
-  Plan plan;
-  int64_t *steps; /* By variable: what each iteration adds to a counter. */
-  const Derivative *derivative;
-  Value *reads;          /* By residual: the value of a variable that the loop does not change. */
-  int segment;           /* Or 0 without remat. */
-  bool *is_checkpointed; /* With remat, by variable: whether it is saved before each segment. */
-  struct Run *run;
-} Loop;
-
-/* One forward While. */
-typedef struct Run {
-  const Value *initial;
-  Node *node;
-  Value trips;
-  Value *lists; /* By residual; for a loop over segments, by variable. */
-} Run;
-
-static const Type *variable_type(const Loop *loop, int variable) {
-  return value_type(function_parameter(loop->body, variable));
-}
-
-/* Starts with the variables of the original loop. */
-static bool begin_forward_loop(LoopBuilder *made, Builder *builder, const Loop *loop,
-                               const Value *initial, int extra) {
+bool begin_forward_loop(LoopBuilder *made, Builder *builder, const Loop *loop, const Value *initial,
+                        int extra) {
   if (!loop_begin(made, builder, loop->condition->name, loop->derivative->forward->name,
                   loop->width + extra)) {
     return false;
   }
   for (int i = 0; i < loop->width; i++) {
-    loop_carry(made, initial[i], variable_type(loop, i));
+    loop_carry(made, initial[i], loop_variable_type(loop, i));
   }
   return true;
 }
@@ -136,27 +107,26 @@ static bool is_listed(const Loop *loop, const Residual *residual) {
 /* A variable of the loop that already counts its iterations, or -1. */
 static int own_counter(const Loop *loop) {
   for (int i = 0; i < loop->width; i++) {
-    if (loop->steps[i] == 1 && variable_type(loop, i)->dtype == DTYPE_INT32) {
+    if (loop->steps[i] == 1 && loop_variable_type(loop, i)->dtype == DTYPE_INT32) {
       return i;
     }
   }
   return -1;
 }
 
-/* Ends a forward loop. It stops after `loop->segment` iterations, unless that is 0. */
-static void end_run(LoopBuilder *made, const Loop *loop, Run *run) {
+static void end_run(LoopBuilder *made, const Loop *loop, Limit limit, Run *run) {
   Builder *outer = made->outer;
   Builder *condition = &made->condition;
-  int counter = loop->segment > 0 ? -1 : own_counter(loop);
+  int counter = limit.count.node ? -1 : own_counter(loop);
   bool is_own = counter >= 0;
   if (!is_own) {
     counter = loop_carry_counter(made, build_int32(outer, 0), 1);
   }
-  Value proceeds = loop_inline_condition(made, loop->condition, loop->scratch);
-  if (loop->segment > 0) {
-    Value limit = build_int32(condition, loop->segment);
-    Value within = build_binary(condition, OP_Less, made->tested[counter], limit);
-    proceeds = build_binary(condition, OP_LogicalAnd, within, proceeds);
+  Value proceeds =
+      limit.is_exact ? NO_VALUE : loop_inline_condition(made, loop->condition, loop->scratch);
+  if (limit.count.node) {
+    Value within = build_binary(condition, OP_Less, made->tested[counter], limit.count);
+    proceeds = limit.is_exact ? within : build_binary(condition, OP_LogicalAnd, within, proceeds);
   }
   run->node = loop_end(made, proceeds);
   run->trips = node_output(run->node, counter);
@@ -176,7 +146,7 @@ static void save_residuals(LoopBuilder *made, const Loop *loop, ResidualKind kin
   }
 }
 
-static bool build_saving_run(Builder *builder, const Loop *loop, const Value *initial, Run *run) {
+bool run_saving(Builder *builder, const Loop *loop, const Value *initial, Limit limit, Run *run) {
   int residuals = loop->derivative->residuals.count;
   *run = (Run){initial, .lists = builder_new_values(builder, residuals)};
   LoopBuilder made;
@@ -192,25 +162,35 @@ static bool build_saving_run(Builder *builder, const Loop *loop, const Value *in
   }
   memcpy(made.next, results, sizeof *results * loop->width);
   save_residuals(&made, loop, RESIDUAL_SAVED, results, run);
-  end_run(&made, loop, run);
+  end_run(&made, loop, limit, run);
   for (int i = 0; i < residuals; i++) {
     run->lists[i].node = run->node;
   }
   return !builder_failed(builder);
 }
 
-static Value *build_plain_segment(Builder *builder, const Loop *loop, const Value *initial) {
-  Run run = {initial};
+Value *run_plainly(Builder *builder, const Loop *loop, const Value *initial, Limit limit,
+                   Run *run) {
+  *run = (Run){initial};
   LoopBuilder made;
   if (begin_forward_loop(&made, builder, loop, initial, 1)) {
     loop_inline_body(&made, loop->body, loop->scratch);
-    end_run(&made, loop, &run);
+    end_run(&made, loop, limit, run);
   }
-  return build_outputs(builder, run.node);
+  return build_outputs(builder, run->node);
 }
 
-static bool build_checkpointing_run(Builder *builder, const Loop *loop, const Value *initial,
-                                    Run *run) {
+void advance_by_segment(LoopBuilder *made, const Loop *loop, const Value *after) {
+  for (int i = 0; after && i < loop->width; i++) {
+    made->next[i] = loop->plan.parameters[i] & INVARIANT ? made->state[i] : after[i];
+  }
+}
+
+static Limit segment_limit(Builder *builder, const Loop *loop) {
+  return (Limit){build_int32(builder, loop->segment)};
+}
+
+static bool run_in_segments(Builder *builder, const Loop *loop, const Value *initial, Run *run) {
   *run = (Run){initial, .lists = builder_new_values(builder, loop->width)};
   LoopBuilder made;
   if (!begin_forward_loop(&made, builder, loop, initial, loop->width + 1)) {
@@ -219,19 +199,24 @@ static bool build_checkpointing_run(Builder *builder, const Loop *loop, const Va
   int counter = loop_carry_counter(&made, build_int32(builder, 0), 1);
   for (int i = 0; i < loop->width; i++) {
     if (loop->is_checkpointed[i]) {
-      run->lists[i].index = loop_collect(&made, made.state[i], variable_type(loop, i));
+      run->lists[i].index = loop_collect(&made, made.state[i], loop_variable_type(loop, i));
     }
   }
-  const Value *after = build_plain_segment(&made.body, loop, made.state);
-  for (int i = 0; after && i < loop->width; i++) {
-    made.next[i] = loop->plan.parameters[i] & INVARIANT ? made.state[i] : after[i];
-  }
+  Run segment;
+  Limit limit = segment_limit(&made.body, loop);
+  advance_by_segment(&made, loop, run_plainly(&made.body, loop, made.state, limit, &segment));
   run->node = loop_end(&made, loop_inline_condition(&made, loop->condition, loop->scratch));
   run->trips = node_output(run->node, counter);
   for (int i = 0; i < loop->width; i++) {
     run->lists[i].node = run->node;
   }
   return !builder_failed(builder);
+}
+
+static int read_option(const Differentiation *differentiation, const char *name) {
+  enum { LARGEST = 1 << 30 };
+  int64_t value = attrs_int(differentiation->request->attrs, name);
+  return value < 0 ? 0 : value > LARGEST ? LARGEST : (int)value;
 }
 
 static Loop *open_loop(Sweep *sweep, const Node *node) {
@@ -246,17 +231,18 @@ static Loop *open_loop(Sweep *sweep, const Node *node) {
   *loop = (Loop){
       scratch,          node, node->callees[0], body, differentiation->program.by_id[body->id],
       node->input_count};
-  int64_t remat = attrs_int(differentiation->request->attrs, "remat");
-  if (remat > 0 && !(node_effects(node) & ~differentiation->repeatable)) {
-    loop->segment = remat > INT32_MAX ? INT32_MAX : (int)remat;
+  if (!(node_effects(node) & ~differentiation->repeatable)) {
+    loop->segment = read_option(differentiation, "remat");
+    loop->checkpoints = read_option(differentiation, "checkpoints");
+    loop->checkpoints += loop->checkpoints == 1; /* The first is the loop's own input. */
   }
   if (!builder_check(builder, ARENA_NEW(scratch, &loop->steps, loop->width)) ||
-      !builder_check(builder, ARENA_NEW(scratch, &loop->run, 1)) ||
       !plan_create(builder, scratch, body, &loop->plan)) {
     return NULL;
   }
   plan_variables(sweep, loop);
-  if (loop->segment > 0 && !builder_check(builder, plan_checkpoints(differentiation, loop))) {
+  if ((loop->segment > 0 || loop->checkpoints > 0) &&
+      !builder_check(builder, plan_checkpoints(differentiation, loop))) {
     return NULL;
   }
   loop->derivative = derive(differentiation, builder, body, loop->plan);
@@ -278,17 +264,16 @@ Node *loop_forward(Sweep *sweep, const Node *node) {
     }
   }
   sweep->records[node->id] = loop;
-  bool built = loop->segment > 0 ? build_checkpointing_run(builder, loop, initial, loop->run)
-                                 : build_saving_run(builder, loop, initial, loop->run);
-  return built ? loop->run->node : NULL;
+  bool built = loop->checkpoints > 0 ? run_binomial(builder, loop, initial, &loop->run)
+               : loop->segment > 0   ? run_in_segments(builder, loop, initial, &loop->run)
+                                     : run_saving(builder, loop, initial, (Limit){0}, &loop->run);
+  return built ? loop->run.node : NULL;
 }
 
-/* Starts a loop that counts `trips` down in its variable 0, and carries the wanted gradients.
- * These are packed: they leave out the variables that have none. */
-static bool begin_reversed_loop(LoopBuilder *made, Builder *builder, const Loop *loop, Value trips,
-                                const Value *gradients) {
+bool begin_reversed_loop(LoopBuilder *made, Builder *builder, const Loop *loop, Value trips,
+                         const Value *gradients) {
   if (!loop_begin(made, builder, loop->condition->name, loop->derivative->backward->name,
-                  loop->width + 1)) {
+                  2 * loop->width + 2)) {
     return false;
   }
   loop_carry_counter(made, trips, -1);
@@ -301,19 +286,22 @@ static bool begin_reversed_loop(LoopBuilder *made, Builder *builder, const Loop 
   return true;
 }
 
-/* Gives the packed gradients after the last iteration, or NULL after a failure. */
-static Value *end_reversed_loop(LoopBuilder *made, const Value *gradients) {
+Value *end_reversed_loop(LoopBuilder *made, const Loop *loop, const Value *gradients) {
   if (!gradients) {
     return NULL;
   }
-  memcpy(made->next + 1, gradients, sizeof *gradients * (made->count - 1));
+  for (int i = 0, at = 1; i < loop->width; i++) {
+    if (loop->plan.parameters[i] & WANTED) {
+      made->next[at++] = *gradients++;
+    }
+  }
   Builder *condition = &made->condition;
   Value remains = build_binary(condition, OP_Greater, made->tested[0], build_int32(condition, 0));
   Value *outputs = build_outputs(made->outer, loop_end(made, remains));
   return outputs ? outputs + 1 : NULL;
 }
 
-static Value build_saved_item(Builder *builder, Value list, Value index, const Type *type) {
+Value build_saved_item(Builder *builder, Value list, Value index, const Type *type) {
   Value shape = build_partial_shape(builder, &type->shape);
   return build_list_item(builder, list, index, shape, type->dtype);
 }
@@ -343,8 +331,8 @@ static Value build_residual(Builder *builder, const Loop *loop, const Run *run, 
   return step == 0 ? initial : build_counter_at(builder, initial, step, iteration);
 }
 
-static Value *reverse_saving_run(Builder *builder, const Loop *loop, const Run *run,
-                                 const Value *gradients) {
+Value *reverse_saving_run(Builder *builder, const Loop *loop, const Run *run,
+                          const Value *gradients) {
   const Derivative *derivative = loop->derivative;
   Value *operands = builder_new_values(builder, loop->width + derivative->residuals.count);
   LoopBuilder made;
@@ -365,12 +353,13 @@ static Value *reverse_saving_run(Builder *builder, const Loop *loop, const Run *
   for (int i = 0; i < derivative->residuals.count; i++) {
     operands[count++] = build_residual(&made.body, loop, run, i, made.next[0]);
   }
-  return end_reversed_loop(&made, build_body(&made.body, derivative->backward,
-                                             (Values){operands, count}, loop->scratch));
+  return end_reversed_loop(
+      &made, loop,
+      build_body(&made.body, derivative->backward, (Values){operands, count}, loop->scratch));
 }
 
-static Value *reverse_checkpointing_run(Builder *builder, const Loop *loop, const Run *run,
-                                        const Value *gradients) {
+static Value *reverse_segments(Builder *builder, const Loop *loop, const Value *gradients) {
+  const Run *run = &loop->run;
   Value *state = builder_new_values(builder, loop->width);
   LoopBuilder made;
   if (!begin_reversed_loop(&made, builder, loop, run->trips, gradients)) {
@@ -378,14 +367,15 @@ static Value *reverse_checkpointing_run(Builder *builder, const Loop *loop, cons
   }
   for (int i = 0; i < loop->width; i++) {
     state[i] = loop->is_checkpointed[i] ? build_saved_item(&made.body, run->lists[i], made.next[0],
-                                                           variable_type(loop, i))
+                                                           loop_variable_type(loop, i))
                                         : run->initial[i];
   }
   Run again;
-  if (!build_saving_run(&made.body, loop, state, &again)) {
+  if (!run_saving(&made.body, loop, state, segment_limit(&made.body, loop), &again)) {
     return NULL;
   }
-  return end_reversed_loop(&made, reverse_saving_run(&made.body, loop, &again, made.state + 1));
+  return end_reversed_loop(&made, loop,
+                           reverse_saving_run(&made.body, loop, &again, made.state + 1));
 }
 
 void loop_backward(const Step *step) {
@@ -400,10 +390,11 @@ void loop_backward(const Step *step) {
       seeds[count++] = step_gradient_or_zeros(step, i);
     }
   }
-  const Value *gradients = !seeds ? NULL
+  const Value *gradients = !seeds                  ? NULL
+                           : loop->checkpoints > 0 ? reverse_binomial(builder, loop, seeds)
                            : loop->segment > 0
-                               ? reverse_checkpointing_run(builder, loop, loop->run, seeds)
-                               : reverse_saving_run(builder, loop, loop->run, seeds);
+                               ? reverse_segments(builder, loop, seeds)
+                               : reverse_saving_run(builder, loop, &loop->run, seeds);
   for (int i = 0; gradients && i < loop->width; i++) {
     if (loop->plan.parameters[i] & WANTED) {
       step_give(step, i, *gradients++);

@@ -22,6 +22,7 @@ typedef struct {
 
   /* Rules see the rest only through the functions below. */
   struct Differentiation *differentiation;
+  const Node *real_node;  /* If an override gave `node` another op, the true one; else NULL. */
   struct Sweep *sweep;    /* NULL in forward mode. */
   const Value *gradients; /* By output. */
   Value **sums;           /* By input: where its gradient gathers, or NULL if it is not wanted. */
@@ -64,7 +65,7 @@ static inline Value step_input(const Step *step, int input) {
 }
 
 static inline Value step_output(const Step *step, int output) {
-  return node_output(step->node, output);
+  return node_output(step->real_node ? step->real_node : step->node, output);
 }
 
 /* The gradient of an output, or "none". */

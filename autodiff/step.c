@@ -67,9 +67,9 @@ static Status missing_rule(const Node *node) {
   return status_note(status, "to treat its result as a constant, pass it through StopGradient");
 }
 
-void step_apply_rule(const Step *step) {
+static void run_rule(const Step *step) {
   const Node *node = step->source;
-  const Rule *rule = step->differentiation->rules[node->op];
+  const Rule *rule = step->differentiation->rules[step->node->op];
   if (!rule) {
     builder_check(step->builder, missing_rule(node));
   } else if (rule->whole) {
@@ -82,5 +82,15 @@ void step_apply_rule(const Step *step) {
         step_give(step, i, rule->each(step, i));
       }
     }
+  }
+}
+
+void step_apply_rule(const Step *step) {
+  Node disguised = *step->node;
+  if (builder_check(step->builder, node_rule_op(step->source, &disguised.op))) {
+    Step other = *step;
+    other.node = &disguised;
+    other.real_node = step->node;
+    run_rule(disguised.op == step->node->op ? step : &other);
   }
 }

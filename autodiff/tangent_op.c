@@ -235,7 +235,7 @@ void build_op_tangents(const OpTangents *op) {
   const Node *node = op->node;
   if (node_has_registered_gradient(node)) {
     transpose_registered(op);
-  } else if (op_has(node->op, LINEAR)) {
+  } else if (op_has(node->op, LINEAR) && !node_has_override(node)) {
     apply_linear(op);
   } else if (!is_real_elementwise(node) || !apply_elementwise(op)) {
     transpose_rule(op);

@@ -67,6 +67,7 @@ static const struct {
     [OPTION_TOLERANCE] = {"--tolerance", VALUE_AMOUNT},
     [OPTION_SEED] = {"--seed", VALUE_COUNT},
     [OPTION_DEPTH] = {"--depth", VALUE_AMOUNT},
+    [OPTION_CHECKPOINTS] = {"--checkpoints", VALUE_COUNT},
     [OPTION_DOT] = {"--dot", VALUE_NONE, true},
     [OPTION_C] = {"--c", VALUE_NONE, true},
 };

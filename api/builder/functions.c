@@ -150,3 +150,53 @@ whorl_value whorl_call(whorl_graph *graph, const char *function, const whorl_val
       graph_builder_check(graph, call(graph, function, (Handles){arguments, count}, &value));
   return is_added ? value : 0;
 }
+
+/* A capture would be one more parameter, for which the gradient could not give a result. */
+static Status find_closed(GraphBuilder *builder, const char *name, GraphFunction **out_function) {
+  TRY(require_argument(name, "a function's name"));
+  *out_function = graph_find_function(builder->graph, name);
+  if (!*out_function) {
+    return status_error(CODE_NOT_FOUND, "the graph has no function '%s'", name);
+  }
+  const Scope *scope = table_get(&builder->functions, bytes_of_string(name));
+  if (scope && scope->is_open) {
+    return status_error(CODE_FAILED_PRECONDITION, "%s has not ended", scope_text(builder, scope));
+  }
+  if (scope && scope->captures.count > 0) {
+    return status_invalid(
+        "%s uses %s from around it; for a custom gradient, pass it as an argument",
+        scope_text(builder, scope), handle_text(builder, scope->captures.items[0]));
+  }
+  return STATUS_OK;
+}
+
+static Status check_gradient(GraphBuilder *builder, const Scope *function, const Scope *gradient) {
+  int arguments = function->parameters.count;
+  if (gradient->parameters.count != arguments + function->results.count ||
+      gradient->results.count != arguments) {
+    return status_invalid("as the gradient of '%s', %s must take %d values and give %d",
+                          function->name, scope_text(builder, gradient),
+                          arguments + function->results.count, arguments);
+  }
+  return STATUS_OK;
+}
+
+static Status set_gradient(GraphBuilder *builder, const char *name, const char *gradient_name) {
+  GraphFunction *function, *gradient;
+  TRY(scopes_bind_captures(builder));
+  TRY(find_closed(builder, name, &function));
+  TRY(find_closed(builder, gradient_name, &gradient));
+  const Scope *built = table_get(&builder->functions, bytes_of_string(name));
+  const Scope *built_gradient = table_get(&builder->functions, bytes_of_string(gradient_name));
+  TRY(built && built_gradient ? check_gradient(builder, built, built_gradient) : STATUS_OK);
+  function->gradient = gradient->name;
+  builder->graph->edit_count++;
+  return STATUS_OK;
+}
+
+void whorl_function_gradient(whorl_graph *graph, const char *function, const char *gradient) {
+  GraphBuilder *builder = builder_of(graph);
+  if (builder) {
+    graph_builder_check(graph, set_gradient(builder, function, gradient));
+  }
+}

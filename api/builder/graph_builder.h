@@ -240,6 +240,13 @@ MUST_CHECK Status scope_begin_part(GraphBuilder *builder);
 MUST_CHECK Status scope_end(GraphBuilder *builder, const char *op, Attrs attrs,
                             whorl_value *out_value);
 
+/* Lets each scope capture what the scopes that it runs have captured so far. */
+MUST_CHECK Status scopes_bind_captures(GraphBuilder *builder);
+
+/* A new name for the function that plays `role` in the scope called `owner`. */
+MUST_CHECK Status invent_function_name(GraphBuilder *builder, const char *owner, const char *role,
+                                       const char **out_name);
+
 /* Completes what the ended scopes left open, if building is back at the top level. */
 MUST_CHECK Status scopes_complete(GraphBuilder *builder);
 

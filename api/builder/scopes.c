@@ -14,6 +14,17 @@ GraphBody *scope_body(const GraphBuilder *builder, const Scope *scope) {
   return scope->kind == SCOPE_TOP ? &builder->graph->body : &last_part(scope)->body;
 }
 
+Status invent_function_name(GraphBuilder *builder, const char *owner, const char *role,
+                            const char **out_name) {
+  const char *stem;
+  TRY(arena_format(&builder->arena, &stem, "%s_%s", owner, role));
+  /* A function's name is stricter than a node's. */
+  for (char *next = strpbrk(stem, "./->"); next; next = strpbrk(next, "./->")) {
+    *next = '_';
+  }
+  return invent_name(builder, stem, out_name);
+}
+
 static Status name_part(GraphBuilder *builder, const Scope *scope, const char **out_name) {
   if (scope->kind == SCOPE_FUNCTION) {
     *out_name = scope->name;
@@ -23,13 +34,7 @@ static Status name_part(GraphBuilder *builder, const Scope *scope, const char **
   const char *role = scope->kind == SCOPE_CASE ? "arm"
                      : scope->kind == SCOPE_IF ? (is_first ? "then" : "else")
                                                : (is_first ? "condition" : "body");
-  const char *stem;
-  TRY(arena_format(&builder->arena, &stem, "%s_%s", scope->name, role));
-  /* A function's name is stricter than a node's. */
-  for (char *next = strpbrk(stem, "./->"); next; next = strpbrk(next, "./->")) {
-    *next = '_';
-  }
-  return invent_name(builder, stem, out_name);
+  return invent_function_name(builder, scope->name, role, out_name);
 }
 
 static Status add_part(GraphBuilder *builder, Scope *scope) {
@@ -176,7 +181,7 @@ static bool is_loop(const Scope *scope) {
   return scope->kind == SCOPE_LOOP || scope->kind == SCOPE_SCAN;
 }
 
-static Status bind_captures(GraphBuilder *builder) {
+Status scopes_bind_captures(GraphBuilder *builder) {
   for (bool changed = true; changed;) {
     changed = false;
     for (int i = 0; i < builder->uses.count; i++) {
@@ -264,7 +269,7 @@ Status scopes_complete(GraphBuilder *builder) {
   if (builder->scope->kind != SCOPE_TOP) {
     return STATUS_OK;
   }
-  TRY(bind_captures(builder));
+  TRY(scopes_bind_captures(builder));
   for (int i = 0; i < builder->ended.count; i++) {
     TRY(complete_signatures(builder, builder->ended.items[i]));
   }

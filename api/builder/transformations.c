@@ -18,6 +18,25 @@ static Status describe_operands(GraphBuilder *builder, Handles values, HandleArr
   return STATUS_OK;
 }
 
+/* Notes how many scopes out each of `wrt` belongs, for autodiff/closures.c. A function may be
+ * called from any depth, so the top level is as far as can be. */
+static Status annotate_reaches(GraphBuilder *builder, Handles wrt, Attrs *attrs) {
+  int64_t *reaches;
+  Attr *items;
+  TRY(ARENA_NEW(&builder->arena, &reaches, wrt.count));
+  TRY(ARENA_NEW(&builder->arena, &items, attrs->count + 1));
+  for (int i = 0; i < wrt.count; i++) {
+    const Scope *home = slot_of(builder, wrt.items[i])->made->scope;
+    for (const Scope *scope = builder->scope; scope && scope != home; scope = scope->parent) {
+      reaches[i] = home->kind == SCOPE_TOP ? INT32_MAX : reaches[i] + 1;
+    }
+  }
+  memcpy(items, attrs->items, sizeof *items * attrs->count);
+  items[attrs->count] = attr_ints("_reaches", reaches, wrt.count);
+  *attrs = (Attrs){items, attrs->count + 1};
+  return STATUS_OK;
+}
+
 static Status add_request(GraphBuilder *builder, RequestNode node, Handles of, Handles wrt,
                           Handles seeds, whorl_value *out_first) {
   HandleArray inputs = {0};
@@ -26,6 +45,7 @@ static Status add_request(GraphBuilder *builder, RequestNode node, Handles of, H
   TRY(describe_operands(builder, seeds, &inputs, &node.seeds));
   NodePlan plan = {.op = op_name(node.op), .inputs = HANDLES_OF(inputs)};
   TRY(request_node_attrs(&node, &builder->arena, &plan.attrs));
+  TRY(annotate_reaches(builder, wrt, &plan.attrs));
   return add_node(builder, &plan, out_first);
 }
 
@@ -49,6 +69,15 @@ void whorl_gradients(whorl_graph *graph, const whorl_value *of, const whorl_valu
                      int32_t of_count, const whorl_value *wrt, int32_t wrt_count, int32_t remat,
                      whorl_value *out_gradients) {
   request(graph, (RequestNode){OP_Gradient, .options = ATTRS(attr_int("remat", remat))},
+          (Handles){of, of_count}, (Handles){wrt, wrt_count},
+          (Handles){seeds, seeds ? of_count : 0}, out_gradients, wrt_count);
+}
+
+void whorl_checkpointed_gradients(whorl_graph *graph, const whorl_value *of,
+                                  const whorl_value *seeds, int32_t of_count,
+                                  const whorl_value *wrt, int32_t wrt_count, int32_t checkpoints,
+                                  whorl_value *out_gradients) {
+  request(graph, (RequestNode){OP_Gradient, .options = ATTRS(attr_int("checkpoints", checkpoints))},
           (Handles){of, of_count}, (Handles){wrt, wrt_count},
           (Handles){seeds, seeds ? of_count : 0}, out_gradients, wrt_count);
 }

@@ -57,6 +57,16 @@ whorl_status *whorl_graph_add_gradients(whorl_graph *graph, const char *prefix,
       (RequestCall){graph, node, {of, of_count}, {wrt, wrt_count}, {seeds, seeds ? of_count : 0}});
 }
 
+whorl_status *whorl_graph_add_checkpointed_gradients(whorl_graph *graph, const char *prefix,
+                                                     const char *const *of,
+                                                     const char *const *seeds, int32_t of_count,
+                                                     const char *const *wrt, int32_t wrt_count,
+                                                     int32_t checkpoints) {
+  RequestNode node = {OP_Gradient, prefix, .options = ATTRS(attr_int("checkpoints", checkpoints))};
+  return add_request(
+      (RequestCall){graph, node, {of, of_count}, {wrt, wrt_count}, {seeds, seeds ? of_count : 0}});
+}
+
 whorl_status *whorl_graph_add_tangents(whorl_graph *graph, const char *prefix,
                                        const char *const *of, int32_t of_count,
                                        const char *const *wrt, const char *const *tangents,

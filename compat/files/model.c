@@ -22,7 +22,8 @@ static Status fill_from_binary(Model *model, Bytes binary, const ModelOptions *o
   if (model->kind == MODEL_GRAPH) {
     TRY(graph_fill(model->graph, binary));
     bool is_empty = model->graph->body.nodes.count == 0 && model->graph->functions.count == 0;
-    return is_empty ? status_invalid("it holds no nodes") : adopt_gradients(model, binary, (Bytes){0});
+    return is_empty ? status_invalid("it holds no nodes")
+                    : adopt_gradients(model, binary, (Bytes){0});
   }
   if (model->kind == MODEL_SAVED) {
     TRY(meta_graph_choose(binary, options, &binary));

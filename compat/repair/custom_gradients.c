@@ -42,11 +42,11 @@ typedef struct {
   const GraphFunction *holder; /* NULL at the top level. */
   GraphNode *node;
   const GraphFunction *gradient;
-  int width;         /* The number of its inputs, but for controls. */
-  int count;         /* The same with the captures. */
+  int width; /* The number of its inputs, but for controls. */
+  int count; /* The same with the captures. */
   const char **inputs;
   DType *dtypes;
-  bool *is_given;    /* By input: whether the gradient gives one for it. */
+  bool *is_given; /* By input: whether the gradient gives one for it. */
 } Site;
 
 static Status index_files(Adopter *adopter, Bytes library, Bytes objects) {
@@ -56,7 +56,8 @@ static Status index_files(Adopter *adopter, Bytes library, Bytes objects) {
       Bytes name = wire_find(field.bytes, REGISTERED_FUNCTION);
       Bytes type = wire_find(field.bytes, REGISTERED_TYPE);
       void *function = name.data ? table_get(&adopter->graph->functions_by_name, name) : NULL;
-      TRY(function && type.data ? table_set(arena, &adopter->registered, type, function) : STATUS_OK);
+      TRY(function && type.data ? table_set(arena, &adopter->registered, type, function)
+                                : STATUS_OK);
     }
   }
   for (WireField field; adopter->registered.count > 0 && wire_take_field(&objects, &field);) {
@@ -110,10 +111,12 @@ static Status name_locally(Arena *arena, const GraphFunction *function, Bytes te
   Attrs attrs;
   Status status = definition ? op_bind(arena, definition, node->attrs, NULL, 0, &attrs) : STATUS_OK;
   if (!definition || status) {
-    return status_code(status) == CODE_RESOURCE_EXHAUSTED ? status : (status_free(status), STATUS_OK);
+    return status_code(status) == CODE_RESOURCE_EXHAUSTED ? status
+                                                          : (status_free(status), STATUS_OK);
   }
   int index;
-  const ArgumentDefinition *output = arguments_locate(definition->outputs, attrs, name.index, &index);
+  const ArgumentDefinition *output =
+      arguments_locate(definition->outputs, attrs, name.index, &index);
   return output ? arena_format(arena, out_name, "%s:%s:%d", node->name, output->name, index)
                 : STATUS_OK;
 }
@@ -217,7 +220,8 @@ static Status describe_site(Adopter *adopter, Site *site, bool *out_is_whole) {
       return STATUS_OK;
     }
     TRY(arena_string(&adopter->graph->arena, bytes_of_string(name), &site->inputs[i]));
-    site->dtypes[i] = i < site->width ? types->dtypes[i] : site->gradient->parameters.items[i].dtype;
+    site->dtypes[i] =
+        i < site->width ? types->dtypes[i] : site->gradient->parameters.items[i].dtype;
   }
   *out_is_whole = match_results(adopter, site);
   return STATUS_OK;
@@ -251,7 +255,9 @@ static Status add_no_gradient(Graph *graph, GraphFunction *adapter, const Site *
   const GraphArgument *model = &adapter->parameters.items[input];
   model = model->dtype == DTYPE_RESOURCE ? &adapter->parameters.items[site->count] : model;
   const char *operand = model->name;
-  GraphNode zeros = {.op = op_name(OP_ZerosLike), .inputs = &operand, .input_count = 1,
+  GraphNode zeros = {.op = op_name(OP_ZerosLike),
+                     .inputs = &operand,
+                     .input_count = 1,
                      .attrs = ATTRS(attr_type("T", model->dtype))};
   const char *value;
   TRY(arena_format(&graph->arena, &zeros.name, "none%d", input));
@@ -263,8 +269,8 @@ static Status add_no_gradient(Graph *graph, GraphFunction *adapter, const Site *
 /* Fills the gradient that `library.gradient` wants, which calls the registered one. */
 static Status fill_adapter(Adopter *adopter, const Site *site, GraphFunction *adapter) {
   Graph *graph = adopter->graph;
-  GraphNode call = {.name = "call", .op = op_name(OP_StatefulPartitionedCall),
-                    .input_count = site->count};
+  GraphNode call = {
+      .name = "call", .op = op_name(OP_StatefulPartitionedCall), .input_count = site->count};
   DType *results;
   int result_count = 0;
   TRY(ARENA_NEW(&adopter->arena, &call.inputs, site->count));
@@ -286,9 +292,9 @@ static Status fill_adapter(Adopter *adopter, const Site *site, GraphFunction *ad
     }
   }
   adapter->is_stateful = site->gradient->is_stateful;
-  call.attrs = ATTRS(attr_types("Tin", site->dtypes, site->count),
-                     attr_types("Tout", results, result_count),
-                     attr_function("f", &(FunctionReference){site->gradient->name}));
+  call.attrs =
+      ATTRS(attr_types("Tin", site->dtypes, site->count), attr_types("Tout", results, result_count),
+            attr_function("f", &(FunctionReference){site->gradient->name}));
   return graph_add_node(graph, &adapter->body, &call, NULL);
 }
 

@@ -176,7 +176,8 @@ whorl_value whorl_group(whorl_graph *graph, const char *name, const whorl_value 
 /* ---- Gradients ---- */
 
 /* The gradient of the sum of the elements of `of` with respect to a floating value or a variable.
- * Inside a scope, the values from around it count as independent of one another. */
+ * Inside a scope, `wrt` and the path to `of` may lie around it; that part is computed again, so it
+ * can have no effects. The variables of a loop count as independent. */
 whorl_value whorl_gradient(whorl_graph *graph, whorl_value of, whorl_value wrt);
 
 /* Several at once, from one backward pass. `seeds` and `remat` are as in whorl_graph_add_gradients.
@@ -184,6 +185,12 @@ whorl_value whorl_gradient(whorl_graph *graph, whorl_value of, whorl_value wrt);
 void whorl_gradients(whorl_graph *graph, const whorl_value *of, const whorl_value *seeds,
                      int32_t of_count, const whorl_value *wrt, int32_t wrt_count, int32_t remat,
                      whorl_value *out_gradients);
+
+/* The same, with `checkpoints` as in whorl_graph_add_checkpointed_gradients. */
+void whorl_checkpointed_gradients(whorl_graph *graph, const whorl_value *of,
+                                  const whorl_value *seeds, int32_t of_count,
+                                  const whorl_value *wrt, int32_t wrt_count, int32_t checkpoints,
+                                  whorl_value *out_gradients);
 
 /* Forward mode: how fast `of` changes as `wrt` moves along `tangent`, which has its type and shape.
  * The tangent of a gradient is the product of the Hessian and a vector. */
@@ -217,6 +224,35 @@ whorl_value whorl_vmap(whorl_graph *graph, whorl_value of, whorl_value over, who
 void whorl_vmaps(whorl_graph *graph, const whorl_value *of, int32_t of_count,
                  const whorl_value *over, const whorl_value *batches, int32_t over_count,
                  whorl_value *out_batches);
+
+/* Gives a function a custom gradient, which every derivative through its calls then uses. That is a
+ * function of its arguments and then of the gradient of each result, which gives the gradient of
+ * each argument; whorl_zeros_like stands for none. Both have ended, and use no value from around
+ * them. Forward mode takes the gradient to be linear in what it is given, and transposes it. */
+void whorl_function_gradient(whorl_graph *graph, const char *function, const char *gradient);
+
+/* ---- Implicit gradients ----
+ *
+ * These scopes give a solution whose derivatives, in either mode and of any order, are those of the
+ * exact solution by the values that the scope uses from around it. They keep nothing of the
+ * iterations that found it. A derivative solves a linear system to the relative `tolerance`, and
+ * the step fails if `max_iterations` are not enough. The scope runs many times, so it should have
+ * no effects. Each end returns the first value of the solution. */
+
+/* Repeats the scope until it changes `state` by less than the tolerance, or else fails the step.
+ * `state` holds the first guess and receives the variables; at the end it holds their next values
+ * and receives the fixed point. */
+void whorl_fixed_point_begin(whorl_graph *graph, const char *name, whorl_value *state,
+                             int32_t count);
+whorl_value whorl_fixed_point_end(whorl_graph *graph, whorl_value *state, int32_t count,
+                                  double tolerance, int32_t max_iterations);
+
+/* For a root that was found by any means, such as a loop of Newton steps. `unknowns` holds it and
+ * receives the variables of the equations. `residuals` holds a value shaped like each, which is
+ * zero at the root, and receives the root. */
+void whorl_root_begin(whorl_graph *graph, const char *name, whorl_value *unknowns, int32_t count);
+whorl_value whorl_root_end(whorl_graph *graph, whorl_value *residuals, int32_t count,
+                           double tolerance, int32_t max_iterations);
 
 /* ---- TensorFlow 1's primitives, for loops and branches wired by hand at the top level ----
  *

@@ -82,6 +82,14 @@ whorl_status *whorl_graph_add_gradients(whorl_graph *graph, const char *prefix,
                                         int32_t of_count, const char *const *wrt, int32_t wrt_count,
                                         int32_t remat);
 
+/* The same, but each loop holds at most `checkpoints` of its states, however many trips it makes,
+ * and recomputes the others. */
+whorl_status *whorl_graph_add_checkpointed_gradients(whorl_graph *graph, const char *prefix,
+                                                     const char *const *of,
+                                                     const char *const *seeds, int32_t of_count,
+                                                     const char *const *wrt, int32_t wrt_count,
+                                                     int32_t checkpoints);
+
 /* Forward mode. Adds the nodes PREFIX/0, PREFIX/1 and so on: for each of `of`, how fast it changes
  * as each of `wrt` moves along its tangent. `tangents` names a tensor shaped like each of `wrt`; if
  * it is NULL, they are new placeholders, called PREFIX/in/0 and so on. */

@@ -345,13 +345,26 @@ TEST(a_gradient_that_would_be_lost_is_refused_by_name) {
   Value guarded =
       build(builder, OP_PreventGradient, VALUES(x), ATTRS(attr_string("message", "why")));
   assert_refused(&sketch, guarded, x, "why");
+}
 
-  sketch_begin(&sketch);
-  x = sketch_input(&sketch, "float64 1");
+/* One loop pushes x, x^2 and x^3, and another multiplies what it pops. */
+TEST(a_gradient_passes_through_a_stack) {
+  Sketch sketch;
+  CountedLoop loop;
+  Builder *builder = sketch_begin(&sketch);
+  Value x = sketch_input(&sketch, "float64 2");
   Attrs attrs = ATTRS(attr_type("elem_type", DTYPE_FLOAT64));
   Value stack = build(builder, OP_StackV2, VALUES(build_int32(builder, -1)), attrs);
-  build_binary(builder, OP_StackPushV2, stack, x);
-  assert_refused(&sketch, build(builder, OP_StackPopV2, VALUES(stack), attrs), x, "a stack");
+  Builder *body = counted_loop_begin(&loop, builder, 3, VALUES(x));
+  Value pushed = build_binary(body, OP_StackPushV2, stack, loop.state[0]);
+  counted_loop_end(&loop, VALUES(build_multiply(body, pushed, x)));
+  body = counted_loop_begin(&loop, builder, 3, VALUES(build_scalar_like(builder, x, 1)));
+  Value popped =
+      build_checked_shape(body, build(body, OP_StackPopV2, VALUES(stack), attrs), &SHAPE_SCALAR);
+  Value y =
+      node_output(counted_loop_end(&loop, VALUES(build_multiply(body, loop.state[0], popped))), 0);
+  assert_results(&sketch, VALUES(y, gradient_of(builder, y, x)),
+                 (const char *[]){"float64 64", "float64 192"});
 }
 
 TEST(an_op_without_a_rule_is_harmless_off_the_path) {
@@ -404,6 +417,7 @@ int main(void) {
       cmocka_unit_test(registered_and_symbolic_gradients_are_honoured),
       cmocka_unit_test(an_array_that_stays_a_resource_has_a_gradient),
       cmocka_unit_test(a_gradient_that_would_be_lost_is_refused_by_name),
+      cmocka_unit_test(a_gradient_passes_through_a_stack),
       cmocka_unit_test(an_op_without_a_rule_is_harmless_off_the_path),
       cmocka_unit_test(any_allocation_may_fail),
   };

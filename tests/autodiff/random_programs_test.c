@@ -51,6 +51,13 @@ TEST(loops_that_recompute) {
                  (GradientCheck){.order = 2, .remat = 2});
 }
 
+TEST(loops_with_few_checkpoints) {
+  check_programs(600, 5, (RandomProgramOptions){.depth = 1},
+                 (GradientCheck){.order = 2, .remat = -2});
+  check_programs(700, 5, (RandomProgramOptions){.depth = 2},
+                 (GradientCheck){.order = 1, .remat = -2});
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(first_and_second_derivatives),
@@ -59,6 +66,7 @@ int main(void) {
       cmocka_unit_test(recursion),
       cmocka_unit_test(third_derivatives),
       cmocka_unit_test(loops_that_recompute),
+      cmocka_unit_test(loops_with_few_checkpoints),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

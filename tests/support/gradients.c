@@ -2,6 +2,7 @@
 #include "tests/support/gradients.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "autodiff/autodiff.h"
 #include "autodiff/rule.h"
@@ -29,7 +30,7 @@ Node *build_gradient(Builder *builder, Values of, Values wrt, int remat) {
                     ATTRS(attr_types("Tof", dtypes, of.count),
                           attr_types("Twrt", dtypes + of.count, wrt.count),
                           attr_types("Tseeds", dtypes, 0), attr_types("Tout", results, wrt.count),
-                          attr_int("remat", remat)));
+                          attr_int(remat < 0 ? "checkpoints" : "remat", abs(remat))));
 }
 
 /* Begins a function that does the work of `function`, and gives its results. */

@@ -6,7 +6,8 @@
 
 enum { MOST_CHECKED_VALUES = 12 }; /* Parameters, or results, of a function that is checked. */
 
-/* A _Gradient node with no seeds. A handle among `wrt` must know its variable's type. */
+/* A _Gradient node with no seeds. A handle among `wrt` must know its variable's type. Here and
+ * below, a negative `remat` asks for so many checkpoints instead. */
 Node *build_gradient(Builder *builder, Values of, Values wrt, int remat);
 
 /* A function of the same parameters that gives one float64, which depends on each element of each
