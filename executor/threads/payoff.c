@@ -9,17 +9,19 @@
 
 static const double MOST_DEBT = 1e-3;
 static const double MOST_CREDIT = 10e-3;
-static const double SHORTEST_RETREAT = 2e-3;
-static const double LONGEST_RETREAT = 0.2;
-static const double RETREAT_PER_DEBT = 4;
+static const double LONGEST_RETREAT = 0.4;
+static const double RETREAT_PER_DEBT = 2;
+static const double RETREAT_GROWTH = 4;
 
 void retreat_note_region(Retreat *retreat, double gain, double now) {
   retreat->balance += gain;
   if (retreat->balance > MOST_CREDIT) {
     *retreat = (Retreat){MOST_CREDIT};
   } else if (retreat->balance < -MOST_DEBT) {
-    retreat->length = fmin(fmax(2 * retreat->length, SHORTEST_RETREAT), LONGEST_RETREAT);
-    retreat->end = now + fmax(retreat->length, -retreat->balance * RETREAT_PER_DEBT);
+    retreat->length =
+        fmin(fmax(RETREAT_GROWTH * retreat->length, RETREAT_PER_DEBT * -retreat->balance),
+             LONGEST_RETREAT);
+    retreat->end = now + retreat->length;
     retreat->balance = 0;
   }
 }

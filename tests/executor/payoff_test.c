@@ -37,7 +37,7 @@ TEST(stalls_lengthen_a_retreat_unless_gains_outweigh_them) {
   for (int stall = 0; stall < 10; stall++) {
     retreat_note_region(&retreat, -4e-3, 1);
   }
-  assert_true(retreat.end > 1.1 && retreat.end < 1.3);
+  assert_true(retreat.end > 1.1 && retreat.end < 1.5);
 }
 
 int main(void) {

@@ -16,6 +16,7 @@ enum {
   DOT_LINES = 4,               /* The most rows or columns for which dot products beat tiles. */
   DOT_DEPTH = 8,               /* The shortest run that they need. */
   MOST_DIRECT_STEPS = 1 << 21, /* The multiplications of float64 that need no blocking. */
+  SMALL_STEPS = 1 << 14,       /* Those of float32 that do not repay the tables of the tiles. */
   BLAS_SIZE = 128,
   BLAS_NANOSECONDS = 2000000, /* A shorter product would not repay loading it. */
   THIN_COLUMNS = 8,           /* So few half fill a register of AVX-512. */
@@ -192,8 +193,8 @@ static void multiply_integers(const Product *product, size_t size) {
   }
 }
 
-/* A row or a column, times a matrix that whole vectors can read. */
-static bool is_matrix_and_vector(const Product *product) {
+/* A matrix and a vector, or two small matrices, that whole vectors can read. */
+static bool float_suits_direct_loops(const Product *product) {
   if (product->b_packed || product->finish.scale || product->finish.ceiling != 0 ||
       !is_strided(product)) {
     return false;
@@ -201,12 +202,14 @@ static bool is_matrix_and_vector(const Product *product) {
   if (product->a_depth.stride == 1 && product->b_depth == 1 && product->depth >= DOT_DEPTH) {
     return product->rows == 1 || product->columns == 1;
   }
-  return product->rows == 1 && product->b_columns == 1 && product->columns % THIN_COLUMNS == 0;
+  bool is_small = product->rows * product->columns <= SMALL_STEPS / product->depth;
+  return (product->rows == 1 || is_small) && product->b_columns == 1 &&
+         product->columns % THIN_COLUMNS == 0;
 }
 
 static void multiply_floats(const Product *product) {
   bool has_runs = product->a_run >= DOT_DEPTH;
-  if (is_matrix_and_vector(product)) {
+  if (float_suits_direct_loops(product)) {
     VECTOR_SELECT(direct_float32)->multiply(product);
   } else if (product->columns <= DOT_LINES && has_runs &&
              (product->b_depth == 1 || product->depth <= NARROW_DEPTH)) {

@@ -1,9 +1,8 @@
-/* Direct products of float32. Those with more rows go to the tiles. */
+/* Direct products of float32. */
 #include "executor/vector/registers.h"
 
 typedef float Element;
 typedef Register Vector;
-enum { MOST_ROWS = 1 };
 
 #define fused register_multiply_add
 #define totals_of register_totals

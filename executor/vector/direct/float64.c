@@ -3,7 +3,6 @@
 
 typedef double Element;
 typedef double Vector __attribute__((vector_size(sizeof(Register)), aligned(8), may_alias));
-enum { MOST_ROWS = 6 };
 
 #ifdef WHORL_BUILDING_AVX2
 

@@ -10,7 +10,7 @@ typedef struct {
   void (*multiply)(const Product *product);
 } DirectLoops;
 
-VECTOR_DECLARE(DirectLoops, direct_float32); /* Only for one row or one column. */
+VECTOR_DECLARE(DirectLoops, direct_float32);
 VECTOR_DECLARE(DirectLoops, direct_float64);
 
 #endif

@@ -1,6 +1,6 @@
 /* The body of the loops in loops.h, included once for each element type.
  *
- * The including file defines Element, Vector and MOST_ROWS; fused(a, b, c), which is a * b + c; and
+ * The including file defines Element and Vector; fused(a, b, c), which is a * b + c; and
  * totals_of(vectors), whose lane i is the sum of vector i. */
 #ifndef WHORL_EXECUTOR_VECTOR_DIRECT_TEMPLATE_H
 #define WHORL_EXECUTOR_VECTOR_DIRECT_TEMPLATE_H
@@ -11,6 +11,7 @@
 enum {
   LANES = sizeof(Vector) / sizeof(Element),
   CHAINS = 8, /* So many independent sums hide the latency of the multiplier. */
+  TILE_ROWS = 6,
   PANEL = 2 * LANES,
   PANEL_DEPTH = 256,
   STREAMED_DEPTH = 16, /* The rows of b to read side by side, if it comes from far away. */
@@ -146,7 +147,7 @@ SPECIALIZED void multiply_tile(const Tile *tile, int rows, int vectors) {
 }
 
 SPECIALIZED int64_t multiply_rows(Tile *tile, int64_t left, int rows, int vectors) {
-  for (; rows <= MOST_ROWS && left >= rows; left -= rows) {
+  for (; left >= rows; left -= rows) {
     multiply_tile(tile, rows, vectors);
     tile->a += rows * tile->a_rows;
     tile->c += rows * tile->c_rows;
@@ -157,7 +158,7 @@ SPECIALIZED int64_t multiply_rows(Tile *tile, int64_t left, int rows, int vector
 /* All the rows, by at most PANEL columns. */
 static void multiply_panel(Tile tile, int64_t rows) {
   if (tile.columns > LANES) {
-    rows = multiply_rows(&tile, multiply_rows(&tile, rows, 6, 2), 4, 2);
+    rows = multiply_rows(&tile, multiply_rows(&tile, rows, TILE_ROWS, 2), 4, 2);
     multiply_rows(&tile, multiply_rows(&tile, rows, 2, 2), 1, 2);
   } else {
     multiply_rows(&tile, multiply_rows(&tile, rows, 4, 1), 1, 1);
@@ -197,7 +198,7 @@ static void multiply_block(const Product *product, Tile tile) {
 }
 
 static void multiply_tiles(const Product *product) {
-  bool is_streamed = product->rows <= MOST_ROWS && product->b_columns == 1 &&
+  bool is_streamed = product->rows <= TILE_ROWS && product->b_columns == 1 &&
                      product->columns > CHAINS * LANES &&
                      product->depth * product->columns > NEAR_BYTES / (int64_t)sizeof(Element);
   int64_t step = is_streamed ? STREAMED_DEPTH : PANEL_DEPTH;

@@ -112,7 +112,7 @@ TEST(direct_products_cover_every_edge) {
   Dice dice = {5};
   for (int i = 0; i < 800; i++) {
     bool is_wide = i % 4 >= 2;
-    int rows = is_wide && dice_below(&dice, 2) ? 1 + dice_below(&dice, 20) : 1;
+    int rows = dice_below(&dice, 2) ? 1 + dice_below(&dice, 20) : 1;
     int depth = 1 + dice_below(&dice, i % 11 ? 30 : 600);
     int columns = 1 + dice_below(&dice, rows > 1 ? 18 : 150);
     Trial trial = make_trial(&dice, is_wide ? DTYPE_FLOAT64 : DTYPE_FLOAT32, rows, depth, columns);
