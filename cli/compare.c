@@ -308,7 +308,7 @@ static bool compare(const Arguments *arguments, whorl_graph *graph) {
     whorl_status_free(
         whorl_graph_use_signature(other, option_text(arguments, OPTION_SIGNATURE, NULL)));
   }
-  done = done && compare_graphs(arguments, cut, other);
+  done = done && report_repairs(other) && compare_graphs(arguments, cut, other);
   whorl_graph_free(cut);
   whorl_graph_free(other);
   return done;

@@ -87,6 +87,7 @@ static int perform(const Command *command, const Arguments *arguments) {
   bool done =
       succeeded(whorl_graph_load(arguments->model, option_text(arguments, OPTION_TAGS, NULL),
                                  option_text(arguments, OPTION_CHECKPOINT, NULL), &graph)) &&
+      report_repairs(graph) &&
       (!signature || succeeded(whorl_graph_use_signature(graph, signature))) &&
       command->perform(arguments, graph);
   whorl_graph_free(graph);

@@ -118,6 +118,18 @@ void print_form(const whorl_tensor *tensor) {
   putchar(']');
 }
 
+bool report_repairs(const whorl_graph *graph) {
+  whorl_tensor *notes;
+  bool done = succeeded(whorl_graph_list(graph, WHORL_LIST_REPAIRS, &notes));
+  for (int64_t i = 0; i < whorl_tensor_count(notes); i++) {
+    fputs("whorl: repaired: ", stderr);
+    print_harmless(stderr, whorl_tensor_string(notes, i, NULL));
+    fputs("\n", stderr);
+  }
+  whorl_tensor_free(notes);
+  return done;
+}
+
 bool succeeded(whorl_status *status) {
   clear_progress();
   if (!status) {

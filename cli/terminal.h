@@ -29,6 +29,9 @@ void print_harmless(FILE *stream, const char *text);
 /* Prints a tensor's type and shape, as in float32[2,3]. */
 void print_form(const whorl_tensor *tensor);
 
+/* Says what loading a model had to mend. Returns false if it cannot tell. */
+bool report_repairs(const whorl_graph *graph);
+
 /* Prints and frees a failure. Returns whether it was success. */
 bool succeeded(whorl_status *status);
 

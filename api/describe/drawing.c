@@ -105,27 +105,55 @@ static void draw_edge(Drawing *drawing, Spot from, Spot to, const char *style) {
   buffer_format(&drawing->edges, "%s;\n", style);
 }
 
+/* The variable or the long constant that a value is or reads, or NULL. Each would widen the drawing
+ * by a box or two, so it is named where it is used. */
+static const Node *weight_of(const Outline *outline, Value value) {
+  const Node *node = outline_value(outline, value).node;
+  if (node->op == OP_Identity && node->controls.count == 0) {
+    node = outline_value(outline, node->inputs[0]).node;
+    node = node->op == OP_ReadVariableOp ? node : NULL;
+  }
+  if (node && node->op == OP_ReadVariableOp && node->controls.count == 0) {
+    node = outline_value(outline, node->inputs[0]).node;
+  }
+  bool is_given = node && node->op == OP_Parameter && node->types[0].dtype == DTYPE_RESOURCE &&
+                  outline_shows(outline, node);
+  return is_given || (node && (node->op == OP_VarHandleOp || node->op == OP_Const)) ? node : NULL;
+}
+
 /* Leads a value to a spot that is yet to be drawn: by an edge, or as a line of its label. */
 static void lead_value(Drawing *drawing, Value value, Spot to, const char *words) {
   value = outline_value(drawing->outline, value);
   if (outline_is_literal(value)) {
     buffer_format(&drawing->label, "\n%s", words);
     outline_print_value(&drawing->label, drawing->outline, value);
+  } else if (weight_of(drawing->outline, value)) {
+    buffer_format(&drawing->label, "\n%s", words);
+    outline_print_short_name(&drawing->label, drawing->outline, weight_of(drawing->outline, value));
   } else {
     draw_edge(drawing, spot_of_value(drawing->outline, value), to, "");
   }
 }
 
 static void label_value(Drawing *drawing, Value value) {
-  outline_print_value(&drawing->label, drawing->outline, value);
+  outline_print_short_name(&drawing->label, drawing->outline, value.node);
+  if (value.node->output_count > 1) {
+    buffer_format(&drawing->label, ":%d", value.index);
+  }
   buffer_append_string(&drawing->label, "\n");
   type_print(&drawing->label, value_type(value));
+}
+
+static bool is_drawn(const Outline *outline, const Node *node) {
+  return outline_shows(outline, node) &&
+         !(node->output_count == 1 && weight_of(outline, node_output(node, 0)));
 }
 
 static void draw_controls(Drawing *drawing, const Node *node) {
   for (int i = 0; i < node->controls.count; i++) {
     const Node *control = node->controls.items[i];
-    if (outline_shows_control(drawing->outline, node, control)) {
+    if (outline_shows_control(drawing->outline, node, control) &&
+        is_drawn(drawing->outline, control)) {
       draw_edge(drawing, spot_of_node(control), spot_of_node(node), " [style=dotted]");
     }
   }
@@ -133,13 +161,17 @@ static void draw_controls(Drawing *drawing, const Node *node) {
 
 static void draw_plain(Drawing *drawing, const Node *node) {
   Buffer *label = &drawing->label;
-  outline_print_name(label, drawing->outline, node);
+  outline_print_short_name(label, drawing->outline, node);
   buffer_append_string(label, "\n");
   if (node->op != OP_Parameter) {
     outline_print_op(label, drawing->outline, node);
     buffer_append_string(label, node->output_count > 0 ? " : " : "");
   }
-  outline_print_types(label, node);
+  if (node->output_count > MOST_LITERALS) {
+    buffer_format(label, "%d outputs", node->output_count);
+  } else {
+    outline_print_types(label, node);
+  }
   for (int i = 0, literals = 0; i < node->input_count; i++) {
     bool is_literal = outline_is_literal(outline_value(drawing->outline, node->inputs[i]));
     if (!is_literal || literals++ < MOST_LITERALS) {
@@ -176,7 +208,7 @@ static void draw_variable(Drawing *drawing, const Node *loop, int index) {
   Spot spot = spot_of_node(variable.node);
   label_value(drawing, variable);
   lead_value(drawing, loop->inputs[index], spot, "starts as ");
-  if (outline_is_literal(next)) {
+  if (outline_is_literal(next) || weight_of(drawing->outline, next)) {
     lead_value(drawing, next, spot, "becomes ");
   } else {
     /* Written backwards, so that the body hangs below its variables. */
@@ -204,7 +236,7 @@ static void draw_loop(Drawing *drawing, const Node *loop) {
 /* Keeps an arm below the diamond that chooses it. */
 static void hang_arm(Drawing *drawing, const Node *branch, const Function *arm) {
   for (int id = 0; id < arm->nodes.count; id++) {
-    if (outline_shows(drawing->outline, arm->nodes.items[id])) {
+    if (is_drawn(drawing->outline, arm->nodes.items[id])) {
       draw_edge(drawing, spot_of_node(branch), spot_of_node(arm->nodes.items[id]), UNSEEN);
       return;
     }
@@ -238,7 +270,7 @@ static void draw_branch(Drawing *drawing, const Node *branch) {
 static void draw_nest(Drawing *drawing, const Node *node) {
   bool is_loop = node->op == OP_While;
   buffer_append_string(&drawing->label, is_loop ? "loop " : "branch ");
-  outline_print_name(&drawing->label, drawing->outline, node);
+  outline_print_short_name(&drawing->label, drawing->outline, node);
   open_box(drawing, is_loop ? "#eaf2fc" : "#fdf5e4");
   if (is_loop) {
     draw_loop(drawing, node);
@@ -254,7 +286,7 @@ static void draw_nodes_of(Drawing *drawing, const Function *function) {
     const Node *node = function->nodes.items[id];
     if (outline_nests(drawing->outline, node)) {
       draw_nest(drawing, node);
-    } else if (outline_shows(drawing->outline, node)) {
+    } else if (is_drawn(drawing->outline, node)) {
       draw_plain(drawing, node);
     }
   }
@@ -279,9 +311,9 @@ static void draw_section(Drawing *drawing, const Function *function) {
   }
 }
 
-Status program_draw(Buffer *buffer, Function *root) {
+Status program_draw(Buffer *buffer, Function *root, int depth) {
   Outline outline;
-  Status status = outline_create(root, &outline);
+  Status status = outline_create(root, depth, &outline);
   Drawing drawing = {&outline, buffer};
   buffer_append_string(buffer,
                        "digraph program {\n"

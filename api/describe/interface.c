@@ -2,7 +2,9 @@
 #include "api/describe/interface.h"
 
 #include "api/describe/sinks.h"
+#include "api/describe/training.h"
 #include "compat/import.h"
+#include "functions/graph/node_name.h"
 
 static bool is_any_node(const GraphNode *node) {
   return node != NULL;
@@ -95,17 +97,14 @@ static Status find_type(const Printer *printer, const char *name, Type *out_type
   return status;
 }
 
-static Status print_section(Printer *printer, const char *title,
-                            Status (*list)(const Graph *, Arena *, Names *)) {
-  Names names = {0};
-  TRY(list(printer->graph, &printer->scratch, &names));
+static Status print_names(Printer *printer, const char *title, Names names, bool with_types) {
   if (names.count > 0) {
     buffer_format(printer->buffer, "%s:\n", title);
   }
   for (int i = 0; i < names.count; i++) {
     buffer_append_string(printer->buffer, "  ");
     buffer_append_escaped(printer->buffer, bytes_of_string(names.items[i]));
-    if (list != list_targets) {
+    if (with_types) {
       Type type;
       TRY(find_type(printer, names.items[i], &type));
       print_type(printer->buffer, &type);
@@ -115,8 +114,76 @@ static Status print_section(Printer *printer, const char *title,
   return STATUS_OK;
 }
 
+static Status print_section(Printer *printer, const char *title,
+                            Status (*list)(const Graph *, Arena *, Names *)) {
+  Names names = {0};
+  TRY(list(printer->graph, &printer->scratch, &names));
+  return print_names(printer, title, names, list != list_targets);
+}
+
+/* Appends text so that a shell takes it as it is. */
+static void print_word(Buffer *buffer, const char *before, Bytes text) {
+  static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:-";
+  const char *quote = strspn(text.data, PLAIN) >= text.size ? "" : "'";
+  buffer_format(buffer, "%s%s", before, quote);
+  for (size_t i = 0; i < text.size; i++) {
+    char letter = (unsigned char)text.data[i] < ' ' ? '?' : text.data[i];
+    buffer_format(buffer, letter == '\'' ? "'\\%c'" : "%c", letter);
+  }
+  buffer_append_string(buffer, quote);
+}
+
+static Status print_keyed(Printer *printer, const char *option, Names names, const char *only_key) {
+  for (int i = 0; i < names.count; i++) {
+    const char *key = only_key;
+    TRY(names.count > 1 ? default_key(&printer->scratch, names.items[i], &key) : STATUS_OK);
+    buffer_format(printer->buffer, " %s %s", option, key);
+    print_word(printer->buffer, "=", bytes_of_string(names.items[i]));
+  }
+  return STATUS_OK;
+}
+
+static Status print_command(Printer *printer, const Model *model, const Roles *roles,
+                            bool exports) {
+  Buffer *buffer = printer->buffer;
+  Bytes path = bytes_of_string(model->path ? model->path : "MODEL");
+  Bytes prefix = bytes_of_string(model->checkpoint ? model->checkpoint : "PREFIX");
+  if (!model->checkpoint && path_has_suffix(path.data, ".meta")) {
+    prefix = (Bytes){path.data, path.size - strlen(".meta")};
+  }
+  print_word(buffer, exports ? "  whorl export " : "  whorl compare ", path);
+  print_word(buffer, exports ? " --checkpoint " : " exported --checkpoint ", prefix);
+  TRY(print_keyed(printer, "--input", roles->inputs, "x"));
+  TRY(print_keyed(printer, "--output", roles->outputs.count > 0 ? roles->outputs : roles->losses,
+                  "y"));
+  for (int i = 0; i < roles->flags.count; i++) {
+    Bytes name = bytes_of_string(roles->flags.items[i]);
+    print_word(buffer, " --set ", name);
+    buffer_format(buffer, "=%s", flag_value_in_use(graph_find_node(&model->graph->body, name)));
+  }
+  buffer_append_string(buffer, exports ? " -o exported\n" : "\n");
+  return STATUS_OK;
+}
+
+static Status print_roles(Printer *printer, const Model *model, const Roles *roles) {
+  TRY(print_names(printer, "likely inputs", roles->inputs, true));
+  TRY(print_names(printer, "likely labels", roles->labels, true));
+  TRY(print_names(printer, "likely flags", roles->flags, true));
+  TRY(print_names(printer, "likely outputs", roles->outputs, true));
+  TRY(print_names(printer, "loss", roles->losses, true));
+  TRY(print_names(printer, "training", roles->steps, false));
+  buffer_append_string(printer->buffer, "to export it, and to check the export:\n");
+  TRY(print_command(printer, model, roles, true));
+  return print_command(printer, model, roles, false);
+}
+
 static Status print_sections(Printer *printer, const Model *model) {
-  if (model->signatures.count == 0) {
+  Roles roles = {0};
+  TRY(model->signatures.count == 0 ? find_roles(model->graph, &printer->scratch, &roles)
+                                   : STATUS_OK);
+  if (roles.losses.count > 0) {
+    TRY(print_roles(printer, model, &roles));
+  } else if (model->signatures.count == 0) {
     TRY(print_section(printer, "inputs", list_placeholders));
     TRY(print_section(printer, "outputs", list_outputs));
     TRY(print_section(printer, "targets", list_targets));

@@ -206,9 +206,9 @@ static void list_section(Buffer *text, const Outline *outline, const Function *f
   }
 }
 
-Status program_list(Buffer *buffer, Function *root) {
+Status program_list(Buffer *buffer, Function *root, int depth) {
   Outline outline;
-  Status status = outline_create(root, &outline);
+  Status status = outline_create(root, depth, &outline);
   for (int i = 0; !status && i < outline.sections.count; i++) {
     list_section(buffer, &outline, outline.sections.items[i]);
   }

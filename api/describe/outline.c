@@ -1,7 +1,9 @@
 /* Works from callers to callees, so that what a parameter stands for is settled before its uses. */
 #include "api/describe/outline.h"
 
+#include "functions/build/rewriter.h"
 #include "functions/graph/graph.h"
+#include "functions/graph/node_name.h"
 
 enum { LONGEST_LITERAL = 4, LONGEST_LITERAL_STRING = 40 };
 
@@ -12,7 +14,8 @@ static OutlinedFunction *outlined(const Outline *outline, const Function *functi
 bool outline_nests(const Outline *outline, const Node *node) {
   bool nests = node->op == OP_While || node->op == OP_If || node->op == OP_Case;
   for (int i = 0; nests && i < node->callee_count; i++) {
-    nests = outlined(outline, node->callees[i])->use_count == 1;
+    nests = outlined(outline, node->callees[i])->use_count == 1 &&
+            !outlined(outline, node->callees[i])->is_folded;
   }
   return nests;
 }
@@ -34,12 +37,18 @@ bool outline_is_literal(Value value) {
   return tensor->count <= LONGEST_LITERAL && tensor->shape.rank <= 1;
 }
 
+static bool is_at_top(const Outline *outline, const Node *node) {
+  return node->function == outline->sections.items[0] && !node->origin->function;
+}
+
 /* At the top level an Identity is how people give a value a name. */
 static bool only_hands_on(const Outline *outline, const Node *node) {
-  bool is_top = node->function == outline->sections.items[0];
   bool is_truth_already = node->op == OP_ToBool && value_dtype(node->inputs[0]) == DTYPE_BOOL &&
                           value_shape(node->inputs[0])->rank == 0;
-  return is_truth_already || (!is_top && (node->op == OP_Identity || node->op == OP_IdentityN));
+  bool is_alias = node->op == OP_Identity && node->controls.count == 0 &&
+                  node->types[0].dtype == DTYPE_RESOURCE;
+  return is_truth_already || is_alias ||
+         (!is_at_top(outline, node) && (node->op == OP_Identity || node->op == OP_IdentityN));
 }
 
 bool outline_shows(const Outline *outline, const Node *node) {
@@ -47,7 +56,7 @@ bool outline_shows(const Outline *outline, const Node *node) {
     return !outlined(outline, node->function)->owner;
   }
   /* Inside a function the order of the lines says all that a NoOp would. */
-  bool is_idle = node->op == OP_NoOp && node->function != outline->sections.items[0];
+  bool is_idle = node->op == OP_NoOp && !is_at_top(outline, node);
   return !is_idle && !only_hands_on(outline, node) && !outline_is_literal(node_output(node, 0));
 }
 
@@ -141,12 +150,15 @@ static Status outline_function(Outline *outline, Table *taken, const Function *f
   return STATUS_OK;
 }
 
-static void count_uses(const Outline *outline, const Function *function) {
+static void count_uses(const Outline *outline, const Function *function, int depth) {
   for (int id = 0; id < function->nodes.count; id++) {
     const Node *node = function->nodes.items[id];
     for (int i = 0; i < node->callee_count; i++) {
-      outlined(outline, node->callees[i])->use_count++;
-      outlined(outline, node->callees[i])->owner = node;
+      OutlinedFunction *callee = outlined(outline, node->callees[i]);
+      int level = outlined(outline, function)->level + 1;
+      callee->level = callee->use_count++ == 0 || level < callee->level ? level : callee->level;
+      callee->is_folded = callee->level > depth;
+      callee->owner = node;
     }
   }
 }
@@ -160,21 +172,71 @@ static Status find_sections(Outline *outline, FunctionArray closure) {
     TRY(ARENA_NEW(&outline->arena, &entry->meanings, function->nodes.count));
     if (!entry->owner || !outline_nests(outline, entry->owner)) {
       entry->owner = NULL;
-      TRY(claim_name(&outline->arena, &taken, function->name, &entry->name));
-      TRY(ARRAY_PUSH(&outline->arena, &outline->sections, function));
+      TRY(arena_string(&outline->arena, function_short_name(function->name), &entry->name));
+      TRY(claim_name(&outline->arena, &taken, entry->name, &entry->name));
+      TRY(entry->is_folded ? STATUS_OK : ARRAY_PUSH(&outline->arena, &outline->sections, function));
     }
   }
   return STATUS_OK;
 }
 
-Status outline_create(Function *root, Outline *out_outline) {
+/* Whether it makes one call, and at most gathers that call's operands and hands its results on. */
+static bool only_calls(const Function *function) {
+  int call_count = 0;
+  for (int id = function->parameter_count; id < function->nodes.count; id++) {
+    const Node *node = function->nodes.items[id];
+    bool is_call = node->op == OP_StatefulPartitionedCall && node->callees[0] != function;
+    call_count += is_call;
+    if (!is_call && node->input_count > 0 && node->op != OP_Identity) {
+      return false;
+    }
+  }
+  return call_count == 1;
+}
+
+/* The context says whether to open any call, and not only that of a wrapper. */
+static bool open_call(Rewriter *rewriter, const Node *node, void *context) {
+  if (node->op != OP_StatefulPartitionedCall ||
+      !(*(const bool *)context || only_calls(node->callees[0]))) {
+    return false;
+  }
+  Value *operands = rewriter_inputs(rewriter, node);
+  rewriter_enter(rewriter, node);
+  Value *results = operands ? build_inline(rewriter->builder, node->callees[0],
+                                           (Values){operands, node->input_count}, rewriter->scratch)
+                            : NULL;
+  rewriter_leave(rewriter, node, NULL);
+  for (int i = 0; results && i < node->output_count; i++) {
+    rewriter_set(rewriter, node_output(node, i), results[i]);
+  }
+  return true;
+}
+
+/* A signature of TensorFlow 2 is a call of a wrapper of the model, which is shown in its place. */
+static Status drop_wrappers(Arena *arena, Function *root) {
+  FunctionArray closure;
+  TRY(function_closure(arena, root, &closure));
+  bool opens_any = false;
+  bool has_wrapper = false;
+  for (int i = 0; i < closure.count - 1; i++) {
+    has_wrapper |= only_calls(closure.items[i]);
+  }
+  for (int i = 0; has_wrapper && i < closure.count; i++) {
+    TRY(function_rebuild_in_place(arena, closure.items[i], open_call, &opens_any));
+  }
+  opens_any = only_calls(root) && (has_wrapper || root->nodes.count > root->parameter_count + 1);
+  return opens_any ? function_rebuild_in_place(arena, root, open_call, &opens_any) : STATUS_OK;
+}
+
+Status outline_create(Function *root, int depth, Outline *out_outline) {
   *out_outline = (Outline){0};
   Arena *arena = &out_outline->arena;
   FunctionArray closure;
+  TRY(drop_wrappers(arena, root));
   TRY(function_closure(arena, root, &closure));
   TRY(ARENA_NEW(arena, &out_outline->functions, root->library->functions.count));
-  for (int i = 0; i < closure.count; i++) {
-    count_uses(out_outline, closure.items[i]);
+  for (int i = closure.count - 1; i >= 0; i--) {
+    count_uses(out_outline, closure.items[i], depth);
   }
   TRY(find_sections(out_outline, closure));
   for (int i = 0; i < out_outline->sections.count; i++) {
@@ -187,6 +249,20 @@ Status outline_create(Function *root, Outline *out_outline) {
 void outline_print_name(Buffer *buffer, const Outline *outline, const Node *node) {
   const char *name = outlined(outline, node->function)->node_names[node->id];
   buffer_append_escaped(buffer, bytes_of_string(name ? name : node->origin->name));
+}
+
+void outline_print_short_name(Buffer *buffer, const Outline *outline, const Node *node) {
+  enum { LONGEST = 28 };
+  const char *name = outlined(outline, node->function)->node_names[node->id];
+  name = name ? name : node->origin->name;
+  size_t length = strlen(name);
+  if (length > LONGEST) {
+    const char *tail = name + length - LONGEST;
+    const char *mark = strchr(tail, '/') ? strchr(tail, '/') : strchr(tail, '_');
+    name = mark ? mark : tail;
+    buffer_append_string(buffer, "...");
+  }
+  buffer_append_escaped(buffer, bytes_of_string(name));
 }
 
 void outline_print_value(Buffer *buffer, const Outline *outline, Value value) {
@@ -215,10 +291,13 @@ void outline_print_op(Buffer *buffer, const Outline *outline, const Node *node) 
   } else {
     buffer_append_string(buffer, op_name(node->op));
   }
-  for (int i = 0; i < node->callee_count; i++) {
+  bool is_folded = node->callee_count > 0 && outlined(outline, node->callees[0])->is_folded;
+  bool is_named = !is_folded || node->op == OP_StatefulPartitionedCall;
+  for (int i = 0; is_named && i < node->callee_count; i++) {
     buffer_append_string(buffer, i > 0 ? ", " : " ");
     outline_print_function(buffer, outline, node->callees[i]);
   }
+  buffer_append_string(buffer, is_folded ? " [folded]" : "");
 }
 
 void outline_print_types(Buffer *buffer, const Node *node) {

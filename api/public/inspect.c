@@ -1,6 +1,7 @@
 /* The part of whorl/graph.h that lists, describes and checks without running. */
 #include "api/describe/describe.h"
 #include "api/describe/sinks.h"
+#include "api/describe/training.h"
 #include "api/public/handles.h"
 #include "api/session/diagnosis.h"
 
@@ -61,6 +62,8 @@ struct Inspection {
   const char *const *names;
   int name_count;
   int style;
+  int depth;
+  bool is_for_people; /* It may leave out what a model's user is unlikely to want. */
   Status (*inspect)(Inspection *inspection, const Request *request);
   bool
       takes_targets; /* Whether, with no names, the graph's targets count as well as its outputs. */
@@ -69,14 +72,15 @@ struct Inspection {
 };
 
 /* Feeds each placeholder, and each input of the signature, as it is declared. */
-static Status declare_feeds(const whorl_graph *handle, Arena *arena, Request *request) {
+static Status declare_feeds(const whorl_graph *handle, bool feeds_all, Arena *arena,
+                            Request *request) {
   const Graph *graph = handle->model.graph;
   Names names = {0};
-  TRY(list_placeholders(graph, arena, &names));
+  TRY(feeds_all ? list_placeholders(graph, arena, &names) : STATUS_OK);
   for (int i = 0; handle->signature && i < handle->signature->inputs.count; i++) {
     const char *name = handle->signature->inputs.items[i].name;
     const GraphNode *node = graph_find_node(&graph->body, tensor_name_parse(name).node);
-    if (node && strncmp(node->op, "Placeholder", strlen("Placeholder")) != 0) {
+    if (node && (!feeds_all || strncmp(node->op, "Placeholder", strlen("Placeholder")) != 0)) {
       TRY(ARRAY_PUSH(arena, &names, name));
     }
   }
@@ -112,11 +116,18 @@ static Status make_request(const Inspection *inspection, Arena *arena, Request *
   Names names = {(const char **)inspection->names, inspection->name_count};
   Names fetches = {0};
   Names targets = {0};
-  if (inspection->name_count == 0) {
-    TRY(list_usual_names(inspection, arena, &names));
-  }
-  if (inspection->name_count == 0 && inspection->takes_targets &&
+  Roles roles = {0};
+  if (inspection->name_count == 0 && inspection->is_for_people &&
       graph->model.signatures.count == 0) {
+    TRY(find_roles(graph->model.graph, arena, &roles));
+    names = roles.outputs;
+    for (int i = 0; i < roles.losses.count; i++) {
+      TRY(ARRAY_PUSH(arena, &names, roles.losses.items[i]));
+    }
+  }
+  bool is_usual = names.count == 0;
+  TRY(is_usual ? list_usual_names(inspection, arena, &names) : STATUS_OK);
+  if (is_usual && inspection->takes_targets && graph->model.signatures.count == 0) {
     TRY(list_targets(graph->model.graph, arena, &targets));
   }
   for (int i = 0; i < names.count; i++) {
@@ -131,7 +142,7 @@ static Status make_request(const Inspection *inspection, Arena *arena, Request *
                        .fetch_count = fetches.count,
                        .targets = targets.items,
                        .target_count = targets.count};
-  return declare_feeds(graph, arena, request);
+  return declare_feeds(graph, !(inspection->is_for_people && graph->signature), arena, request);
 }
 
 static Status inspect_request(void *context) {
@@ -170,8 +181,9 @@ static Status import_typed(Inspection *inspection, const Request *request) {
 static Status describe_program(Inspection *inspection, const Request *request) {
   TRY(import_typed(inspection, request));
   Function *root = inspection->pipeline.root;
-  return inspection->style == WHORL_DESCRIBE_DOT ? program_draw(&inspection->text, root)
-                                                 : program_list(&inspection->text, root);
+  return inspection->style == WHORL_DESCRIBE_DOT
+             ? program_draw(&inspection->text, root, inspection->depth)
+             : program_list(&inspection->text, root, inspection->depth);
 }
 
 static Status print_interface(Inspection *inspection, const Table *inferred) {
@@ -223,11 +235,19 @@ static Status describe(Inspection *inspection) {
   }
 }
 
+whorl_status *whorl_graph_describe_to_depth(const whorl_graph *graph, int32_t style,
+                                            const char *const *names, int32_t name_count,
+                                            int32_t depth, char **out_text) {
+  Inspection inspection = {graph, names, name_count,
+                           style, depth, .is_for_people = style != WHORL_DESCRIBE_C};
+  Status status = depth < 0 ? status_invalid("the depth cannot be negative, but is %d", depth)
+                            : describe(&inspection);
+  return hand_over_text(status, &inspection.text, out_text);
+}
+
 whorl_status *whorl_graph_describe(const whorl_graph *graph, int32_t style,
                                    const char *const *names, int32_t name_count, char **out_text) {
-  Inspection inspection = {graph, names, name_count, style};
-  Status status = describe(&inspection);
-  return hand_over_text(status, &inspection.text, out_text);
+  return whorl_graph_describe_to_depth(graph, style, names, name_count, INT32_MAX, out_text);
 }
 
 static Status check(Inspection *inspection, const Request *request) {

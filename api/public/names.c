@@ -53,6 +53,11 @@ Status list_names(const whorl_graph *handle, int what, Arena *arena, Names *name
       TRY(ARRAY_PUSH(arena, names, handle->model.signatures.items[i].key));
     }
     return STATUS_OK;
+  case WHORL_LIST_REPAIRS:
+    for (int i = 0; i < handle->model.repairs.count; i++) {
+      TRY(ARRAY_PUSH(arena, names, handle->model.repairs.items[i]));
+    }
+    return STATUS_OK;
   default:
     return status_invalid("there is no list number %d", what);
   }

@@ -2,6 +2,7 @@
 #include "api/describe/sinks.h"
 #include "api/public/handles.h"
 #include "api/session/export.h"
+#include "functions/graph/node_name.h"
 
 struct whorl_signature {
   whorl_graph *graph;

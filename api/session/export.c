@@ -5,8 +5,6 @@
  * Reference variables become resources on the way, and v1's primitives loops and branches. */
 #include "api/session/export.h"
 
-#include <ctype.h>
-
 #include "api/session/pipeline.h"
 #include "compat/export.h"
 #include "compat/files/file.h"
@@ -31,15 +29,6 @@ typedef struct {
   ARRAY_OF(Feed) feeds; /* The inputs, and then the assets. */
   SavedSignature saved;
 } Part;
-
-Status default_key(Arena *arena, const char *name, const char **out_key) {
-  TensorName parts = tensor_name_parse(name);
-  TRY(arena_string(arena, parts.index == 0 ? parts.node : bytes_of_string(name), out_key));
-  for (char *letter = (char *)*out_key; *letter; letter++) {
-    *letter = isalnum((unsigned char)*letter) ? *letter : '_';
-  }
-  return STATUS_OK;
-}
 
 static Status add_object(Export *export, const char *name, SavedObject model,
                          SavedObject **out_object) {

@@ -9,7 +9,4 @@
  * of its own takes the placeholders that it needs. Needs the stack that run_isolated gives. */
 MUST_CHECK Status session_export(Session *session, const Cut *cuts, int count, const char *folder);
 
-/* A key for a tensor that was given none: its name, in what Python allows for an argument. */
-MUST_CHECK Status default_key(Arena *arena, const char *name, const char **out_key);
-
 #endif

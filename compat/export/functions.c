@@ -72,9 +72,10 @@ static Status plain_name(Arena *arena, const char *hint, const char *fallback,
 static Status fresh_function_name(Exporter *exporter, const char *hint, const char **out_name) {
   const char *stem;
   TRY(plain_name(&exporter->scratch, hint, "function", &stem));
-  const char *earlier = strstr(stem, "__w");
+  const char *earlier = strstr(stem, FINGERPRINT_MARK);
   int length = (int)(earlier ? (size_t)(earlier - stem) : name_without_number(stem).size);
-  TRY(arena_format(&exporter->scratch, &stem, "%.*s__w%08x", length, stem, exporter->fingerprint));
+  TRY(arena_format(&exporter->scratch, &stem, "%.*s" FINGERPRINT_MARK "%08x", length, stem,
+                   exporter->fingerprint));
   *out_name = stem;
   for (int number = exporter->result->functions.count;
        graph_find_function(exporter->source, *out_name) ||

@@ -22,8 +22,9 @@ static Status fill_from_binary(Model *model, Bytes binary, const ModelOptions *o
   if (model->kind == MODEL_GRAPH) {
     TRY(graph_fill(model->graph, binary));
     bool is_empty = model->graph->body.nodes.count == 0 && model->graph->functions.count == 0;
-    return is_empty ? status_invalid("it holds no nodes")
-                    : adopt_gradients(model, binary, (Bytes){0});
+    TRY(is_empty ? status_invalid("it holds no nodes")
+                 : graph_repair_frozen(model->graph, &model->repairs));
+    return adopt_gradients(model, binary, (Bytes){0});
   }
   if (model->kind == MODEL_SAVED) {
     TRY(meta_graph_choose(binary, options, &binary));
@@ -81,6 +82,7 @@ static Status find_saved_model_file(Arena *arena, const char *folder, const char
 
 static Status fill_from_path(Model *model, const char *path, const ModelOptions *options) {
   Arena *arena = &model->graph->arena;
+  TRY(arena_string(arena, bytes_of_string(path), &model->path));
   if (path_kind(path) == PATH_FOLDER) {
     TRY(find_saved_model_file(arena, path, &path));
   }

@@ -2,6 +2,7 @@
 #ifndef WHORL_COMPAT_FILES_MODEL_H
 #define WHORL_COMPAT_FILES_MODEL_H
 
+#include "compat/files/file.h"
 #include "functions/graph/graph.h"
 
 typedef enum { MODEL_GRAPH, MODEL_META_GRAPH, MODEL_SAVED } ModelKind;
@@ -43,6 +44,7 @@ typedef struct {
 typedef struct {
   ModelKind kind;
   Graph *graph;
+  const char *path;   /* As it was given. */
   const char *folder; /* The one folder whose files the model may read. */
   /* The prefix to restore from: the one that was asked for, else a SavedModel's own. */
   const char *checkpoint;
@@ -56,6 +58,7 @@ typedef struct {
   bool has_objects;     /* It has TensorFlow 2's object graph. */
   Table trainable;      /* From the name of a variable to a bool, where the file tells. */
   bool lists_trainable; /* No variable is trainable but those. */
+  NameArray repairs;    /* What reading had to mend, in sentences. */
   Bytes meta_graph;     /* The binary MetaGraphDef, if the options asked to keep it. */
 } Model;
 

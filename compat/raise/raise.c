@@ -23,7 +23,13 @@ static void mark_uses(Vertex *vertex) {
   }
   if (vertex->op == OP_Switch) {
     const Edge *inputs = vertex->inputs.items;
-    edge_port(inputs[1])->switches_itself |= edge_port(inputs[0]) == edge_port(inputs[1]);
+    /* For a reference variable, tf.cond switches the reference on the variable's read. */
+    const Vertex *predicate = inputs[1].vertex;
+    bool is_its_read = predicate->op == OP_Identity && !vertex->follows_writes &&
+                       edge_port(inputs[0])->carrier == CARRIES_REFERENCE &&
+                       edge_port(predicate->inputs.items[0]) == edge_port(inputs[0]);
+    edge_port(inputs[1])->switches_itself |=
+        is_its_read || edge_port(inputs[0]) == edge_port(inputs[1]);
   }
 }
 

@@ -2,6 +2,7 @@
 #ifndef WHORL_COMPAT_REPAIR_REPAIR_H
 #define WHORL_COMPAT_REPAIR_REPAIR_H
 
+#include "compat/files/file.h"
 #include "functions/graph/graph.h"
 
 /* For a SavedModel of TensorFlow 2: leaves one variable for each weight, under its plain name. The
@@ -13,5 +14,9 @@ MUST_CHECK Status graph_merge_twin_variables(Graph *graph);
  * `library` is the encoded FunctionDefLibrary, and `objects` the SavedObjectGraph or nothing. A
  * node whose gradient cannot be pieced together stays, and differentiating it is an error. */
 MUST_CHECK Status graph_adopt_custom_gradients(Graph *graph, Bytes library, Bytes objects);
+
+/* Mends what old tools for freezing and shrinking a graph broke, where the meaning is plain.
+ * Appends a sentence for each kind of repair, which lives in the graph's arena. */
+MUST_CHECK Status graph_repair_frozen(Graph *graph, NameArray *notes);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "executor/machine/machine.h"
+#include "functions/graph/node_name.h"
 #include "lowering/parallel/parallelize.h"
 
 enum { MOST_LOOPS = 100, MOST_NODES = 20 };
@@ -94,9 +95,21 @@ static void print_loop(Buffer *buffer, const ProfileEntry *entry) {
   }
 }
 
+static void print_short_name(Buffer *buffer, const Node *node) {
+  Origin origin = *node->origin;
+  Buffer function = {0};
+  if (origin.function) {
+    Bytes name = function_short_name(origin.function);
+    buffer_append(&function, name.data, name.size);
+    origin.function = buffer_string(&function);
+  }
+  origin_print(buffer, &origin, op_name(node->op));
+  buffer_free(&function);
+}
+
 static void print_node(Buffer *buffer, const ProfileEntry *entry) {
   const Node *node = entry->node;
-  node_print_name(buffer, node);
+  print_short_name(buffer, node);
   if (node->op == OP_Fused) {
     buffer_append_string(buffer, ", with others fused into it");
   } else if (node->origin->is_gradient) {

@@ -1,8 +1,9 @@
 /* Graphs: reading, inspecting, differentiating, converting and writing them.
  *
  * A tensor is named "node" or "node:2". While a signature is in use its keys are names too, and
- * come first. Many threads may read a graph and run its sessions at once, but a call that changes
- * it (one that takes it without `const`) must not overlap any of that. */
+ * come first. A node inside a called function is named "call/node".  Many threads may read a graph
+ * and run its sessions at once, but a call that changes it (one that takes it without `const`) must
+ * not overlap any of that. */
 #ifndef WHORL_GRAPH_H
 #define WHORL_GRAPH_H
 
@@ -41,7 +42,8 @@ enum {
   WHORL_LIST_INPUTS = 1,  /* The signature's input keys, or else the placeholders. */
   WHORL_LIST_OUTPUTS = 2, /* The signature's output keys; with no signatures, the unused values. */
   WHORL_LIST_VARIABLES = 3,
-  WHORL_LIST_SIGNATURES = 4
+  WHORL_LIST_SIGNATURES = 4,
+  WHORL_LIST_REPAIRS = 5 /* Sentences on what loading mended in a file that an old tool damaged. */
 };
 
 /* Gives names, as a vector of strings. */
@@ -66,6 +68,11 @@ enum {
  * its targets: the unused nodes that have an effect. The interface is always the whole graph's. */
 whorl_status *whorl_graph_describe(const whorl_graph *graph, int32_t style,
                                    const char *const *names, int32_t name_count, char **out_text);
+
+/* The same, but a loop, a branch or a call that lies in `depth` others is shown as one node. */
+whorl_status *whorl_graph_describe_to_depth(const whorl_graph *graph, int32_t style,
+                                            const char *const *names, int32_t name_count,
+                                            int32_t depth, char **out_text);
 
 /* Looks, without running anything, for what would keep `names` from running; with no names, as
  * above. The status lists the problems. It cannot foresee those that depend on what is fed. */

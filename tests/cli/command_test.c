@@ -56,6 +56,21 @@ static int leave_scratch_folder(void **state) {
   return 0;
 }
 
+TEST(the_lines_that_show_suggests_migrate_a_training_run) {
+  assert_shell("cp -r \"$OLDPWD/examples/training_run\" run; whorl show run/model.meta | grep '^  "
+               "whorl' | sh -e",
+               0, "y: float32[3,2], equal");
+  assert_shell("whorl compare run/model.meta exported --checkpoint run --input x=IteratorGetNext:0 "
+               "--output y=probabilities --set is_training=true",
+               1, "DIFFERS in 6");
+  assert_shell("whorl compare exported", 2, "the second model is missing");
+}
+
+TEST(an_output_is_checked_before_the_work) {
+  assert_shell("whorl run tally.pb --feed text=said --fetch echo --save absent/net | wc -c", 0,
+               "cannot write 'absent/net': No such file or directory\n0");
+}
+
 TEST(help_teaches_by_example) {
   assert_shell("whorl --help", 0, "whorl grad model.pb");
   assert_shell("whorl --version", 0, whorl_version());
@@ -221,6 +236,8 @@ TEST(a_kill_while_writing_leaves_the_old_output_or_the_whole_new_one) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_lines_that_show_suggests_migrate_a_training_run),
+      cmocka_unit_test(an_output_is_checked_before_the_work),
       cmocka_unit_test(help_teaches_by_example),
       cmocka_unit_test(a_malformed_command_line_ends_with_2_before_any_file_is_read),
       cmocka_unit_test(a_fault_in_the_model_or_an_array_ends_with_1),

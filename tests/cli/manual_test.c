@@ -66,6 +66,10 @@ TEST(the_page_on_the_command_shows_its_real_output) {
   assert_true(check_examples("docs/cli.md", ".") >= 2);
 }
 
+TEST(the_migration_starts_as_its_page_says) {
+  assert_true(check_examples("docs/legacy-graphs.md", ".") >= 1);
+}
+
 static void list_options(const char *source, Buffer *options) {
   Buffer command = {0};
   buffer_format(&command, "(%s; echo --help --output) | grep -oE -e '--[a-z][a-z-]*' | sort -u",
@@ -76,7 +80,7 @@ static void list_options(const char *source, Buffer *options) {
 
 TEST(help_and_both_pages_name_the_same_options) {
   static const char *const OTHERS[] = {
-      "for c in run bench convert grad show check; do whorl $c --help; done",
+      "for c in run bench convert export compare grad show check; do whorl $c --help; done",
       "cat docs/cli.md",
       "sed 's/\\\\f./ /g; s/\\\\//g' docs/whorl.1",
   };
@@ -96,6 +100,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(troubleshooting_shows_the_real_messages),
       cmocka_unit_test(the_page_on_the_command_shows_its_real_output),
+      cmocka_unit_test(the_migration_starts_as_its_page_says),
       cmocka_unit_test(help_and_both_pages_name_the_same_options),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
