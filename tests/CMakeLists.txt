@@ -37,7 +37,7 @@ foreach(source IN LISTS test_sources)
   endif()
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   # Idle OpenMP threads would otherwise spin against the other tests.
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive" TIMEOUT 300)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache" TIMEOUT 300)
 endforeach()
 
 # The benchmark compiles these itself. Here they only meet the warnings and clang-tidy.
@@ -46,7 +46,7 @@ target_include_directories(whorl_bench_parts PRIVATE "${PROJECT_SOURCE_DIR}/api/
 target_compile_options(whorl_bench_parts PRIVATE -fopenmp-simd -Wno-missing-prototypes)
 
 add_subdirectory(fuzz)
-foreach(name cli_command_test cli_manual_test)
+foreach(name cli_command_test cli_manual_test cli_native_test)
   add_dependencies(${name} whorl_cli)
   target_compile_definitions(${name} PRIVATE WHORL_COMMAND_FOLDER="$<TARGET_FILE_DIR:whorl_cli>")
 endforeach()

@@ -63,8 +63,8 @@ typedef struct {
 /* Columns are padded to a multiple of this when packed, and are best shared out in such runs. */
 enum { PACKED_COLUMNS = 64 };
 
-/* Rows are best shared out in runs of this length, which tiles of every height divide. */
-enum { SHARED_ROWS = 24 };
+/* Tiles of every height divide this. */
+enum { WHOLE_TILE_ROWS = 24 };
 
 /* No size may be zero. */
 typedef struct {

@@ -451,7 +451,7 @@ static void multiply(const Product *product) {
   bool is_streamed = !product->b_packed && product->rows <= 2 * TILE_ROWS &&
                      product->b_columns == 1 && product->columns >= 256 &&
                      product->depth * product->columns > CACHED_FLOATS;
-  int row_step = block_size(product->rows, ROW_BLOCK, SHARED_ROWS);
+  int row_step = block_size(product->rows, ROW_BLOCK, WHOLE_TILE_ROWS);
   int deepest = PANEL_FLOATS / SQUARE_FLOATS / panel_width(product) * SQUARE_FLOATS;
   int depth_step =
       is_streamed ? STREAMED_DEPTH : block_size(product->depth, deepest, SQUARE_FLOATS);

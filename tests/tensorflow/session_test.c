@@ -1,4 +1,6 @@
 /* Sessions, tensors, and the gradients of loops. */
+#include <stdlib.h>
+
 #include "tests/tensorflow/client.h"
 
 /* Multiplies 1 by `factor` while the product is under 50. */
@@ -63,6 +65,18 @@ CLIENT_TEST(a_configured_timeout_stops_an_endless_loop) {
   TF_DeleteSessionOptions(options);
   evaluate(client, power, x, 1);
   assert_code(client, TF_DEADLINE_EXCEEDED);
+}
+
+CLIENT_TEST(the_environment_must_name_a_native_mode) {
+  TF_SessionOptions *options = TF_NewSessionOptions();
+  setenv("WHORL_NATIVE", "sometimes", 1);
+  assert_null(TF_NewSession(client->graph, options, client->status));
+  assert_code(client, TF_INVALID_ARGUMENT);
+  setenv("WHORL_NATIVE", "auto", 1);
+  client->session = TF_NewSession(client->graph, options, client->status);
+  unsetenv("WHORL_NATIVE");
+  TF_DeleteSessionOptions(options);
+  assert_succeeded(client);
 }
 
 CLIENT_TEST(a_closed_session_runs_nothing) {
@@ -208,6 +222,7 @@ int main(void) {
       cmocka_unit_test(a_loop_has_first_and_second_derivatives),
       cmocka_unit_test(a_gradient_takes_a_seed_and_a_prefix_that_is_free),
       cmocka_unit_test(a_configured_timeout_stops_an_endless_loop),
+      cmocka_unit_test(the_environment_must_name_a_native_mode),
       cmocka_unit_test(a_closed_session_runs_nothing),
       cmocka_unit_test(the_first_device_is_the_cpu),
       cmocka_unit_test(a_bitcast_shares_memory_which_is_released_once),

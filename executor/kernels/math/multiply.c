@@ -217,7 +217,7 @@ static void multiply_floats(const Product *product) {
   } else if (product->rows <= DOT_LINES && has_runs && product->a_run == product->depth &&
              product->b_depth == 1 && !product->b_packed) {
     VECTOR_SELECT(dot_loops)->multiply_flat(product);
-  } else if (product->columns <= THIN_COLUMNS && product->rows < SHARED_ROWS &&
+  } else if (product->columns <= THIN_COLUMNS && product->rows < WHOLE_TILE_ROWS &&
              !product->b_packed) {
     VECTOR_SELECT(tile_loops)->multiply(product);
   } else {
@@ -304,7 +304,7 @@ static void share_out(const Product *product, DType dtype, Means means, double c
   int64_t length = cuts_rows ? product->rows : product->columns;
   /* Each part copies the panels of b again, so it must keep enough rows to be worth that. */
   while (width > 1 && means != BY_BLAS && cost / parts > 2 * PART_NANOSECONDS &&
-         length / parts > 16 * SHARED_ROWS) {
+         length / parts > 16 * WHOLE_TILE_ROWS) {
     parts *= 2;
   }
   while (cost / parts > 2 * LONGEST_CHUNK && parts < length) {
