@@ -4,6 +4,7 @@ project(Whorl VERSION 0.1.0 LANGUAGES C
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" WHORL_IS_TOP_LEVEL)
 option(WHORL_TESTS "Build the tests, if cmocka is installed" ${WHORL_IS_TOP_LEVEL})
+option(WHORL_IMAGES "Read and write JPEG, PNG and GIF files" ON)
 option(WHORL_WERROR "Treat warnings as errors" OFF)
 set(WHORL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

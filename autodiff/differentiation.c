@@ -1,13 +1,16 @@
 #include "autodiff/differentiation.h"
 
+#include "functions/ops/expansion.h"
+
 typedef struct {
   const FunctionActivity *activity;
   const Rule *const *rules;
 } CompositeSearch;
 
 static bool is_active_composite(const CompositeSearch *search, const Node *node) {
-  return op_definition(node->op)->form == FORM_COMPOSITE && !search->rules[node->op] &&
-         node_is_active(search->activity, node) && !node_has_override(node);
+  bool has_own_rule = op_definition(node->op)->form == FORM_COMPOSITE && search->rules[node->op];
+  return expansion_of(node) && !has_own_rule && node_is_active(search->activity, node) &&
+         !node_has_override(node);
 }
 
 static bool replace_composite(Rewriter *rewriter, const Node *node, void *context) {

@@ -34,6 +34,7 @@ if(WHORL_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, libgomp1, libmd0, libopenblas0-openmp, libprotobuf-c1")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libunistring2, libjpeg62-turbo, libpng16-16, libgif7")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
       "gcc | c-compiler, libmd-dev, libopenblas-openmp-dev, libprotobuf-c-dev")
   include(CPack)

@@ -22,6 +22,9 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}
 set(vector_sources ${core_sources})
 list(FILTER vector_sources INCLUDE REGEX "^executor/vector/")
 list(FILTER core_sources EXCLUDE REGEX "^(executor/vector|api/tensorflow)/")
+if(NOT WHORL_IMAGES)
+  list(FILTER core_sources EXCLUDE REGEX "^executor/kernels/image/libraries/")
+endif()
 
 include(cmake/NativeHeaders.cmake)
 whorl_add_objects(whorl_core ${core_sources})

@@ -1,21 +1,17 @@
-/* Finds OpenBLAS where the build did, or else wherever the loader does. It is never unloaded. */
 #include "executor/blas.h"
 
 #include <assert.h>
-#include <dlfcn.h>
-#include <pthread.h>
 #include <semaphore.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <string.h>
 #include <sys/mman.h>
 
+#include "executor/shared_library.h"
 #include "functions/support/arithmetic.h"
 
 enum { LIBRARY_MEGABYTES = 180, THREAD_MEGABYTES = 130, MOST_CALLERS = 64 };
 
 static Blas routines;
-static atomic_bool is_loaded;
+static void *(*take_buffer)(int);
+static void (*give_back_buffer)(void *);
 static sem_t seats;
 
 /* OpenBLAS maps a buffer for itself and one for each caller, and tries for ever if it cannot. */
@@ -31,72 +27,60 @@ static Status check_address_space(int callers) {
   return STATUS_OK;
 }
 
-static Status find_routines(void *library) {
-  const struct {
-    const char *name;
-    void *slot;
-  } wanted[] = {
-      {"cblas_sgemm", &routines.sgemm},
-      {"cblas_dgemm", &routines.dgemm},
-      {"cblas_cgemm", &routines.cgemm},
-      {"cblas_zgemm", &routines.zgemm},
-      {"cblas_dtrsm", &routines.dtrsm},
-      {"cblas_ztrsm", &routines.ztrsm},
-      {"dgetrf_", &routines.dgetrf},
-      {"zgetrf_", &routines.zgetrf},
-      {"dpotrf_", &routines.dpotrf},
-      {"zpotrf_", &routines.zpotrf},
-      {"dgeqrf_", &routines.dgeqrf},
-      {"dorgqr_", &routines.dorgqr},
-      {"dgesvd_", &routines.dgesvd},
-      {"dsyev_", &routines.dsyev},
-      {"openblas_get_corename", &routines.core_name},
-  };
-  for (int i = 0; i < COUNT_OF(wanted); i++) {
-    void *address = dlsym(library, wanted[i].name);
-    if (!address) {
-      return status_error(CODE_FAILED_PRECONDITION, "OpenBLAS lacks '%s'", wanted[i].name);
-    }
-    memcpy(wanted[i].slot, &address, sizeof address);
-  }
-  return STATUS_OK;
+static int caller_count(void) {
+  return (int)lesser(parallel_default_threads(), MOST_CALLERS);
+}
+
+static Status check_room(void) {
+  return check_address_space(caller_count());
 }
 
 /* Has OpenBLAS map its buffers now that there is room, rather than after tensors have taken it. */
-static void map_buffers(void *library, int count) {
-  void *(*take)(int) = (void *(*)(int))dlsym(library, "blas_memory_alloc");
-  void (*give_back)(void *) = (void (*)(void *))dlsym(library, "blas_memory_free");
-  if (count > 0 && take && give_back) {
-    void *buffer = take(0);
-    map_buffers(library, count - 1);
-    give_back(buffer);
+static void make_seats(void) {
+  void *buffers[MOST_CALLERS];
+  int count = caller_count();
+  for (int i = 0; i < count; i++) {
+    buffers[i] = take_buffer(0);
   }
+  for (int i = 0; i < count; i++) {
+    give_back_buffer(buffers[i]);
+  }
+  sem_init(&seats, 0, (unsigned)count);
 }
 
-static Status open_library(void) {
-  int callers = (int)lesser(parallel_default_threads(), MOST_CALLERS);
-  TRY(check_address_space(callers));
-  void *library = dlopen(WHORL_OPENBLAS_PATH, RTLD_LAZY);
-  library = library ? library : dlopen("libopenblas.so.0", RTLD_LAZY);
-  if (!library) {
-    return status_error(CODE_FAILED_PRECONDITION, "this op needs OpenBLAS: %s", dlerror());
-  }
-  TRY(find_routines(library));
-  map_buffers(library, callers);
-  sem_init(&seats, 0, (unsigned)callers);
-  atomic_store(&is_loaded, true);
-  return STATUS_OK;
-}
+static const Symbol symbols[] = {
+    {"cblas_sgemm", &routines.sgemm},
+    {"cblas_dgemm", &routines.dgemm},
+    {"cblas_cgemm", &routines.cgemm},
+    {"cblas_zgemm", &routines.zgemm},
+    {"cblas_dtrsm", &routines.dtrsm},
+    {"cblas_ztrsm", &routines.ztrsm},
+    {"dgetrf_", &routines.dgetrf},
+    {"zgetrf_", &routines.zgetrf},
+    {"dpotrf_", &routines.dpotrf},
+    {"zpotrf_", &routines.zpotrf},
+    {"dgeqrf_", &routines.dgeqrf},
+    {"dorgqr_", &routines.dorgqr},
+    {"dgesvd_", &routines.dgesvd},
+    {"dsyev_", &routines.dsyev},
+    {"openblas_get_corename", &routines.core_name},
+    {"zgeqrf_", &routines.zgeqrf},
+    {"zungqr_", &routines.zungqr},
+    {"zgesvd_", &routines.zgesvd},
+    {"zheev_", &routines.zheev},
+    {"dgtsv_", &routines.dgtsv},
+    {"zgtsv_", &routines.zgtsv},
+    {"dgelss_", &routines.dgelss},
+    {"zgelss_", &routines.zgelss},
+    {"blas_memory_alloc", &take_buffer},
+    {"blas_memory_free", &give_back_buffer},
+    {0},
+};
+
+static SharedLibrary library = {"OpenBLAS", WHORL_OPENBLAS_PATH, symbols, check_room, make_seats};
 
 Status blas_load(void) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  if (atomic_load(&is_loaded)) {
-    return STATUS_OK;
-  }
-  pthread_mutex_lock(&lock);
-  Status status = atomic_load(&is_loaded) ? STATUS_OK : open_library();
-  pthread_mutex_unlock(&lock);
-  return status;
+  return shared_library_load(&library);
 }
 
 Status blas_prepare(int64_t size) {
@@ -120,11 +104,11 @@ static void work_seated(void *context, int64_t begin, int64_t end, int worker) {
 }
 
 void blas_parallel_for(int64_t count, double item_cost, ParallelWork *work, void *context) {
-  assert(atomic_load(&is_loaded));
+  assert(atomic_load(&library.is_loaded));
   parallel_for(count, item_cost, work_seated, &(Seated){work, context});
 }
 
 const Blas *blas(void) {
-  assert(atomic_load(&is_loaded));
+  assert(atomic_load(&library.is_loaded));
   return &routines;
 }

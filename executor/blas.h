@@ -29,6 +29,29 @@ typedef void LapackEigen(const char *job, const char *triangle, const int *size,
                          const int *stride, double *values, double *scratch,
                          const int *scratch_size, int *info, size_t job_length,
                          size_t triangle_length);
+typedef void LapackTridiagonal(const int *size, const int *sides, double *below, double *middle,
+                               double *above, double *right, const int *right_stride, int *info);
+typedef void LapackLeast(const int *rows, const int *columns, const int *sides, double *matrix,
+                         const int *stride, double *right, const int *right_stride, double *values,
+                         const double *cutoff, int *rank, double *scratch, const int *scratch_size,
+                         int *info);
+
+/* These complex routines need real scratch too. */
+typedef void LapackComplexSingular(const char *left_job, const char *right_job, const int *rows,
+                                   const int *columns, double *matrix, const int *stride,
+                                   double *values, double *left, const int *left_stride,
+                                   double *right, const int *right_stride, double *scratch,
+                                   const int *scratch_size, double *reals, int *info,
+                                   size_t left_job_length, size_t right_job_length);
+typedef void LapackComplexEigen(const char *job, const char *triangle, const int *size,
+                                double *matrix, const int *stride, double *values, double *scratch,
+                                const int *scratch_size, double *reals, int *info,
+                                size_t job_length, size_t triangle_length);
+typedef void LapackComplexLeast(const int *rows, const int *columns, const int *sides,
+                                double *matrix, const int *stride, double *right,
+                                const int *right_stride, double *values, const double *cutoff,
+                                int *rank, double *scratch, const int *scratch_size, double *reals,
+                                int *info);
 
 typedef struct {
   __typeof__(cblas_sgemm) *sgemm;
@@ -42,9 +65,17 @@ typedef struct {
   LapackCholesky *dpotrf;
   LapackCholesky *zpotrf;
   LapackReflect *dgeqrf;
+  LapackReflect *zgeqrf;
   LapackUnfold *dorgqr;
+  LapackUnfold *zungqr;
   LapackSingular *dgesvd;
+  LapackComplexSingular *zgesvd;
   LapackEigen *dsyev;
+  LapackComplexEigen *zheev;
+  LapackTridiagonal *dgtsv;
+  LapackTridiagonal *zgtsv;
+  LapackLeast *dgelss;
+  LapackComplexLeast *zgelss;
   __typeof__(openblas_get_corename) *core_name;
 } Blas;
 

@@ -39,6 +39,9 @@ foreach(source IN LISTS test_sources)
   # Idle OpenMP threads would otherwise spin against the other tests.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache" TIMEOUT 300)
 endforeach()
+if(WHORL_IMAGES)
+  target_compile_definitions(executor_kernels_codecs_test PRIVATE WHORL_IMAGES)
+endif()
 
 # The benchmark compiles these itself. Here they only meet the warnings and clang-tidy.
 add_library(whorl_bench_parts OBJECT bench/floor.c bench/run_once.c bench/stopwatch.c)

@@ -168,8 +168,8 @@ static bool store_plain(Tensor *tensor, int64_t index, const char *text) {
     bool flag;
     valid = parse_bool(text, &flag) || strcmp(text, "0") == 0 || strcmp(text, "1") == 0;
     value = flag || *text == '1';
-  } else if (dtype_is_integer(tensor->dtype)) {
-    valid = parse_integer(text, tensor->dtype, &value);
+  } else if (dtype_is_integer(dtype_stored(tensor->dtype))) {
+    valid = parse_integer(text, dtype_stored(tensor->dtype), &value);
   } else {
     return store_inexact(tensor, index, text);
   }

@@ -254,7 +254,7 @@ static void append_header(Buffer *buffer, const Tensor *tensor, size_t item_size
   size_t dictionary = buffer->size;
   char order = tensor->dtype == DTYPE_STRING || item_size == 1 ? '|' : '<';
   buffer_format(buffer, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (", order,
-                type_letters[tensor->dtype], item_size);
+                type_letters[dtype_stored(tensor->dtype)], item_size);
   for (int axis = 0; axis < tensor->shape.rank; axis++) {
     buffer_format(buffer, "%s%lld", axis > 0 ? ", " : "", (long long)tensor->shape.dims[axis]);
   }
@@ -276,7 +276,7 @@ static void append_padded(Buffer *buffer, Bytes text, size_t size) {
 }
 
 Status npy_encode(const Tensor *tensor, Buffer *buffer) {
-  if (!type_letters[tensor->dtype]) {
+  if (!type_letters[dtype_stored(tensor->dtype)]) {
     return status_invalid("a .npy file cannot hold a %s", dtype_name(tensor->dtype));
   }
   size_t item_size = item_size_of(tensor);

@@ -2,6 +2,7 @@
  * kernels. */
 #include "executor/compiler/compiler.h"
 #include "executor/threads/team.h"
+#include "functions/graph/graph.h"
 
 static bool is_all_scalar(const Node *node) {
   bool is_scalar = node->output_count == 1 && node->input_count > 0 && is_unboxed(&node->types[0]);
@@ -96,9 +97,16 @@ static void place_outputs(Compiler *compiler, Block *block, const Node *node,
   }
 }
 
+/* TensorFlow makes one instance of a function for all such calls in the main graph, and so they
+ * share its random streams. */
+static bool shares_callee(const Origin *origin) {
+  return !origin->function && origin->source &&
+         strcmp(origin->source->op, op_name(OP_StatefulPartitionedCall)) == 0;
+}
+
 /* A scope's inlined callers may be its nodes' too, so each call is listed once. */
 static void append_calls(Buffer *path, const Origin *origin) {
-  for (; origin; origin = origin->caller) {
+  for (; origin && !shares_callee(origin); origin = origin->caller) {
     Buffer part = {0};
     buffer_format(&part, "\n%s\t%s\n", origin->function ? origin->function : "", origin->name);
     if (!strstr(buffer_string(path), buffer_string(&part))) {

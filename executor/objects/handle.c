@@ -38,15 +38,7 @@ Status require_state(const KernelSetup *setup) {
   return setup->state ? STATUS_OK : status_error(CODE_FAILED_PRECONDITION, "it needs a session");
 }
 
-Status shared_object_name(const KernelSetup *setup, const char **out_name) {
-  TRY(require_state(setup));
-  return resource_name(setup->arena, setup->node->attrs, setup->identity, out_name);
-}
-
-Status prepare_shared_handle(const KernelSetup *setup, const ObjectClass *kind, const char *name,
-                             ObjectFactory *create, const void *argument, const void **out_plan) {
-  Object *object;
-  TRY(state_obtain(setup->state, kind, name, create, argument, &object));
+Status plan_shared_handle(const KernelSetup *setup, Object *object, const void **out_plan) {
   Tensor *handle;
   TRY(tensor_create_boxed(DTYPE_RESOURCE, object_retain(object), &handle));
   TRY(arena_adopt_tensor(setup->arena, handle));
@@ -54,7 +46,22 @@ Status prepare_shared_handle(const KernelSetup *setup, const ObjectClass *kind, 
   return STATUS_OK;
 }
 
-Status run_shared_handle(KernelCall *call) {
-  call->outputs[0] = tensor_retain((Tensor *)call->plan);
-  return STATUS_OK;
+Status plan_named_handle(const KernelSetup *setup, const ObjectClass *kind, ObjectFactory *create,
+                         const void **out_plan) {
+  const char *name;
+  Object *object;
+  TRY(require_state(setup));
+  TRY(resource_name(setup->arena, setup->node->attrs, setup->identity, &name));
+  TRY(state_obtain(setup->state, kind, name, create, name, &object));
+  return plan_shared_handle(setup, object, out_plan);
+}
+
+Status output_handle(KernelCall *call, ObjectFactory *create, const void *argument) {
+  if (call->plan) {
+    call->outputs[0] = tensor_retain((Tensor *)call->plan);
+    return STATUS_OK;
+  }
+  Object *object;
+  TRY(create(argument, &object));
+  return tensor_create_boxed(DTYPE_RESOURCE, object, &call->outputs[0]);
 }

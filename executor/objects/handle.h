@@ -18,14 +18,16 @@ MUST_CHECK Status input_resource(const KernelCall *call, const ObjectClass *kind
 /* Fails while constants are folded. */
 MUST_CHECK Status require_state(const KernelSetup *setup);
 
-/* The name in the session of what a node with `container` and `shared_name` stands for. */
-MUST_CHECK Status shared_object_name(const KernelSetup *setup, const char **out_name);
+/* Plans a node whose output is a handle to one of the session's objects. */
+MUST_CHECK Status plan_shared_handle(const KernelSetup *setup, Object *object,
+                                     const void **out_plan);
 
-/* Plans a node that run_shared_handle runs: its output is a handle to the session's object of this
- * class and name, which `create(argument)` makes if there is none. */
-MUST_CHECK Status prepare_shared_handle(const KernelSetup *setup, const ObjectClass *kind,
-                                        const char *name, ObjectFactory *create,
-                                        const void *argument, const void **out_plan);
-KernelFunction run_shared_handle;
+/* The same for the object of this class that the node's "container" and "shared_name" name. If
+ * there is none, `create` makes it from its name. */
+MUST_CHECK Status plan_named_handle(const KernelSetup *setup, const ObjectClass *kind,
+                                    ObjectFactory *create, const void **out_plan);
+
+/* Makes that output. A node without such a plan gets a new object from `create(argument)`. */
+MUST_CHECK Status output_handle(KernelCall *call, ObjectFactory *create, const void *argument);
 
 #endif

@@ -5,6 +5,7 @@
 #include "functions/build/builder.h"
 
 #include "functions/build/builder_internal.h"
+#include "functions/ops/expansion.h"
 #include "functions/ops/inference.h"
 
 static const Origin unnamed = {.name = "?"};
@@ -225,7 +226,7 @@ static Status bind_node(Node *node, Attrs attrs) {
 }
 
 static bool should_expand(const Builder *builder, const Node *node) {
-  return builder->expands && op_definition(node->op)->expansion;
+  return builder->expands && expansion_of(node);
 }
 
 /* Gives the outputs of a composite's node, which is bound but is not added. */
@@ -234,7 +235,7 @@ static Value *expand(Builder *builder, const Node *node) {
   if (!outputs) {
     return NULL;
   }
-  op_definition(node->op)->expansion(builder, node, outputs);
+  expansion_of(node)(builder, node, outputs);
   return builder_failed(builder) ? NULL : outputs;
 }
 

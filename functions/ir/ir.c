@@ -160,11 +160,22 @@ int node_first_operand(const Node *node) {
 }
 
 Effects node_effects(const Node *node) {
+  /* As a shared name, this one asks for a new variable each time that the node runs. */
+  static const char anonymous[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+  if (node->op == OP_VarHandleOp &&
+      strcmp(attrs_string(node->attrs, "shared_name"), anonymous) == 0) {
+    return CREATES_OBJECT;
+  }
   Effects effects = op_definition(node->op)->effects;
   for (int i = 0; i < node->callee_count; i++) {
     effects |= node->callees[i]->effects;
   }
   return effects;
+}
+
+bool node_names_table(const Node *node) {
+  return node->output_count == 1 && node->types[0].dtype == DTYPE_RESOURCE &&
+         attrs_find(node->attrs, "use_node_name_sharing");
 }
 
 void origin_print(Buffer *buffer, const Origin *origin, const char *op) {

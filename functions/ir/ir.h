@@ -189,6 +189,9 @@ int node_first_operand(const Node *node);
 /* The node's own effects and those of its callees. */
 Effects node_effects(const Node *node);
 
+/* Whether the node gives the handle of a table that the session keeps. */
+bool node_names_table(const Node *node);
+
 /* Appends "node 'loop/add' (AddV2)", with the function that held it, if any. */
 void node_print_name(Buffer *buffer, const Node *node);
 

@@ -50,8 +50,8 @@ Status type_holding(Arena *arena, DType dtype, Contents contents, Type *out_type
 
 const Type *type_item(const Type *type) {
   const Contents *contents = type->contents;
-  return contents && contents->kind != CONTENTS_OPTIONAL && contents->count > 0 ? contents->items
-                                                                                : NULL;
+  return contents && contents->kind <= CONTENTS_LIST && contents->count > 0 ? contents->items
+                                                                            : NULL;
 }
 
 /* Whether the items pair up, with equal dtypes. */
@@ -147,8 +147,10 @@ Status type_join(Arena *arena, const Type *a, const Type *b, Type *out_type) {
 }
 
 void type_print(Buffer *buffer, const Type *type) {
-  static const char *const kinds[] = {
-      [CONTENTS_VARIABLE] = "variable", [CONTENTS_LIST] = "list", [CONTENTS_OPTIONAL] = "optional"};
+  static const char *const kinds[] = {[CONTENTS_VARIABLE] = "variable",
+                                      [CONTENTS_LIST] = "list",
+                                      [CONTENTS_OPTIONAL] = "optional",
+                                      [CONTENTS_TABLE] = "table"};
   const Contents *contents = type->contents;
   if (!contents) {
     buffer_format(buffer, "%s%s", dtype_name(type->dtype), shape_text(&type->shape).text);

@@ -17,6 +17,7 @@ typedef enum {
   CONTENTS_VARIABLE, /* items[0] is the declared type, which each read checks. */
   CONTENTS_LIST,     /* items[0] covers each element. TensorArrays and stacks use this too. */
   CONTENTS_OPTIONAL, /* One item for each component. */
+  CONTENTS_TABLE,    /* The types of one key and of one value. */
 } ContentsKind;
 
 /* Immutable. A Type points only to those that type_holding made. */

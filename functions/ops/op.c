@@ -187,6 +187,8 @@ static bool class_allows(TypeClass allowed, DType dtype) {
     return dtype_is_floating(dtype);
   case CLASS_INTEGER:
     return dtype_is_integer(dtype);
+  case CLASS_QUANTIZED:
+    return dtype_is_quantized(dtype);
   default:
     return true;
   }
@@ -196,7 +198,7 @@ static Status complete_attr(const AttrDefinition *wanted, Attr *attr) {
   static const char *const classes[] = {
       [CLASS_NUMBER] = "a numeric",    [CLASS_REAL] = "an integer or floating",
       [CLASS_FLOATING] = "a floating", [CLASS_INEXACT] = "a floating or complex",
-      [CLASS_INTEGER] = "an integer",
+      [CLASS_INTEGER] = "an integer",  [CLASS_QUANTIZED] = "a quantized",
   };
   if (!attr->name && !wanted->fallback) {
     return status_invalid("attribute '%s' is missing", wanted->name);

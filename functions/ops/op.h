@@ -76,6 +76,7 @@ typedef enum {
   CLASS_INEXACT, /* Floating or complex. */
   CLASS_FLOATING,
   CLASS_INTEGER,
+  CLASS_QUANTIZED,
 } TypeClass;
 
 typedef struct {

@@ -168,6 +168,7 @@ static void scan_attr(const char **cursor, AttrDefinition *definition) {
       {"inexact", ATTR_TYPE, .allowed = CLASS_INEXACT},
       {"floating", ATTR_TYPE, .allowed = CLASS_FLOATING},
       {"integer", ATTR_TYPE, .allowed = CLASS_INTEGER},
+      {"quantized", ATTR_TYPE, .allowed = CLASS_QUANTIZED},
       {"int", ATTR_INT},
       {"float", ATTR_FLOAT},
       {"bool", ATTR_BOOL},

@@ -2,7 +2,7 @@
 #ifndef WHORL_FUNCTIONS_OPS_RULES_H
 #define WHORL_FUNCTIONS_OPS_RULES_H
 
-#include "functions/build/array_shorthands.h"
+#include "functions/ops/expansion.h"
 #include "functions/ops/inference.h"
 
 #define OP(name, inputs, outputs, attrs, traits, rule) ShapeRule rule;
@@ -10,5 +10,7 @@
 #define BORDER(name, inputs, outputs, attrs, twin)
 #define INTERNAL OP
 #include "functions/ops/ops.def"
+
+Expansion expand_regularized_least_squares; /* See expansion_of. */
 
 #endif

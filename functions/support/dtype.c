@@ -10,6 +10,7 @@ typedef struct {
   const char *name;
   size_t size;
   Family family;
+  DType stored; /* Of a quantized type. */
 } Facts;
 
 static const Facts all_facts[DTYPE_COUNT] = {
@@ -27,6 +28,11 @@ static const Facts all_facts[DTYPE_COUNT] = {
     [DTYPE_UINT16] = {"uint16", 2, UNSIGNED},
     [DTYPE_UINT32] = {"uint32", 4, UNSIGNED},
     [DTYPE_UINT64] = {"uint64", 8, UNSIGNED},
+    [DTYPE_QINT8] = {"qint8", 1, OTHER, DTYPE_INT8},
+    [DTYPE_QINT16] = {"qint16", 2, OTHER, DTYPE_INT16},
+    [DTYPE_QINT32] = {"qint32", 4, OTHER, DTYPE_INT32},
+    [DTYPE_QUINT8] = {"quint8", 1, OTHER, DTYPE_UINT8},
+    [DTYPE_QUINT16] = {"quint16", 2, OTHER, DTYPE_UINT16},
     [DTYPE_BOOL] = {"bool", 1, OTHER},
     [DTYPE_STRING] = {"string", sizeof(void *), OTHER},
     [DTYPE_RESOURCE] = {"resource", sizeof(void *), OTHER},
@@ -70,6 +76,20 @@ bool dtype_is_integer(DType dtype) {
 
 bool dtype_is_unsigned(DType dtype) {
   return facts_of(dtype)->family == UNSIGNED;
+}
+
+bool dtype_is_quantized(DType dtype) {
+  return facts_of(dtype)->stored != DTYPE_INVALID;
+}
+
+DType dtype_stored(DType dtype) {
+  return dtype_is_quantized(dtype) ? facts_of(dtype)->stored : dtype;
+}
+
+DType dtype_of_parts(DType dtype) {
+  return dtype == DTYPE_COMPLEX64    ? DTYPE_FLOAT32
+         : dtype == DTYPE_COMPLEX128 ? DTYPE_FLOAT64
+                                     : dtype;
 }
 
 static uint32_t bits_of(float value) {

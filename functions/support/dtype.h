@@ -19,7 +19,12 @@ typedef enum {
   DTYPE_COMPLEX64 = 8,
   DTYPE_INT64 = 9,
   DTYPE_BOOL = 10,
+  DTYPE_QINT8 = 11,
+  DTYPE_QUINT8 = 12,
+  DTYPE_QINT32 = 13,
   DTYPE_BFLOAT16 = 14,
+  DTYPE_QINT16 = 15,
+  DTYPE_QUINT16 = 16,
   DTYPE_UINT16 = 17,
   DTYPE_COMPLEX128 = 18,
   DTYPE_FLOAT16 = 19,
@@ -45,6 +50,14 @@ bool dtype_is_floating(DType dtype); /* The four real floating types. */
 bool dtype_is_complex(DType dtype);
 bool dtype_is_integer(DType dtype);
 bool dtype_is_unsigned(DType dtype);
+bool dtype_is_quantized(
+    DType dtype); /* Such a type is no integer: only its own ops compute with it. */
+
+/* The integer type that holds the levels of a quantized type. Any other type stays itself. */
+DType dtype_stored(DType dtype);
+
+/* The type of a complex type's real and imaginary parts. Any other type stays itself. */
+DType dtype_of_parts(DType dtype);
 
 /* Whether an element is a counted `Object *` rather than plain bytes. */
 static inline bool dtype_is_boxed(DType dtype) {

@@ -35,19 +35,24 @@ int64_t tensor_get_integer(const Tensor *tensor, int64_t index) {
   const void *element = tensor_at(tensor, index);
   switch (tensor->dtype) {
   case DTYPE_INT32:
+  case DTYPE_QINT32:
     return *(const int32_t *)element;
   case DTYPE_INT64:
   case DTYPE_UINT64:
     return *(const int64_t *)element;
   case DTYPE_INT16:
+  case DTYPE_QINT16:
     return *(const int16_t *)element;
   case DTYPE_INT8:
+  case DTYPE_QINT8:
     return *(const int8_t *)element;
   case DTYPE_UINT32:
     return *(const uint32_t *)element;
   case DTYPE_UINT16:
+  case DTYPE_QUINT16:
     return *(const uint16_t *)element;
   case DTYPE_UINT8:
+  case DTYPE_QUINT8:
   case DTYPE_BOOL:
     return *(const uint8_t *)element;
   default:
@@ -185,7 +190,7 @@ static void print_element(Buffer *buffer, const Tensor *tensor, int64_t index) {
     buffer_append_string(buffer, tensor_get_integer(tensor, index) ? "true" : "false");
   } else if (dtype == DTYPE_UINT64) {
     buffer_format(buffer, "%" PRIu64, (uint64_t)tensor_get_integer(tensor, index));
-  } else if (dtype_is_integer(dtype)) {
+  } else if (dtype_is_integer(dtype_stored(dtype))) {
     buffer_format(buffer, "%" PRId64, tensor_get_integer(tensor, index));
   } else if (dtype_is_complex(dtype)) {
     print_complex(buffer, tensor, index);

@@ -22,8 +22,13 @@ enum {
   WHORL_STRING = 7,
   WHORL_COMPLEX64 = 8,
   WHORL_INT64 = 9,
-  WHORL_BOOL = 10, /* One byte, 0 or 1. */
+  WHORL_BOOL = 10,  /* One byte, 0 or 1. */
+  WHORL_QINT8 = 11, /* The quantized types hold the integers of the same name. */
+  WHORL_QUINT8 = 12,
+  WHORL_QINT32 = 13,
   WHORL_BFLOAT16 = 14,
+  WHORL_QINT16 = 15,
+  WHORL_QUINT16 = 16,
   WHORL_UINT16 = 17,
   WHORL_COMPLEX128 = 18,
   WHORL_FLOAT16 = 19,

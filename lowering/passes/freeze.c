@@ -102,10 +102,6 @@ static Node *freeze_handle(Freezer *freezer, Builder *builder, const Node *old) 
   return node;
 }
 
-static bool is_table(const Node *node) {
-  return node->op == OP_HashTableV2 || node->op == OP_MutableHashTableV2;
-}
-
 /* Gives the handle, once the table holds these entries or any others. */
 static Node *build_filled_table(Builder *builder, Value table, Tensor *const *entries) {
   Builder arms[2];
@@ -129,13 +125,13 @@ static Node *build_filled_table(Builder *builder, Value table, Tensor *const *en
   return handle;
 }
 
-static Node *freeze_table(Freezer *freezer, Builder *builder, const Node *old) {
+static Node *freeze_table(Freezer *freezer, Builder *builder, const Node *old, Values inputs) {
   Tensor *entries[2];
   Status read = freezer->source->read_table(freezer->source->context, old, entries);
   if (!builder_check(builder, node_blame(read, old))) {
     return NULL;
   }
-  Node *table = build_like(builder, old, NO_VALUES);
+  Node *table = build_like(builder, old, inputs);
   if (entries[0]->count > 0) {
     table = build_filled_table(builder, node_output(table, 0), entries);
   }
@@ -160,12 +156,12 @@ static Node *freeze_control_flow(Freezer *freezer, Builder *builder, const Node 
 }
 
 static Node *freeze_node(Freezer *freezer, Builder *builder, const Node *old, Values inputs) {
+  if (node_names_table(old)) {
+    return freeze_table(freezer, builder, old, inputs);
+  }
   switch (old->op) {
   case OP_VarHandleOp:
     return freeze_handle(freezer, builder, old);
-  case OP_HashTableV2:
-  case OP_MutableHashTableV2:
-    return freeze_table(freezer, builder, old);
   case OP_Absent:
     return build_undef(builder, frozen_type(&old->types[0])).node;
   case OP_ReadVariableOp:
@@ -196,7 +192,7 @@ static bool holds_state(const Function *function) {
   for (int id = 0; id < function->nodes.count; id++) {
     const Node *node = function->nodes.items[id];
     for (int i = 0; i < node->output_count; i++) {
-      if (is_variable(&node->types[i]) || is_table(node)) {
+      if (is_variable(&node->types[i]) || node_names_table(node)) {
         return true;
       }
     }

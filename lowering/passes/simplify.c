@@ -76,7 +76,7 @@ static bool has_identity(const Node *node) {
   if (node->op == OP_VarHandleOp) {
     return attrs_string(node->attrs, "shared_name")[0] == '\0';
   }
-  return node->op == OP_Placeholder || node->op == OP_Absent ||
+  return node->op == OP_Placeholder || node->op == OP_Absent || node_names_table(node) ||
          (node->input_count == 0 && node->output_count > 0 &&
           node->types[0].dtype == DTYPE_RESOURCE);
 }

@@ -9,6 +9,7 @@
 #include "functions/analysis/call_graph.h"
 #include "functions/build/shorthands.h"
 #include "functions/build/undef.h"
+#include "functions/ops/expansion.h"
 #include "lowering/passes/passes.h"
 
 enum { EXACT_VERSIONS = 12, SPARE_INLINED_NODES = 100000 };
@@ -66,7 +67,7 @@ static void simplify_plain(Specialization *bench, const Node *old, Values inputs
     if (old->pinned) {
       keep_target(bench, old, inputs);
     }
-  } else if (op_definition(old->op)->form == FORM_COMPOSITE) {
+  } else if (expansion_of(old)) {
     expand_composite(bench, old, inputs, outputs);
   } else if (old->op == OP_Absent) {
     outputs[0] = build_undef(&bench->builder, &old->types[0]);

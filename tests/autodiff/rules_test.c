@@ -397,6 +397,21 @@ TEST(sampled_images) {
         ATTRS(attr_string("interpolation", "BILINEAR")));
 }
 
+TEST(solvers_and_scans) {
+  check(OP_Lu, TEXTS("2,3,3"), NO_ATTRS);
+  check(OP_Lu, TEXTS("c2,2"), NO_ATTRS);
+  check(OP_TridiagonalSolve, TEXTS("float64 [[1,2,9],[4,5,6],[9,1,-1]]", "3,2"), NO_ATTRS);
+  check(OP_TridiagonalSolve, TEXTS("complex128 [[1+1j,0+0j],[4+1j,5-2j],[0+0j,0+1j]]", "c2,1"),
+        NO_ATTRS);
+  check(OP_MatrixSolveLs, TEXTS("4,2", "4,2", "=float64 0.3"), NO_ATTRS);
+  check(OP_MatrixSolveLs, TEXTS("c2,4", "c2,1", "=float64 0"), ATTRS(attr_bool("fast", false)));
+  check(OP_MatrixExponential, TEXTS("3,3"), NO_ATTRS);
+  check(OP_CumulativeLogsumexp, TEXTS("2,5", "int32 1"), NO_ATTRS);
+  check(OP_NextAfter, TEXTS("3", "=float64 9"), NO_ATTRS);
+  check(OP_StatelessShuffle, TEXTS("4,2", "uint64 [7]", "uint64 [0,9]", "int32 1"), NO_ATTRS);
+  check(OP_CudnnRNN, TEXTS("2,1,1", "2,1,1", "2,1,1", "32"), NO_ATTRS);
+}
+
 TEST(list_ops) {
   const char *any = "int32 -1";
   Attrs elements = ATTRS(attr_type("element_dtype", DTYPE_FLOAT64));
@@ -436,6 +451,8 @@ TEST(every_rule_is_checked) {
       /* These take only float32, and are met in the second derivatives of their ops. */
       OP_ResizeBilinearGrad, OP_ResizeBicubicGrad, OP_ScaleAndTranslateGrad,
       OP_CropAndResizeGradImage,
+      /* Differences would change which draws are rejected; see samplers_test.c for the slope. */
+      OP_RandomGamma, OP_StatelessRandomGammaV2, OP_StatelessRandomGammaV3,
       /* It has no second derivative; see alignment_test.c. */
       OP_CTCLoss);
   const Rule *rules[OP_COUNT] = {0};
@@ -469,7 +486,9 @@ TEST(every_op_has_a_rule_or_a_reason) {
       /* The sweep itself handles these. */
       OP_While, OP_If, OP_Case, OP_StatefulPartitionedCall, OP_SymbolicGradient,
       /* TensorFlow has no gradient for these either. */
-      OP_Unique, OP_UniqueWithCounts, OP_ListDiff, OP_Bincount, OP_DenseBincount, OP_RaggedRange,
+      OP_Unique, OP_UniqueWithCounts, OP_UniqueV2, OP_UniqueWithCountsV2, OP_RandomGammaGrad,
+      OP_DecodeCSV, OP_DenseToDenseSetOperation, OP_DenseToSparseSetOperation,
+      OP_SparseToSparseSetOperation, OP_ListDiff, OP_Bincount, OP_DenseBincount, OP_RaggedRange,
       OP_RandomShuffle, OP_AudioSpectrogram, OP_Mfcc, OP_CTCGreedyDecoder, OP_LookupTableFindV2,
       OP_TensorListPushBackBatch, OP_TensorListConcatLists, OP_ResizeArea, OP_NonMaxSuppressionV5,
       OP_CombinedNonMaxSuppression, OP_CTCBeamSearchDecoder, OP_ParseExample, OP_ParseExampleV2,
@@ -508,6 +527,7 @@ int main(void) {
       cmocka_unit_test(pools_and_images),
       cmocka_unit_test(special_functions),
       cmocka_unit_test(sampled_images),
+      cmocka_unit_test(solvers_and_scans),
       cmocka_unit_test(list_ops),
       cmocka_unit_test(every_rule_is_checked),
       cmocka_unit_test(every_op_has_a_rule_or_a_reason),

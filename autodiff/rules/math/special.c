@@ -134,11 +134,16 @@ static Value integral_gradient(const Step *step, int input) {
   return build_sum_like(builder, gradient, step_input(step, input));
 }
 
+/* The next float moves with the first operand. */
+static Value neighbour_gradient(const Step *step) {
+  return build_sum_like(step->builder, step->gradient, step_input(step, 0));
+}
+
 static const Rule rules[] = {
-    {OP_Erfinv, quantile_gradient},          {OP_Ndtri, quantile_gradient},
-    {OP_BesselI0e, bessel_gradient},         {OP_BesselI1e, bessel_gradient},
-    {OP_Igamma, .each = integral_gradient},  {OP_Igammac, .each = integral_gradient},
-    {OP_Betainc, .each = integral_gradient},
+    {OP_NextAfter, neighbour_gradient},      {OP_Erfinv, quantile_gradient},
+    {OP_Ndtri, quantile_gradient},           {OP_BesselI0e, bessel_gradient},
+    {OP_BesselI1e, bessel_gradient},         {OP_Igamma, .each = integral_gradient},
+    {OP_Igammac, .each = integral_gradient}, {OP_Betainc, .each = integral_gradient},
 };
 
 const Rules special_rules = {rules, COUNT_OF(rules)};

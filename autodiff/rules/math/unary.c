@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "autodiff/rule.h"
+#include "functions/ops/expansion.h"
 
 static Value operand(const Step *step) {
   return build_conjugate(step->builder, step_input(step, 0));
@@ -186,25 +187,19 @@ static Value conjugate_gradient(const Step *step) {
   return build_conjugate(step->builder, step->gradient);
 }
 
-static Value build_complex(Builder *builder, Value real, Value imaginary, Value like) {
-  return build(builder, OP_Complex, VALUES(real, imaginary),
-               ATTRS(attr_type("Tout", value_dtype(like))));
-}
-
 /* Of the ops that take a complex number to a real one. */
 static Value projection_gradient(const Step *step) {
   Builder *builder = step->builder;
   Op op = step->node->op;
   Value x = step_input(step, 0);
   Value zero = build_scalar_like(builder, step->gradient, 0);
-  Value along = op == OP_Real || op == OP_ComplexAbs
-                    ? build_complex(builder, step->gradient, zero, x)
-                    : build_complex(builder, zero, step->gradient, x);
+  Value along = op == OP_Real || op == OP_ComplexAbs ? build_complex(builder, step->gradient, zero)
+                                                     : build_complex(builder, zero, step->gradient);
   if (op == OP_Angle) {
     return build_divide(builder, along, operand(step));
   }
   if (op == OP_ComplexAbs) {
-    Value length = build_complex(builder, step_output(step, 0), zero, x);
+    Value length = build_complex(builder, step_output(step, 0), zero);
     return build_binary(builder, OP_DivNoNan, build_multiply(builder, along, x), length);
   }
   return along;

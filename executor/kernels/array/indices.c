@@ -57,7 +57,7 @@ Positions positions_of(const Tensor *indices, int depth, const Tensor *tensor, c
   return positions;
 }
 
-static int64_t position_offset(const Positions *positions, int64_t index) {
+int64_t position_offset(const Positions *positions, int64_t index) {
   uint64_t offset = 0;
   for (int axis = 0; axis < positions->depth; axis++) {
     uint64_t size = (uint64_t)positions->shape->dims[axis];

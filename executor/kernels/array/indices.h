@@ -38,6 +38,9 @@ typedef struct {
 /* Locates as many of the positions [first, end) as fit. Their width must be above 0. */
 void positions_locate(const Positions *positions, int64_t first, int64_t end, Offsets *out_offsets);
 
+/* The same for one position. */
+int64_t position_offset(const Positions *positions, int64_t index);
+
 /* These copy between the runs of one tensor and adjacent runs of another. A run that lies outside
  * reads as zeros, and is not written. For reading, the offsets count from element `from`. */
 void read_runs(Tensor *target, int64_t to, const Tensor *source, int64_t from,

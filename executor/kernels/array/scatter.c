@@ -2,6 +2,7 @@
  * and sums repeat exactly. A tensor that nobody else holds is updated in place. */
 #include "executor/kernels/array/indices.h"
 #include "executor/kernels/math/combine.h"
+#include "executor/kernels/text/text.h"
 #include "functions/ops/families/array/indexing.h"
 #include "functions/ops/sizes.h"
 
@@ -83,33 +84,51 @@ static Status find_depth(const Tensor *target, const Tensor *indices, const Tens
   return STATUS_OK;
 }
 
-static Status scatter_positions(Tensor *target, const Tensor *indices, const Tensor *updates,
-                                Combine how, bool skips_bad_indices) {
+/* To add strings is to join them. */
+static Status join_positions(Tensor *target, const Positions *positions, const Tensor *updates) {
+  Buffer text = {0};
+  Status status = STATUS_OK;
+  for (int64_t i = 0; !status && i < updates->count; i++) {
+    int64_t offset = position_offset(positions, i / positions->width);
+    if (offset >= 0) {
+      offset += i % positions->width;
+      Bytes parts[] = {tensor_string(target, offset), tensor_string(updates, i)};
+      buffer_append(&text, parts[0].data, parts[0].size);
+      buffer_append(&text, parts[1].data, parts[1].size);
+      status = tensor_take_text(target, offset, &text);
+    }
+  }
+  buffer_free(&text);
+  return status;
+}
+
+Status scatter_nd(Tensor *target, const Tensor *indices, const Tensor *updates, Combine how,
+                  bool skips_bad_indices) {
   if (indices->count == 0 && updates->count == 0) {
     return STATUS_OK;
   }
   int depth = 0;
   TRY(find_depth(target, indices, updates, &depth));
   Combiner combiner;
-  TRY(find_combiner(target, updates, how, &combiner));
+  bool joins = target->dtype == DTYPE_STRING && how == COMBINE_ADD;
+  TRY(find_combiner(target, updates, joins ? COMBINE_ASSIGN : how, &combiner));
   Positions positions = positions_of(indices, depth, target, updates);
   if (!skips_bad_indices) {
     TRY(positions_check(&positions));
+  }
+  if (joins) {
+    return join_positions(target, &positions, updates);
   }
   combine_positions(&combiner, target, &positions, updates);
   return STATUS_OK;
 }
 
-Status scatter_nd(Tensor *target, const Tensor *indices, const Tensor *updates, Combine how) {
-  return scatter_positions(target, indices, updates, how, false);
-}
-
 static Status run_scatter_nd(KernelCall *call) {
   DType dtype = call->types[0].dtype;
   TRY(tensor_create_zeroed(dtype, &call->types[0].shape, &call->outputs[0]));
-  return scatter_positions(call->outputs[0], call->inputs[0], call->inputs[1],
-                           dtype_is_boxed(dtype) ? COMBINE_ASSIGN : COMBINE_ADD,
-                           call->plan != NULL);
+  return scatter_nd(call->outputs[0], call->inputs[0], call->inputs[1],
+                    dtype_is_boxed(dtype) && dtype != DTYPE_STRING ? COMBINE_ASSIGN : COMBINE_ADD,
+                    call->plan != NULL);
 }
 
 static Combine operation_of(Op op) {
@@ -129,8 +148,8 @@ static Combine operation_of(Op op) {
 
 static Status run_tensor_scatter(KernelCall *call) {
   TRY(kernel_output_from_input(call, 0, 0));
-  return scatter_positions(call->outputs[0], call->inputs[1], call->inputs[2],
-                           operation_of(call->node->op), call->plan != NULL);
+  return scatter_nd(call->outputs[0], call->inputs[1], call->inputs[2],
+                    operation_of(call->node->op), call->plan != NULL);
 }
 
 const Kernel scatter_kernels[] = {

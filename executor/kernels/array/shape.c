@@ -68,7 +68,8 @@ static Status run_broadcast_args(KernelCall *call) {
   int64_t sizes[MAX_RANK];
   for (int back = 1; back <= rank; back++) {
     int64_t first = size_from_end(call->inputs[0], back);
-    sizes[rank - back] = first == 1 ? size_from_end(call->inputs[1], back) : first;
+    int64_t second = size_from_end(call->inputs[1], back);
+    sizes[rank - back] = first == 1 || (first == UNKNOWN && second != 1) ? second : first;
   }
   return output_sizes(call, 0, sizes, rank);
 }

@@ -53,6 +53,6 @@ MUST_CHECK Status scatter_rows(Tensor *target, const Tensor *indices, const Tens
 
 /* The same, where the last axis of `indices` holds a position on the leading axes of `target`. */
 MUST_CHECK Status scatter_nd(Tensor *target, const Tensor *indices, const Tensor *updates,
-                             Combine how);
+                             Combine how, bool skips_bad_indices);
 
 #endif

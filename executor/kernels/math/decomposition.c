@@ -1,191 +1,128 @@
-/* The QR, singular value and eigenvalue decompositions of real matrices, by LAPACK.
- *
- * Each matrix is copied into double precision and into LAPACK's order, column by column. One that
- * is not finite, on which LAPACK would print or never end, gives NaNs. */
-#include <math.h>
+/* The QR, singular value and eigenvalue decompositions, by LAPACK. A matrix that is not finite, on
+ * which LAPACK would print or never end, gives NaNs. */
+#include "executor/kernels/math/lapack.h"
+#include "functions/support/arithmetic.h"
 
-#include "executor/blas.h"
-#include "executor/kernel.h"
-#include "executor/threads/parallel.h"
-
-/* One thread's room. */
 typedef struct {
   int rows;
   int columns;
   int least; /* Of those two. */
   int left_columns;
   int right_rows;
-  int scratch_size;
-  double *matrix;
-  double *left; /* Q or U. */
-  double *right;
-  double *values;
-  double *scratch;
-} Workspace;
+  int scratch;
+} Sizes;
 
-/* Sets matrix `index` of each output. Returns whether it converged. */
-typedef bool Decomposer(const KernelCall *call, const Workspace *work, int64_t index);
-
-typedef struct {
-  const KernelCall *call;
-  Decomposer *decompose;
-  Workspace layout; /* Without its pointers. */
-  int64_t count;
-  Tensor *room; /* A row for each thread. */
-} Job;
-
-/* Returns whether all is finite. */
-static bool load(const Workspace *work, const Tensor *source, int64_t index) {
-  bool is_finite = true;
-  int64_t next = index * work->rows * work->columns;
-  for (int64_t row = 0; row < work->rows; row++) {
-    for (int64_t column = 0; column < work->columns; column++) {
-      double value = tensor_get_real(source, next++);
-      work->matrix[column * work->rows + row] = value;
-      is_finite &= isfinite(value);
-    }
-  }
-  return is_finite;
+static Sizes sizes_of(const KernelCall *call) {
+  int64_t rows = shape_dim(&call->inputs[0]->shape, -2);
+  int64_t columns = shape_dim(&call->inputs[0]->shape, -1);
+  int64_t least = lesser(rows, columns);
+  bool is_full = attrs_bool(call->node->attrs, "full_matrices");
+  return (Sizes){rows,
+                 columns,
+                 least,
+                 is_full ? rows : least,
+                 is_full ? columns : least,
+                 LAPACK_BLOCK * (rows + columns)};
 }
 
-/* Fills a matrix of `target` from elements that lie these steps apart. */
-static void store(Tensor *target, int64_t index, const double *source, int64_t row_step,
-                  int64_t column_step) {
-  int64_t rows = shape_dim(&target->shape, -2);
-  int64_t columns = shape_dim(&target->shape, -1);
-  int64_t next = index * rows * columns;
-  for (int64_t row = 0; row < rows; row++) {
-    for (int64_t column = 0; column < columns; column++) {
-      tensor_set_real(target, next++, source[row * row_step + column * column_step]);
-    }
+static bool find_qr(const KernelCall *call, Room *room, int64_t index) {
+  Sizes sizes = sizes_of(call);
+  Matrix r = room_load(room, call->inputs[0], index, 0);
+  Matrix q = room_take(room, sizes.rows, sizes.left_columns);
+  Matrix scales = room_take(room, sizes.least, 1);
+  Matrix scratch = room_take(room, sizes.scratch, 1);
+  if (!matrix_is_finite(r)) {
+    return false;
   }
-}
-
-static void store_values(const Workspace *work, Tensor *target, int64_t index) {
-  for (int position = 0; position < work->least; position++) {
-    tensor_set_real(target, index * work->least + position, work->values[position]);
-  }
-}
-
-static bool find_qr(const KernelCall *call, const Workspace *work, int64_t index) {
   int info = 0;
-  int64_t rows = work->rows;
-  blas()->dgeqrf(&work->rows, &work->columns, work->matrix, &work->rows, work->values,
-                 work->scratch, &work->scratch_size, &info);
-  memcpy(work->left, work->matrix, (size_t)(rows * work->least) * sizeof *work->left);
-  for (int64_t column = 0; column < work->least; column++) {
-    for (int64_t row = column + 1; row < rows; row++) {
-      work->matrix[column * rows + row] = 0;
+  LapackReflect *reflect = room->is_complex ? blas()->zgeqrf : blas()->dgeqrf;
+  reflect(&r.rows, &r.columns, r.data, &r.rows, scales.data, scratch.data, &scratch.rows, &info);
+  for (int column = 0; column < sizes.least; column++) {
+    for (int row = column + 1; row < sizes.rows; row++) {
+      matrix_set(q, row, column, matrix_get(r, row, column));
+      matrix_set(r, row, column, 0);
     }
   }
-  blas()->dorgqr(&work->rows, &work->left_columns, &work->least, work->left, &work->rows,
-                 work->values, work->scratch, &work->scratch_size, &info);
-  store(call->outputs[0], index, work->left, 1, rows);
-  store(call->outputs[1], index, work->matrix, 1, rows);
+  LapackUnfold *unfold = room->is_complex ? blas()->zungqr : blas()->dorgqr;
+  unfold(&q.rows, &q.columns, &sizes.least, q.data, &q.rows, scales.data, scratch.data,
+         &scratch.rows, &info);
+  matrix_store(call->outputs[0], index, q, false);
+  matrix_store(call->outputs[1], index, r, false);
   return true;
 }
 
-static bool find_singular_values(const KernelCall *call, const Workspace *work, int64_t index) {
+static bool find_singular_values(const KernelCall *call, Room *room, int64_t index) {
+  Sizes sizes = sizes_of(call);
+  Matrix a = room_load(room, call->inputs[0], index, 0);
+  Matrix left = room_take(room, sizes.rows, sizes.left_columns);
+  Matrix right = room_take(room, sizes.right_rows, sizes.columns);
+  Matrix values = room_take_reals(room, sizes.least);
+  Matrix scratch = room_take(room, sizes.scratch, 1);
+  if (!matrix_is_finite(a)) {
+    return false;
+  }
   bool wants_vectors = attrs_bool(call->node->attrs, "compute_uv");
-  const char *job = attrs_bool(call->node->attrs, "full_matrices") ? "A" : "S";
-  job = wants_vectors ? job : "N";
+  const char *job = !wants_vectors                                   ? "N"
+                    : attrs_bool(call->node->attrs, "full_matrices") ? "A"
+                                                                     : "S";
   int info = 0;
-  blas()->dgesvd(job, job, &work->rows, &work->columns, work->matrix, &work->rows, work->values,
-                 work->left, &work->rows, work->right, &work->right_rows, work->scratch,
-                 &work->scratch_size, &info, 1, 1);
-  store_values(work, call->outputs[0], index);
+  if (room->is_complex) {
+    blas()->zgesvd(job, job, &a.rows, &a.columns, a.data, &a.rows, values.data, left.data,
+                   &left.rows, right.data, &right.rows, scratch.data, &scratch.rows,
+                   room_take_reals(room, sizes.scratch).data, &info, 1, 1);
+  } else {
+    blas()->dgesvd(job, job, &a.rows, &a.columns, a.data, &a.rows, values.data, left.data,
+                   &left.rows, right.data, &right.rows, scratch.data, &scratch.rows, &info, 1, 1);
+  }
+  vector_store(call->outputs[0], index, values);
   if (wants_vectors) {
-    store(call->outputs[1], index, work->left, 1, work->rows);
-    store(call->outputs[2], index, work->right, work->right_rows, 1);
+    matrix_store(call->outputs[1], index, left, false);
+    matrix_store(call->outputs[2], index, right, true);
   }
   return info == 0;
 }
 
-static bool find_eigenvalues(const KernelCall *call, const Workspace *work, int64_t index) {
+static bool find_eigenvalues(const KernelCall *call, Room *room, int64_t index) {
+  Sizes sizes = sizes_of(call);
+  Matrix a = room_load(room, call->inputs[0], index, 0);
+  Matrix values = room_take_reals(room, sizes.least);
+  Matrix scratch = room_take(room, sizes.scratch, 1);
+  if (!matrix_is_finite(a)) {
+    return false;
+  }
   bool wants_vectors = attrs_bool(call->node->attrs, "compute_v");
+  const char *job = wants_vectors ? "V" : "N";
   int info = 0;
-  blas()->dsyev(wants_vectors ? "V" : "N", "L", &work->rows, work->matrix, &work->rows,
-                work->values, work->scratch, &work->scratch_size, &info, 1, 1);
-  store_values(work, call->outputs[0], index);
+  if (room->is_complex) {
+    blas()->zheev(job, "L", &a.rows, a.data, &a.rows, values.data, scratch.data, &scratch.rows,
+                  room_take_reals(room, sizes.scratch).data, &info, 1, 1);
+  } else {
+    blas()->dsyev(job, "L", &a.rows, a.data, &a.rows, values.data, scratch.data, &scratch.rows,
+                  &info, 1, 1);
+  }
+  vector_store(call->outputs[0], index, values);
   if (wants_vectors) {
-    store(call->outputs[1], index, work->matrix, 1, work->rows);
+    matrix_store(call->outputs[1], index, a, false);
   }
   return info == 0;
 }
 
-static void store_failure(const Job *job, int64_t index) {
-  for (int output = 0; output < job->call->node->output_count; output++) {
-    Tensor *target = job->call->outputs[output];
-    int64_t size = target->count / job->count;
-    for (int64_t position = 0; position < size; position++) {
-      tensor_set_real(target, index * size + position, NAN);
-    }
-  }
-}
-
-static void decompose_range(void *context, int64_t begin, int64_t end, int worker) {
-  const Job *job = context;
-  Workspace work = job->layout;
-  work.matrix = tensor_at(job->room, worker * job->room->shape.dims[1]);
-  work.left = work.matrix + (int64_t)work.rows * work.columns;
-  work.right = work.left + (int64_t)work.rows * work.left_columns;
-  work.values = work.right + (int64_t)work.right_rows * work.columns;
-  work.scratch = work.values + work.least;
-  for (int64_t index = begin; index < end; index++) {
-    if (!load(&work, job->call->inputs[0], index) || !job->decompose(job->call, &work, index)) {
-      store_failure(job, index);
-    }
-  }
-}
-
-static Status run_decomposition(KernelCall *call, Decomposer *decompose) {
-  enum { BLOCK = 32, MOST_SIZE = 1 << 24 };
-  for (int output = 0; output < call->node->output_count; output++) {
-    const Type *type = &call->types[output];
-    TRY(tensor_create_zeroed(type->dtype, &type->shape, &call->outputs[output]));
-  }
-  const Tensor *input = call->inputs[0];
-  if (input->count == 0) {
-    return STATUS_OK;
-  }
-  int64_t rows = shape_dim(&input->shape, -2);
-  int64_t columns = shape_dim(&input->shape, -1);
-  if (rows > MOST_SIZE || columns > MOST_SIZE) {
-    return status_invalid("a matrix may have at most %d rows and columns", MOST_SIZE);
-  }
-  TRY(blas_load());
-  int64_t least = rows < columns ? rows : columns;
-  bool is_full = attrs_bool(call->node->attrs, "full_matrices");
-  Workspace layout = {rows,
-                      columns,
-                      least,
-                      is_full ? rows : least,
-                      is_full ? columns : least,
-                      BLOCK * (rows + columns)};
-  Job job = {call, decompose, layout, input->count / (rows * columns)};
-  int64_t size = rows * (columns + layout.left_columns) + layout.right_rows * columns + least +
-                 layout.scratch_size;
-  TRY(tensor_create(DTYPE_FLOAT64, &SHAPE(parallel_width(), size), &job.room));
-  blas_parallel_for(job.count, 1000 + (double)size * (double)least, decompose_range, &job);
-  tensor_release(job.room);
-  return STATUS_OK;
-}
-
-static Status run_qr(KernelCall *call) {
-  return run_decomposition(call, find_qr);
-}
-
-static Status run_singular_values(KernelCall *call) {
-  return run_decomposition(call, find_singular_values);
-}
-
-static Status run_eigenvalues(KernelCall *call) {
-  return run_decomposition(call, find_eigenvalues);
+static Status run_decomposition(KernelCall *call) {
+  double rows = (double)shape_dim(&call->inputs[0]->shape, -2);
+  double columns = (double)shape_dim(&call->inputs[0]->shape, -1);
+  double factors = attrs_bool(call->node->attrs, "full_matrices") ? rows * rows + columns * columns
+                                                                  : 2 * rows * columns;
+  Op op = call->node->op;
+  return lapack_each(call,
+                     op == OP_Qr    ? find_qr
+                     : op == OP_Svd ? find_singular_values
+                                    : find_eigenvalues,
+                     rows * columns + factors + (2 * LAPACK_BLOCK + 1) * (rows + columns), NULL);
 }
 
 const Kernel decomposition_kernels[] = {
-    {OP_Qr, run_qr},
-    {OP_Svd, run_singular_values},
-    {OP_SelfAdjointEigV2, run_eigenvalues},
+    {OP_Qr, run_decomposition},
+    {OP_Svd, run_decomposition},
+    {OP_SelfAdjointEigV2, run_decomposition},
     {0},
 };

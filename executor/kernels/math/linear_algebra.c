@@ -200,7 +200,9 @@ static bool find_determinant(const Job *job, const Workspace *work, int64_t inde
   for (int i = 0; i < work->size; i++) {
     double complex pivot = get(work, work->matrix, i, i);
     double size = cabs(pivot);
-    sign *= (work->pivots[i] == i + 1 ? 1 : -1) * (size == 0 ? 0 : pivot / size);
+    double complex phase =
+        isinf(size) && cimag(pivot) == 0 ? copysign(1, creal(pivot)) : pivot / size;
+    sign *= (work->pivots[i] == i + 1 ? 1 : -1) * (size == 0 ? 0 : phase);
     int gained;
     fraction = frexp(fraction * size, &gained);
     exponent += gained;

@@ -1,8 +1,10 @@
 /* Special functions, computed one element at a time in double precision. */
+#include <complex.h>
 #include <float.h>
 #include <math.h>
 
 #include "executor/kernels/array/indices.h"
+#include "executor/vector/math.h"
 
 enum { MOST_OPERANDS = 3, MOST_TERMS = 20000, NEWTON_STEPS = 4 };
 
@@ -51,11 +53,6 @@ static double bessel_zero(const double *operands) {
 
 static double bessel_one(const double *operands) {
   return copysign(scaled_bessel(1, fabs(operands[0])), operands[0]);
-}
-
-static double log_gamma(double x) {
-  int sign;
-  return lgamma_r(x, &sign);
 }
 
 /* A continued fraction, evaluated from its front by Lentz's method. */
@@ -119,6 +116,43 @@ static double upper_gamma(const double *operands) {
   return incomplete_gamma(operands[0], operands[1], true);
 }
 
+/* The series or the fraction of incomplete_gamma. With a tiny imaginary part added to `a`, the
+ * result's imaginary part is that much times the derivative by `a`. */
+static double complex gamma_tail(double complex a, double x, bool is_upper) {
+  double complex tail = 1 / (is_upper ? x + 1 - a : a);
+  double complex term = tail;
+  double complex ratio = tail;
+  for (int k = 1; k < MOST_TERMS; k++) {
+    if (is_upper) { /* Steed's method gives the difference between successive values. */
+      double complex below = x + 1 - a + 2 * k;
+      double complex above = k * (a - k) * ratio;
+      ratio = 1 / (below + above);
+      term *= -above * ratio;
+    } else {
+      term *= x / (a + k);
+    }
+    tail += term;
+    if (fabs(creal(term)) <= DBL_EPSILON * fabs(creal(tail)) &&
+        fabs(cimag(term)) <= DBL_EPSILON * fabs(cimag(tail))) {
+      break;
+    }
+  }
+  return tail;
+}
+
+/* How a sample of the gamma distribution moves with the shape, if its quantile stays the same. */
+static double gamma_sample_slope(const double *operands) {
+  static const double nudge = 1e-60;
+  double a = operands[0];
+  double x = operands[1];
+  if (!(a > 0 && x > 0)) {
+    return a > 0 && x == 0 ? 0 : NAN;
+  }
+  bool is_upper = x > a + 1;
+  double complex tail = gamma_tail(a + nudge * I, x, is_upper);
+  return (is_upper ? x : -x) * (cimag(tail) / nudge + creal(tail) * (log(x) - digamma(a)));
+}
+
 /* Converges quickly below the distribution's mean. */
 static double beta_tail(double a, double b, double x) {
   Fraction fraction = fraction_begin(1 - (a + b) * x / (a + 1));
@@ -149,9 +183,10 @@ typedef struct {
 } Special;
 
 static const Special specials[] = {
-    {OP_Erfinv, inverse_erf},      {OP_Ndtri, normal_quantile}, {OP_BesselI0e, bessel_zero},
-    {OP_BesselI1e, bessel_one},    {OP_Igamma, lower_gamma},    {OP_Igammac, upper_gamma},
-    {OP_Betainc, incomplete_beta},
+    {OP_Erfinv, inverse_erf},      {OP_Ndtri, normal_quantile},
+    {OP_BesselI0e, bessel_zero},   {OP_BesselI1e, bessel_one},
+    {OP_Igamma, lower_gamma},      {OP_Igammac, upper_gamma},
+    {OP_Betainc, incomplete_beta}, {OP_RandomGammaGrad, gamma_sample_slope},
 };
 
 static Status run_special(KernelCall *call) {
@@ -175,8 +210,7 @@ static Status run_special(KernelCall *call) {
 }
 
 const Kernel special_kernels[] = {
-    {OP_Erfinv, run_special},    {OP_Ndtri, run_special},
-    {OP_BesselI0e, run_special}, {OP_BesselI1e, run_special},
-    {OP_Igamma, run_special},    {OP_Igammac, run_special},
-    {OP_Betainc, run_special},   {0},
+    {OP_Erfinv, run_special},    {OP_Ndtri, run_special},           {OP_BesselI0e, run_special},
+    {OP_BesselI1e, run_special}, {OP_Igamma, run_special},          {OP_Igammac, run_special},
+    {OP_Betainc, run_special},   {OP_RandomGammaGrad, run_special}, {0},
 };

@@ -62,15 +62,11 @@ static Status iterator_create(const void *name, Object **out_object) {
 }
 
 static Status prepare_shared(const KernelSetup *setup, const void **out_plan) {
-  const char *name;
-  TRY(shared_object_name(setup, &name));
-  return prepare_shared_handle(setup, &iterator_class, name, iterator_create, name, out_plan);
+  return plan_named_handle(setup, &iterator_class, iterator_create, out_plan);
 }
 
-static Status run_anonymous(KernelCall *call) {
-  Object *iterator = NULL;
-  TRY(iterator_create("", &iterator));
-  TRY(tensor_create_boxed(DTYPE_RESOURCE, iterator, &call->outputs[0]));
+static Status run_handle(KernelCall *call) {
+  TRY(output_handle(call, iterator_create, ""));
   bool has_deleter = call->node->output_count > 1;
   return has_deleter ? tensor_create_boxed(DTYPE_VARIANT, NULL, &call->outputs[1]) : STATUS_OK;
 }
@@ -169,11 +165,11 @@ static Status run_from_string(KernelCall *call) {
 }
 
 const Kernel iterator_kernels[] = {
-    {OP_Iterator, run_shared_handle, prepare_shared},
-    {OP_IteratorV2, run_shared_handle, prepare_shared},
-    {OP_AnonymousIterator, run_anonymous},
-    {OP_AnonymousIteratorV2, run_anonymous},
-    {OP_AnonymousIteratorV3, run_anonymous},
+    {OP_Iterator, run_handle, prepare_shared},
+    {OP_IteratorV2, run_handle, prepare_shared},
+    {OP_AnonymousIterator, run_handle},
+    {OP_AnonymousIteratorV2, run_handle},
+    {OP_AnonymousIteratorV3, run_handle},
     {OP_MakeIterator, run_make},
     {OP_IteratorStartOnce, run_make},
     {OP_IteratorIsFresh, run_is_fresh},

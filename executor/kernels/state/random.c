@@ -1,106 +1,13 @@
 /* Random numbers, the same as TensorFlow's for the same seeds.
  *
- * An op is a source of Philox blocks and a distribution. The source is the node's own stream in the
- * session, a pair of seeds, or a key and a counter. Elements come in groups that each start at a
- * counter of their own, so the numbers do not depend on how threads share the work. */
+ * An op is a source of Philox blocks and a distribution. Elements come in groups that each start at
+ * a counter of their own, so the numbers do not depend on how threads share the work. */
 #include <math.h>
-#include <sys/random.h>
 
 #include "executor/kernels/array/strided.h"
-#include "executor/kernels/state/philox.h"
-#include "executor/objects/handle.h"
+#include "executor/kernels/state/random_source.h"
 #include "executor/threads/parallel.h"
 #include "executor/vector/random_loops.h"
-
-/* Sources. */
-
-typedef struct {
-  Object object;
-  Philox start;
-  atomic_ullong used; /* In blocks. */
-} Stream;
-
-static void stream_destroy(Object *object) {
-  memory_free(object);
-}
-
-static const ObjectClass stream_class = {"random stream", stream_destroy};
-
-static Status stream_create(const void *argument, Object **out_object) {
-  const Node *node = argument;
-  uint64_t seeds[] = {attrs_int(node->attrs, "seed"), attrs_int(node->attrs, "seed2")};
-  if (seeds[0] == 0 && seeds[1] == 0 && getrandom(seeds, sizeof seeds, 0) != sizeof seeds) {
-    return status_error(CODE_UNAVAILABLE, "the system gave no random seed");
-  }
-  Stream *stream;
-  TRY(HEAP_NEW(&stream, 1));
-  object_init(&stream->object, &stream_class);
-  stream->start = (Philox){.key = seeds[0], .high = seeds[1]};
-  *out_object = &stream->object;
-  return STATUS_OK;
-}
-
-static Status prepare_stream(const KernelSetup *setup, const void **out_plan) {
-  TRY(require_state(setup));
-  Object *stream;
-  TRY(state_obtain(setup->state, &stream_class, setup->identity, stream_create, setup->node,
-                   &stream));
-  *out_plan = stream;
-  return STATUS_OK;
-}
-
-/* Scrambles two seeds, so that neighbouring ones give unrelated streams. */
-static Philox philox_of_seeds(const Tensor *seeds) {
-  Philox scrambler = {PHILOX_SEED_KEY, tensor_index(seeds, 0), tensor_index(seeds, 1)};
-  uint32_t words[4];
-  philox_next(&scrambler, words);
-  return (Philox){.key = join_words(words[0], words[1]), .high = join_words(words[2], words[3])};
-}
-
-/* Where a call starts. A stream gives up `blocks`; any other source is in `input` and after it. */
-static Status take_source(const KernelCall *call, int input, uint64_t blocks, Philox *out_philox) {
-  Stream *stream = (Stream *)call->plan;
-  if (stream) {
-    *out_philox = stream->start;
-    philox_skip(out_philox, atomic_fetch_add(&stream->used, blocks));
-  } else if (call->inputs[input]->count == 2) {
-    *out_philox = philox_of_seeds(call->inputs[input]);
-  } else {
-    TRY(philox_check_algorithm(tensor_index(call->inputs[input + 2], 0)));
-    const uint64_t *counter = call->inputs[input + 1]->data;
-    *out_philox = (Philox){*(const uint64_t *)call->inputs[input]->data, counter[0], counter[1]};
-  }
-  return STATUS_OK;
-}
-
-/* Hands out a generator's words one by one. */
-typedef struct {
-  Philox philox;
-  uint32_t words[4];
-  int left;
-} Words;
-
-static uint32_t next_word(Words *words) {
-  if (words->left == 0) {
-    philox_next(&words->philox, words->words);
-    words->left = 4;
-  }
-  return words->words[4 - words->left--];
-}
-
-/* Distributions. */
-
-static double next_unit_double(Words *words) {
-  uint32_t first = next_word(words);
-  return unit_double(join_words(first, next_word(words)));
-}
-
-/* Two normal numbers, in float64 or in float32. */
-static void next_normals(Words *words, bool is_wide, double out_pair[2]) {
-  double x = is_wide ? next_unit_double(words) : unit_float(next_word(words));
-  double y = is_wide ? next_unit_double(words) : unit_float(next_word(words));
-  VECTOR_SELECT_WIDEST(random_loops)->normal_pair(x, y, is_wide, out_pair);
-}
 
 typedef struct Draw Draw;
 
@@ -251,19 +158,6 @@ static void sum_weights(const Tensor *logits, int64_t row, int64_t classes, doub
   }
 }
 
-static int64_t first_above(const double *totals, int64_t count, double bound) {
-  int64_t low = 0;
-  while (low < count) {
-    int64_t middle = low + (count - low) / 2;
-    if (totals[middle] > bound) {
-      count = middle;
-    } else {
-      low = middle + 1;
-    }
-  }
-  return low;
-}
-
 static Status run_multinomial(KernelCall *call) {
   TRY(kernel_output(call, 0));
   const Tensor *logits = call->inputs[0];
@@ -296,7 +190,7 @@ static Status run_shuffle(KernelCall *call) {
     return STATUS_OK;
   }
   Words words = {0};
-  TRY(take_source(call, 0, (uint64_t)(rows + 2) / 4, &words.philox));
+  TRY(take_source(call, 1, (uint64_t)(rows + 2) / 4, &words.philox));
   TRY(kernel_output(call, 0));
   Tensor *scratch;
   TRY(tensor_create(DTYPE_INT64, &SHAPE(rows), &scratch));
@@ -334,6 +228,7 @@ const Kernel random_kernels[] = {
     {OP_TruncatedNormal, run_truncated, prepare_stream},
     {OP_Multinomial, run_multinomial, prepare_stream},
     {OP_RandomShuffle, run_shuffle, prepare_stream},
+    {OP_StatelessShuffle, run_shuffle},
     {OP_StatelessRandomUniform, run_uniform},
     {OP_StatelessRandomUniformInt, run_integers},
     {OP_StatelessRandomUniformFullInt, run_any_integers},

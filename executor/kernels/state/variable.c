@@ -6,6 +6,7 @@
 #include "executor/kernels/state/philox.h"
 #include "executor/kernels/state/variant.h"
 #include "executor/objects/handle.h"
+#include "executor/objects/lookup_table.h"
 #include "functions/support/host/deadline.h"
 
 /* A misfit is noted as early as it can be seen, so that no run has to fail for it. */
@@ -15,16 +16,15 @@ static void compare_with_hint(State *state, const Type *handle, const Shape *sha
   }
 }
 
+/* The plan is the handle of a variable with a name, or NULL if each run makes a new variable. */
 static Status prepare_handle(const KernelSetup *setup, const void **out_plan) {
-  const char *name;
-  TRY(shared_object_name(setup, &name));
-  TRY(prepare_shared_handle(setup, &variable_class, name, variable_create, name, out_plan));
-  Tensor *value = variable_snapshot((Variable *)tensor_object(*out_plan, 0));
-  if (value) {
-    compare_with_hint(setup->state, setup->node->types, &value->shape);
-  }
-  tensor_release(value);
-  return STATUS_OK;
+  return node_effects(setup->node) & CREATES_OBJECT
+             ? STATUS_OK
+             : plan_named_handle(setup, &variable_class, variable_create, out_plan);
+}
+
+static Status run_handle(KernelCall *call) {
+  return output_handle(call, variable_create, call->node->origin->name);
 }
 
 static Status prepare_assign(const KernelSetup *setup, const void **out_plan) {
@@ -116,10 +116,19 @@ static Status run_assign(KernelCall *call) {
 }
 
 static Status run_destroy(KernelCall *call) {
+  Object *object = call->inputs[0]->count > 0 ? tensor_object(call->inputs[0], 0) : NULL;
+  if (object && object->kind == &lookup_table_class) {
+    lookup_table_reset((LookupTable *)object);
+    return STATUS_OK;
+  }
   Variable *variable;
   TRY(input_variable(call, &variable));
+  Tensor *value = variable_snapshot(variable);
+  bool is_missing = !value && !attrs_bool(call->node->attrs, "ignore_lookup_error");
+  tensor_release(value);
   variable_replace(variable, NULL);
-  return STATUS_OK;
+  return is_missing ? status_error(CODE_NOT_FOUND, "variable '%s' does not exist", variable->name)
+                    : STATUS_OK;
 }
 
 /* Changes a value that nothing else sees. */
@@ -150,7 +159,8 @@ static Status update_rows(KernelCall *call, Tensor **value, Combine how) {
 
 static Status update_positions(KernelCall *call, Tensor **value, Combine how) {
   TRY(check_operand(*value, call->inputs[2], false));
-  return scatter_nd(*value, call->inputs[1], call->inputs[2], how);
+  bool skips = strcmp(attrs_string(call->node->attrs, "bad_indices_policy"), "IGNORE") == 0;
+  return scatter_nd(*value, call->inputs[1], call->inputs[2], how, skips);
 }
 
 static Status update_slice(KernelCall *call, Tensor **value, Combine how) {
@@ -249,7 +259,7 @@ static Status run_update(KernelCall *call) {
 }
 
 const Kernel variable_kernels[] = {
-    {OP_VarHandleOp, run_shared_handle, prepare_handle, KERNEL_CHECKS_ITSELF},
+    {OP_VarHandleOp, run_handle, prepare_handle, KERNEL_CHECKS_ITSELF},
     {OP_ReadVariableOp, run_read, NULL, KERNEL_CHECKS_ITSELF},
     {OP_VarIsInitializedOp, run_is_initialized, NULL, KERNEL_CHECKS_ITSELF},
     {OP_VariableShape, run_shape, NULL, KERNEL_CHECKS_ITSELF},

@@ -4,40 +4,40 @@
 #include "executor/objects/handle.h"
 #include "executor/objects/lookup_table.h"
 
+/* The plan is the handle of a table with a name, or NULL if each run makes a new table. */
 static Status prepare_table(const KernelSetup *setup, const void **out_plan) {
-  const char *name;
-  TRY(shared_object_name(setup, &name));
-  return prepare_shared_handle(setup, &lookup_table_class, name, lookup_table_create, setup->node,
-                               out_plan);
+  TRY(require_state(setup));
+  if (node_effects(setup->node) & CREATES_OBJECT) {
+    return STATUS_OK;
+  }
+  LookupTable *table = NULL;
+  TRY(lookup_table_obtain(setup->state, setup->node, &table));
+  return plan_shared_handle(setup, &table->object, out_plan);
 }
 
-static Status check_readable(const LookupTable *table, DType key_dtype, DType value_dtype) {
+static Status run_table(KernelCall *call) {
+  TRY(output_handle(call, lookup_table_create, call->node));
+  if (call->node->input_count == 0) {
+    return STATUS_OK;
+  }
+  LookupTable *table = (LookupTable *)tensor_object(call->outputs[0], 0);
+  pthread_rwlock_wrlock(&table->lock);
+  Status status = lookup_table_mark(table, call->inputs);
+  pthread_rwlock_unlock(&table->lock);
+  return status;
+}
+
+static Status check_initialized(const LookupTable *table) {
   if (!table->is_initialized) {
     return status_error(CODE_FAILED_PRECONDITION,
                         "the table is not initialized: run its initializer first");
   }
-  return lookup_table_check(table, key_dtype, value_dtype);
+  return STATUS_OK;
 }
 
 static Status find(KernelCall *call, LookupTable *table) {
-  const Tensor *keys = call->inputs[1];
-  const Tensor *defaults = call->inputs[2];
-  TRY(check_readable(table, keys->dtype, defaults->dtype));
-  if (defaults->shape.rank != 0 && !shape_equal(&defaults->shape, &keys->shape)) {
-    return status_misshapen("the default must be a scalar or shaped like the keys, not %s",
-                            shape_text(&defaults->shape).text);
-  }
-  TRY(kernel_output(call, 0));
-  for (int64_t position = 0; position < keys->count; position++) {
-    int64_t found = entries_find(&table->entries, element_bytes(keys, position));
-    if (found >= 0) {
-      tensor_copy_elements(call->outputs[0], position, table->entries.values, found, 1);
-    } else {
-      tensor_copy_elements(call->outputs[0], position, defaults,
-                           defaults->shape.rank ? position : 0, 1);
-    }
-  }
-  return STATUS_OK;
+  TRY(check_initialized(table));
+  return lookup_table_find(table, call->inputs[1], call->inputs[2], &call->outputs[0]);
 }
 
 static Status count_entries(KernelCall *call, LookupTable *table) {
@@ -45,8 +45,8 @@ static Status count_entries(KernelCall *call, LookupTable *table) {
 }
 
 static Status export_entries(KernelCall *call, LookupTable *table) {
-  TRY(check_readable(table, call->types[0].dtype, call->types[1].dtype));
-  return lookup_table_copy(table, call->outputs);
+  TRY(check_initialized(table));
+  return lookup_table_export(table, call->outputs);
 }
 
 static Status import_entries(KernelCall *call, LookupTable *table) {
@@ -54,11 +54,11 @@ static Status import_entries(KernelCall *call, LookupTable *table) {
 }
 
 static Status insert(KernelCall *call, LookupTable *table) {
-  if (!table->is_mutable) {
-    return status_invalid("only a mutable table takes insertions");
-  }
-  TRY(lookup_table_check(table, call->inputs[1]->dtype, call->inputs[2]->dtype));
-  return entries_insert(&table->entries, call->inputs[1], call->inputs[2], true);
+  return lookup_table_insert(table, call->inputs[1], call->inputs[2]);
+}
+
+static Status remove_keys(KernelCall *call, LookupTable *table) {
+  return lookup_table_remove(table, call->inputs[1]);
 }
 
 /* Vocabulary files. */
@@ -117,8 +117,8 @@ static Status parse_vocabulary(Attrs attrs, const LookupTable *table, Bytes text
     return status_invalid("vocab_size is %lld, but there are only %lld lines", (long long)wanted,
                           (long long)count);
   }
-  TRY(tensor_create(table->key_dtype, &SHAPE(count), out_keys));
-  TRY(tensor_create(table->value_dtype, &SHAPE(count), out_values));
+  TRY(tensor_create(table->key.dtype, &SHAPE(count), out_keys));
+  TRY(tensor_create(table->value.dtype, &SHAPE(count), out_values));
   for (int64_t number = 0; number < count; number++) {
     TRY(status_prefix(parse_line(attrs, take_until(&text, '\n'), number, *out_keys, *out_values),
                       "line %lld", (long long)number + 1));
@@ -179,19 +179,30 @@ static Status run_insert(KernelCall *call) {
   return run_locked(call, insert);
 }
 
+static Status run_remove(KernelCall *call) {
+  return run_locked(call, remove_keys);
+}
+
 static Status run_fill_from_file(KernelCall *call) {
   return run_locked(call, fill_from_file);
 }
 
 const Kernel lookup_kernels[] = {
-    {OP_HashTableV2, run_shared_handle, prepare_table, KERNEL_CHECKS_ITSELF},
-    {OP_MutableHashTableV2, run_shared_handle, prepare_table, KERNEL_CHECKS_ITSELF},
-    {OP_LookupTableFindV2, run_find},
+    {OP_HashTableV2, run_table, prepare_table},
+    {OP_MutableHashTableV2, run_table, prepare_table},
+    {OP_MutableHashTableOfTensorsV2, run_table, prepare_table},
+    {OP_MutableDenseHashTableV2, run_table, prepare_table},
+    {OP_AnonymousHashTable, run_table, prepare_table},
+    {OP_AnonymousMutableHashTable, run_table, prepare_table},
+    {OP_AnonymousMutableHashTableOfTensors, run_table, prepare_table},
+    {OP_AnonymousMutableDenseHashTable, run_table, prepare_table},
+    {OP_LookupTableFindV2, run_find, NULL, KERNEL_CHECKS_ITSELF},
     {OP_LookupTableSizeV2, run_size},
     {OP_LookupTableExportV2, run_export},
     {OP_LookupTableImportV2, run_import},
     {OP_InitializeTableV2, run_import},
     {OP_LookupTableInsertV2, run_insert},
+    {OP_LookupTableRemoveV2, run_remove},
     {OP_InitializeTableFromTextFileV2, run_fill_from_file},
     {0},
 };

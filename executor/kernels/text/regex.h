@@ -1,16 +1,18 @@
-/* Regular expressions over UTF-8, in RE2's syntax, without its Unicode classes (\p).
+/* Regular expressions over UTF-8, in RE2's syntax.
  *
  * regex_compile.c turns a pattern into a program, and regex_match.c runs it, in time that is at
  * most the size of the program times that of the text. */
 #ifndef WHORL_EXECUTOR_KERNELS_TEXT_REGEX_H
 #define WHORL_EXECUTOR_KERNELS_TEXT_REGEX_H
 
+#include "executor/kernels/text/unicode.h"
 #include "functions/support/arena.h"
 
 enum { REGEX_GROUPS = 10 }; /* The whole match, and the groups that a replacement can name. */
 
 typedef enum {
-  REGEX_TAKE,   /* One character, if it is in the ranges [first, first + second). */
+  REGEX_TAKE,   /* One character, if it is in one of the sets [first, first + second). */
+  REGEX_BYTE,   /* Any one byte. */
   REGEX_FORK,   /* Goes `first` steps on, and failing that `second`. */
   REGEX_JUMP,   /* Goes `first` steps on. */
   REGEX_SAVE,   /* Notes the position as bound `first`. */
@@ -23,18 +25,22 @@ typedef struct {
   int first;
   int second;
   bool is_negated;
-  bool ignores_case; /* Of ASCII letters. */
+  bool ignores_case;
 } RegexStep;
 
+/* A range of characters, unless it is a class of ASCII or of Unicode. */
 typedef struct {
   int32_t first;
   int32_t last;
-} CharacterRange;
+  const char *pairs; /* The ends of ranges. One that starts at 1 starts at NUL. */
+  UnicodeClass named;
+  bool is_negated;
+} CharacterSet;
 
 /* It has matched once it steps past its end. */
 typedef struct {
   ARRAY_OF(RegexStep) steps;
-  ARRAY_OF(CharacterRange) ranges;
+  ARRAY_OF(CharacterSet) sets;
   int group_count;
 } Regex;
 

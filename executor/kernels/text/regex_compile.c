@@ -3,12 +3,13 @@
 #include "executor/kernels/text/regex.h"
 #include "executor/kernels/text/text.h"
 
-enum { MOST_STEPS = 20000, MOST_REPEATS = 1000, MOST_DEPTH = 100, LAST_CHARACTER = 0x10ffff };
+enum { MOST_STEPS = 250000, MOST_REPEATS = 1000, MOST_DEPTH = 100, LAST_CHARACTER = 0x10ffff };
 
 typedef struct {
   bool ignores_case;
   bool dot_takes_newline;
   bool is_multiline;
+  bool is_ungreedy;
 } Flags;
 
 typedef struct {
@@ -17,9 +18,10 @@ typedef struct {
   Bytes rest;
   Flags flags;
   int depth;
+  bool is_quoting; /* Between \Q and \E. */
 } Parser;
 
-/* The ASCII classes. Each pair of characters is a range, and they ascend. */
+/* The ASCII classes. Each pair of characters is a range. */
 typedef struct {
   const char *name;
   const char *pairs;
@@ -82,19 +84,41 @@ static Status emit(Parser *parser, RegexStep step) {
 
 /* Sets of characters. */
 
-static Status add_range(Parser *parser, int32_t first, int32_t last) {
-  return ARRAY_PUSH(parser->arena, &parser->regex->ranges, (CharacterRange){first, last});
+static Status add_set(Parser *parser, CharacterSet set) {
+  return ARRAY_PUSH(parser->arena, &parser->regex->sets, set);
 }
 
-/* A range that starts at 1 starts at NUL, which no C string can hold. */
-static Status add_class(Parser *parser, const NamedClass *named, bool is_negated) {
-  int32_t next = 0;
-  for (const char *pair = named->pairs; *pair; pair += 2) {
-    int32_t first = pair[0] == 1 ? 0 : (uint8_t)pair[0];
-    TRY(is_negated ? add_range(parser, next, first - 1) : add_range(parser, first, pair[1]));
-    next = pair[1] + 1;
+/* Some letters, such as the final sigma, are neither the small nor the capital form of their kind.
+ * They get the small one beside them. */
+static Status add_range(Parser *parser, int32_t first, int32_t last) {
+  if (parser->flags.ignores_case && first == last) {
+    TRY(add_set(parser, (CharacterSet){unicode_fold(first), unicode_fold(first)}));
   }
-  return is_negated ? add_range(parser, next, LAST_CHARACTER) : STATUS_OK;
+  return add_set(parser, (CharacterSet){first, last});
+}
+
+static Status add_class(Parser *parser, const NamedClass *named, bool is_negated) {
+  return add_set(parser, (CharacterSet){.pairs = named->pairs, .is_negated = is_negated});
+}
+
+/* What follows \p or \P: one letter, or a name in braces. */
+static Status parse_unicode_class(Parser *parser, bool is_negated) {
+  bool has_braces = accept(parser, "{");
+  CharacterSet set = {0, LAST_CHARACTER,
+                      .is_negated = is_negated != (has_braces && accept(parser, "^"))};
+  char name[32] = "";
+  for (size_t size = 0;
+       size < (has_braces ? sizeof name - 1 : 1) && peek(parser, 0) && peek(parser, 0) != '}';
+       size++) {
+    name[size] = peek(parser, 0);
+    parser->rest = bytes_after(parser->rest, 1);
+  }
+  TRY(unicode_load());
+  if ((has_braces && !accept(parser, "}")) ||
+      (strcmp(name, "Any") != 0 && !unicode_class_find(name, &set.named))) {
+    return status_invalid("it names the unknown class '%s'", name);
+  }
+  return add_set(parser, set);
 }
 
 /* Takes an escape such as \d or \W, if one comes next. */
@@ -161,10 +185,8 @@ static Status parse_character(Parser *parser, int32_t *out_character) {
   if (parser->rest.size == 0) {
     return status_invalid("it lacks a ']'");
   }
-  if (accept(parser, "\\p") || accept(parser, "\\P")) {
-    return status_error(CODE_UNIMPLEMENTED, "Whorl lacks the Unicode classes of \\p");
-  }
-  *out_character = accept(parser, "\\") ? parse_escape(parser) : utf8_take(&parser->rest);
+  *out_character =
+      !parser->is_quoting && accept(parser, "\\") ? parse_escape(parser) : utf8_take(&parser->rest);
   return *out_character >= 0 && *out_character <= LAST_CHARACTER
              ? STATUS_OK
              : status_invalid("it holds a bad escape or bad UTF-8");
@@ -176,6 +198,10 @@ static Status parse_member(Parser *parser, bool is_bracketed) {
   const NamedClass *named = accept_escaped_class(parser, &is_negated);
   if (named) {
     return add_class(parser, named, is_negated);
+  }
+  is_negated = peek(parser, 1) == 'P';
+  if (accept(parser, "\\p") || accept(parser, "\\P")) {
+    return parse_unicode_class(parser, is_negated);
   }
   if (is_bracketed && peek(parser, 0) == '[' && peek(parser, 1) == ':' &&
       memmem(parser->rest.data + 2, parser->rest.size - 2, ":]", 2)) {
@@ -192,9 +218,15 @@ static Status parse_member(Parser *parser, bool is_bracketed) {
 }
 
 static Status parse_set(Parser *parser) {
-  RegexStep step = {REGEX_TAKE, parser->regex->ranges.count,
+  RegexStep step = {REGEX_TAKE, parser->regex->sets.count,
                     .ignores_case = parser->flags.ignores_case};
-  if (accept(parser, ".")) {
+  TRY(step.ignores_case ? unicode_load() : STATUS_OK);
+  if (parser->is_quoting) {
+    int32_t character = 0;
+    TRY(parse_character(parser, &character));
+    TRY(add_range(parser, character, character));
+    parser->is_quoting = !accept(parser, "\\E");
+  } else if (accept(parser, ".")) {
     step.is_negated = true;
     TRY(parser->flags.dot_takes_newline ? STATUS_OK : add_range(parser, '\n', '\n'));
   } else if (accept(parser, "[")) {
@@ -205,7 +237,7 @@ static Status parse_set(Parser *parser) {
   } else {
     TRY(parse_member(parser, false));
   }
-  step.second = parser->regex->ranges.count - step.first;
+  step.second = parser->regex->sets.count - step.first;
   return emit(parser, step);
 }
 
@@ -215,13 +247,14 @@ static Status parse_alternatives(Parser *parser);
 
 static void parse_flags(Parser *parser) {
   bool value = true;
-  for (; is_among(peek(parser, 0), "ism-"); parser->rest = bytes_after(parser->rest, 1)) {
+  for (; is_among(peek(parser, 0), "ismU-"); parser->rest = bytes_after(parser->rest, 1)) {
     char letter = peek(parser, 0);
     Flags *flags = &parser->flags;
     value = value && letter != '-';
     flags->ignores_case = letter == 'i' ? value : flags->ignores_case;
     flags->dot_takes_newline = letter == 's' ? value : flags->dot_takes_newline;
     flags->is_multiline = letter == 'm' ? value : flags->is_multiline;
+    flags->is_ungreedy = letter == 'U' ? value : flags->is_ungreedy;
   }
 }
 
@@ -262,6 +295,12 @@ static Status parse_group(Parser *parser) {
 }
 
 static Status parse_atom(Parser *parser) {
+  if (parser->is_quoting) {
+    return parse_set(parser);
+  }
+  if (accept(parser, "\\C")) {
+    return emit(parser, (RegexStep){REGEX_BYTE});
+  }
   char next = peek(parser, 0);
   char assertion = '\0';
   if (accept(parser, "^") || accept(parser, "$")) {
@@ -331,27 +370,39 @@ static Status repeat(Parser *parser, int start, Repeats repeats, bool is_lazy) {
 }
 
 static Status parse_sequence(Parser *parser) {
-  while (parser->rest.size > 0 && !is_among(peek(parser, 0), "|)")) {
+  while (parser->rest.size > 0 && (parser->is_quoting || !is_among(peek(parser, 0), "|)"))) {
+    if (!parser->is_quoting && accept(parser, "\\Q")) {
+      parser->is_quoting = !accept(parser, "\\E");
+      continue;
+    }
     int start = parser->regex->steps.count;
     TRY(parse_atom(parser));
     Repeats repeats;
-    if (accept_repeats(parser, &repeats)) {
-      TRY(repeat(parser, start, repeats, accept(parser, "?")));
+    if (!parser->is_quoting && accept_repeats(parser, &repeats)) {
+      TRY(repeat(parser, start, repeats, accept(parser, "?") != parser->flags.is_ungreedy));
     }
   }
   return STATUS_OK;
 }
 
+/* Each alternative but the last ends in a jump, which holds the place of the one before it until
+ * the end is known. */
 static Status parse_alternatives(Parser *parser) {
   Regex *regex = parser->regex;
   int start = regex->steps.count;
+  int jump = -1;
   TRY(parse_sequence(parser));
   while (accept(parser, "|")) {
     TRY(insert(parser, start, (RegexStep){REGEX_FORK, 1, regex->steps.count - start + 2}));
-    int jump = regex->steps.count;
-    TRY(emit(parser, (RegexStep){REGEX_JUMP}));
+    TRY(emit(parser, (RegexStep){REGEX_JUMP, jump}));
+    start = regex->steps.count;
+    jump = start - 1;
     TRY(parse_sequence(parser));
+  }
+  while (jump >= 0) {
+    int earlier = regex->steps.items[jump].first;
     regex->steps.items[jump].first = regex->steps.count - jump;
+    jump = earlier;
   }
   return STATUS_OK;
 }

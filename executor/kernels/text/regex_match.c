@@ -10,10 +10,30 @@ typedef struct RegexChoice {
   int64_t position;
 } RegexChoice;
 
-static bool in_ranges(const Regex *regex, const RegexStep *step, int32_t character) {
+static bool set_has(const CharacterSet *set, int32_t character) {
+  if (set->named.script || set->named.categories) {
+    return unicode_class_has(set->named, character);
+  }
+  if (!set->pairs) {
+    return character >= set->first && character <= set->last;
+  }
+  for (const char *pair = set->pairs; *pair; pair += 2) {
+    if ((character >= pair[0] || pair[0] == 1) && character <= pair[1]) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* A negated set leaves out all cases of its members. */
+static bool in_sets(const Regex *regex, const RegexStep *step, int32_t character) {
+  int32_t folded = step->ignores_case ? unicode_fold(character) : character;
+  int32_t capital = step->ignores_case ? unicode_capital(folded) : character;
   for (int index = step->first; index < step->first + step->second; index++) {
-    CharacterRange range = regex->ranges.items[index];
-    if (character >= range.first && character <= range.last) {
+    const CharacterSet *set = &regex->sets.items[index];
+    bool has = set_has(set, character) ||
+               (step->ignores_case && (set_has(set, folded) || set_has(set, capital)));
+    if (has != set->is_negated) {
       return true;
     }
   }
@@ -28,10 +48,8 @@ static bool take(const RegexSearch *search, const RegexStep *step, int64_t *posi
   Bytes rest = bytes_after(search->text, (size_t)*position);
   int32_t character = rest.size > 0 ? utf8_take(&rest) : MALFORMED_CHARACTER;
   *position = rest.data - search->text.data;
-  bool is_member = in_ranges(search->regex, step, character) ||
-                   (step->ignores_case && is_letter(character) &&
-                    in_ranges(search->regex, step, character ^ ('a' - 'A')));
-  return character != MALFORMED_CHARACTER && is_member != step->is_negated;
+  return character != MALFORMED_CHARACTER &&
+         in_sets(search->regex, step, character) != step->is_negated;
 }
 
 static bool is_word(char character) {
@@ -81,6 +99,8 @@ static Status follow(RegexSearch *search, RegexChoice at, int64_t *out_end) {
     const RegexStep *step = &search->regex->steps.items[at.step];
     if (step->action == REGEX_TAKE) {
       goes_on = take(search, step, &at.position);
+    } else if (step->action == REGEX_BYTE) {
+      goes_on = (size_t)at.position++ < search->text.size;
     } else if (step->action == REGEX_ASSERT) {
       goes_on = holds(search->text, step->first, at.position);
     } else if (step->action == REGEX_SAVE) {

@@ -1,14 +1,11 @@
 /* Kernels that make each element of their output from strings, or each string from numbers. */
-#include <locale.h>
-#include <wctype.h>
+#include "executor/kernels/text/string.h"
 
 #include "executor/kernels/array/indices.h"
 #include "executor/kernels/text/text.h"
+#include "executor/kernels/text/unicode.h"
 
-/* Appends the text of one element of output 0. */
-typedef Status TextMaker(const KernelCall *call, int64_t index, Buffer *text);
-
-static Status output_texts(KernelCall *call, TextMaker *make) {
+Status output_texts(KernelCall *call, TextMaker *make) {
   TRY(kernel_output(call, 0));
   Buffer text = {0};
   Status status = STATUS_OK;
@@ -116,6 +113,11 @@ static Status run_segment_join(KernelCall *call) {
   return status;
 }
 
+/* Unicode reserves some code points never to be characters. */
+static bool is_encodable(int64_t code) {
+  return is_character(code) && (code & 0xfffe) != 0xfffe && (code < 0xfdd0 || code > 0xfdef);
+}
+
 static Status make_encoded(const KernelCall *call, int64_t index, Buffer *text) {
   const char *errors = attrs_string(call->node->attrs, "errors");
   int64_t replacement = attrs_int(call->node->attrs, "replacement_char");
@@ -126,7 +128,7 @@ static Status make_encoded(const KernelCall *call, int64_t index, Buffer *text) 
   }
   for (int64_t position = first; position < end; position++) {
     int64_t code = tensor_index(call->inputs[0], position);
-    if (is_character(code)) {
+    if (is_encodable(code)) {
       utf8_append(text, code);
     } else if (strcmp(errors, "strict") == 0 || !is_character(replacement)) {
       return status_invalid("%lld is no Unicode character", (long long)code);
@@ -209,8 +211,10 @@ static Status make_number(const KernelCall *call, int64_t index, Buffer *text) {
   } else if (input->dtype == DTYPE_STRING) {
     Bytes string = tensor_string(input, index);
     int padding = string.size < (size_t)notation->width ? notation->width - (int)string.size : 0;
-    buffer_format(text, "%*s", padding, "");
+    bool pads_end = strchr(notation->format, '-');
+    buffer_format(text, "%*s", pads_end ? 0 : padding, "");
     append_bytes(text, string);
+    buffer_format(text, "%*s", pads_end ? padding : 0, "");
   } else {
     return kernel_unsupported(call, input->dtype);
   }
@@ -301,44 +305,27 @@ static Status run_strip(KernelCall *call) {
   return output_texts(call, make_stripped);
 }
 
-static void free_locale(void *locale) {
-  freelocale(locale);
-}
-
-/* The plan is the locale whose tables give Unicode's cases, or NULL for ASCII. */
+/* The plan is NULL if only ASCII letters change. */
 static Status prepare_case(const KernelSetup *setup, const void **out_plan) {
   const char *encoding = attrs_string(setup->node->attrs, "encoding");
-  *out_plan = NULL;
-  if (!*encoding) {
-    return STATUS_OK;
-  }
-  if (strcmp(encoding, "utf-8") != 0) {
+  *out_plan = *encoding ? encoding : NULL;
+  if (*encoding && strcmp(encoding, "utf-8") != 0) {
     return status_invalid("encoding must be '' or 'utf-8', not '%s'", encoding);
   }
-  locale_t locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-  if (!locale) {
-    return status_error(CODE_UNAVAILABLE, "this system lacks the locale C.UTF-8");
-  }
-  *out_plan = locale;
-  return arena_defer(setup->arena, free_locale, locale);
+  return *encoding ? unicode_load() : STATUS_OK;
 }
 
 static Status make_cased(const KernelCall *call, int64_t index, Buffer *text) {
-  enum { SHARP_S = 0xdf };
-  bool raises = call->node->op == OP_StringUpper;
-  char first = raises ? 'a' : 'A';
-  locale_t locale = (locale_t)call->plan;
-  for (Bytes rest = tensor_string(call->inputs[0], index); rest.size > 0;) {
-    const char *start = rest.data;
-    int32_t character = utf8_take(&rest);
-    if (character >= first && character < first + 26) {
-      utf8_append(text, character ^ ('a' - 'A'));
-    } else if (!locale || character == MALFORMED_CHARACTER) {
-      buffer_append(text, start, (size_t)(rest.data - start));
-    } else if (raises && character == SHARP_S) {
-      buffer_append_string(text, "SS");
-    } else {
-      utf8_append(text, (int32_t)(raises ? towupper_l : towlower_l)(character, locale));
+  bool is_upper = call->node->op == OP_StringUpper;
+  Bytes string = tensor_string(call->inputs[0], index);
+  if (call->plan) {
+    return unicode_append_cased(text, string, is_upper);
+  }
+  append_bytes(text, string);
+  char first = is_upper ? 'a' : 'A';
+  for (size_t at = 0; at < text->size; at++) {
+    if (text->data[at] >= first && text->data[at] < first + 26) {
+      text->data[at] ^= 'a' - 'A';
     }
   }
   return STATUS_OK;

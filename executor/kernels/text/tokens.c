@@ -53,29 +53,29 @@ static size_t span_while(Bytes text, bool is_space) {
   return size;
 }
 
-/* Cuts as Python's `split` does: at the whole separator, or at runs of white space. */
+/* Cuts at the whole separator, or at runs of white space. What is left after `maxsplit` cuts is a
+ * token even if it is empty. */
 static Status split_at_separator(Splitter *splitter, Bytes text) {
   Bytes separator = splitter->separator;
   int64_t most = attrs_int(splitter->call->node->attrs, "maxsplit");
-  for (;;) {
-    bool is_last = most > 0 && splitter->column == most;
-    size_t size = text.size;
-    if (separator.size == 0) {
-      text = bytes_after(text, span_while(text, true));
-      if (text.size == 0) {
-        return STATUS_OK;
-      }
-      size = is_last ? text.size : span_while(text, false);
-    } else if (!is_last) {
-      const char *found = memmem(text.data, text.size, separator.data, separator.size);
-      size = found ? (size_t)(found - text.data) : size;
-    }
-    TRY(emit_token(splitter, text.data, size));
-    if (size == text.size) {
+  bool is_at_spaces = separator.size == 0;
+  if (is_at_spaces && most != 0) {
+    text = bytes_after(text, span_while(text, true));
+  }
+  while (splitter->column != most) {
+    const char *found = is_at_spaces ? text.data + span_while(text, false)
+                                     : memmem(text.data, text.size, separator.data, separator.size);
+    if (is_at_spaces && text.size == 0) {
       return STATUS_OK;
     }
-    text = bytes_after(text, size + separator.size);
+    if (!found) {
+      break;
+    }
+    TRY(emit_token(splitter, text.data, (size_t)(found - text.data)));
+    text = bytes_after(text, (size_t)(found - text.data));
+    text = bytes_after(text, is_at_spaces ? span_while(text, true) : separator.size);
   }
+  return emit_token(splitter, text.data, text.size);
 }
 
 static Status split_all(KernelCall *call, Splitter *splitter) {

@@ -175,6 +175,9 @@ void expand_unravel_index(Builder *builder, const Node *node, Value *outputs) {
   Value sizes = build_checked_shape(builder, node->inputs[1], &SHAPE(UNKNOWN));
   Value steps = build(builder, OP_Cumprod, VALUES(sizes, build_int32(builder, 0)),
                       ATTRS(attr_bool("exclusive", true), attr_bool("reverse", true)));
+  build_range_check(builder, indices,
+                    build_reduce(builder, OP_Prod, sizes, build_int32(builder, 0), false),
+                    "an index lies outside an array of these dims");
   Value passed = build_binary(builder, OP_FloorDiv, indices, build_expand_dims(builder, steps, 1));
   Value places = build_binary(builder, OP_FloorMod, passed, build_expand_dims(builder, sizes, 1));
   Value rank = build_shape(builder, sizes);

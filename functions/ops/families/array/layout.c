@@ -201,31 +201,58 @@ Status infer_space_and_depth(Inference *inference) {
   return STATUS_OK;
 }
 
-/* The place in the format `within` of each letter of the format `letters`. */
-static Value build_format_places(Builder *builder, const Node *node, const char *letters,
-                                 const char *within) {
-  letters = attrs_string(node->attrs, letters);
-  within = attrs_string(node->attrs, within);
-  int64_t places[MAX_RANK];
+/* The letters of a format, but for those in `skipped`. They are at most MAX_RANK + 1. */
+static int read_format(const Node *node, const char *name, const char *skipped, char *out_letters) {
   int count = 0;
-  for (; count < MAX_RANK && letters[count] && strchr(within, letters[count]); count++) {
-    places[count] = strchr(within, letters[count]) - within;
+  for (const char *letter = attrs_string(node->attrs, name); *letter && count <= MAX_RANK;
+       letter++) {
+    if (!strchr(skipped, *letter)) {
+      out_letters[count++] = *letter;
+    }
   }
-  if (letters[count] || strlen(within) != (size_t)count) {
-    refuse_expansion(builder, node,
-                     status_invalid("'%s' and '%s' do not name the same axes", letters, within));
+  return count;
+}
+
+/* The place in the format `within` of each letter of the format `of`, if neither had `skipped`. */
+static Value build_format_places(Builder *builder, const Node *node, const char *of,
+                                 const char *within, const char *skipped) {
+  char letters[MAX_RANK + 2] = "";
+  char others[MAX_RANK + 2] = "";
+  int count = read_format(node, of, skipped, letters);
+  bool agree = count == read_format(node, within, skipped, others) && count <= MAX_RANK;
+  int64_t places[MAX_RANK] = {0};
+  for (int i = 0; agree && i < count; i++) {
+    const char *place = strchr(others, letters[i]);
+    agree = place && strchr(letters, letters[i]) == letters + i;
+    places[i] = agree ? place - others : 0;
   }
-  return build_vector(builder, value_dtype(node->inputs[0]), places, count);
+  if (!agree) {
+    refuse_expansion(
+        builder, node,
+        status_invalid("'%s' and '%s' do not name the same axes, each once", letters, others));
+  }
+  return build_vector(builder, value_dtype(node->inputs[0]), places, agree ? count : 0);
 }
 
 void expand_format_axes(Builder *builder, const Node *node, Value *outputs) {
-  Value places = build_format_places(builder, node, "src_format", "dst_format");
+  Value places = build_format_places(builder, node, "src_format", "dst_format", "");
   double rank = (double)strlen(attrs_string(node->attrs, "src_format"));
   Value axes = build_with_number(builder, OP_FloorMod, node->inputs[0], rank);
   outputs[0] = build_rows(builder, places, axes);
 }
 
+/* An input that is two shorter than the format leaves out the batch and the channels. */
 void expand_format_sizes(Builder *builder, const Node *node, Value *outputs) {
-  Value places = build_format_places(builder, node, "dst_format", "src_format");
+  Value all = build_format_places(builder, node, "dst_format", "src_format", "");
+  Value spatial = build_format_places(builder, node, "dst_format", "src_format", "NC");
+  Value count = build_dim(builder, node->inputs[0], 0);
+  Value rank = build_dim(builder, all, 0);
+  Value is_whole = build_binary(builder, OP_Equal, count, rank);
+  Value is_spatial = build_binary(builder, OP_Equal, count, build_dim(builder, spatial, 0));
+  build_requirement(builder, build_binary(builder, OP_LogicalOr, is_whole, is_spatial),
+                    "x must have a row for each axis of the format, or for each spatial one");
+  Value first = build_select(builder, is_whole, build_int32(builder, 0), rank);
+  Value places = build_rows(builder, build_concat(builder, VALUES(all, spatial), 0),
+                            build_add(builder, build_iota(builder, count), first));
   outputs[0] = build_rows(builder, node->inputs[0], places);
 }

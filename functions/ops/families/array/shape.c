@@ -125,6 +125,13 @@ Status infer_squeeze(Inference *inference) {
 }
 
 Status infer_bitcast(Inference *inference) {
+  DType dtypes[] = {input_type(inference, 0)->dtype, inference->outputs[0].dtype};
+  for (int i = 0; i < COUNT_OF(dtypes); i++) {
+    if (dtype_is_boxed(dtypes[i]) || dtypes[i] == DTYPE_BOOL) {
+      return status_invalid("only the bits of numbers can be cast, not those of %s",
+                            dtype_name(dtypes[i]));
+    }
+  }
   const Shape *input = input_shape(inference, 0);
   int64_t from = (int64_t)dtype_size(input_type(inference, 0)->dtype);
   int64_t to = (int64_t)dtype_size(inference->outputs[0].dtype);
@@ -145,11 +152,14 @@ Status infer_bitcast(Inference *inference) {
   return STATUS_OK;
 }
 
+/* A size of -1, for one that is not known, passes through. */
 Status infer_broadcast_args(Inference *inference) {
   Shape first;
   Shape second;
-  TRY(input_as_shape(inference, 0, &first));
-  TRY(input_as_shape(inference, 1, &second));
+  TRY(input_as_partial_shape(inference, 0, &first));
+  TRY(input_as_partial_shape(inference, 1, &second));
+  TRY(input_require_rank(inference, 0, 1));
+  TRY(input_require_rank(inference, 1, 1));
   TRY(shape_broadcast(&first, &second, &first));
   inference->outputs[0].shape = SHAPE(first.rank);
   return STATUS_OK;

@@ -100,7 +100,7 @@ void expand_select(Builder *builder, const Node *node, Value *outputs) {
 
 void expand_approximate_equal(Builder *builder, const Node *node, Value *outputs) {
   Value difference = build_subtract(builder, node->inputs[0], node->inputs[1]);
-  Value distance = build_unary(builder, OP_Abs, difference);
+  Value distance = build_magnitude(builder, difference);
   Value tolerance = build_scalar_like(builder, distance, attrs_float(node->attrs, "tolerance"));
   outputs[0] = build_binary(builder, OP_Less, distance, tolerance);
 }
@@ -114,7 +114,31 @@ void expand_leaky_relu(Builder *builder, const Node *node, Value *outputs) {
   outputs[0] = build_select(builder, is_positive, x, build_multiply(builder, x, alpha));
 }
 
+static Value build_clip(Builder *builder, const Value *operands) {
+  Value capped = build_binary(builder, OP_Minimum, operands[0], operands[2]);
+  return build_binary(builder, OP_Maximum, capped, operands[1]);
+}
+
+/* The real and the imaginary parts of complex numbers are clipped apart. */
 void expand_clip(Builder *builder, const Node *node, Value *outputs) {
-  Value capped = build_binary(builder, OP_Minimum, node->inputs[0], node->inputs[2]);
-  outputs[0] = build_binary(builder, OP_Maximum, capped, node->inputs[1]);
+  if (!dtype_is_complex(node->types[0].dtype)) {
+    outputs[0] = build_clip(builder, node->inputs);
+    return;
+  }
+  Value parts[2];
+  for (int part = 0; part < 2; part++) {
+    Value operands[3];
+    for (int i = 0; i < 3; i++) {
+      operands[i] = build_real_of(builder, part ? OP_Imag : OP_Real, node->inputs[i]);
+    }
+    parts[part] = build_clip(builder, operands);
+  }
+  outputs[0] = build_complex(builder, parts[0], parts[1]);
+}
+
+/* Other element-wise ops compute 16-bit floats as float32, whose neighbours are far closer. */
+Status infer_next_after(Inference *inference) {
+  DType dtype = inference->outputs[0].dtype;
+  return dtype_size(dtype) == 2 ? status_invalid("NextAfter does not work on %s", dtype_name(dtype))
+                                : infer_broadcast(inference);
 }

@@ -91,6 +91,8 @@ void expand_sparse_segment_average(Builder *builder, const Node *node, Value *ou
 void expand_sparse_segment_grad(Builder *builder, const Node *node, Value *outputs) {
   Value gradient = node->inputs[0];
   Value ids = node->inputs[2];
+  build_range_check(builder, node->inputs[1], node->inputs[3],
+                    "an index is not in [0, output_dim0)");
   if (node->op != OP_SparseSegmentSumGrad) {
     gradient = build_averages(builder, gradient, ids, build_dim(builder, gradient, 0),
                               node->op == OP_SparseSegmentSqrtNGrad);
@@ -105,6 +107,8 @@ void expand_histogram(Builder *builder, const Node *node, Value *outputs) {
   Value range = build_checked_shape(builder, node->inputs[1], &SHAPE(2));
   Value low = build_column(builder, range, 0);
   Value span = build_subtract(builder, build_column(builder, range, 1), low);
+  build_requirement(builder, build_binary(builder, OP_Less, low, build_column(builder, range, 1)),
+                    "value_range must rise");
   Value count = build_cast(builder, node->inputs[2], DTYPE_FLOAT64);
   Value width = build_divide(builder, build_cast(builder, span, DTYPE_FLOAT64), count);
   Value above = build_subtract(builder, values, build_cast(builder, low, DTYPE_FLOAT64));

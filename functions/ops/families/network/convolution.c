@@ -110,3 +110,64 @@ Status infer_convolution_filter_gradient(Inference *inference) {
   TRY(input_as_shape(inference, 1, &filter));
   return infer_gradient_of(inference, input_shape(inference, 0), &filter, &filter);
 }
+
+/* The steps of a general convolution with one spatial axis get a second one, of 1, in front. */
+static Attr with_height(const Node *node, const char *name, int at, int64_t *steps, int per_axis) {
+  const Attr *given = attrs_find(node->attrs, name);
+  if (given->count != 3 * per_axis) {
+    return *given;
+  }
+  for (int i = 0; i < 4 * per_axis; i++) {
+    int axis = i / per_axis;
+    steps[i] = axis == at ? per_axis == 1 : given->integers[axis < at ? i : i - per_axis];
+  }
+  return attr_ints(name, steps, 4 * per_axis);
+}
+
+/* The batch axes become one. The number of groups follows from the shapes. */
+void expand_general_convolution(Builder *builder, const Node *node, Value *outputs) {
+  int channels_first =
+      expansion_choice(builder, node, "data_format", CHOICES("CHANNELS_LAST", "CHANNELS_FIRST"));
+  int rank = attrs_find(node->attrs, "strides")->count;
+  if (rank < 3 || rank > 5 ||
+      (rank == 5 && attrs_find(node->attrs, "explicit_paddings")->count > 0)) {
+    refuse_expansion(
+        builder, node,
+        status_invalid("Conv needs 1 to 3 spatial axes, and at most 2 with explicit_paddings"));
+    return;
+  }
+  Value shape = build_shape(builder, node->inputs[0]);
+  Value batch = build_subvector(builder, shape, 0, 1 - rank);
+  Value count = build_reduce(builder, OP_Prod, batch, build_int32(builder, 0), true);
+  Value x = build_reshape(
+      builder, node->inputs[0],
+      build_concat(builder, VALUES(count, build_subvector(builder, shape, 1 - rank, INT32_MAX)),
+                   0));
+  Value filter = node->inputs[1];
+  Value depth = build_scaled(builder, build_dim(builder, filter, -2),
+                             (double)attrs_int(node->attrs, "groups"));
+  build_requirement(
+      builder,
+      build_binary(builder, OP_Equal, depth, build_dim(builder, x, channels_first ? 1 : -1)),
+      "the input's channels must be groups times the filter's");
+  int height = 1 + channels_first;
+  if (rank == 3) {
+    x = build_expand_dims(builder, x, height);
+    filter = build_expand_dims(builder, filter, 0);
+  }
+  static const char *const formats[2][2] = {{"NHWC", "NCHW"}, {"NDHWC", "NCDHW"}};
+  int64_t steps[3][8];
+  Attr attrs[] = {attr_string("data_format", formats[rank == 5][channels_first]),
+                  *attrs_find(node->attrs, "padding"),
+                  with_height(node, "strides", height, steps[0], 1),
+                  with_height(node, "explicit_paddings", height, steps[1], 2),
+                  with_height(node, "dilations", height, steps[2], 1)};
+  int attr_count = COUNT_OF(attrs) - (attrs_find(node->attrs, "dilations")->count == 0);
+  Value y = build(builder, rank == 5 ? OP_Conv3D : OP_Conv2D, VALUES(x, filter),
+                  (Attrs){attrs, attr_count});
+  y = rank == 3 ? build(builder, OP_Squeeze, VALUES(y),
+                        ATTRS(attr_ints("squeeze_dims", &(int64_t){height}, 1)))
+                : y;
+  Value rest = build_subvector(builder, build_shape(builder, y), 1, INT32_MAX);
+  outputs[0] = build_reshape(builder, y, build_concat(builder, VALUES(batch, rest), 0));
+}

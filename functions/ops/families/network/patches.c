@@ -93,14 +93,51 @@ void expand_image_patches(Builder *builder, const Node *node, Value *outputs) {
   outputs[0] = build_reshape(builder, patches, shape);
 }
 
-void expand_dilation(Builder *builder, const Node *node, Value *outputs) {
-  Windows windows = read_windows(builder, node, NULL);
+/* The windows of a dilation, with the filter added. */
+static Value build_dilation_sums(Builder *builder, const Node *node, const Windows *windows) {
   Value images = build_cast(builder, node->inputs[0], DTYPE_FLOAT64);
   Value filter = build_checked_shape(builder, node->inputs[1], &SHAPE(UNKNOWN, UNKNOWN, UNKNOWN));
-  Value sums = build_add(builder, build_windows(builder, &windows, images, -INFINITY),
-                         build_cast(builder, filter, DTYPE_FLOAT64));
+  return build_add(builder, build_windows(builder, windows, images, -INFINITY),
+                   build_cast(builder, filter, DTYPE_FLOAT64));
+}
+
+void expand_dilation(Builder *builder, const Node *node, Value *outputs) {
+  Windows windows = read_windows(builder, node, NULL);
+  Value sums = build_dilation_sums(builder, node, &windows);
   Value highest = build_reduce(builder, OP_Max, sums, INT32_VECTOR(builder, 3, 4), false);
   outputs[0] = build_cast(builder, highest, node->types[0].dtype);
+}
+
+/* 0, 1, ... in the shape of `x`. */
+static Value build_numbering(Builder *builder, Value x) {
+  Value indices = build_iota(builder, build_unary(builder, OP_Size, x));
+  return build_reshape(builder, indices, build_shape(builder, x));
+}
+
+/* For each window, the least of `indices` at which it holds its maximum. */
+static Value build_first_highest(Builder *builder, Value windows, Value maxima, Value indices) {
+  maxima = build_expand_dims(builder, build_expand_dims(builder, maxima, 3), 3);
+  Value is_lower = build_binary(builder, OP_Less, windows, maxima);
+  indices = build_select(builder, is_lower, build_int32(builder, INT32_MAX), indices);
+  return build_reduce(builder, OP_Min, indices, INT32_VECTOR(builder, 3, 4), false);
+}
+
+/* Zeros like `like`, to which each element of `gradient` is added at its place. */
+static Value build_spread(Builder *builder, Value gradient, Value places, Value like) {
+  Value count = build_unary(builder, OP_Size, like);
+  Value sums = build(builder, OP_UnsortedSegmentSum, VALUES(gradient, places, count), NO_ATTRS);
+  return build_reshape(builder, sums, build_shape(builder, like));
+}
+
+void expand_dilation_gradient(Builder *builder, const Node *node, Value *outputs) {
+  Windows windows = read_windows(builder, node, NULL);
+  bool is_of_filter = node->op == OP_Dilation2DBackpropFilter;
+  Value sums = build_dilation_sums(builder, node, &windows);
+  Value highest = build_reduce(builder, OP_Max, sums, INT32_VECTOR(builder, 3, 4), false);
+  Value indices = build_numbering(builder, node->inputs[is_of_filter]);
+  indices = is_of_filter ? indices : build_windows(builder, &windows, indices, -1);
+  Value places = build_first_highest(builder, sums, highest, indices);
+  outputs[0] = build_spread(builder, node->inputs[2], places, node->inputs[is_of_filter]);
 }
 
 /* What must be added to an index within one image to count from the start of the batch. */
@@ -112,22 +149,33 @@ static Value build_image_starts(Builder *builder, Value images) {
   return build_reshape(builder, starts, INT32_VECTOR(builder, -1, 1, 1, 1));
 }
 
-/* The place of a maximum is the least index in its window that holds it. */
+/* TensorFlow's kernel pools each channel by itself, whatever the window says of channels. */
+static Attr without_channels(const Node *node, const char *name, int64_t *out_steps) {
+  const Attr *given = attrs_find(node->attrs, name);
+  if (given->count != IMAGE_RANK) {
+    return *given;
+  }
+  memcpy(out_steps, given->integers, IMAGE_RANK * sizeof *out_steps);
+  out_steps[CHANNELS] = 1;
+  return attr_ints(name, out_steps, IMAGE_RANK);
+}
+
 void expand_pool_with_places(Builder *builder, const Node *node, Value *outputs) {
-  Windows windows = read_windows(builder, node, "ksize");
+  int64_t steps[2][IMAGE_RANK];
+  Node pool = *node;
+  pool.attrs =
+      ATTRS(without_channels(node, "ksize", steps[0]), without_channels(node, "strides", steps[1]),
+            *attrs_find(node->attrs, "padding"));
+  Windows windows = read_windows(builder, &pool, "ksize");
   Value images = node->inputs[0];
-  outputs[0] = build(builder, OP_MaxPool, VALUES(images), node->attrs);
-  Value indices = build_iota(builder, build_unary(builder, OP_Size, images));
-  indices = build_reshape(builder, indices, build_shape(builder, images));
+  outputs[0] = build(builder, OP_MaxPool, VALUES(images), pool.attrs);
+  Value indices = build_numbering(builder, images);
   if (!attrs_bool(node->attrs, "include_batch_in_index")) {
     indices = build_subtract(builder, indices, build_image_starts(builder, images));
   }
-  Value maxima = build_expand_dims(builder, build_expand_dims(builder, outputs[0], 3), 3);
-  Value is_lower =
-      build_binary(builder, OP_Less, build_windows(builder, &windows, images, 0), maxima);
-  Value candidates = build_windows(builder, &windows, indices, INT32_MAX);
-  candidates = build_select(builder, is_lower, build_int32(builder, INT32_MAX), candidates);
-  Value places = build_reduce(builder, OP_Min, candidates, INT32_VECTOR(builder, 3, 4), false);
+  indices = build_windows(builder, &windows, indices, INT32_MAX);
+  Value places = build_first_highest(builder, build_windows(builder, &windows, images, 0),
+                                     outputs[0], indices);
   outputs[1] = build_cast(builder, places, node->types[1].dtype);
 }
 
@@ -137,8 +185,7 @@ void expand_unpool_to_places(Builder *builder, const Node *node, Value *outputs)
   if (!attrs_bool(node->attrs, "include_batch_in_index")) {
     places = build_add(builder, places, build_image_starts(builder, images));
   }
-  Value count = build_unary(builder, OP_Size, images);
-  Value sums =
-      build(builder, OP_UnsortedSegmentSum, VALUES(node->inputs[1], places, count), NO_ATTRS);
-  outputs[0] = build_reshape(builder, sums, build_shape(builder, images));
+  build_range_check(builder, places, build_unary(builder, OP_Size, images),
+                    "argmax lies outside the input");
+  outputs[0] = build_spread(builder, node->inputs[1], places, images);
 }

@@ -182,6 +182,7 @@ void expand_ragged_bincount(Builder *builder, const Node *node, Value *outputs) 
 }
 
 void expand_sparse_bincount(Builder *builder, const Node *node, Value *outputs) {
+  build_range_check(builder, node->inputs[0], node->inputs[2], "an index lies outside dense_shape");
   Value outer = build_subvector(builder, node->inputs[2], 0, -1);
   outer = build_subvector(builder, outer, 0, 1);
   Value has_rows = build_cast(builder, build_dim(builder, outer, 0), DTYPE_INT64);

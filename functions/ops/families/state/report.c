@@ -2,6 +2,10 @@
 #include "functions/ops/rules.h"
 
 Status infer_report(Inference *inference) {
+  const char *stream = attrs_string(inference->node->attrs, "output_stream");
+  if (strncmp(stream, "file://", strlen("file://")) == 0) {
+    return status_invalid("Whorl does not print to files, as output_stream '%s' asks", stream);
+  }
   return input_require_rank(inference, 0, 0);
 }
 

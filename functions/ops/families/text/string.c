@@ -113,3 +113,28 @@ Status infer_decode_raw(Inference *inference) {
   output->shape = *input_shape(inference, 0);
   return shape_append(&output->shape, UNKNOWN);
 }
+
+Status infer_csv(Inference *inference) {
+  const Node *node = inference->node;
+  if (attrs_find(node->attrs, "field_delim")->string.size != 1) {
+    return status_invalid("field_delim must be one character");
+  }
+  const Attr *columns = attrs_find(node->attrs, "select_cols");
+  for (int i = 0; i < columns->count; i++) {
+    if (columns->count != node->output_count ||
+        columns->integers[i] <= (i ? columns->integers[i - 1] : -1)) {
+      return status_invalid("select_cols must name a column for each default, in rising order");
+    }
+  }
+  for (int i = 0; i < node->output_count; i++) {
+    DType dtype = inference->outputs[i].dtype;
+    if (dtype != DTYPE_STRING && !dtype_is_integer(dtype) && !dtype_is_floating(dtype)) {
+      return status_invalid("a field cannot be read as %s", dtype_name(dtype));
+    }
+    if (shape_count(input_shape(inference, 1 + i)) > 1) {
+      return status_invalid("field %d has more than one default", i);
+    }
+    inference->outputs[i].shape = *input_shape(inference, 0);
+  }
+  return STATUS_OK;
+}

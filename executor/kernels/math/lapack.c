@@ -1,0 +1,148 @@
+#include "executor/kernels/math/lapack.h"
+
+#include <math.h>
+
+#include "executor/threads/parallel.h"
+
+static double *element_of(Matrix matrix, int row, int column) {
+  return matrix.data + ((int64_t)column * matrix.rows + row) * (1 + matrix.is_complex);
+}
+
+double complex matrix_get(Matrix matrix, int row, int column) {
+  const double *element = element_of(matrix, row, column);
+  return matrix.is_complex ? *(const double complex *)element : *element;
+}
+
+void matrix_set(Matrix matrix, int row, int column, double complex value) {
+  double *element = element_of(matrix, row, column);
+  element[0] = creal(value);
+  if (matrix.is_complex) {
+    element[1] = cimag(value);
+  }
+}
+
+bool matrix_is_finite(Matrix matrix) {
+  bool is_finite = true;
+  for (const double *part = matrix.data; part < element_of(matrix, 0, matrix.columns); part++) {
+    is_finite &= isfinite(*part) != 0;
+  }
+  return is_finite;
+}
+
+Matrix room_take(Room *room, int rows, int columns) {
+  Matrix matrix = {room->next, rows, columns, room->is_complex};
+  room->next = element_of(matrix, 0, columns);
+  return matrix;
+}
+
+Matrix room_take_reals(Room *room, int count) {
+  return (Matrix){room_take(room, count, 1).data, count, 1};
+}
+
+static double complex read_element(const Tensor *tensor, int64_t index) {
+  switch (tensor->dtype) {
+  case DTYPE_COMPLEX64:
+    return ((const float complex *)tensor->data)[index];
+  case DTYPE_COMPLEX128:
+    return ((const double complex *)tensor->data)[index];
+  default:
+    return tensor_get_real(tensor, index);
+  }
+}
+
+static void write_element(Tensor *tensor, int64_t index, double complex value) {
+  if (tensor->dtype == DTYPE_COMPLEX64) {
+    ((float complex *)tensor->data)[index] = (float complex)value;
+  } else if (tensor->dtype == DTYPE_COMPLEX128) {
+    ((double complex *)tensor->data)[index] = value;
+  } else {
+    tensor_set_real(tensor, index, creal(value));
+  }
+}
+
+Matrix room_load(Room *room, const Tensor *source, int64_t index, int least_rows) {
+  int rows = (int)shape_dim(&source->shape, -2);
+  Matrix matrix =
+      room_take(room, rows > least_rows ? rows : least_rows, (int)shape_dim(&source->shape, -1));
+  int64_t next = index * rows * matrix.columns;
+  for (int row = 0; row < matrix.rows; row++) {
+    for (int column = 0; column < matrix.columns; column++) {
+      matrix_set(matrix, row, column, row < rows ? read_element(source, next++) : 0);
+    }
+  }
+  return matrix;
+}
+
+void matrix_store(Tensor *target, int64_t index, Matrix matrix, bool takes_adjoint) {
+  int64_t height = shape_dim(&target->shape, -2);
+  int64_t width = shape_dim(&target->shape, -1);
+  int64_t next = index * height * width;
+  for (int y = 0; y < height; y++) {
+    for (int x = 0; x < width; x++) {
+      write_element(target, next++,
+                    takes_adjoint ? conj(matrix_get(matrix, x, y)) : matrix_get(matrix, y, x));
+    }
+  }
+}
+
+void vector_store(Tensor *target, int64_t index, Matrix column) {
+  for (int row = 0; row < column.rows; row++) {
+    write_element(target, index * column.rows + row, matrix_get(column, row, 0));
+  }
+}
+
+typedef struct {
+  const KernelCall *call;
+  MatrixWork *work;
+  int64_t count;
+  Tensor *rooms; /* A row for each thread. */
+  atomic_bool has_failed;
+} Job;
+
+static void store_failure(const Job *job, int64_t index) {
+  for (int output = 0; output < job->call->node->output_count; output++) {
+    Tensor *target = job->call->outputs[output];
+    int64_t size = target->count / job->count;
+    for (int64_t position = 0; position < size; position++) {
+      tensor_set_real(target, index * size + position, NAN);
+    }
+  }
+}
+
+static void work_on_range(void *context, int64_t begin, int64_t end, int worker) {
+  Job *job = context;
+  for (int64_t index = begin; index < end; index++) {
+    Room room = {tensor_at(job->rooms, worker * job->rooms->shape.dims[1]),
+                 dtype_is_complex(job->rooms->dtype)};
+    if (!job->work(job->call, &room, index)) {
+      store_failure(job, index);
+      atomic_store(&job->has_failed, true);
+    }
+  }
+}
+
+Status lapack_each(KernelCall *call, MatrixWork *work, double room_size, bool *out_has_failed) {
+  for (int output = 0; output < call->node->output_count; output++) {
+    const Type *type = &call->types[output];
+    TRY(tensor_create_zeroed(type->dtype, &type->shape, &call->outputs[output]));
+  }
+  const Tensor *input = call->inputs[0];
+  if (input->count == 0 || call->outputs[0]->count == 0) {
+    return STATUS_OK;
+  }
+  if (room_size > INT32_MAX) {
+    return status_invalid("matrices of shape %s are too large for LAPACK",
+                          shape_text(&input->shape).text);
+  }
+  TRY(blas_load());
+  Job job = {call, work, shape_product(&input->shape, 0, input->shape.rank - 2)};
+  TRY(tensor_create(dtype_is_complex(input->dtype) ? DTYPE_COMPLEX128 : DTYPE_FLOAT64,
+                    &SHAPE(parallel_width(), (int64_t)room_size), &job.rooms));
+  double least = fmin((double)shape_dim(&input->shape, -2), (double)shape_dim(&input->shape, -1));
+  blas_parallel_for(job.count, 1000 + room_size * least, work_on_range, &job);
+  tensor_release(job.rooms);
+  if (out_has_failed) {
+    *out_has_failed = atomic_load(&job.has_failed);
+  }
+  return STATUS_OK;
+}

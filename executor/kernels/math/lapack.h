@@ -1,0 +1,55 @@
+/* Runs LAPACK on each matrix of a batch. A matrix is copied into double precision, real or complex,
+ * and into LAPACK's order, column by column. */
+#ifndef WHORL_EXECUTOR_KERNELS_MATH_LAPACK_H
+#define WHORL_EXECUTOR_KERNELS_MATH_LAPACK_H
+
+#include <complex.h>
+
+#include "executor/blas.h"
+#include "executor/kernel.h"
+
+typedef struct {
+  double *data;
+  int rows;
+  int columns;
+  bool is_complex;
+} Matrix;
+
+double complex matrix_get(Matrix matrix, int row, int column);
+void matrix_set(Matrix matrix, int row, int column, double complex value);
+bool matrix_is_finite(Matrix matrix);
+
+/* The memory for the work on one matrix. */
+typedef struct {
+  double *next;
+  bool is_complex;
+} Room;
+
+/* A matrix whose elements are not set. */
+Matrix room_take(Room *room, int rows, int columns);
+
+/* The same, for a vector that is real whatever the room's kind. */
+Matrix room_take_reals(Room *room, int count);
+
+/* Matrix `index` of a tensor, with rows of zeros added if it has fewer than `least_rows`. */
+Matrix room_load(Room *room, const Tensor *source, int64_t index, int least_rows);
+
+/* Fills matrix `index` of a tensor from the top left corner of `matrix`, or of its adjoint. */
+void matrix_store(Tensor *target, int64_t index, Matrix matrix, bool takes_adjoint);
+
+/* The same for vector `index` of a tensor, from a column. */
+void vector_store(Tensor *target, int64_t index, Matrix column);
+
+/* Sets the part of each output that belongs to matrix `index` of input 0. Returns false if it
+ * cannot. */
+typedef bool MatrixWork(const KernelCall *call, Room *room, int64_t index);
+
+/* Makes the outputs, and fills them with `work`, which takes at most `room_size` elements, or with
+ * NaNs where that fails. They stay zero if there is no work. `out_has_failed` may be NULL. */
+MUST_CHECK Status lapack_each(KernelCall *call, MatrixWork *work, double room_size,
+                              bool *out_has_failed);
+
+/* The elements of scratch that each routine is given for each row and column. */
+enum { LAPACK_BLOCK = 32 };
+
+#endif
