@@ -6,9 +6,18 @@ install(TARGETS whorl_cli)
 install(TARGETS whorl whorl_static EXPORT whorl_targets)
 install(DIRECTORY include/whorl TYPE INCLUDE)
 install(FILES docs/whorl.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
-install(DIRECTORY docs/ DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/whorl"
-        FILES_MATCHING PATTERN "*.md")
-install(DIRECTORY examples DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/whorl")
+
+set(manual_folder "${CMAKE_INSTALL_DATAROOTDIR}/doc/whorl")
+install(DIRECTORY docs/ DESTINATION "${manual_folder}" FILES_MATCHING PATTERN "*.md")
+install(DIRECTORY examples DESTINATION "${manual_folder}")
+file(RELATIVE_PATH to_headers "${CMAKE_INSTALL_FULL_DATAROOTDIR}/doc/whorl"
+     "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+file(RELATIVE_PATH to_drop_in "${CMAKE_INSTALL_FULL_DATAROOTDIR}/doc/whorl"
+     "${CMAKE_INSTALL_FULL_LIBDIR}/whorl/tensorflow")
+foreach(name manual_folder to_headers to_drop_in)
+  install(CODE "set(${name} [[${${name}}]])")
+endforeach()
+install(SCRIPT cmake/RelinkManual.cmake)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/Whorl")
 install(EXPORT whorl_targets NAMESPACE Whorl:: FILE WhorlConfig.cmake
@@ -33,7 +42,9 @@ if(WHORL_IS_TOP_LEVEL)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, libgomp1, libmd0, libopenblas0-openmp, libprotobuf-c1")
+  # dpkg-shlibdeps finds what is linked, with its version, but not what is loaded when needed.
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0-openmp")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libunistring2, libjpeg62-turbo, libpng16-16, libgif7")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
       "gcc | c-compiler, libmd-dev, libopenblas-openmp-dev, libprotobuf-c-dev")
