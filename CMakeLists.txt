@@ -27,3 +27,7 @@ if(WHORL_TESTS)
   add_subdirectory(tests)
   add_subdirectory(examples)
 endif()
+# Python cannot load a library that needs a sanitizer's runtime.
+if((WHORL_TESTS OR SKBUILD) AND NOT WHORL_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(api/python)
+endif()

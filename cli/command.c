@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 
 /* Of --native and --no-native, the last counts. */
@@ -60,37 +59,6 @@ Arguments step_at(const Arguments *arguments, int first) {
   return words;
 }
 
-/* Besides FILE.npy, a path such as /dev/stdin is a file, unless it could be meant as a string. */
-static bool names_file(const Argument *feed, const whorl_graph *graph) {
-  const char *suffix = strrchr(feed->rest, '.');
-  if (suffix && strcmp(suffix, ".npy") == 0) {
-    return true;
-  }
-  int32_t type;
-  whorl_status_free(whorl_graph_tensor_type(graph, feed->text, &type, NULL, NULL, 0));
-  whorl_tensor *literal;
-  whorl_status *status = whorl_tensor_parse(type, feed->rest, &literal);
-  struct stat facts;
-  bool is_file = status && stat(feed->rest, &facts) == 0;
-  whorl_status_free(status);
-  whorl_tensor_free(literal);
-  return is_file;
-}
-
-static bool add_feed(whorl_step *step, const Argument *feed, const whorl_graph *graph) {
-  if (!names_file(feed, graph)) {
-    whorl_step_feed_literal(step, feed->text, feed->rest);
-    return true;
-  }
-  whorl_tensor *tensor;
-  if (!succeeded(whorl_tensor_load(feed->rest, &tensor))) {
-    return false;
-  }
-  whorl_step_feed(step, feed->text, tensor);
-  whorl_tensor_free(tensor);
-  return true;
-}
-
 bool fill_step(whorl_step *step, const Arguments *arguments, const whorl_graph *graph) {
   for (int i = 0; i < arguments->count; i++) {
     const Argument *argument = &arguments->items[i];
@@ -98,21 +66,14 @@ bool fill_step(whorl_step *step, const Arguments *arguments, const whorl_graph *
       whorl_step_fetch(step, argument->text);
     } else if (argument->option == OPTION_TARGET) {
       whorl_step_target(step, argument->text);
-    } else if (argument->option == OPTION_FEED && !add_feed(step, argument, graph)) {
+    } else if (argument->option == OPTION_WATCH) {
+      whorl_step_watch(step, argument->text);
+    } else if ((argument->option == OPTION_FEED || argument->option == OPTION_FEED_BYTES) &&
+               !add_feed(step, argument, graph)) {
       return false;
     }
   }
   return true;
-}
-
-whorl_tensor *read_value(const Argument *argument, const whorl_graph *graph) {
-  whorl_tensor *tensor = NULL;
-  int32_t type;
-  if (succeeded(whorl_graph_tensor_type(graph, argument->text, &type, NULL, NULL, 0))) {
-    succeeded(names_file(argument, graph) ? whorl_tensor_load(argument->rest, &tensor)
-                                          : whorl_tensor_parse(type, argument->rest, &tensor));
-  }
-  return tensor;
 }
 
 /* One --keep with a key makes outputs of them all. */

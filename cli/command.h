@@ -3,7 +3,7 @@
 #define WHORL_CLI_COMMAND_H
 
 #include "arguments.h"
-#include "terminal.h"
+#include "feeds.h"
 
 typedef struct {
   const char *name;
@@ -30,7 +30,8 @@ extern const Command COMPARE_COMMAND;
 extern const Command SHOW_COMMAND;
 extern const Command CHECK_COMMAND;
 
-#define STEP_OPTIONS (ONLY(OPTION_FEED) | ONLY(OPTION_FETCH) | ONLY(OPTION_TARGET))
+#define STEP_OPTIONS                                                                               \
+  (ONLY(OPTION_FEED) | ONLY(OPTION_FEED_BYTES) | ONLY(OPTION_FETCH) | ONLY(OPTION_TARGET))
 #define SESSION_OPTIONS                                                                            \
   (ONLY(OPTION_THREADS) | ONLY(OPTION_NATIVE) | ONLY(OPTION_NO_NATIVE) | ONLY(OPTION_TIMEOUT) |    \
    ONLY(OPTION_MEMORY_LIMIT) | ONLY(OPTION_CALL_DEPTH) | ONLY(OPTION_NO_OPTIMIZE) |                \
@@ -46,9 +47,6 @@ Arguments step_at(const Arguments *arguments, int first);
 
 /* Gives a step the feeds, fetches and targets among `arguments`. */
 bool fill_step(whorl_step *step, const Arguments *arguments, const whorl_graph *graph);
-
-/* The array or the literal of NAME=VALUE, in the type of that tensor of the graph; or NULL. */
-whorl_tensor *read_value(const Argument *argument, const whorl_graph *graph);
 
 /* A signature with the --input, --output, --target and --set among `arguments`; or NULL. */
 whorl_signature *make_signature(const Arguments *arguments, const whorl_graph *graph,

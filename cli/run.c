@@ -1,8 +1,8 @@
 /* whorl run: steps in order, in one session. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "command.h"
+#include "results.h"
 
 static const char HELP[] =
     "usage: whorl run MODEL STEP [--then STEP]... [OPTION]...\n"
@@ -20,11 +20,13 @@ static const char HELP[] =
     "  whorl run search.pb --feed x=0.3 --fetch root --trace\n"
     "\n"
     "A STEP is any number of these. NAME is 'node' or 'node:1'.\n"
-    "  --feed NAME=FILE.npy   give a tensor the value of an array\n"
+    "  --feed NAME=FILE       give a tensor the array in a .npy, .npz, .csv or .tsv file\n"
     "  --feed NAME=LITERAL    or of 3, true, [[1,2],[3,4]] or some text, in the tensor's type\n"
+    "  --feed-bytes NAME=FILE give a string tensor the content of a file, such as a JPEG\n"
     "  --fetch NAME           print a tensor\n"
-    "  --fetch NAME=FILE.npy  or write it to a file\n"
+    "  --fetch NAME=FILE      or write it to a .npy, .npz, .csv or .tsv file\n"
     "  --target NAME          run a node for its effects\n"
+    "  --watch NAME           print a value each time that it is computed, also inside a loop\n"
     "With no --fetch, --target or --save at all, the model's outputs are printed.\n"
     "\n"
     "Options:\n"
@@ -37,26 +39,11 @@ static const char HELP[] =
     "  --call-depth N       allow N calls inside one another (default: 100000)\n"
     "  --allow-read DIR     let the model's ops read files in DIR\n"
     "  --allow-write DIR    let the model's ops write files in DIR\n"
+    "  --json               print each result as a line of JSON\n"
+    "  --check-numerics     stop at the first op that makes a NaN or an infinity\n"
     "  --trace              report the arm that each branch took and the trips of each loop\n"
     "  --profile            report time by node and by loop, and what ran in parallel\n"
     "  --save PREFIX        write the variables to a checkpoint after the last step\n";
-
-enum { MOST_ELEMENTS_ON_TERMINAL = 1000 };
-
-static bool print_tensor(const char *name, const whorl_tensor *tensor) {
-  char *text;
-  int64_t most = isatty(STDOUT_FILENO) ? MOST_ELEMENTS_ON_TERMINAL : -1;
-  if (!succeeded(whorl_tensor_format(tensor, most, &text))) {
-    return false;
-  }
-  print_harmless(stdout, name);
-  fputs(": ", stdout);
-  print_form(tensor);
-  printf(" = %s\n", text);
-  flush_output();
-  whorl_text_free(text);
-  return true;
-}
 
 static bool can_deliver(const Arguments *words) {
   for (int i = 0; i < words->count; i++) {
@@ -68,23 +55,7 @@ static bool can_deliver(const Arguments *words) {
   return true;
 }
 
-static bool deliver_results(const whorl_step *step, const Arguments *words) {
-  int32_t index = 0;
-  for (int i = 0; i < words->count; i++) {
-    const Argument *fetch = &words->items[i];
-    if (fetch->option != OPTION_FETCH) {
-      continue;
-    }
-    const whorl_tensor *result = whorl_step_result(step, index++);
-    if (fetch->rest ? !succeeded(whorl_tensor_save(result, fetch->rest))
-                    : !print_tensor(fetch->text, result)) {
-      return false;
-    }
-  }
-  return true;
-}
-
-static bool print_outputs(whorl_step *step, const whorl_graph *graph) {
+static bool print_outputs(whorl_step *step, const whorl_graph *graph, bool as_json) {
   whorl_tensor *names;
   bool done = succeeded(whorl_graph_list(graph, WHORL_LIST_OUTPUTS, &names));
   int32_t count = (int32_t)whorl_tensor_count(names);
@@ -99,7 +70,7 @@ static bool print_outputs(whorl_step *step, const whorl_graph *graph) {
   }
   done = done && run_step(step);
   for (int32_t i = 0; done && i < count; i++) {
-    done = print_tensor(whorl_tensor_string(names, i, NULL), whorl_step_result(step, i));
+    done = print_result(whorl_tensor_string(names, i, NULL), whorl_step_result(step, i), as_json);
   }
   whorl_tensor_free(names);
   return done;
@@ -111,15 +82,17 @@ static bool run_steps(const Arguments *arguments, const whorl_graph *graph,
                    has_option(arguments, OPTION_SAVE);
   bool traces = has_option(arguments, OPTION_TRACE);
   bool profiles = has_option(arguments, OPTION_PROFILE);
+  bool as_json = has_option(arguments, OPTION_JSON);
   bool done = true;
   for (int first = 0; done && first <= arguments->count;) {
     Arguments words = step_at(arguments, first);
     whorl_step *step = whorl_step_create(session);
     whorl_step_set_report(step, WHORL_REPORT_TRACE, traces);
     whorl_step_set_report(step, WHORL_REPORT_PROFILE, profiles);
-    done =
-        can_deliver(&words) && fill_step(step, &words, graph) &&
-        (says_what ? run_step(step) && deliver_results(step, &words) : print_outputs(step, graph));
+    whorl_step_set_check_numerics(step, has_option(arguments, OPTION_CHECK_NUMERICS));
+    done = can_deliver(&words) && fill_step(step, &words, graph) &&
+           (says_what ? run_step(step) && deliver_results(step, &words, as_json)
+                      : print_outputs(step, graph, as_json));
     whorl_step_free(step);
     first += words.count + 1;
   }
@@ -140,6 +113,7 @@ const Command RUN_COMMAND = {
     .summary = "feed a model, run it, and print or save the results",
     .help = HELP,
     .options = STEP_OPTIONS | SESSION_OPTIONS | ONLY(OPTION_THEN) | ONLY(OPTION_TRACE) |
-               ONLY(OPTION_PROFILE) | ONLY(OPTION_SAVE),
+               ONLY(OPTION_PROFILE) | ONLY(OPTION_SAVE) | ONLY(OPTION_JSON) | ONLY(OPTION_WATCH) |
+               ONLY(OPTION_CHECK_NUMERICS),
     .perform = run,
 };

@@ -35,3 +35,4 @@ if(WHORL_IMAGES)
   set_property(SOURCE executor/kernels/image/codecs.c APPEND PROPERTY COMPILE_DEFINITIONS
                WHORL_IMAGES)
 endif()
+whorl_find_loaded(ZIP zip zip.h api/arrays/npz.c)

@@ -45,7 +45,7 @@ if(WHORL_IS_TOP_LEVEL)
   # dpkg-shlibdeps finds what is linked, with its version, but not what is loaded when needed.
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0-openmp")
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libunistring2, libjpeg62-turbo, libpng16-16, libgif7")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libunistring2, libjpeg62-turbo, libpng16-16, libgif7, libzip4")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
       "gcc | c-compiler, libmd-dev, libopenblas-openmp-dev, libprotobuf-c-dev")
   include(CPack)

@@ -21,7 +21,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}
      functions/*.c autodiff/*.c lowering/*.c executor/*.c compat/*.c api/*.c)
 set(vector_sources ${core_sources})
 list(FILTER vector_sources INCLUDE REGEX "^executor/vector/")
-list(FILTER core_sources EXCLUDE REGEX "^(executor/vector|api/tensorflow)/")
+list(FILTER core_sources EXCLUDE REGEX "^(executor/vector|api/python|api/tensorflow)/")
 if(NOT WHORL_IMAGES)
   list(FILTER core_sources EXCLUDE REGEX "^executor/kernels/image/libraries/")
 endif()

@@ -23,6 +23,7 @@ typedef struct {
   const struct FusionTarget *fusion;
   const struct FreezeSource *frozen;
   const struct Pass *optimizer; /* The list for functions that a later pass makes. */
+  const struct Probes *probes;  /* Or NULL. */
   int threads;
   bool explains;        /* Whether a profile will want to know why a loop stays serial. */
   Table scalar_reasons; /* For that profile, by origin: why a loop is not in lanes. */

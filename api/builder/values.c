@@ -147,6 +147,11 @@ whorl_value whorl_output(whorl_graph *graph, whorl_value value, int32_t index) {
   return output;
 }
 
+int32_t whorl_output_count(const whorl_graph *graph, whorl_value value) {
+  const Slot *slot = graph ? slot_of(graph->builder, value) : NULL;
+  return slot ? slot->made->output_count : 0;
+}
+
 static Status adopt_node(GraphBuilder *builder, GraphNode *node, Made **out_made) {
   Inferred inferred;
   Environment environment = environment_enter();

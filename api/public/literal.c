@@ -161,7 +161,7 @@ static bool store_inexact(Tensor *tensor, int64_t index, const char *text) {
   return true;
 }
 
-static bool store_plain(Tensor *tensor, int64_t index, const char *text) {
+bool literal_store(Tensor *tensor, int64_t index, const char *text) {
   int64_t value = 0;
   bool valid;
   if (tensor->dtype == DTYPE_BOOL) {
@@ -182,7 +182,7 @@ static Status store_words(const Literal *literal, Tensor *tensor) {
     Word word = literal->words.items[i];
     if (tensor->dtype == DTYPE_STRING) {
       TRY(tensor_set_string(tensor, i, bytes_of_string(word.text)));
-    } else if (word.quoted || !store_plain(tensor, i, word.text)) {
+    } else if (word.quoted || !literal_store(tensor, i, word.text)) {
       return status_invalid("'%.40s' is not a value of type %s", word.text,
                             dtype_name(tensor->dtype));
     }

@@ -8,4 +8,8 @@
  * text that starts with neither a bracket nor a quote stands for itself. */
 MUST_CHECK Status literal_parse(DType dtype, const char *text, Tensor **out_tensor);
 
+/* Sets one element of a tensor of numbers or bools, in the "C" locale. Returns whether the text is
+ * a value of its type. */
+bool literal_store(Tensor *tensor, int64_t index, const char *text);
+
 #endif

@@ -18,6 +18,8 @@ struct whorl_step {
   Names fetches;
   Tensors results;
   Names targets;
+  Names watched;
+  bool checks_numerics;
   bool wants_report[REPORT_COUNT];
   Buffer reports[REPORT_COUNT];
 };
@@ -142,6 +144,21 @@ void whorl_step_target(whorl_step *step, const char *name) {
   }
 }
 
+void whorl_step_watch(whorl_step *step, const char *name) {
+  if (is_sound(step)) {
+    step->status = require_argument(name, "the name to watch");
+  }
+  if (is_sound(step)) {
+    step->status = push_name(step, &step->watched, resolve_output(step->session->graph, name));
+  }
+}
+
+void whorl_step_set_check_numerics(whorl_step *step, int32_t wanted) {
+  if (step) {
+    step->checks_numerics = wanted != 0;
+  }
+}
+
 static Buffer *wanted_report(whorl_step *step, int report) {
   return step->wants_report[report] ? &step->reports[report] : NULL;
 }
@@ -173,6 +190,7 @@ static Status run(whorl_step *step) {
                   .fetch_count = step->fetches.count,
                   .targets = step->targets.items,
                   .target_count = step->targets.count,
+                  .probes = {step->checks_numerics, step->watched.items, step->watched.count},
                   .trace = wanted_report(step, WHORL_REPORT_TRACE),
                   .profile = wanted_report(step, WHORL_REPORT_PROFILE)};
   Status status = session_run(step->session->session, &request, step->results.items);

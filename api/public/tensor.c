@@ -1,7 +1,6 @@
 /* whorl/tensor.h. */
 #include "api/public/handles.h"
 #include "api/public/literal.h"
-#include "compat/files/npy.h"
 
 static whorl_status *hand_over_tensor(Status status, Tensor *tensor, whorl_tensor **out_tensor) {
   if (status) {
@@ -62,25 +61,30 @@ whorl_status *whorl_tensor_create(int32_t type, int32_t rank, const int64_t *siz
 }
 
 static Status borrow(DType dtype, int rank, const int64_t *sizes, const void *elements,
-                     Tensor **out_tensor) {
+                     whorl_release_callback release, void *context, Tensor **out_tensor) {
   Shape shape;
   TRY(plain_shape(dtype, rank, sizes, &shape));
-  if (shape_count(&shape) == 0) {
-    return tensor_create(dtype, &shape, out_tensor);
-  }
+  static const max_align_t nothing;
+  elements = shape_count(&shape) == 0 ? &nothing : elements;
   TRY(require_argument(elements, "the array of elements"));
   size_t alignment = dtype_size(dtype) / (dtype_is_complex(dtype) ? 2 : 1);
   if ((uintptr_t)elements % alignment != 0) {
     return status_invalid("borrowed %s elements must be aligned to %zu bytes", dtype_name(dtype),
                           alignment);
   }
-  return tensor_borrow(dtype, &shape, (void *)elements, NULL, NULL, out_tensor);
+  return tensor_borrow(dtype, &shape, (void *)elements, release, context, out_tensor);
 }
 
 whorl_status *whorl_tensor_borrow(int32_t type, int32_t rank, const int64_t *sizes,
                                   const void *elements, whorl_tensor **out_tensor) {
+  return whorl_tensor_adopt(type, rank, sizes, elements, NULL, NULL, out_tensor);
+}
+
+whorl_status *whorl_tensor_adopt(int32_t type, int32_t rank, const int64_t *sizes,
+                                 const void *elements, whorl_release_callback release,
+                                 void *context, whorl_tensor **out_tensor) {
   Tensor *tensor = NULL;
-  Status status = borrow((DType)type, rank, sizes, elements, &tensor);
+  Status status = borrow((DType)type, rank, sizes, elements, release, context, &tensor);
   return hand_over_tensor(status, tensor, out_tensor);
 }
 
@@ -114,25 +118,6 @@ whorl_status *whorl_tensor_parse(int32_t type, const char *literal, whorl_tensor
     status = literal_parse((DType)type, literal, &tensor);
   }
   return hand_over_tensor(status, tensor, out_tensor);
-}
-
-whorl_status *whorl_tensor_load(const char *path, whorl_tensor **out_tensor) {
-  Tensor *tensor = NULL;
-  Status status = require_argument(path, "the path");
-  if (!status) {
-    status = npy_read(path, &tensor);
-  }
-  return hand_over_tensor(status, status ? NULL : tensor, out_tensor);
-}
-
-static Status save(const Tensor *tensor, const char *path) {
-  TRY(require_argument(tensor, "the tensor"));
-  TRY(require_argument(path, "the path"));
-  return npy_write(tensor, path);
-}
-
-whorl_status *whorl_tensor_save(const whorl_tensor *tensor, const char *path) {
-  return public_status(save(internal_tensor(tensor), path));
 }
 
 whorl_status *whorl_tensor_copy(const whorl_tensor *tensor, whorl_tensor **out_tensor) {

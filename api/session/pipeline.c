@@ -8,6 +8,7 @@
 #include "functions/build/rewriter.h"
 #include "lowering/parallel/parallelize.h"
 #include "lowering/passes/freeze.h"
+#include "lowering/passes/inspect.h"
 #include "lowering/passes/passes.h"
 
 /* A registered gradient may hold requests, and is written with its function. */
@@ -33,6 +34,9 @@ static const Pass differentiating[] = {
     {.group = expansion, .wanted_by = node_is_request},
     {0},
 };
+
+static const Pass watching[] = {{"watch", .run = add_watches}, {0}};
+static const Pass checking[] = {{"check_numerics", .each_function = add_numeric_checks}, {0}};
 
 static const Pass ordering[] = {
     {.transform = eliminate_dead_code},
@@ -156,7 +160,10 @@ Status pipeline_compile(Pipeline *pipeline, const Graph *graph, const Request *r
                         State *state, const CompileOptions *options, Program **out_program) {
   TRY(pipeline_import(pipeline, graph, request));
   TRY(import_check_runnable(pipeline->root));
+  const Probes *probes = pipeline->probes;
+  TRY(probes && probes->watched_count > 0 ? run_passes(pipeline, watching) : STATUS_OK);
   TRY(pipeline_differentiate(pipeline));
+  TRY(probes && probes->checks_numerics ? run_passes(pipeline, checking) : STATUS_OK);
   TRY(pipeline_optimize(pipeline));
   return pipeline_finish(pipeline, state, options, out_program);
 }

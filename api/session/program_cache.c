@@ -43,6 +43,11 @@ static bool names_equal(const char *const *a, const char *const *b, int count) {
   return true;
 }
 
+static bool probes_equal(const Probes *a, const Probes *b) {
+  return a->checks_numerics == b->checks_numerics && a->watched_count == b->watched_count &&
+         names_equal(a->watched, b->watched, a->watched_count);
+}
+
 /* Whether the entry was compiled for the query, but perhaps for feeds of other sizes. */
 static bool is_sibling(const CachedProgram *entry, const ProgramQuery *query) {
   const Request *request = &entry->request;
@@ -54,6 +59,7 @@ static bool is_sibling(const CachedProgram *entry, const ProgramQuery *query) {
       entry->options.native != query->options.native ||
       entry->options.as_written != query->options.as_written ||
       entry->library->ignores_hints != query->ignores_hints ||
+      !probes_equal(&entry->probes, &step->probes) ||
       !names_equal(request->fetches, step->fetches, step->fetch_count) ||
       !names_equal(request->targets, step->targets, step->target_count)) {
     return false;
@@ -230,6 +236,10 @@ static Status fill_entry(ProgramCache *cache, const ProgramQuery *query, State *
   entry->library->ignores_hints = query->ignores_hints;
   Pipeline pipeline = {
       .library = entry->library, .dump = dump, .as_written = query->options.as_written};
+  Probes *probes = &entry->probes;
+  *probes = query->step->probes;
+  TRY(copy_names(&entry->library->arena, probes->watched, probes->watched_count, &probes->watched));
+  pipeline.probes = probes;
   TRY(pipeline_compile(&pipeline, query->graph, &entry->request, state, &entry->options,
                        &entry->program));
   entry->root = pipeline.root;

@@ -17,6 +17,7 @@ typedef struct {
   Function *root;   /* What the program was compiled from. */
   Program *program;
   Request request;
+  Probes probes;
   CompileOptions options;
   bool may_keep_feeds; /* A run may store a feed in the session, or inside a result. */
   bool uses_files;

@@ -7,6 +7,7 @@
 
 #include "api/session/sandbox.h"
 #include "executor/program.h"
+#include "lowering/passes/inspect.h"
 
 typedef struct Session Session;
 
@@ -38,6 +39,7 @@ typedef struct {
   int fetch_count;
   const char *const *targets;
   int target_count;
+  Probes probes;
   Buffer *trace; /* These two receive a report, unless they are NULL. */
   Buffer *profile;
   bool feeds_are_the_models; /* Its files chose them, so they give it no right to read. */

@@ -116,5 +116,6 @@ uint64_t tensor_hash(const Tensor *tensor);
 
 /* Appends the elements in nested brackets, eliding all after the first `most`. */
 void tensor_print(Buffer *buffer, const Tensor *tensor, int64_t most);
+void tensor_print_element(Buffer *buffer, const Tensor *tensor, int64_t index);
 
 #endif

@@ -177,7 +177,7 @@ static void print_complex(Buffer *buffer, const Tensor *tensor, int64_t index) {
   buffer_append_string(buffer, "j");
 }
 
-static void print_element(Buffer *buffer, const Tensor *tensor, int64_t index) {
+void tensor_print_element(Buffer *buffer, const Tensor *tensor, int64_t index) {
   DType dtype = tensor->dtype;
   if (dtype == DTYPE_STRING) {
     buffer_append_string(buffer, "\"");
@@ -203,7 +203,7 @@ static void print_element(Buffer *buffer, const Tensor *tensor, int64_t index) {
 static void print_axis(Buffer *buffer, const Tensor *tensor, int axis, int64_t first,
                        int64_t most) {
   if (axis == tensor->shape.rank) {
-    print_element(buffer, tensor, first);
+    tensor_print_element(buffer, tensor, first);
     return;
   }
   int64_t stride = shape_product(&tensor->shape, axis + 1, tensor->shape.rank);

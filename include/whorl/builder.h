@@ -15,7 +15,7 @@
 #ifndef WHORL_BUILDER_H
 #define WHORL_BUILDER_H
 
-#include "whorl/graph.h"
+#include "whorl/session.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -52,6 +52,9 @@ whorl_value whorl_find(whorl_graph *graph, const char *name);
 /* Another output of the node that gives `value`. */
 whorl_value whorl_output(whorl_graph *graph, whorl_value value, int32_t index);
 
+/* How many outputs that node has. */
+int32_t whorl_output_count(const whorl_graph *graph, whorl_value value);
+
 /* The same value from a node called `name`, by which steps and files know it. */
 whorl_value whorl_name(whorl_graph *graph, whorl_value value, const char *name);
 
@@ -70,6 +73,13 @@ int64_t whorl_value_size(const whorl_graph *graph, whorl_value value, int32_t ax
  * Attributes that follow from the inputs or have a default may be left out. */
 whorl_value whorl_op(whorl_graph *graph, const char *op, const char *name,
                      const whorl_value *inputs, int32_t input_count);
+
+/* The names of those ops, as a vector of strings. */
+whorl_status *whorl_list_ops(whorl_tensor **out_names);
+
+/* What an op's attribute holds: "int", "float", "bool", "type", "string", "shape", "tensor",
+ * "function", or "list of ints" and so on. It is "" if there is no such attribute. */
+const char *whorl_op_attr_kind(const char *op, const char *attr);
 
 /* Each of these applies to the next whorl_op, and to no other function. */
 void whorl_attr_int(whorl_graph *graph, const char *name, int64_t value);
@@ -161,6 +171,12 @@ void whorl_function_end(whorl_graph *graph, const whorl_value *results, int32_t 
  */
 whorl_value whorl_call(whorl_graph *graph, const char *function, const whorl_value *arguments,
                        int32_t count);
+
+/* Builds what another graph computes for `outputs` when its `inputs` are `arguments`. The names are
+ * those that a step of `model` takes. Its variables become constants with their present values. */
+void whorl_call_model(whorl_graph *graph, whorl_session *model, const char *const *inputs,
+                      const whorl_value *arguments, int32_t input_count, const char *const *outputs,
+                      int32_t output_count, whorl_value *out_values);
 
 /* ---- Effects at the top level ---- */
 

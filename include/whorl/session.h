@@ -80,6 +80,13 @@ void whorl_session_await_native(whorl_session *session);
 /* Makes the runs in progress stop soon with WHORL_CANCELLED. Safe in a signal handler. */
 void whorl_session_cancel(whorl_session *session);
 
+/* Read and set a variable, by a name that WHORL_LIST_VARIABLES gives. A new value must have the
+ * type and the shape that the variable declares. */
+whorl_status *whorl_session_read_variable(whorl_session *session, const char *name,
+                                          whorl_tensor **out_value);
+whorl_status *whorl_session_assign_variable(whorl_session *session, const char *name,
+                                            const whorl_tensor *value);
+
 /* Writes the variables as a checkpoint that TensorFlow reads too, whole or not at all. */
 whorl_status *whorl_session_save(whorl_session *session, const char *prefix);
 
@@ -104,6 +111,14 @@ int32_t whorl_step_fetch(whorl_step *step, const char *name);
 
 /* Asks that a node run, for its effects. */
 void whorl_step_target(whorl_step *step, const char *name);
+
+/* Writes a value to the session's output each time that it is computed. It may lie inside a loop or
+ * a function, and the step must need it. */
+void whorl_step_watch(whorl_step *step, const char *name);
+
+/* Makes a run fail at the first op that makes an infinity from finite inputs, or a NaN from inputs
+ * that hold none. The status names the node, each loop's iteration and the inputs. */
+void whorl_step_set_check_numerics(whorl_step *step, int32_t wanted);
 
 /* Runs the step. It can be run again, with the same feeds or others. */
 whorl_status *whorl_step_run(whorl_step *step);

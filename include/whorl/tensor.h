@@ -54,6 +54,13 @@ whorl_status *whorl_tensor_create(int32_t type, int32_t rank, const int64_t *siz
 whorl_status *whorl_tensor_borrow(int32_t type, int32_t rank, const int64_t *sizes,
                                   const void *elements, whorl_tensor **out_tensor);
 
+/* Borrows, and calls `release(context)` on any thread once nothing refers to `elements` any more,
+ * so that a binding can keep their owner alive. It is not called if this fails. */
+typedef void (*whorl_release_callback)(void *context);
+whorl_status *whorl_tensor_adopt(int32_t type, int32_t rank, const int64_t *sizes,
+                                 const void *elements, whorl_release_callback release,
+                                 void *context, whorl_tensor **out_tensor);
+
 /* A tensor of strings, which may hold any bytes. If `lengths` is NULL, each ends at its NUL. */
 whorl_status *whorl_tensor_create_strings(int32_t rank, const int64_t *sizes,
                                           const char *const *strings, const int64_t *lengths,
@@ -63,9 +70,23 @@ whorl_status *whorl_tensor_create_strings(int32_t rank, const int64_t *sizes,
  * bool, int32, float32, complex64 or string by the look of the elements. */
 whorl_status *whorl_tensor_parse(int32_t type, const char *literal, whorl_tensor **out_tensor);
 
-/* Read and write NumPy's .npy files. A file appears whole or not at all. */
+/* Read and write arrays. A name that ends in .npz means NumPy's archive, one in .csv or .tsv a
+ * table of numbers, and any other NumPy's .npy. A file appears whole or not at all. */
 whorl_status *whorl_tensor_load(const char *path, whorl_tensor **out_tensor);
 whorl_status *whorl_tensor_save(const whorl_tensor *tensor, const char *path);
+
+/* whorl_tensor_load, with more to go by. `key` picks an archive's array, or a table's column by its
+ * heading; NULL means the only array, or all columns. A table has no type or rank, and is read as
+ * these, of which any may be left open. It is then float32, and has no axes of size 1. */
+whorl_status *whorl_tensor_load_as(const char *path, const char *key, int32_t type, int32_t rank,
+                                   const int64_t *sizes, whorl_tensor **out_tensor);
+
+/* A file's whole content, such as a JPEG, as one string. */
+whorl_status *whorl_tensor_load_bytes(const char *path, whorl_tensor **out_tensor);
+
+/* Writes tensors to one .npz archive, each under its key. */
+whorl_status *whorl_tensors_save(const whorl_tensor *const *tensors, const char *const *keys,
+                                 int32_t count, const char *path);
 
 /* A tensor of the caller's own with the same elements. Only borrowed elements are really copied. */
 whorl_status *whorl_tensor_copy(const whorl_tensor *tensor, whorl_tensor **out_tensor);
@@ -91,6 +112,10 @@ const char *whorl_tensor_string(const whorl_tensor *tensor, int64_t index, int64
 
 /* The elements in nested brackets: the first `most` of them, or all if that is negative. */
 whorl_status *whorl_tensor_format(const whorl_tensor *tensor, int64_t most, char **out_text);
+
+/* All of them as JSON. A complex number is a pair, and what JSON lacks is "nan", "inf" or "-inf". A
+ * byte of a string that is not UTF-8 is the escape \udcXX. */
+whorl_status *whorl_tensor_format_json(const whorl_tensor *tensor, char **out_text);
 
 #ifdef __cplusplus
 }

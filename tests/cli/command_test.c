@@ -234,10 +234,22 @@ TEST(a_kill_while_writing_leaves_the_old_output_or_the_whole_new_one) {
                0, "");
 }
 
+TEST(ordinary_files_are_fed_and_written) {
+  assert_shell("printf 'k;steps\\r\\n50,0;2\\r\\n' > in.csv; "
+               "whorl run loop.pbtxt --feed k=in.csv:k --feed steps=in.csv:steps --fetch x=out.csv "
+               "--fetch k=out.npz --fetch steps=out.npz && cat out.csv && "
+               "whorl run loop.pbtxt --feed k=out.npz --feed steps=out.npz:steps --json",
+               0,
+               "0.25\n{\"name\": \"x\", \"type\": \"float64\", \"shape\": [], \"value\": 0.25}\n");
+  assert_shell("whorl run tally.pb --feed text=in.csv --fetch echo", 0, "\"in.csv\"");
+  assert_shell("whorl run tally.pb --feed-bytes text=out.csv --fetch echo", 0, "\"0.25\\n\"");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_lines_that_show_suggests_migrate_a_training_run),
       cmocka_unit_test(an_output_is_checked_before_the_work),
+      cmocka_unit_test(ordinary_files_are_fed_and_written),
       cmocka_unit_test(help_teaches_by_example),
       cmocka_unit_test(a_malformed_command_line_ends_with_2_before_any_file_is_read),
       cmocka_unit_test(a_fault_in_the_model_or_an_array_ends_with_1),
