@@ -223,7 +223,7 @@ static Status rewrite_what_must_change(Converter *converter) {
   if (converter->conversion->frozen_from || (count > 0 && memchr(fixed, true, (size_t)count))) {
     return rewrite(converter, converter->kept, copied);
   }
-  if (count == 0 || !memchr(part, true, (size_t)count)) {
+  if (count <= 0 || !memchr(part, true, (size_t)count)) {
     return STATUS_OK;
   }
   for (int id = 0; id < count; id++) {
