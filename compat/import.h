@@ -22,6 +22,7 @@ typedef struct {
   /* Unless NULL, receives the faults of single nodes, each of which becomes an _Unknown node with
    * no source. The program is then only good for finding more. */
   Problems *problems;
+  bool keeps_gradients; /* Registered ones are imported even if nothing is differentiated. */
 } Request;
 
 /* Builds a function in `library` with one parameter for each feed and one result for each fetch,

@@ -185,6 +185,7 @@ static Status import_cut(Export *export, const Cut *cut, Part *part) {
   TRY(feed_assets(export, part));
   Request request = {part->feeds.items,        part->feeds.count, fetches,
                      signature->outputs.count, part->cut.targets, part->cut.target_count};
+  request.keeps_gradients = true;
   Pipeline *pipeline = &part->pipeline;
   TRY(library_create(&pipeline->library));
   TRY(arena_defer(arena, free_library, pipeline->library));

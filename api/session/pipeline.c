@@ -116,9 +116,13 @@ static const Pass freezing[] = {
     {0},
 };
 
+static Status clone_with_gradients(Pipeline *pipeline) {
+  return program_clone(&pipeline->scratch, pipeline->root, true, &pipeline->root);
+}
+
 static const Pass for_python[] = {
     {.transform = eliminate_dead_code},
-    {.run = clone_program},
+    {.run = clone_with_gradients},
     {"counters", .each_function = add_loop_counters},
     {.group = specializing},
     {0},

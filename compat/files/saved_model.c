@@ -72,6 +72,7 @@ static Status write_folder(Writer *writer, const char *folder) {
   Tensor *objects = NULL;
   const char *path = NULL;
   TRY(check_folder(&writer->arena, folder));
+  TRY(saved_gradients_register(writer->model));
   TRY(saved_objects_number(writer->model));
   TRY(saved_objects_encode(writer->model, &writer->bytes));
   TRY(tensor_create_string(buffer_bytes(&writer->bytes), &objects));

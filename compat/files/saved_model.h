@@ -36,10 +36,20 @@ typedef struct {
   SavedObjects captures;
 } SavedSignature;
 
+/* The custom gradient of one call. */
+typedef struct {
+  const GraphFunction *function; /* The registered one. */
+  const char *holder;            /* The function that makes the call. */
+  int result_count;              /* Of the call. */
+  NameArray captured;            /* The nodes of the holder that give the operands. */
+  int first_id;                  /* Of those in the object graph. */
+} SavedGradient;
+
 typedef struct {
   Graph *graph; /* Has the functions and no nodes. Writing adds to it, and uses its arena. */
   SavedObjects objects;
   ARRAY_OF(SavedSignature) signatures;
+  ARRAY_OF(SavedGradient) gradients; /* Writing finds them. */
 } SavedModel;
 
 /* Fails unless a SavedModel may be written there: it replaces only another, or an empty folder. */
@@ -62,6 +72,9 @@ MUST_CHECK Status saved_model_write(SavedModel *model, const char *folder);
 /* saved_graph.c: adds the nodes, and each table's functions. `objects` is the checkpoint's own
  * object graph. */
 MUST_CHECK Status saved_graph_build(SavedModel *model, Tensor *objects);
+
+/* saved_gradients.c: restates each entry of `library.gradient` for Python, and lists them. */
+MUST_CHECK Status saved_gradients_register(SavedModel *model);
 
 /* proto/saved_objects.c: numbers the objects and gives them their keys. */
 MUST_CHECK Status saved_objects_number(SavedModel *model);

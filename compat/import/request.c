@@ -54,6 +54,7 @@ static Status finish_root(Body *body, Builder *builder, Function **out_root) {
 static Status build_request(Body *body, Builder *builder, const Request *request,
                             Function **out_root) {
   body->importer->problems = request->problems;
+  body->importer->needs_gradients = request->keeps_gradients;
   TRY(gather_request(body, builder, request));
   TRY(body_prepare(body));
   return finish_root(body, builder, out_root);

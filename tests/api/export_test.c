@@ -137,6 +137,18 @@ TEST(a_path_leads_into_called_functions) {
   whorl_graph_free(graph);
 }
 
+TEST(an_export_keeps_a_custom_gradient) {
+  whorl_graph *graph = graph_from_text(
+      FLOAT_INPUT("x") TEXT_NODE("y", "PartitionedCall", TEXT_CALL("round", "x")) TEXT_LIBRARY(
+          TEXT_FUNCTION("round", TEXT_PARAMETER("a", "DT_FLOAT"), TEXT_STEP("r", "Round", TEXT_UNARY("a")), "r:y:0")
+          TEXT_FUNCTION("slope", TEXT_PARAMETER("a", "DT_FLOAT") TEXT_PARAMETER("g", "DT_FLOAT"), TEXT_STEP("m", "Mul", TEXT_BINARY("a", "g")), "m:z:0")
+          "gradient { function_name: 'round' gradient_func: 'slope' }"));
+  graph = exported(graph, NULL, 0, "model");
+  assert_done(whorl_graph_add_gradients(graph, "d", (const char *[]){"y"}, NULL, 1, (const char *[]){"x"}, 1, 0));
+  assert_gives(graph, "x", "2.25", "d/0", "float32 2.25");
+  whorl_graph_free(graph);
+}
+
 /* Frees the signature. */
 static whorl_graph *frozen_cut(whorl_signature *signature, int form) {
   whorl_graph *cut, *frozen;
@@ -271,6 +283,7 @@ int main(void) {
       scratch_test(a_built_graph_is_exported_with_several_signatures),
       scratch_test(an_export_replaces_only_another_and_leaves_nothing_if_it_fails),
       scratch_test(a_path_leads_into_called_functions),
+      scratch_test(an_export_keeps_a_custom_gradient),
       scratch_test(a_fixed_flag_takes_its_dead_arm_and_that_arms_updates_along),
       scratch_test(a_variable_can_become_an_input_and_an_output),
       scratch_test(a_table_is_filled_and_exported),

@@ -20,6 +20,9 @@ enum {
   OBJECT_ASSET = 5,
   OBJECT_FUNCTION = 8,
   OBJECT_RESOURCE = 10,
+  OBJECT_CAPTURED = 12,
+  CAPTURED_NAME = 1,
+  CAPTURED_FUNCTION = 2,
   CHILD_ID = 1,
   CHILD_NAME = 2,
   KEY_ROLE = 1,
@@ -42,6 +45,7 @@ enum {
   TRACE_OUTPUTS = 4,
   VALUE_NONE = 1,
   VALUE_SPEC = 33,
+  VALUE_LIST = 51,
   VALUE_TUPLE = 52,
   VALUE_DICT = 53,
   CONTAINER_ITEM = 1,
@@ -125,6 +129,10 @@ Status saved_objects_number(SavedModel *model) {
       TRY(arena_format(arena, &object->keys[k], "resources/%d/%s/%s", i - variables,
                        k == 0 ? "keys" : "values", SUFFIX));
     }
+  }
+  for (int i = 0; i < model->gradients.count; i++) {
+    model->gradients.items[i].first_id = id;
+    id += model->gradients.items[i].captured.count;
   }
   return STATUS_OK;
 }
@@ -310,6 +318,57 @@ static void put_table_traces(Encoder *encoder, const SavedObject *table) {
   close_fields(encoder, 3);
 }
 
+/* An item of a list or a tuple: a tensor of any shape, or None. */
+static void put_item(Encoder *encoder, const GraphArgument *argument) {
+  open_field(encoder, CONTAINER_ITEM);
+  if (argument) {
+    put_spec(encoder, &(SignatureTensor){argument->name, .dtype = argument->dtype, .shape = SHAPE_UNKNOWN});
+  } else {
+    put_string(encoder, VALUE_NONE, "");
+  }
+  close_fields(encoder, 1);
+}
+
+static void put_captured_tensors(Encoder *encoder, const SavedGradient *gradient) {
+  for (int i = 0; i < gradient->captured.count; i++) {
+    open_field(encoder, OBJECTS_NODE);
+    open_field(encoder, OBJECT_CAPTURED);
+    put_string(encoder, CAPTURED_FUNCTION, gradient->holder);
+    open_field(encoder, CAPTURED_NAME);
+    buffer_format(encoder->buffer, "%s:0", gradient->captured.items[i]);
+    close_fields(encoder, 3);
+  }
+}
+
+/* It takes the gradients by position, and gives None for each of the call's results. */
+static void put_gradient_trace(Encoder *encoder, const SavedGradient *gradient) {
+  const GraphFunction *function = gradient->function;
+  int width = gradient->result_count + function->results.count;
+  open_entry(encoder, OBJECTS_FUNCTION, function->name);
+  open_field(encoder, TRACE_CAPTURE);
+  for (int i = 0; i < gradient->captured.count; i++) {
+    wire_put_varint(encoder->buffer, (uint64_t)gradient->first_id + (uint64_t)i);
+  }
+  close_fields(encoder, 1);
+  open_field(encoder, TRACE_INPUTS);
+  open_field(encoder, VALUE_TUPLE);
+  open_field(encoder, CONTAINER_ITEM);
+  open_field(encoder, VALUE_TUPLE);
+  for (int i = 0; i < width; i++) {
+    put_item(encoder, &function->parameters.items[i]);
+  }
+  close_fields(encoder, 2);
+  open_field(encoder, CONTAINER_ITEM);
+  put_specs(encoder, (SignatureTensors){0});
+  close_fields(encoder, 3);
+  open_field(encoder, TRACE_OUTPUTS);
+  open_field(encoder, VALUE_LIST);
+  for (int i = 0; i < width; i++) {
+    put_item(encoder, i < gradient->result_count ? NULL : &function->results.items[i - gradient->result_count]);
+  }
+  close_fields(encoder, 4);
+}
+
 static void put_traces(Encoder *encoder) {
   const SavedModel *model = encoder->model;
   for (int i = 0; i < model->signatures.count; i++) {
@@ -390,6 +449,10 @@ Status saved_model_encode(const SavedModel *model, Buffer *buffer) {
   open_field(&encoder, META_OBJECTS);
   put_objects(&encoder);
   put_traces(&encoder);
+  for (int i = 0; i < model->gradients.count; i++) {
+    put_captured_tensors(&encoder, &model->gradients.items[i]);
+    put_gradient_trace(&encoder, &model->gradients.items[i]);
+  }
   close_fields(&encoder, 2);
   return encoder.status ? encoder.status : buffer_status(buffer);
 }
