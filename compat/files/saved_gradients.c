@@ -20,7 +20,8 @@ typedef struct {
 } Site;
 
 /* Adds a node of one output beside the call, and gives that output's name. */
-static Status add_beside(Site *site, GraphNode model, const char *output, const char **out_node, const char **out_tensor) {
+static Status add_beside(Site *site, GraphNode model, const char *output, const char **out_node,
+                         const char **out_tensor) {
   Graph *graph = site->graph;
   TRY(arena_format(&graph->arena, out_node, "%s/%s", site->call->name, model.op));
   TRY(graph_unique_name(graph, &site->holder->body, *out_node, out_node));
@@ -35,7 +36,9 @@ static Status add_value(Site *site, SavedGradient *saved) {
   TRY(ARENA_COPY(arena, &value.inputs, value.inputs, value.input_count));
   for (int i = 0; i < site->callee->parameters.count; i++) {
     const char *node, *input = value.inputs[i];
-    GraphNode identity = {.op = "Identity", .inputs = &input, .input_count = 1,
+    GraphNode identity = {.op = "Identity",
+                          .inputs = &input,
+                          .input_count = 1,
                           .attrs = ATTRS(attr_type("T", site->callee->parameters.items[i].dtype))};
     TRY(add_beside(site, identity, "output", &node, &value.inputs[i]));
     TRY(ARRAY_PUSH(arena, &site->operands, value.inputs[i]));
@@ -54,8 +57,10 @@ static Status add_value(Site *site, SavedGradient *saved) {
 /* ZerosLike marks an operand through which no gradient flows. */
 static bool has_gradient(const Site *site, int operand) {
   const GraphArgument *result = &site->gradient->results.items[operand];
-  const GraphNode *node = graph_find_node(&site->gradient->body, tensor_name_parse(result->value).node);
-  return (dtype_is_floating(result->dtype) || dtype_is_complex(result->dtype)) && !(node && strcmp(node->op, "ZerosLike") == 0);
+  const GraphNode *node =
+      graph_find_node(&site->gradient->body, tensor_name_parse(result->value).node);
+  return (dtype_is_floating(result->dtype) || dtype_is_complex(result->dtype)) &&
+         !(node && strcmp(node->op, "ZerosLike") == 0);
 }
 
 /* A variable's gradient flows through a read of it. */
@@ -63,8 +68,13 @@ static Status join_operand(Site *site, int operand) {
   Arena *arena = &site->graph->arena;
   GraphArgument result = {.dtype = site->gradient->results.items[operand].dtype};
   const char *node, *handle = site->operands.items[operand], *tensor = handle;
-  GraphNode read = {.op = "ReadVariableOp", .inputs = &handle, .input_count = 1, .attrs = ATTRS(attr_type("dtype", result.dtype))};
-  TRY(site->callee->parameters.items[operand].dtype == DTYPE_RESOURCE ? add_beside(site, read, "value", &node, &tensor) : STATUS_OK);
+  GraphNode read = {.op = "ReadVariableOp",
+                    .inputs = &handle,
+                    .input_count = 1,
+                    .attrs = ATTRS(attr_type("dtype", result.dtype))};
+  TRY(site->callee->parameters.items[operand].dtype == DTYPE_RESOURCE
+          ? add_beside(site, read, "value", &node, &tensor)
+          : STATUS_OK);
   TRY(ARRAY_PUSH(arena, &site->joined, tensor));
   TRY(ARRAY_PUSH(arena, &site->dtypes, result.dtype));
   TRY(arena_format(arena, &result.name, "result_%d", operand));
@@ -78,7 +88,8 @@ static Status fill_registered(Site *site) {
   int width = site->joined.count;
   int operand_count = site->operands.count;
   for (int i = 0; i < width + operand_count; i++) {
-    GraphArgument parameter = i < width ? (GraphArgument){.dtype = site->dtypes.items[i]} : site->callee->parameters.items[i - width];
+    GraphArgument parameter = i < width ? (GraphArgument){.dtype = site->dtypes.items[i]}
+                                        : site->callee->parameters.items[i - width];
     TRY(arena_format(arena, &parameter.name, "%s_%d", i < width ? "gradient" : "operand", i));
     TRY(ARRAY_PUSH(arena, &function->parameters, parameter));
   }
@@ -86,11 +97,13 @@ static Status fill_registered(Site *site) {
   TRY(parameter_dtypes(arena, site->gradient, NO_ATTRS, &taken));
   TRY(result_dtypes(arena, site->gradient, NO_ATTRS, &given));
   GraphNode call = {"call", "StatefulPartitionedCall", .input_count = taken.count,
-                    .attrs = ATTRS(attr_types("Tin", taken.items, taken.count), attr_types("Tout", given.items, given.count),
+                    .attrs = ATTRS(attr_types("Tin", taken.items, taken.count),
+                                   attr_types("Tout", given.items, given.count),
                                    attr_function("f", &(FunctionReference){site->gradient->name}))};
   TRY(ARENA_NEW(arena, &call.inputs, taken.count));
   for (int i = 0; i < taken.count; i++) {
-    call.inputs[i] = function->parameters.items[i < operand_count ? width + i : i - operand_count].name;
+    call.inputs[i] =
+        function->parameters.items[i < operand_count ? width + i : i - operand_count].name;
   }
   function->is_stateful = true;
   return graph_add_node(site->graph, &function->body, &call, NULL);
@@ -104,7 +117,8 @@ static Status register_gradient(SavedModel *model, Site *site) {
     return status_invalid("the gradient of the function '%s' does not fit it", site->callee->name);
   }
   const char *name;
-  TRY(arena_format(&graph->arena, &name, "registered_%d_%s", model->gradients.count, site->gradient->name));
+  TRY(arena_format(&graph->arena, &name, "registered_%d_%s", model->gradients.count,
+                   site->gradient->name));
   TRY(graph_add_function(graph, name, &site->registered));
   site->registered->gradient_type = name;
   SavedGradient saved = {site->registered, site->holder->name, site->callee->results.count};
@@ -114,8 +128,11 @@ static Status register_gradient(SavedModel *model, Site *site) {
   }
   TRY(fill_registered(site));
   TRY(ARRAY_PUSH(&graph->arena, &model->gradients, saved));
-  GraphNode join = {.op = "IdentityN", .inputs = site->joined.items, .input_count = site->joined.count,
-                    .attrs = ATTRS(attr_types("T", site->dtypes.items, site->dtypes.count), attr_string("_gradient_op_type", name))};
+  GraphNode join = {.op = "IdentityN",
+                    .inputs = site->joined.items,
+                    .input_count = site->joined.count,
+                    .attrs = ATTRS(attr_types("T", site->dtypes.items, site->dtypes.count),
+                                   attr_string("_gradient_op_type", name))};
   return graph_replace_node(graph, site->call, &join);
 }
 

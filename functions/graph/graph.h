@@ -55,7 +55,7 @@ typedef struct GraphFunction {
   ARRAY_OF(GraphAttrDeclaration) declared_attrs;
   Attrs attrs;
   bool is_stateful;
-  const char *gradient; /* The name of its registered gradient function, or NULL. */
+  const char *gradient;      /* The name of its registered gradient function, or NULL. */
   const char *gradient_type; /* The `_gradient_op_type` that an export registers it for, or NULL. */
   GraphBody body;
 } GraphFunction;

@@ -140,11 +140,15 @@ TEST(a_path_leads_into_called_functions) {
 TEST(an_export_keeps_a_custom_gradient) {
   whorl_graph *graph = graph_from_text(
       FLOAT_INPUT("x") TEXT_NODE("y", "PartitionedCall", TEXT_CALL("round", "x")) TEXT_LIBRARY(
-          TEXT_FUNCTION("round", TEXT_PARAMETER("a", "DT_FLOAT"), TEXT_STEP("r", "Round", TEXT_UNARY("a")), "r:y:0")
-          TEXT_FUNCTION("slope", TEXT_PARAMETER("a", "DT_FLOAT") TEXT_PARAMETER("g", "DT_FLOAT"), TEXT_STEP("m", "Mul", TEXT_BINARY("a", "g")), "m:z:0")
-          "gradient { function_name: 'round' gradient_func: 'slope' }"));
+          TEXT_FUNCTION("round", TEXT_PARAMETER("a", "DT_FLOAT"),
+                        TEXT_STEP("r", "Round", TEXT_UNARY("a")), "r:y:0")
+              TEXT_FUNCTION("slope",
+                            TEXT_PARAMETER("a", "DT_FLOAT") TEXT_PARAMETER("g", "DT_FLOAT"),
+                            TEXT_STEP("m", "Mul", TEXT_BINARY("a", "g")),
+                            "m:z:0") "gradient { function_name: 'round' gradient_func: 'slope' }"));
   graph = exported(graph, NULL, 0, "model");
-  assert_done(whorl_graph_add_gradients(graph, "d", (const char *[]){"y"}, NULL, 1, (const char *[]){"x"}, 1, 0));
+  assert_done(whorl_graph_add_gradients(graph, "d", (const char *[]){"y"}, NULL, 1,
+                                        (const char *[]){"x"}, 1, 0));
   assert_gives(graph, "x", "2.25", "d/0", "float32 2.25");
   whorl_graph_free(graph);
 }

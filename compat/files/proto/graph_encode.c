@@ -134,12 +134,14 @@ static Status write_library(Arena *arena, const Graph *graph, Pb__FunctionDefLib
                        &library->function));
   TRY(message_new_list(arena, &pb__gradient_def__descriptor, library->n_function,
                        &library->gradient));
-  TRY(message_new_list(arena, &pb__registered_gradient__descriptor, library->n_function, &library->registered_gradients));
+  TRY(message_new_list(arena, &pb__registered_gradient__descriptor, library->n_function,
+                       &library->registered_gradients));
   for (size_t i = 0; i < library->n_function; i++) {
     const GraphFunction *function = graph->functions.items[i];
     TRY(write_function(arena, function, library->function[i]));
     if (function->gradient_type) {
-      Pb__RegisteredGradient *registered = library->registered_gradients[library->n_registered_gradients++];
+      Pb__RegisteredGradient *registered =
+          library->registered_gradients[library->n_registered_gradients++];
       registered->gradient_func = field_of_string(function->name);
       registered->registered_op_type = field_of_string(function->gradient_type);
     }

@@ -322,7 +322,8 @@ static void put_table_traces(Encoder *encoder, const SavedObject *table) {
 static void put_item(Encoder *encoder, const GraphArgument *argument) {
   open_field(encoder, CONTAINER_ITEM);
   if (argument) {
-    put_spec(encoder, &(SignatureTensor){argument->name, .dtype = argument->dtype, .shape = SHAPE_UNKNOWN});
+    put_spec(encoder,
+             &(SignatureTensor){argument->name, .dtype = argument->dtype, .shape = SHAPE_UNKNOWN});
   } else {
     put_string(encoder, VALUE_NONE, "");
   }
@@ -364,7 +365,9 @@ static void put_gradient_trace(Encoder *encoder, const SavedGradient *gradient) 
   open_field(encoder, TRACE_OUTPUTS);
   open_field(encoder, VALUE_LIST);
   for (int i = 0; i < width; i++) {
-    put_item(encoder, i < gradient->result_count ? NULL : &function->results.items[i - gradient->result_count]);
+    put_item(encoder, i < gradient->result_count
+                          ? NULL
+                          : &function->results.items[i - gradient->result_count]);
   }
   close_fields(encoder, 4);
 }
