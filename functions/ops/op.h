@@ -54,6 +54,10 @@ enum {
   RECOMPUTABLE = 1 << 22, /* A gradient may run it again rather than keep its outputs. */
   SERIAL = 1 << 23,       /* Its kernel stays on one thread. */
 
+  /* Each element of its outputs is zero, or an element of an input of their type. Only the other
+   * inputs and the shapes say which. */
+  MOVES = 1 << 30,
+
   /* The time that it takes. With none of these, that is one addition for each element. */
   COST_NONE = 1 << 24,
   COST_FIXED = 1 << 25,   /* It moves no elements. */

@@ -207,7 +207,7 @@ bool compile_indexed_read(const Site *site) {
   const Node *node = site->node;
   const Type *type = &node->types[0];
   Part part = {0};
-  if (!op_moves(node->op) || !has_small_values(node, 1) ||
+  if (!op_has(node->op, MOVES) || !has_small_values(node, 1) ||
       !is_addressable(value_type(node->inputs[0])) || !find_read_part(site, &part) ||
       !shape_equal(&part.window.shape, &type->shape)) {
     return false;

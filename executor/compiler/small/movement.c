@@ -24,46 +24,6 @@ typedef struct {
   int count;
 } Boxes;
 
-bool op_moves(Op op) {
-  static const Op ops[] = {OP_BroadcastTo,
-                           OP_Fill,
-                           OP_Slice,
-                           OP_StridedSlice,
-                           OP_StridedSliceGrad,
-                           OP_TensorStridedSliceUpdate,
-                           OP_ConcatV2,
-                           OP_Split,
-                           OP_SplitV,
-                           OP_Pack,
-                           OP_Unpack,
-                           OP_Pad,
-                           OP_PadV2,
-                           OP_MirrorPad,
-                           OP_Transpose,
-                           OP_Tile,
-                           OP_ReverseV2,
-                           OP_ReverseSequence,
-                           OP_Roll,
-                           OP_SpaceToBatchND,
-                           OP_BatchToSpaceND,
-                           OP_SpaceToDepth,
-                           OP_DepthToSpace,
-                           OP_MatrixDiagV3,
-                           OP_MatrixDiagPartV3,
-                           OP_MatrixSetDiagV3,
-                           OP_MatrixBandPart,
-                           OP_GatherV2,
-                           OP_GatherNd,
-                           OP_TensorScatterUpdate,
-                           OP_DynamicStitch};
-  for (int i = 0; i < COUNT_OF(ops); i++) {
-    if (ops[i] == op) {
-      return true;
-    }
-  }
-  return false;
-}
-
 /* The inputs of the output's own type are moved, and the others say how. */
 static bool is_moved(const Node *node, int input) {
   const OpDefinition *definition = op_definition(node->op);
@@ -281,7 +241,7 @@ static Status try_movement(const Site *site, Arena *arena, bool *out_is_compiled
 
 bool compile_movement(const Site *site) {
   const Node *node = site->node;
-  if (!(op_moves(node->op) || op_has(node->op, RESHAPES)) || node->output_count > MOST_BOXES ||
+  if (!op_has(node->op, MOVES | RESHAPES) || node->output_count > MOST_BOXES ||
       !has_small_values(node, node->input_count) || !can_be_probed(node)) {
     return false;
   }

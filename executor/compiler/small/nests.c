@@ -165,7 +165,7 @@ Array array_fold(Compiler *compiler, Op combine, Array x, const Array *y, int ax
   if (size <= SHORT_FOLD || (size <= LONGEST_FOLD && shape_count(&shape) / size >= ENOUGH_CHAINS)) {
     return fold_at_once(compiler, &terms, axis);
   }
-  int64_t width = size >= 64 ? 16 : size >= 16 ? 8 : 4;
+  int64_t width = size >= 128 ? 32 : size >= 64 ? 16 : size >= 16 ? 8 : 4;
   Terms whole = split_terms(terms, axis, 0, size / width, width);
   Array partial = fold_at_once(compiler, &whole, axis);
   if (size % width > 0) {

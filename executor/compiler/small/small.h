@@ -24,8 +24,6 @@ SmallRule compile_movement;                                          /* movement
 SmallRule compile_indexed_read, compile_indexed_write;               /* indexing.c */
 SmallRule compile_cholesky, compile_triangular_solve, compile_solve; /* solvers.c */
 
-bool op_moves(Op op);
-
 /* Whether all the outputs, and the inputs from `first_input` on, are small. */
 bool has_small_values(const Node *node, int first_input);
 
