@@ -68,7 +68,7 @@ def measure(whorl: str, name: str, folder: Path) -> tuple[Row, Step]:
     times["whorl_v1"] = time_whorl(whorl, prepare_step(whorl, work, "v1", folder))
     times["whorl_v2"] = time_whorl(whorl, step)
     times["whorl_serial"] = time_whorl(whorl, step, "--threads", "1")
-    times["whorl_native"] = time_whorl(whorl, step, "--native")
+    times["whorl_no_native"] = time_whorl(whorl, step, "--no-native")
     return times, step
 
 
@@ -79,7 +79,7 @@ def ratios(times: Row) -> Row:
         "x_tf": (min(times["tf_v1"], times["tf_v2"]), slower),
         "x_xla": (times.get("xla"), slower),
         "x_threads": (times["whorl_serial"], times["whorl_v2"]),
-        "native_x_xla": (times.get("xla"), times["whorl_native"]),
-        "native_x_c": (times.get("c"), times["whorl_native"]),
+        "no_native_x_xla": (times.get("xla"), times["whorl_no_native"]),
+        "x_c": (times.get("c"), slower),
     }
     return {key: theirs / ours for key, (theirs, ours) in pairs.items() if theirs}
