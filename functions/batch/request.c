@@ -81,7 +81,8 @@ static Status find_slice(Slice *slice) {
   return STATUS_OK;
 }
 
-/* Small constants are copied, since rules want to see axes and sizes. */
+/* Small integer constants are copied, since rules want to see axes and sizes. A float stays an
+ * operand, so that a gradient by it still finds its uses. */
 static void bring_in(Slice *slice, Rewriter *rewriter, Values values) {
   enum { MOST_COPIED_ELEMENTS = 2 * MAX_RANK };
   Builder *builder = rewriter->builder;
@@ -90,7 +91,7 @@ static void bring_in(Slice *slice, Rewriter *rewriter, Values values) {
       continue;
     }
     Tensor *constant = value_constant(*value);
-    if (constant && constant->count <= MOST_COPIED_ELEMENTS) {
+    if (constant && dtype_is_integer(constant->dtype) && constant->count <= MOST_COPIED_ELEMENTS) {
       rewriter_set(rewriter, *value, build_constant(builder, constant));
     } else {
       rewriter_set(rewriter, *value, builder_parameter(builder, value_type(*value)));

@@ -1,0 +1,74 @@
+/* Batches, Jacobians and keyed draws through the public API. */
+#include "tests/support/public_api.h"
+
+/* x to the power of `n`, by a loop. */
+static whorl_value power(whorl_graph *graph, whorl_value x, whorl_value n) {
+  whorl_value product = x;
+  whorl_for_begin(graph, "power", whorl_subtract(graph, n, whorl_integer(graph, 1)), &product, 1);
+  product = whorl_multiply(graph, product, x);
+  whorl_loop_end(graph, &product, 1);
+  return product;
+}
+
+static whorl_value counting(whorl_graph *graph, int count) {
+  return whorl_add(graph, whorl_range(graph, whorl_integer(graph, count)), whorl_integer(graph, 1));
+}
+
+GRAPH_TEST(each_row_has_its_own_trips_and_gradient) {
+  whorl_value x = real_constant(graph, 2);
+  whorl_value n = whorl_placeholder(graph, "n", WHORL_INT32, 0, NULL);
+  whorl_value y = power(graph, x, n);
+  whorl_value slopes = whorl_vmap(graph, whorl_gradient(graph, y, x), n, counting(graph, 4));
+  assert_value(graph, slopes, "float64 [1,4,12,32]");
+  whorl_value values = whorl_vmap(graph, y, n, counting(graph, 4));
+  assert_value(graph, whorl_gradient(graph, values, x), "float64 49");
+}
+
+GRAPH_TEST(batches_nest) {
+  whorl_value x = whorl_placeholder(graph, "x", WHORL_INT32, 0, NULL);
+  whorl_value n = whorl_placeholder(graph, "n", WHORL_INT32, 0, NULL);
+  whorl_value row = whorl_vmap(graph, power(graph, x, n), n, counting(graph, 3));
+  assert_value(graph, whorl_vmap(graph, row, x, counting(graph, 2)), "int32 [[1,1,1],[2,4,8]]");
+}
+
+GRAPH_TEST(every_mode_gives_one_jacobian) {
+  whorl_value x = whorl_cast(graph, counting(graph, 2), WHORL_FLOAT64);
+  whorl_value cubes = power(graph, x, whorl_integer(graph, 3));
+  whorl_value y = whorl_multiply(graph, cubes, whorl_sum(graph, x, 0));
+  for (int mode = WHORL_MODE_CHEAPER; mode <= WHORL_MODE_REVERSE; mode++) {
+    assert_value(graph, whorl_jacobian(graph, y, x, mode), "float64 [[10,1],[8,44]]");
+  }
+  assert_value(graph, whorl_hessian(graph, y, x), "float64 [[24,15],[15,60]]");
+}
+
+GRAPH_TEST(a_keyed_draw_depends_on_its_keys_alone) {
+  whorl_value key = whorl_placeholder(graph, "key", WHORL_INT32, 0, NULL);
+  whorl_value step = whorl_integer(graph, 7);
+  whorl_value each = whorl_keyed_normal(graph, WHORL_FLOAT32, 0, NULL, key, step);
+  whorl_value second =
+      whorl_keyed_normal(graph, WHORL_FLOAT32, 0, NULL, whorl_integer(graph, 2), step);
+  whorl_value all = whorl_vmap(graph, each, key, counting(graph, 3));
+  assert_value(graph, whorl_equal(graph, all, second), "bool [0,1,0]");
+}
+
+GRAPH_TEST(requests_without_a_meaning_are_refused) {
+  whorl_placeholder(graph, "n", WHORL_INT32, 0, NULL);
+  whorl_placeholder(graph, "x", WHORL_FLOAT32, 0, NULL);
+  assert_refused(whorl_graph_add_jacobians(graph, "j", TEXTS("n"), 1, TEXTS("x"), 1, 0),
+                 "'n' is int32");
+  assert_refused(whorl_graph_add_jacobians(graph, "j", TEXTS("x"), 1, TEXTS("x"), 1, 9),
+                 "WHORL_MODE_");
+  assert_refused(whorl_graph_add_vmap(graph, "v", TEXTS("x"), 1, TEXTS("x"), TEXTS("n"), 1),
+                 "the batch 'n' is int32");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(each_row_has_its_own_trips_and_gradient),
+      cmocka_unit_test(batches_nest),
+      cmocka_unit_test(every_mode_gives_one_jacobian),
+      cmocka_unit_test(a_keyed_draw_depends_on_its_keys_alone),
+      cmocka_unit_test(requests_without_a_meaning_are_refused),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
