@@ -37,22 +37,25 @@ static bool is_indexed(const Fusion *fusion, const Node *node) {
          is_indexed_read(fusion->uses, user, node_output(node, 0));
 }
 
+/* Notes the nodes from `source` to a view of it, with their constants. */
+static void note_view(Fusion *fusion, Value value, Value source) {
+  const Node *node = value.node;
+  if (value_equal(value, source)) {
+    *(node->op == OP_Const ? &fusion->is_absorbed[node->id] : &fusion->is_read[node->id]) = true;
+    return;
+  }
+  fusion->is_absorbed[node->id] = true;
+  for (int i = 0; i < node->input_count; i++) {
+    note_view(fusion, node->inputs[i], view_reads_input(node, i) ? source : node->inputs[i]);
+  }
+}
+
 static void note_reads_of_member(Fusion *fusion, const Node *member) {
   for (int i = 0; i < member->input_count; i++) {
     Value input = member->inputs[i];
-    if (fusion->groups[input.node->id] == fusion->groups[member->id]) {
-      continue;
+    if (fusion->groups[input.node->id] != fusion->groups[member->id]) {
+      note_view(fusion, input, view_of(input).source);
     }
-    Value source = view_of(input).source;
-    for (; !value_equal(input, source); input = view_operand(input)) {
-      fusion->is_absorbed[input.node->id] = true;
-      for (int k = 0; k < input.node->input_count; k++) {
-        fusion->is_absorbed[input.node->inputs[k].node->id] |=
-            input.node->inputs[k].node->op == OP_Const;
-      }
-    }
-    fusion->is_absorbed[source.node->id] |= source.node->op == OP_Const;
-    fusion->is_read[source.node->id] |= source.node->op != OP_Const;
   }
 }
 
@@ -133,8 +136,7 @@ static Value import_view(Callee *callee, Value old, Value source) {
   Value inputs[VIEW_MOST_INPUTS];
   for (int i = 0; i < old.node->input_count; i++) {
     Value input = old.node->inputs[i];
-    inputs[i] = value_equal(input, view_operand(old)) ? import_view(callee, input, source)
-                                                      : import_source(callee, input);
+    inputs[i] = import_view(callee, input, view_reads_input(old.node, i) ? source : input);
   }
   return copy_node(callee, old, inputs);
 }

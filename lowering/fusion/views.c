@@ -8,12 +8,16 @@ enum {
   MOST_PARTS = 32, /* Of a split, which is copied whole for each part that is read. */
 };
 
-Value view_operand(Value value) {
-  const Node *node = value.node;
-  if (node->op == OP_StridedSliceGrad) {
-    return node->inputs[4];
-  }
-  return node->inputs[node->op == OP_Split || node->op == OP_Fill ? 1 : 0];
+static int operand_position(const Node *node) {
+  return node->op == OP_StridedSliceGrad ? 4 : node->op == OP_Split || node->op == OP_Fill;
+}
+
+static Value view_operand(Value value) {
+  return value.node->inputs[operand_position(value.node)];
+}
+
+bool view_reads_input(const Node *node, int input) {
+  return input == operand_position(node) || (node->op == OP_ConcatV2 && input == 1);
 }
 
 static View dense_view(Value value) {
@@ -29,8 +33,7 @@ static View dense_view(Value value) {
 
 static bool has_constant_settings(Value value) {
   for (int i = 0; i < value.node->input_count; i++) {
-    Value input = value.node->inputs[i];
-    if (input.node->op != OP_Const && !value_equal(input, view_operand(value))) {
+    if (value.node->inputs[i].node->op != OP_Const && !view_reads_input(value.node, i)) {
       return false;
     }
   }
@@ -277,13 +280,45 @@ static bool apply(View *view, Value value) {
   }
 }
 
-View view_of(Value value) {
+static View follow_views(Value value, bool sees_joins);
+
+static bool is_plain(ViewAxis axis) {
+  return axis.seam == 0 && !view_axis_is_padded(axis);
+}
+
+/* Two parts of one tensor, joined as people write a roll or repeat an edge, meet at a seam. */
+static View joined_view(Value value) {
+  const Node *node = value.node;
+  const Shape *shape = value_shape(value);
+  Integers given;
+  if (node->op != OP_ConcatV2 || node->input_count != 3 || !node->proven || node->pinned ||
+      !has_constant_settings(value) || !value_integers(node->inputs[2], &given) ||
+      shape_count(value_shape(node->inputs[0])) <= 0 || shape_count(value_shape(node->inputs[1])) <= 0) {
+    return dense_view(value);
+  }
+  int64_t joined = given.values[0] < 0 ? given.values[0] + shape->rank : given.values[0];
+  int64_t seam = value_shape(node->inputs[0])->dims[joined];
+  View view = follow_views(node->inputs[0], false);
+  View second = follow_views(node->inputs[1], false);
+  /* A part of one position has no stride of its own. */
+  view.axes[joined].stride = (seam > 1 ? view : second).axes[joined].stride;
+  bool fits = value_equal(view.source, second.source) && view.axes[joined].stride != 0;
+  for (int axis = 0; axis < shape->rank; axis++) {
+    fits &= is_plain(view.axes[axis]) && is_plain(second.axes[axis]) &&
+            (view.axes[axis].stride == second.axes[axis].stride || value_shape(node->inputs[1])->dims[axis] == 1);
+  }
+  view.axes[joined].seam = seam;
+  view.axes[joined].jump = second.offset - view.offset - seam * view.axes[joined].stride;
+  return fits ? view : dense_view(value);
+}
+
+static View follow_views(Value value, bool sees_joins) {
   Value chain[LONGEST_CHAIN];
   int length = 0;
   for (; length < LONGEST_CHAIN && may_be_view(value); value = view_operand(value)) {
     chain[length++] = value;
   }
-  View view = dense_view(value);
+  View view = sees_joins ? joined_view(value) : dense_view(value);
   while (length > 0) {
     Value next = chain[--length];
     if (!apply(&view, next) || mixes_seams_and_margins(&view, value_shape(next)->rank)) {
@@ -291,4 +326,8 @@ View view_of(Value value) {
     }
   }
   return view;
+}
+
+View view_of(Value value) {
+  return follow_views(value, true);
 }

@@ -35,12 +35,12 @@ typedef struct {
   ViewAxis axes[MAX_RANK];
 } View;
 
-/* Looks through a few slices, splits, reshapes, broadcasts, rolls and zero paddings that cannot
+/* Looks through a few slices, splits, reshapes, broadcasts, rolls, joins and zero paddings that cannot
  * fail, whose shapes are known and whose other inputs are constants. Any other value is its own
  * source, and has strides only if its shape is known. */
 View view_of(Value value);
 
-/* The next value on the way from a view to its source. */
-Value view_operand(Value value);
+/* Whether a node that makes a view takes elements from this input. The others are constants. */
+bool view_reads_input(const Node *node, int input);
 
 #endif

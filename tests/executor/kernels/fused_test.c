@@ -150,6 +150,22 @@ static Value rolled(Chain *chain, Value x) {
   return build(chain->builder, OP_Roll, VALUES(x, shift, axis), NO_ATTRS);
 }
 
+/* Two windows on `x` that together are as long as it is. */
+static Value rejoined(Chain *chain, Value x) {
+  int axis = roll(chain, chain->shape.rank);
+  int whole = (int)chain->shape.dims[axis];
+  int first = roll(chain, 2) ? roll(chain, whole) : roll(chain, 2) ? 1 : whole - 1;
+  Value parts[2];
+  for (int i = 0; i < 2; i++) {
+    Shape size = chain->shape;
+    int64_t begin[MAX_RANK] = {0};
+    size.dims[axis] = i == 0 ? first : whole - first;
+    begin[axis] = roll(chain, 2) * (whole - size.dims[axis]);
+    parts[i] = build(chain->builder, OP_Slice, VALUES(x, per_axis(chain, begin), per_axis(chain, size.dims)), NO_ATTRS);
+  }
+  return build_concat(chain->builder, (Values){parts, 2}, axis);
+}
+
 static Value transposed(Chain *chain) {
   Shape shape = chain->shape;
   int64_t order[] = {0, 1, 2};
@@ -178,7 +194,7 @@ static Value gathered(Chain *chain) {
 }
 
 static Value operand(Chain *chain) {
-  switch (roll(chain, 18)) {
+  switch (roll(chain, 20)) {
   case 7:
     return rolled(chain, chain->values[0]);
   case 8:
@@ -186,6 +202,10 @@ static Value operand(Chain *chain) {
   case 9:
     return roll(chain, 2) ? shifted(chain, rolled(chain, earlier(chain)))
                           : rolled(chain, transposed(chain));
+  case 11:
+    return rejoined(chain, roll(chain, 3) ? chain->values[0] : strided(chain));
+  case 12:
+    return shifted(chain, rejoined(chain, chain->values[0]));
   case 10:
     return gathered(chain);
   case 0:
