@@ -12,24 +12,14 @@ typedef struct {
   int part;
 } Strip;
 
-/* One instruction reads all the slots in turn, so the processor cannot tell what comes next. */
-SPECIALIZED void prefetch(const float *first, Strip strip, int index) {
-  enum { LINE_FLOATS = 16, AHEAD = 128 };
-  if (strip.width == WIDE && index * REGISTER_FLOATS % LINE_FLOATS == 0) {
-    __builtin_prefetch(first + (int64_t)index * REGISTER_FLOATS + AHEAD);
-  }
-}
-
 SPECIALIZED Register load(const char *slot, Strip strip, int index) {
   const float *first = (const float *)slot + strip.start;
-  prefetch(first, strip, index);
   return strip.width == 1 ? register_load_some(first, strip.part)
                           : register_load(first + (int64_t)index * REGISTER_FLOATS);
 }
 
 SPECIALIZED void store(char *slot, Strip strip, int index, Register value) {
   float *first = (float *)slot + strip.start;
-  prefetch(first, strip, index);
   if (strip.width == 1) {
     register_store_some(first, value, strip.part);
   } else {

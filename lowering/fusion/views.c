@@ -293,7 +293,8 @@ static View joined_view(Value value) {
   Integers given;
   if (node->op != OP_ConcatV2 || node->input_count != 3 || !node->proven || node->pinned ||
       !has_constant_settings(value) || !value_integers(node->inputs[2], &given) ||
-      shape_count(value_shape(node->inputs[0])) <= 0 || shape_count(value_shape(node->inputs[1])) <= 0) {
+      shape_count(value_shape(node->inputs[0])) <= 0 ||
+      shape_count(value_shape(node->inputs[1])) <= 0) {
     return dense_view(value);
   }
   int64_t joined = given.values[0] < 0 ? given.values[0] + shape->rank : given.values[0];
@@ -305,7 +306,8 @@ static View joined_view(Value value) {
   bool fits = value_equal(view.source, second.source) && view.axes[joined].stride != 0;
   for (int axis = 0; axis < shape->rank; axis++) {
     fits &= is_plain(view.axes[axis]) && is_plain(second.axes[axis]) &&
-            (view.axes[axis].stride == second.axes[axis].stride || value_shape(node->inputs[1])->dims[axis] == 1);
+            (view.axes[axis].stride == second.axes[axis].stride ||
+             value_shape(node->inputs[1])->dims[axis] == 1);
   }
   view.axes[joined].seam = seam;
   view.axes[joined].jump = second.offset - view.offset - seam * view.axes[joined].stride;

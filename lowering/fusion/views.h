@@ -35,9 +35,9 @@ typedef struct {
   ViewAxis axes[MAX_RANK];
 } View;
 
-/* Looks through a few slices, splits, reshapes, broadcasts, rolls, joins and zero paddings that cannot
- * fail, whose shapes are known and whose other inputs are constants. Any other value is its own
- * source, and has strides only if its shape is known. */
+/* Looks through a few slices, splits, reshapes, broadcasts, rolls, joins and zero paddings that
+ * cannot fail, whose shapes are known and whose other inputs are constants. Any other value is its
+ * own source, and has strides only if its shape is known. */
 View view_of(Value value);
 
 /* Whether a node that makes a view takes elements from this input. The others are constants. */

@@ -16,6 +16,7 @@
 #include "functions/build/rewriter.h"
 #include "functions/support/containers/union_find.h"
 #include "lowering/passes/passes.h"
+#include "lowering/passes/simplify.h"
 
 typedef struct {
   SetLink link;
@@ -253,23 +254,29 @@ static Node *step_of(const Node *loop, int variable, Op op) {
              : NULL;
 }
 
-/* Whether `list` gains an element in each iteration of a loop whose counter bounds `reader`. That
- * is how TensorFlow builds a backward loop. */
-static bool has_element_for_each_trip(const Node *reader, Value list) {
+/* Whether one loop gives both `list`, on which each iteration pushed, and its count of them. */
+static bool has_elements(Value list, Value count) {
   const Node *writer = list.node;
-  if (writer->op != OP_While || !step_of(writer, list.index, OP_TensorListPushBack)) {
-    return false;
-  }
-  Bounds bounds = loop_bounds(reader);
-  for (const Bound *bound = bounds.items; bound < bounds.items + bounds.count; bound++) {
-    const Node *limit = bound->limit.node;
-    Value trips = limit->op == OP_Parameter ? reader->inputs[limit->id] : NO_VALUE;
-    if (trips.node == writer && loop_counts_from_zero(writer, trips.index) &&
-        loop_counts_from_zero(reader, bound->counter) && !bound->includes_limit) {
-      return true;
-    }
-  }
-  return false;
+  return writer->op == OP_While && count.node == writer &&
+         step_of(writer, list.index, OP_TensorListPushBack) &&
+         loop_counts_from_zero(writer, count.index);
+}
+
+/* TensorFlow's backward loops count up to the forward loop's count, and pop. */
+static bool pops_safely(const Node *loop, const Bound *bound, const Node *read, int list) {
+  const Node *limit = bound->limit.node;
+  return read == step_of(loop, list, OP_TensorListPopBack) && limit->op == OP_Parameter &&
+         loop_counts_from_zero(loop, bound->counter) &&
+         has_elements(loop->inputs[list], loop->inputs[limit->id]);
+}
+
+/* Whorl's count down from it to zero, and index. */
+static bool indexes_safely(const Node *loop, const Bound *bound, const Node *read, int list) {
+  const Function *body = loop->callees[1];
+  return read->op == OP_TensorListGetItem && function_forwards(body, list) && bound->step == -1 &&
+         value_is_all(bound->limit, 0) &&
+         value_equal(read->inputs[1], body->results[bound->counter]) &&
+         has_elements(loop->inputs[list], loop->inputs[bound->counter]);
 }
 
 typedef void NodeVisitor(const CallGraph *graph, const Lists *lists, Node *node);
@@ -282,13 +289,19 @@ static void visit_nodes(const CallGraph *graph, const Lists *lists, NodeVisitor 
   }
 }
 
-static void release_safe_pops(const CallGraph *graph, const Lists *lists, Node *loop) {
+static void release_safe_reads(const CallGraph *graph, const Lists *lists, Node *loop) {
   (void)lists;
-  bool owns_body = loop->op == OP_While && graph->site_counts[loop->callees[1]->id] == 1;
-  for (int i = 0; owns_body && i < loop->input_count; i++) {
-    Node *pop = step_of(loop, i, OP_TensorListPopBack);
-    if (pop && has_element_for_each_trip(loop, loop->inputs[i])) {
-      pop->checks = false;
+  if (loop->op != OP_While || graph->site_counts[loop->callees[1]->id] > 1) {
+    return;
+  }
+  Bounds bounds = loop_bounds(loop);
+  for (int id = 0; id < loop->callees[1]->nodes.count; id++) {
+    Node *read = loop->callees[1]->nodes.items[id];
+    const Node *list = element_output(read) == UNKNOWN ? NULL : read->inputs[0].node;
+    for (int i = 0; list && list->op == OP_Parameter && i < bounds.count; i++) {
+      const Bound *bound = &bounds.items[i];
+      read->checks &= bound->includes_limit || !(pops_safely(loop, bound, read, list->id) ||
+                                                 indexes_safely(loop, bound, read, list->id));
     }
   }
 }
@@ -343,7 +356,7 @@ Status forward_saved_constants(Pipeline *pipeline) {
     TRY(separate_empty_lists(scratch, graph.functions.items[i]));
   }
   TRY(find_classes(scratch, &graph, &lists));
-  visit_nodes(&graph, &lists, release_safe_pops);
+  visit_nodes(&graph, &lists, release_safe_reads);
   visit_nodes(&graph, &lists, note_read);
   visit_nodes(&graph, &lists, release_tape);
   for (int i = 0; i < graph.functions.count; i++) {

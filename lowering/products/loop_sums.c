@@ -5,6 +5,7 @@
  * Each iteration then copies two thin factors instead of passing over the whole sum. A
  * backward loop already holds memory for each iteration. Any other multiplies what it has
  * collected whenever that fills a chunk. */
+#include "functions/analysis/induction.h"
 #include "lowering/products/loop_products.h"
 
 /* Copying an element to fresh memory and reading it back, against adding one to the sum. */
@@ -18,6 +19,17 @@ static bool pops(const Function *body) {
     }
   }
   return false;
+}
+
+static int64_t steps_in_chunk(const Node *product) {
+  return CHUNK_ELEMENTS / (shape_count(value_shape(product->inputs[0])) +
+                           shape_count(value_shape(product->inputs[1])));
+}
+
+static bool needs_chunks(const Node *loop, const Node *product) {
+  double trips = loop_constant_trips(loop);
+  return !product->origin->is_gradient && !pops(loop->callees[1]) &&
+         (trips < 0 || trips > (double)steps_in_chunk(product));
 }
 
 static bool pays_to_collect(const Node *product, const Shape *sum) {
@@ -42,15 +54,14 @@ static bool is_only_added_to(const Function *body, const Uses *uses, int variabl
          body->results[variable].node == node;
 }
 
-static Status find_in_variable(Arena *arena, const Function *body, const Uses *uses, int variable,
+static Status find_in_variable(Arena *arena, const Node *loop, const Uses *uses, int variable,
                                TermArray *terms) {
-  const Node *before = body->nodes.items[variable];
+  const Node *before = loop->callees[1]->nodes.items[variable];
   const Shape *shape = &before->types[0].shape;
   for (const Node *sum = uses[variable].last; sum; before = sum, sum = uses[sum->id].last) {
     const Node *addend = sum->inputs[sum->inputs[0].node == before].node;
     if (uses[addend->id].count == 1 && pays_to_collect(addend, shape)) {
-      TRY(ARRAY_PUSH(arena, terms,
-                     (Term){variable, sum, addend, !addend->origin->is_gradient && !pops(body)}));
+      TRY(ARRAY_PUSH(arena, terms, (Term){variable, sum, addend, needs_chunks(loop, addend)}));
     }
   }
   return STATUS_OK;
@@ -63,7 +74,7 @@ Status terms_find(Arena *arena, const Node *loop, const Uses *uses, TermArray *o
   for (int i = 0; i < body->parameter_count; i++) {
     if (value_shape(loop->inputs[i])->rank == 2 && tested[i].count == 0 &&
         is_only_added_to(body, uses, i)) {
-      TRY(find_in_variable(arena, body, uses, i, out_terms));
+      TRY(find_in_variable(arena, loop, uses, i, out_terms));
     }
   }
   return STATUS_OK;
@@ -83,9 +94,9 @@ static Value multiply_collected(Builder *builder, const Term *term, const Value 
 static Value flush_chunk(Builder *body, const Term *term, Value sum, Value lists[2]) {
   const Type *items[] = {value_type(term->product->inputs[0]),
                          value_type(term->product->inputs[1])};
-  int64_t steps = CHUNK_ELEMENTS / (shape_count(&items[0]->shape) + shape_count(&items[1]->shape));
   Value length = build_unary(body, OP_TensorListLength, lists[0]);
-  Value is_full = build_binary(body, OP_GreaterEqual, length, build_int32(body, steps));
+  Value is_full =
+      build_binary(body, OP_GreaterEqual, length, build_int32(body, steps_in_chunk(term->product)));
   Builder arms[2];
   builder_begin_inside(&arms[0], body, "next_chunk");
   builder_begin_inside(&arms[1], body, "same_chunk");

@@ -161,7 +161,8 @@ static Value rejoined(Chain *chain, Value x) {
     int64_t begin[MAX_RANK] = {0};
     size.dims[axis] = i == 0 ? first : whole - first;
     begin[axis] = roll(chain, 2) * (whole - size.dims[axis]);
-    parts[i] = build(chain->builder, OP_Slice, VALUES(x, per_axis(chain, begin), per_axis(chain, size.dims)), NO_ATTRS);
+    parts[i] = build(chain->builder, OP_Slice,
+                     VALUES(x, per_axis(chain, begin), per_axis(chain, size.dims)), NO_ATTRS);
   }
   return build_concat(chain->builder, (Values){parts, 2}, axis);
 }
