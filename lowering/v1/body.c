@@ -181,6 +181,27 @@ static Status copy_attrs(const Scope *scope, const Lowered *lowered) {
   return STATUS_OK;
 }
 
+/* A call stays if its function has a registered gradient. TensorFlow 1 writes that as a node whose op
+ * is the function. In a function's body the outputs would change their names, so there it stays as
+ * it is. */
+static Status call_by_name(Lowering *lowering, GraphNode *node) {
+  const OpDefinition *definition = op_find(node->op);
+  const Attr *named = attrs_find_kind(node->attrs, "f", ATTR_FUNCTION);
+  if (!named || !definition || op_modern(definition->op) != OP_StatefulPartitionedCall ||
+      lowering->target != &lowering->result->body) {
+    return STATUS_OK;
+  }
+  const FunctionSummary *callee = summary_of_function(&lowering->summary, named->function->name);
+  if (callee->is_reentered) {
+    return STATUS_OK;
+  }
+  Attrs given = node->attrs;
+  node->op = named->function->name;
+  node->attrs = named->function->attrs;
+  const Attr *mark = attrs_find(given, generated_mark().name);
+  return mark ? graph_set_attr(lowering->result, node, *mark) : STATUS_OK;
+}
+
 static Status copy_plain(const Scope *scope, const GraphNode *node, WireArray inputs,
                          NameArray controls) {
   const Lowered *lowered = &scope->nodes[node->id];
@@ -195,7 +216,8 @@ static Status copy_plain(const Scope *scope, const GraphNode *node, WireArray in
   lowered_connect(&place, lowered->copy, (Wires){inputs.items, inputs.count},
                   (Controls){controls.items, controls.count});
   TRY(arena_string(&place.lowering->result->arena, bytes_of_string(node->op), &lowered->copy->op));
-  return copy_attrs(scope, lowered);
+  TRY(copy_attrs(scope, lowered));
+  return call_by_name(place.lowering, lowered->copy);
 }
 
 /* Constructs */
@@ -212,7 +234,7 @@ static bool is_lowered(const GraphSummary *summary, const GraphNode *node, Attrs
   }
   const FunctionSummary *callee =
       summary_of_function(summary, definition ? named->function->name : node->op);
-  return !callee || !callee->is_reentered;
+  return !callee || !(callee->is_reentered || callee->function->gradient);
 }
 
 /* Raising names a construct FOLDER/OP. Its primitives go back to that folder. */
