@@ -17,9 +17,10 @@ function(whorl_check_example name expected)
 endfunction()
 
 add_custom_target(whorl_examples ALL)
-foreach(name time_stepping counter perplexity encoder empty_variable)
+foreach(name time_stepping counter perplexity encoder empty_variable
+             implicit_step ode_fit)
   add_executable(example_${name} ${name}.c)
-  target_link_libraries(example_${name} PRIVATE Whorl::whorl)
+  target_link_libraries(example_${name} PRIVATE Whorl::whorl m)
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
   add_dependencies(whorl_examples example_${name})
   whorl_check_example(${name} ${name})

@@ -181,9 +181,9 @@ static Status copy_attrs(const Scope *scope, const Lowered *lowered) {
   return STATUS_OK;
 }
 
-/* A call stays if its function has a registered gradient. TensorFlow 1 writes that as a node whose op
- * is the function. In a function's body the outputs would change their names, so there it stays as
- * it is. */
+/* A call stays if its function has a registered gradient. TensorFlow 1 writes that as a node whose
+ * op is the function. In a function's body the outputs would change their names, so there it stays
+ * as it is. */
 static Status call_by_name(Lowering *lowering, GraphNode *node) {
   const OpDefinition *definition = op_find(node->op);
   const Attr *named = attrs_find_kind(node->attrs, "f", ATTR_FUNCTION);

@@ -4,19 +4,21 @@
 #define OVERRIDE(name) TEXT_ATTR("_gradient_op_type", "s: '" name "'")
 #define X TEXT_NODE("x", "Const", TEXT_FLOAT(1.5))
 
-/* y = floor(x) as tf.custom_gradient leaves it, with a gradient of three times what it is given. The
- * value passes through an op that has no gradient, so nothing may flow that way. */
+/* y = floor(x) as tf.custom_gradient leaves it, with a gradient of three times what it is given.
+ * The value passes through an op that has no gradient, so nothing may flow that way. */
 #define CUSTOM(registered)                                                                         \
-  X TEXT_NODE("floor", "Floor", TEXT_UNARY("x"))                                                   \
-  TEXT_NODE("root", "Sqrt", TEXT_UNARY("x"))                                                       \
-  TEXT_NODE("guard", "PreventGradient", TEXT_UNARY("root"))                                        \
-  TEXT_NODE("value", "Minimum", TEXT_BINARY("floor", "guard"))                                     \
-  TEXT_NODE("y", "IdentityN", TEXT_INPUT("value") TEXT_INPUT("x")                                  \
-            TEXT_ATTR("T", "list { type: DT_FLOAT type: DT_FLOAT }") OVERRIDE("Custom-1"))         \
-  TEXT_LIBRARY(TEXT_FUNCTION("triple", TEXT_PARAMETER("dy", "DT_FLOAT") TEXT_PARAMETER("dx", "DT_FLOAT"), \
-                             TEXT_STEP("three", "Const", TEXT_FLOAT(3))                            \
-                             TEXT_STEP("product", "Mul", TEXT_BINARY("dy", "three:output:0")),     \
-                             "product:z:0") registered)
+  X TEXT_NODE("floor", "Floor", TEXT_UNARY("x")) TEXT_NODE("root", "Sqrt", TEXT_UNARY("x"))        \
+      TEXT_NODE("guard", "PreventGradient", TEXT_UNARY("root"))                                    \
+          TEXT_NODE("value", "Minimum", TEXT_BINARY("floor", "guard"))                             \
+              TEXT_NODE("y", "IdentityN",                                                          \
+                        TEXT_INPUT("value") TEXT_INPUT("x")                                        \
+                            TEXT_ATTR("T", "list { type: DT_FLOAT type: DT_FLOAT }")               \
+                                OVERRIDE("Custom-1"))                                              \
+                  TEXT_LIBRARY(TEXT_FUNCTION(                                                      \
+                      "triple", TEXT_PARAMETER("dy", "DT_FLOAT") TEXT_PARAMETER("dx", "DT_FLOAT"), \
+                      TEXT_STEP("three", "Const", TEXT_FLOAT(3))                                   \
+                          TEXT_STEP("product", "Mul", TEXT_BINARY("dy", "three:output:0")),        \
+                      "product:z:0") registered)
 
 static void assert_slope(whorl_graph *graph, const char *expected) {
   whorl_value x = whorl_find(graph, "x");
@@ -50,9 +52,12 @@ TEST(a_registered_gradient_replaces_the_derived_one) {
 }
 
 TEST(an_override_takes_the_rule_of_another_op) {
-  assert_slope_in_all_forms(X TEXT_NODE("y", "Sign", TEXT_UNARY("x") OVERRIDE("Identity")), "float32 1");
-  assert_slope_in_all_forms(X TEXT_NODE("y", "Rint", TEXT_UNARY("x") OVERRIDE("Square")), "float32 3");
-  assert_slope_in_all_forms(X TEXT_NODE("y", "Identity", TEXT_UNARY("x") OVERRIDE("Neg")), "float32 -1");
+  assert_slope_in_all_forms(X TEXT_NODE("y", "Sign", TEXT_UNARY("x") OVERRIDE("Identity")),
+                            "float32 1");
+  assert_slope_in_all_forms(X TEXT_NODE("y", "Rint", TEXT_UNARY("x") OVERRIDE("Square")),
+                            "float32 3");
+  assert_slope_in_all_forms(X TEXT_NODE("y", "Identity", TEXT_UNARY("x") OVERRIDE("Neg")),
+                            "float32 -1");
 }
 
 TEST(an_override_that_cannot_be_resolved_is_named) {
