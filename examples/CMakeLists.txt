@@ -18,7 +18,7 @@ endfunction()
 
 add_custom_target(whorl_examples ALL)
 foreach(name time_stepping counter perplexity encoder empty_variable
-             implicit_step ode_fit)
+             implicit_step ode_fit option_greeks)
   add_executable(example_${name} ${name}.c)
   target_link_libraries(example_${name} PRIVATE Whorl::whorl m)
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})

@@ -5,11 +5,13 @@
  * into those of the arms before it. */
 #include "functions/batch/batch.h"
 #include "functions/batch/rule.h"
+#include "functions/build/list_shorthands.h"
 #include "functions/build/undef.h"
 
 /* How the arms of a divergent branch come to one result. */
 typedef struct {
-  int givers;    /* The arms in which it is not undef. */
+  int givers;    /* The arms in which it is neither undef nor an empty list. */
+  bool is_sometimes_empty;
   int parameter; /* Unless -1, all arms give this operand, or a list that is an edited copy of it.
                   */
   Value is_set;  /* Whether an arm has given it yet; "none" if none can have. */
@@ -101,6 +103,14 @@ static bool is_edited_list(const Branch *branch, int output) {
          branch->step->node->types[output].dtype == DTYPE_VARIANT;
 }
 
+static bool is_empty_list(Value value) {
+  return value_source(value).node->op == OP_EmptyTensorList;
+}
+
+static bool arm_gives(const Function *arm, int output) {
+  return !value_is_undef(arm->results[output]) && !is_empty_list(arm->results[output]);
+}
+
 static bool plan_merge(Branch *branch, int output) {
   const Node *node = branch->step->node;
   const Type *type = &node->types[output];
@@ -109,7 +119,8 @@ static bool plan_merge(Branch *branch, int output) {
   bool has_one_type = true;
   for (int arm = 0; arm < node->callee_count; arm++) {
     const Function *callee = node->callees[arm];
-    bool gives = !value_is_undef(callee->results[output]);
+    bool gives = arm_gives(callee, output);
+    merge->is_sometimes_empty |= is_empty_list(callee->results[output]);
     merge->givers += gives;
     merge->parameter = edited_parameter(callee, output) == merge->parameter ? merge->parameter : -1;
     has_one_type &= !gives || shape_equal(&type->shape, value_shape(callee->results[output]));
@@ -117,6 +128,10 @@ static bool plan_merge(Branch *branch, int output) {
   if (is_edited_list(branch, output)) {
     branch->kinds[merge->parameter] |= BATCHED;
     return type_can_vary(type);
+  }
+  if (merge->is_sometimes_empty) {
+    branch->step->out[output].kind = RAGGED;
+    return merge->givers < 2 && type_can_vary(type);
   }
   if (type->dtype == DTYPE_RESOURCE || merge->givers < 2) {
     return merge->parameter >= 0 || merge->givers < 2;
@@ -156,6 +171,12 @@ static Value blend_if_set(const Lanes *lanes, Value is_set, Value given, Value b
   return node_output(build_branch(lanes->builder, OP_If, is_set, arms, 2), 0);
 }
 
+static Value empty_in_idle_lanes(const Lanes *lanes, Value ragged) {
+  ListParts parts = list_parts(lanes, (Mapped){ragged, RAGGED});
+  parts.lengths = build_select(lanes->builder, lanes->mask, parts.lengths, build_int32(lanes->builder, 0));
+  return list_of_parts(lanes, parts);
+}
+
 /* Runs an arm in `lanes`, and updates `merged`. */
 static void merge_arm(const Branch *branch, const Lanes *lanes, int arm, Value *merged) {
   const Node *node = branch->step->node;
@@ -171,8 +192,9 @@ static void merge_arm(const Branch *branch, const Lanes *lanes, int arm, Value *
   const Value *results = operands ? inline_version(lanes, branch->arms[arm], operands) : NULL;
   for (int i = 0; results && i < node->output_count; i++) {
     const Merge *merge = &branch->merges[i];
-    if (!value_is_undef(node->callees[arm]->results[i])) {
+    if (arm_gives(node->callees[arm], i)) {
       Value given = widened_result(branch, lanes, arm, results, i);
+      given = merge->is_sometimes_empty ? empty_in_idle_lanes(lanes, given) : given;
       merged[i] = merge->is_set.node && merge->parameter < 0
                       ? blend_if_set(lanes, merge->is_set, given, merged[i], &node->types[i])
                       : given;
@@ -218,7 +240,7 @@ static void run_arm_if_taken(Branch *branch, int arm, Value *merged) {
   }
   for (int i = 0; i < all.count; i++) {
     Value *is_set = &branch->merges[i].is_set;
-    if (!value_is_undef(callee->results[i])) {
+    if (arm_gives(callee, i)) {
       *is_set =
           is_set->node ? build_binary(step->builder, OP_LogicalOr, *is_set, is_taken) : is_taken;
     }
@@ -230,8 +252,10 @@ static Value build_unset(const Branch *branch, int output) {
   const BatchStep *step = branch->step;
   const Type *type = &step->node->types[output];
   int parameter = branch->merges[output].parameter;
-  Mapped unset = parameter >= 0 ? step->in[1 + parameter]
-                                : (Mapped){build_undef(step->builder, type), UNIFORM};
+  Mapped unset = parameter >= 0 ? step->in[1 + parameter] : (Mapped){0};
+  if (parameter < 0) {
+    unset.value = branch->merges[output].is_sometimes_empty ? build_empty_list(step->builder, type_item(type)) : build_undef(step->builder, type);
+  }
   return widen(step->lanes, unset, step->out[output].kind, type);
 }
 

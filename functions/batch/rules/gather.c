@@ -92,6 +92,34 @@ static bool batch_segments(BatchStep *step) {
   return give_batch(step, build_reshape(builder, flat, shape));
 }
 
+/* Rotates the axes of a tensor of any rank: by 1 the first comes last, and by -1 the last first. */
+static Value build_rotated(Builder *builder, Value x, int by) {
+  Value axes = build_iota(builder, build_rank(builder, x));
+  Value parts[] = {build_subvector(builder, axes, by, INT32_MAX), build_subvector(builder, axes, 0, by)};
+  return build_binary(builder, OP_Transpose, x, build_concat(builder, (Values){parts, 2}, 0));
+}
+
+/* The op works on leading axes, and carries any others along, so the lanes go behind them. */
+static bool batch_trailing(BatchStep *step) {
+  const Node *node = step->node;
+  bool moves = !step->lanes->is_last;
+  int first = node->op == OP_DynamicStitch ? node->input_count / 2 : 0;
+  int end = node->op == OP_DynamicStitch ? node->input_count : 1;
+  for (int i = 0; i < node->input_count; i++) {
+    if (i >= first && i < end) {
+      Value batch = spread(step->lanes, step->in[i]);
+      step->in[i].value = moves ? build_rotated(step->builder, batch, 1) : batch;
+    } else if (step->in[i].kind != UNIFORM) {
+      return false;
+    }
+  }
+  repeat_op(step);
+  for (int i = 0; moves && i < node->output_count; i++) {
+    step->out[i].value = build_rotated(step->builder, step->out[i].value, -1);
+  }
+  return true;
+}
+
 static bool batch_lookup(BatchStep *step) {
   put_lanes_first(step);
   return repeat_op(step);
@@ -110,6 +138,14 @@ const BatchRule gather_batch_rules[] = {
     {OP_UnsortedSegmentProd, batch_segments, INPUT(0) | INPUT(1), INPUT(1)},
     {OP_UnsortedSegmentMax, batch_segments, INPUT(0) | INPUT(1), INPUT(1)},
     {OP_UnsortedSegmentMin, batch_segments, INPUT(0) | INPUT(1), INPUT(1)},
+    {OP_SegmentSum, batch_trailing, INPUT(0)},
+    {OP_SegmentProd, batch_trailing, INPUT(0)},
+    {OP_SegmentMax, batch_trailing, INPUT(0)},
+    {OP_SegmentMin, batch_trailing, INPUT(0)},
+    {OP_DynamicPartition, batch_trailing, INPUT(0)},
+    {OP_DynamicStitch, batch_trailing, ALL_INPUTS},
+    {OP_SpaceToBatchND, batch_trailing, INPUT(0)},
+    {OP_BatchToSpaceND, batch_trailing, INPUT(0)},
     {OP_LookupTableFindV2, batch_lookup, INPUT(1)},
     {0},
 };

@@ -65,8 +65,7 @@ static Use find_use(const Loop *loop, int variable) {
 /* Whether the lanes that run together in a staggered loop are chosen to agree on this variable. */
 static bool is_key(const Loop *loop, int variable) {
   return loop->is_staggered &&
-         (loop->uses[variable] == POPPED ||
-          (loop->step->in[variable].kind == BATCHED && counter_step(loop->body, variable) < 0));
+         (loop->uses[variable] == POPPED || counter_step(loop->body, variable) < 0);
 }
 
 /* Widens the kinds as divergence demands. Returns false if it cannot be had. */
@@ -87,13 +86,21 @@ static bool plan_divergence(Loop *loop) {
   return suits;
 }
 
+static bool pops_ragged_list(const Loop *loop) {
+  bool pops = false;
+  for (int i = 0; i < loop->width; i++) {
+    pops |= loop->kinds[i] & RAGGED && find_use(loop, i) == POPPED;
+  }
+  return pops;
+}
+
 /* Batches the two functions until the kinds of the variables stay as they are. */
 static bool find_kinds(Loop *loop) {
   BatchStep *step = loop->step;
   for (bool changed = true; changed;) {
     bool is_masked = loop->diverges || step->lanes->mask.node;
     loop->test = batch_version(step, step->node->callees[0], loop->kinds, is_masked);
-    if (loop->test && loop->test->kinds[0] != UNIFORM && !loop->diverges) {
+    if (loop->test && !loop->diverges && (loop->test->kinds[0] != UNIFORM || pops_ragged_list(loop))) {
       if (!plan_divergence(loop)) {
         return false;
       }

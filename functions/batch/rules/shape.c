@@ -41,8 +41,15 @@ static bool batch_squeeze(BatchStep *step) {
     return give_batch(step, build_reshape(step->builder, step->in[0].value, sizes));
   }
   int64_t axes[MAX_RANK];
-  if (given->count == 0 || given->count > MAX_RANK) {
+  if (given->count > MAX_RANK) {
     return false;
+  }
+  if (given->count == 0) {
+    Builder *builder = step->builder;
+    Value sizes = row_shape(step->lanes, build_shape(builder, step->in[0].value));
+    Value kept = build_unary(builder, OP_Where, build_with_number(builder, OP_NotEqual, sizes, 1));
+    sizes = batch_shape(step->lanes, build_binary(builder, OP_GatherNd, sizes, kept));
+    return give_batch(step, build_reshape(builder, step->in[0].value, sizes));
   }
   for (int i = 0; i < given->count; i++) {
     axes[i] = batch_axis(step->lanes, given->integers[i]);

@@ -62,7 +62,7 @@ static bool batch_examples(BatchStep *step) {
 static bool batch_sized_examples(BatchStep *step) {
   Builder *builder = step->builder;
   Value sizes = step->in[0].value;
-  if (shape_dim(value_shape(sizes), 0) < 4) {
+  if (shape_dim(value_shape(sizes), 0) == 2) {
     return false; /* It may give the height and the width alone. */
   }
   put_lanes_first(step);
