@@ -325,6 +325,8 @@ TEST(decompositions) {
   }
   check_each(OPS(OP_Qr, OP_Svd), TEXTS("3,2"), ATTRS(attr_bool("full_matrices", true)));
   check_each(OPS(OP_Qr, OP_Svd), TEXTS("2,3"), ATTRS(attr_bool("full_matrices", true)));
+  check_each(OPS(OP_Qr, OP_Svd, OP_SelfAdjointEigV2), TEXTS("c3,3"), NO_ATTRS);
+  check_each(OPS(OP_Qr, OP_Svd), TEXTS("c2,3"), NO_ATTRS);
   check(OP_SelfAdjointEigV2, TEXTS("2,3,3"), NO_ATTRS);
   check(OP_SelfAdjointEigV2, TEXTS("3,3"), ATTRS(attr_bool("compute_v", false)));
 }

@@ -103,9 +103,6 @@ static Value build_regular_cofactors(Builder *builder, Value x) {
  * therefore those of x, and this holds for all x, so it can be differentiated again. */
 static Value build_cofactors(Builder *builder, Value x) {
   bool is_complex = dtype_is_complex(value_dtype(x));
-  if (is_complex) {
-    return build_regular_cofactors(builder, x);
-  }
   Value rank;
   Value wide = build_cast(builder, x, is_complex ? DTYPE_COMPLEX128 : DTYPE_FLOAT64);
   Value filling = build_cast(builder, build_filling(builder, wide, &rank), DTYPE_COMPLEX128);
