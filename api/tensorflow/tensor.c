@@ -5,21 +5,10 @@
 #include "api/tensorflow/handles.h"
 
 size_t TF_DataTypeSize(TF_DataType type) {
-  switch (type) {
-  case TF_QINT32:
-    return 4;
-  case TF_QINT16:
-  case TF_QUINT16:
-    return 2;
-  case TF_QINT8:
-  case TF_QUINT8:
+  if (type >= TF_FLOAT8_E5M2 && type <= TF_UINT4) {
     return 1;
-  default:
-    if (type >= TF_FLOAT8_E5M2 && type <= TF_UINT4) {
-      return 1;
-    }
-    return dtype_is_boxed((DType)type) ? 0 : dtype_size((DType)type);
   }
+  return dtype_is_boxed((DType)type) ? 0 : dtype_size((DType)type);
 }
 
 Status shape_from_dims(const int64_t *dims, int rank, Shape *out_shape) {

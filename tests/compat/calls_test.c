@@ -128,6 +128,25 @@ TEST(a_function_used_as_an_op_runs_all_its_effects) {
   assert_text_gives(CALL_BY_NAME, "float32 3", "stray\n");
 }
 
+TEST(calls_in_the_main_graph_share_their_functions_random_stream) {
+  /* clang-format off */
+  static const char text[] =
+      TEXT_NODE("zero", "Const", TEXT_FLOAT(0))
+      TEXT_NODE("first", "StatefulPartitionedCall", TEXT_CALL("draw", "zero"))
+      TEXT_NODE("second", "StatefulPartitionedCall", TEXT_CALL("draw", "first"))
+      TEXT_NODE("y", "Equal", TEXT_BINARY("first", "second"))
+      TEXT_LIBRARY(TEXT_FUNCTION("draw", TEXT_PARAMETER("x", "DT_FLOAT"),
+          TEXT_STEP("shape", "Shape", TEXT_UNARY("x"))
+          TEXT_STEP("number", "RandomUniform", TEXT_INPUT("shape:output:0")
+                    TEXT_ATTR("T", "type: DT_INT32") TEXT_ATTR("dtype", "type: DT_FLOAT")
+                    TEXT_ATTR("seed", "i: 1") TEXT_ATTR("seed2", "i: 2")),
+          "number:output:0"));
+  /* clang-format on */
+  whorl_graph *graph = graph_from_text(text);
+  assert_value(graph, whorl_find(graph, "y"), "false");
+  whorl_graph_free(graph);
+}
+
 TEST(a_remote_call_runs_here) {
   assert_text_gives(REMOTE_CALL, "float32 9", "");
   assert_gradient_by_x(REMOTE_CALL, "y", "float32 6");
@@ -290,6 +309,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_call_runs_only_the_effects_that_its_function_lists),
       cmocka_unit_test(a_function_used_as_an_op_runs_all_its_effects),
+      cmocka_unit_test(calls_in_the_main_graph_share_their_functions_random_stream),
       cmocka_unit_test(a_remote_call_runs_here),
       cmocka_unit_test(a_for_may_count_down),
       cmocka_unit_test(a_function_of_a_file_may_call_itself),

@@ -14,7 +14,7 @@ static const char every_feature[] =
     "  attr { key: 'h' value { list { shape { unknown_rank: true } shape { dim { size: -1 } } } } "
     "}\n"
     "  attr { key: 'g' value { func { name: 'F' attr { key: 'T' value { type: DT_HALF } } } } }\n"
-    "  attr { key: 'o' value { tensor { dtype: DT_QINT8 int_val: 3 } } } }\n"
+    "  attr { key: 'o' value { tensor { dtype: DT_INT4 int_val: 3 } } } }\n"
     "library { function {\n"
     "  signature { name: 'F' input_arg { name: 'a' type_attr: 'T' } is_stateful: true\n"
     "    output_arg { name: 'y' type: DT_INT32 } control_output: 'c'\n"
@@ -65,7 +65,7 @@ TEST(every_part_of_a_graph_is_read) {
   assert_int_equal(attrs_find(node->attrs, "s")->string.size, 3);
   assert_true(attrs_find(node->attrs, "e")->is_list);
   assert_int_equal(attrs_find(node->attrs, "h")->shapes[0].rank, UNKNOWN);
-  assert_non_null(strstr(attrs_find(node->attrs, "o")->opaque->problem, "DT_QINT8"));
+  assert_non_null(strstr(attrs_find(node->attrs, "o")->opaque->problem, "DT_INT4"));
   const GraphFunction *function = graph_find_function(graph, "F");
   assert_string_equal(function->results.items[0].value, "n:y:0");
   assert_string_equal(function->control_results.items[0].node, "n");

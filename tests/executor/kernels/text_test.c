@@ -73,7 +73,7 @@ TEST(a_bad_pattern_is_explained) {
   assert_op_fails(OP_StaticRegexFullMatch, TEXTS("string 'a'"), ATTRS(attr_string("pattern", "*")),
                   "nothing to repeat");
   assert_op_fails(OP_StaticRegexFullMatch, TEXTS("string 'a'"),
-                  ATTRS(attr_string("pattern", "\\pL")), "Unicode classes");
+                  ATTRS(attr_string("pattern", "\\p{L")), "unknown class");
   assert_op_fails(OP_StaticRegexFullMatch, TEXTS("string 'a'"),
                   ATTRS(attr_string("pattern", "(a{999}){999}")), "too large");
   assert_op_fails(OP_StaticRegexReplace, TEXTS("string 'a'"),
