@@ -34,12 +34,22 @@ static double guess_elements(Values values) {
   return total;
 }
 
+/* A loop's tangents are computed with its values, so a batch of them runs the loop once more. */
+static bool follows_effects(const Node *request) {
+  bool follows = false;
+  for (int id = 0; id < request->id; id++) {
+    const Node *node = request->function->nodes.items[id];
+    follows |= node_is_control_flow(node) && node_effects(node) & (DRAWS_RANDOM | WRITES_VARIABLE);
+  }
+  return follows;
+}
+
 /* Forward mode saves nothing, so it wins a tie. */
 static bool goes_forward(const Node *request) {
   const char *mode = attrs_string(request->attrs, "mode");
   RequestInputs inputs = request_inputs(request);
   return *mode ? strcmp(mode, "forward") == 0
-               : guess_elements(inputs.wrt) <= guess_elements(inputs.of);
+               : guess_elements(inputs.wrt) <= guess_elements(inputs.of) && !follows_effects(request);
 }
 
 static bool describe_side(Rewriter *rewriter, Values values, Side *side) {
@@ -56,10 +66,7 @@ static bool describe_side(Rewriter *rewriter, Values values, Side *side) {
   side->starts[0] = build_int32(builder, 0);
   for (int i = 0; i < values.count; i++) {
     const Type *type = content_type(values.items[i]);
-    int64_t count =
-        value_dtype(values.items[i]) == DTYPE_RESOURCE && !type_item(value_type(values.items[i]))
-            ? UNKNOWN
-            : shape_count(&type->shape);
+    int64_t count = type->dtype == DTYPE_RESOURCE ? UNKNOWN : shape_count(&type->shape);
     side->values[i] = rewriter_get(rewriter, values.items[i]);
     side->dtypes[i] = type->dtype;
     side->shapes[i] = build_content_shape(builder, side->values[i]);

@@ -43,6 +43,8 @@ COPY(u64)
 SUMS(f32)
 SUMS(f64)
 
+RUNNER(any_truth, b8, b8, b8 any = 0; for (ptrdiff_t k = 0; k < nest->depth; k++) { any |= x[k * nest->maps[1].step]; } *out = any)
+
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static NestRunner *runner_of(const Operation *operation) {
@@ -64,6 +66,9 @@ NestRunner *find_point_runner(const Nest *nest) {
   }
   if (nest->kind == NEST_APPLY) {
     return dtype == DTYPE_BOOL ? copy_b8 : dtype_size(dtype) == sizeof(u32) ? copy_u32 : copy_u64;
+  }
+  if (nest->kind == NEST_FOLD && nest->combine->op == OP_LogicalOr && !nest->operation && nest->count == 1) {
+    return any_truth;
   }
   if (nest->kind != NEST_FOLD || nest->combine->op != OP_AddV2 || !dtype_is_floating(dtype)) {
     return NULL;

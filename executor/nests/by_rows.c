@@ -117,6 +117,21 @@ void run_fold(const Nest *nest, Register *registers) {
   }
 }
 
+void run_truth_fold(const Nest *nest, Register *registers) {
+  char *data[] = DATA_OF(nest, registers);
+  u64 flip = nest->combine->op == OP_LogicalAnd ? ~(u64)0 : 0; /* All is "not any not". */
+  for (int32_t first = 0; first < nest->count; first += sizeof(u64)) {
+    u64 any = 0;
+    for (int32_t k = 0; k < nest->depth; k++) {
+      u64 word;
+      memcpy(&word, data[1] + first + (ptrdiff_t)k * nest->maps[1].step, sizeof word);
+      any |= word ^ flip;
+    }
+    any ^= flip;
+    memcpy(data[0] + first, &any, sizeof any);
+  }
+}
+
 void run_indexed(const Nest *nest, Register *registers) {
   char *data[] = DATA_OF(nest, registers);
   const Route *routes = nest->routes;

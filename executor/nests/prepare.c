@@ -76,6 +76,10 @@ static bool is_quicker_by_points(const Nest *nest) {
   return is_quicker;
 }
 
+static bool folds_truths(const Nest *nest) {
+  return !nest->operation && (nest->combine->op == OP_LogicalOr || nest->combine->op == OP_LogicalAnd);
+}
+
 static NestRunner *row_runner(const Nest *nest) {
   bool is_dense = nest->operation != NULL;
   for (int i = 0; i < nest->operand_count; i++) {
@@ -83,6 +87,10 @@ static NestRunner *row_runner(const Nest *nest) {
   }
   if (nest->kind == NEST_APPLY) {
     return is_dense ? run_dense : run_apply;
+  }
+  if (nest->kind == NEST_FOLD && folds_truths(nest) && nest->count % 8 == 0 &&
+      nest->routes[0].is_dense && nest->routes[1].is_dense) {
+    return run_truth_fold; /* Eight at a time. */
   }
   return nest->kind == NEST_FOLD ? run_fold : run_indexed;
 }

@@ -37,6 +37,21 @@ typedef struct {
   double work;
 } Extent;
 
+/* The operations that lanes would put into vectors, less the price of gathering a list's items. */
+static double work_for_lanes(const Node *node) {
+  enum { FULL_VECTOR = 8, READ = 10 };
+  if (node->op == OP_While) {
+    return INFINITY;
+  }
+  if (node->op == OP_TensorListGetItem || node->op == OP_TensorListPopBack) {
+    return -READ;
+  }
+  int64_t count = node->output_count == 1 ? shape_count(&node->types[0].shape) : 0;
+  bool is_scalar_work = count > 0 && count < FULL_VECTOR && op_has(node->op, BROADCASTS | KEEPS_SHAPE | REDUCES);
+  int weight = op_has(node->op, COST_HIGHEST) ? 20 : op_has(node->op, COST_HIGH) ? 10 : 1;
+  return is_scalar_work ? (double)count * weight : 0;
+}
+
 static void measure_node(const Node *node, Extent *extent) {
   bool is_given = node->op == OP_Parameter || node->op == OP_Const || node->callee_count > 0 ||
                   op_has(node->op, COST_FIXED);
@@ -44,12 +59,7 @@ static void measure_node(const Node *node, Extent *extent) {
     int64_t count = shape_count(&node->types[i].shape);
     extent->largest = count > extent->largest ? count : extent->largest;
   }
-  if (node->op == OP_While || op_has(node->op, COST_HIGHEST)) {
-    extent->work += node->op == OP_While ? LEAST_WORK : LEAST_WORK / 2;
-  } else if (!is_given && node->output_count > 0) {
-    extent->work +=
-        (double)shape_count(&node->types[0].shape) * (op_has(node->op, COST_HIGH) ? 10 : 1);
-  }
+  extent->work += work_for_lanes(node);
   extent->node_count++;
 }
 
@@ -109,7 +119,7 @@ static Status batch_iterations(const ParallelPass *pass, Function *scalar, doubl
   if (extent.largest > MOST_ELEMENTS || extent.node_count > MOST_NODES ||
       extent.work < LEAST_WORK) {
     buffer_append_string(reason, extent.work < LEAST_WORK
-                                     ? "an iteration is too little work"
+                                     ? "an iteration has too little work on scalars"
                                      : "an iteration is large enough by itself");
     return STATUS_OK;
   }

@@ -8,9 +8,19 @@ static bool batch_leading(BatchStep *step) {
   return repeat_op(step);
 }
 
+/* A solver takes one matrix at a time, so vector lanes would gain nothing from it. */
+static bool batch_solver(BatchStep *step) {
+  if (step->lanes->block_size) {
+    return false;
+  }
+  return step->node->op == OP_MatrixTriangularSolve ? batch_broadcasting(step) : batch_leading(step);
+}
+
 /* An output that is not asked for has no leading axes. */
 static bool batch_factorization(BatchStep *step) {
-  batch_leading(step);
+  if (!batch_solver(step)) {
+    return false;
+  }
   Attrs attrs = step->node->attrs;
   bool has_vectors = attrs_bool(attrs, "compute_uv") || attrs_bool(attrs, "compute_v");
   for (int i = 1; !has_vectors && i < step->node->output_count; i++) {
@@ -138,13 +148,13 @@ static bool batch_matmul(BatchStep *step) {
 const BatchRule stacked_batch_rules[] = {
     {OP_MatMul, batch_matmul, TWO_INPUTS},
     {OP_BatchMatMulV2, batch_leading_broadcast, TWO_INPUTS},
-    {OP_MatrixTriangularSolve, batch_leading_broadcast, TWO_INPUTS, INPUT(0)},
-    {OP_MatrixSolve, batch_leading, TWO_INPUTS, INPUT(0)},
-    {OP_Cholesky, batch_leading, INPUT(0), INPUT(0)},
-    {OP_MatrixInverse, batch_leading, INPUT(0), INPUT(0)},
-    {OP_MatrixDeterminant, batch_leading, INPUT(0)},
-    {OP_LogMatrixDeterminant, batch_leading, INPUT(0)},
-    {OP_Qr, batch_leading, INPUT(0), INPUT(0)},
+    {OP_MatrixTriangularSolve, batch_solver, TWO_INPUTS, INPUT(0)},
+    {OP_MatrixSolve, batch_solver, TWO_INPUTS, INPUT(0)},
+    {OP_Cholesky, batch_solver, INPUT(0), INPUT(0)},
+    {OP_MatrixInverse, batch_solver, INPUT(0), INPUT(0)},
+    {OP_MatrixDeterminant, batch_solver, INPUT(0)},
+    {OP_LogMatrixDeterminant, batch_solver, INPUT(0)},
+    {OP_Qr, batch_solver, INPUT(0), INPUT(0)},
     {OP_Svd, batch_factorization, INPUT(0), INPUT(0)},
     {OP_SelfAdjointEigV2, batch_factorization, INPUT(0), INPUT(0)},
     {OP_MatrixBandPart, batch_leading, INPUT(0)},
