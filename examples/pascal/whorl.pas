@@ -11,6 +11,7 @@ type
   TWhorlValue = Int64;
   PWhorlValue = ^TWhorlValue;
   TWhorlTextCallback = procedure(context: Pointer; text: PAnsiChar; length: Int64); cdecl;
+  TWhorlReleaseCallback = procedure(context: Pointer); cdecl;
   TWhorlStatus = record end;
   PWhorlStatus = ^TWhorlStatus;
   TWhorlTensor = record end;
@@ -21,6 +22,10 @@ type
   PWhorlSession = ^TWhorlSession;
   TWhorlStep = record end;
   PWhorlStep = ^TWhorlStep;
+  TWhorlSignature = record end;
+  PWhorlSignature = ^TWhorlSignature;
+  PPWhorlTensor = ^PWhorlTensor;
+  PPWhorlSignature = ^PWhorlSignature;
 
 { whorl/status.h }
 
@@ -60,7 +65,12 @@ const
   WHORL_COMPLEX64 = 8;
   WHORL_INT64 = 9;
   WHORL_BOOL = 10;
+  WHORL_QINT8 = 11;
+  WHORL_QUINT8 = 12;
+  WHORL_QINT32 = 13;
   WHORL_BFLOAT16 = 14;
+  WHORL_QINT16 = 15;
+  WHORL_QUINT16 = 16;
   WHORL_UINT16 = 17;
   WHORL_COMPLEX128 = 18;
   WHORL_FLOAT16 = 19;
@@ -75,6 +85,9 @@ function whorl_tensor_create(&type: Int32; rank: Int32; sizes: PInt64; elements:
   out out_tensor: PWhorlTensor): PWhorlStatus; cdecl; external 'whorl';
 function whorl_tensor_borrow(&type: Int32; rank: Int32; sizes: PInt64; elements: Pointer;
   out out_tensor: PWhorlTensor): PWhorlStatus; cdecl; external 'whorl';
+function whorl_tensor_adopt(&type: Int32; rank: Int32; sizes: PInt64; elements: Pointer;
+  release: TWhorlReleaseCallback; context: Pointer; out out_tensor: PWhorlTensor): PWhorlStatus;
+  cdecl; external 'whorl';
 function whorl_tensor_create_strings(rank: Int32; sizes: PInt64; strings: PPAnsiChar;
   lengths: PInt64; out out_tensor: PWhorlTensor): PWhorlStatus; cdecl; external 'whorl';
 function whorl_tensor_parse(&type: Int32; literal: PAnsiChar;
@@ -83,6 +96,12 @@ function whorl_tensor_load(path: PAnsiChar; out out_tensor: PWhorlTensor): PWhor
   cdecl; external 'whorl';
 function whorl_tensor_save(tensor: PWhorlTensor; path: PAnsiChar): PWhorlStatus;
   cdecl; external 'whorl';
+function whorl_tensor_load_as(path: PAnsiChar; key: PAnsiChar; &type: Int32; rank: Int32;
+  sizes: PInt64; out out_tensor: PWhorlTensor): PWhorlStatus; cdecl; external 'whorl';
+function whorl_tensor_load_bytes(path: PAnsiChar; out out_tensor: PWhorlTensor): PWhorlStatus;
+  cdecl; external 'whorl';
+function whorl_tensors_save(tensors: PPWhorlTensor; keys: PPAnsiChar; count: Int32;
+  path: PAnsiChar): PWhorlStatus; cdecl; external 'whorl';
 function whorl_tensor_copy(tensor: PWhorlTensor; out out_tensor: PWhorlTensor): PWhorlStatus;
   cdecl; external 'whorl';
 procedure whorl_tensor_free(tensor: PWhorlTensor); cdecl; external 'whorl';
@@ -97,6 +116,8 @@ function whorl_tensor_string(tensor: PWhorlTensor; index: Int64; out_length: PIn
   cdecl; external 'whorl';
 function whorl_tensor_format(tensor: PWhorlTensor; most: Int64;
   out out_text: PAnsiChar): PWhorlStatus; cdecl; external 'whorl';
+function whorl_tensor_format_json(tensor: PWhorlTensor; out out_text: PAnsiChar): PWhorlStatus;
+  cdecl; external 'whorl';
 
 { whorl/graph.h }
 
@@ -106,10 +127,14 @@ const
   WHORL_LIST_OUTPUTS = 2;
   WHORL_LIST_VARIABLES = 3;
   WHORL_LIST_SIGNATURES = 4;
+  WHORL_LIST_REPAIRS = 5;
   WHORL_DESCRIBE_INTERFACE = 0;
   WHORL_DESCRIBE_PROGRAM = 1;
   WHORL_DESCRIBE_DOT = 2;
   WHORL_DESCRIBE_C = 3;
+  WHORL_MODE_CHEAPER = 0;
+  WHORL_MODE_FORWARD = 1;
+  WHORL_MODE_REVERSE = 2;
   WHORL_FORM_ANY = 0;
   WHORL_FORM_V1 = 1;
   WHORL_FORM_V2 = 2;
@@ -128,11 +153,25 @@ function whorl_graph_tensor_type(graph: PWhorlGraph; name: PAnsiChar; out_type: 
   out_rank: PInt32; out_sizes: PInt64; capacity: Int32): PWhorlStatus; cdecl; external 'whorl';
 function whorl_graph_describe(graph: PWhorlGraph; style: Int32; names: PPAnsiChar;
   name_count: Int32; out out_text: PAnsiChar): PWhorlStatus; cdecl; external 'whorl';
+function whorl_graph_describe_to_depth(graph: PWhorlGraph; style: Int32; names: PPAnsiChar;
+  name_count: Int32; depth: Int32; out out_text: PAnsiChar): PWhorlStatus; cdecl; external 'whorl';
 function whorl_graph_check(graph: PWhorlGraph; names: PPAnsiChar; name_count: Int32): PWhorlStatus;
   cdecl; external 'whorl';
 function whorl_graph_add_gradients(graph: PWhorlGraph; prefix: PAnsiChar; &of: PPAnsiChar;
   seeds: PPAnsiChar; of_count: Int32; wrt: PPAnsiChar; wrt_count: Int32;
   remat: Int32): PWhorlStatus; cdecl; external 'whorl';
+function whorl_graph_add_checkpointed_gradients(graph: PWhorlGraph; prefix: PAnsiChar;
+  &of: PPAnsiChar; seeds: PPAnsiChar; of_count: Int32; wrt: PPAnsiChar; wrt_count: Int32;
+  checkpoints: Int32): PWhorlStatus; cdecl; external 'whorl';
+function whorl_graph_add_tangents(graph: PWhorlGraph; prefix: PAnsiChar; &of: PPAnsiChar;
+  of_count: Int32; wrt: PPAnsiChar; tangents: PPAnsiChar; wrt_count: Int32): PWhorlStatus;
+  cdecl; external 'whorl';
+function whorl_graph_add_jacobians(graph: PWhorlGraph; prefix: PAnsiChar; &of: PPAnsiChar;
+  of_count: Int32; wrt: PPAnsiChar; wrt_count: Int32; mode: Int32): PWhorlStatus;
+  cdecl; external 'whorl';
+function whorl_graph_add_vmap(graph: PWhorlGraph; prefix: PAnsiChar; &of: PPAnsiChar;
+  of_count: Int32; over: PPAnsiChar; batches: PPAnsiChar; over_count: Int32): PWhorlStatus;
+  cdecl; external 'whorl';
 function whorl_graph_convert(graph: PWhorlGraph; form: Int32; keep: PPAnsiChar; keep_count: Int32;
   out out_graph: PWhorlGraph): PWhorlStatus; cdecl; external 'whorl';
 function whorl_graph_save(graph: PWhorlGraph; path: PAnsiChar): PWhorlStatus;
@@ -143,6 +182,11 @@ function whorl_graph_encode(graph: PWhorlGraph; as_text: Int32; out out_bytes: P
 { whorl/session.h }
 
 const
+  WHORL_NATIVE_NEVER = 0;
+  WHORL_NATIVE_ALWAYS = 1;
+  WHORL_NATIVE_AUTO = 2;
+  WHORL_FILES_READ = 1;
+  WHORL_FILES_WRITE = 2;
   WHORL_REPORT_TRACE = 0;
   WHORL_REPORT_PROFILE = 1;
 
@@ -151,12 +195,16 @@ procedure whorl_session_free(session: PWhorlSession); cdecl; external 'whorl';
 procedure whorl_session_set_threads(session: PWhorlSession; threads: Int32);
   cdecl; external 'whorl';
 procedure whorl_session_set_native(session: PWhorlSession; native: Int32); cdecl; external 'whorl';
+procedure whorl_session_set_optimize(session: PWhorlSession; optimize: Int32);
+  cdecl; external 'whorl';
 procedure whorl_session_set_time_limit(session: PWhorlSession; seconds: Double);
   cdecl; external 'whorl';
 procedure whorl_session_set_memory_limit(session: PWhorlSession; bytes: Int64);
   cdecl; external 'whorl';
 procedure whorl_session_set_call_depth_limit(session: PWhorlSession; depth: Int32);
   cdecl; external 'whorl';
+function whorl_session_set_file_access(session: PWhorlSession; folder: PAnsiChar;
+  access: Int32): PWhorlStatus; cdecl; external 'whorl';
 procedure whorl_session_set_output(session: PWhorlSession; callback: TWhorlTextCallback;
   context: Pointer); cdecl; external 'whorl';
 procedure whorl_session_set_progress(session: PWhorlSession; callback: TWhorlTextCallback;
@@ -164,7 +212,12 @@ procedure whorl_session_set_progress(session: PWhorlSession; callback: TWhorlTex
 function whorl_session_take_output(session: PWhorlSession; out out_text: PAnsiChar): PWhorlStatus;
   cdecl; external 'whorl';
 function whorl_session_start(session: PWhorlSession): PWhorlStatus; cdecl; external 'whorl';
+procedure whorl_session_await_native(session: PWhorlSession); cdecl; external 'whorl';
 procedure whorl_session_cancel(session: PWhorlSession); cdecl; external 'whorl';
+function whorl_session_read_variable(session: PWhorlSession; name: PAnsiChar;
+  out out_value: PWhorlTensor): PWhorlStatus; cdecl; external 'whorl';
+function whorl_session_assign_variable(session: PWhorlSession; name: PAnsiChar;
+  value: PWhorlTensor): PWhorlStatus; cdecl; external 'whorl';
 function whorl_session_save(session: PWhorlSession; prefix: PAnsiChar): PWhorlStatus;
   cdecl; external 'whorl';
 function whorl_session_freeze(session: PWhorlSession; form: Int32; keep: PPAnsiChar;
@@ -177,11 +230,31 @@ procedure whorl_step_feed_literal(step: PWhorlStep; name: PAnsiChar; literal: PA
   cdecl; external 'whorl';
 function whorl_step_fetch(step: PWhorlStep; name: PAnsiChar): Int32; cdecl; external 'whorl';
 procedure whorl_step_target(step: PWhorlStep; name: PAnsiChar); cdecl; external 'whorl';
+procedure whorl_step_watch(step: PWhorlStep; name: PAnsiChar); cdecl; external 'whorl';
+procedure whorl_step_set_check_numerics(step: PWhorlStep; wanted: Int32); cdecl; external 'whorl';
 function whorl_step_run(step: PWhorlStep): PWhorlStatus; cdecl; external 'whorl';
 function whorl_step_result(step: PWhorlStep; index: Int32): PWhorlTensor; cdecl; external 'whorl';
 procedure whorl_step_set_report(step: PWhorlStep; report: Int32; wanted: Int32);
   cdecl; external 'whorl';
 function whorl_step_report(step: PWhorlStep; report: Int32): PAnsiChar; cdecl; external 'whorl';
+
+{ whorl/export.h }
+
+function whorl_signature_create(graph: PWhorlGraph; key: PAnsiChar): PWhorlSignature;
+  cdecl; external 'whorl';
+procedure whorl_signature_free(signature: PWhorlSignature); cdecl; external 'whorl';
+procedure whorl_signature_input(signature: PWhorlSignature; key: PAnsiChar; name: PAnsiChar);
+  cdecl; external 'whorl';
+procedure whorl_signature_output(signature: PWhorlSignature; key: PAnsiChar; name: PAnsiChar);
+  cdecl; external 'whorl';
+procedure whorl_signature_target(signature: PWhorlSignature; name: PAnsiChar);
+  cdecl; external 'whorl';
+procedure whorl_signature_set(signature: PWhorlSignature; name: PAnsiChar; value: PWhorlTensor);
+  cdecl; external 'whorl';
+function whorl_signature_cut(signature: PWhorlSignature; out out_graph: PWhorlGraph): PWhorlStatus;
+  cdecl; external 'whorl';
+function whorl_session_export(session: PWhorlSession; folder: PAnsiChar;
+  signatures: PPWhorlSignature; signature_count: Int32): PWhorlStatus; cdecl; external 'whorl';
 
 { whorl/builder.h }
 
@@ -202,6 +275,7 @@ function whorl_integer(graph: PWhorlGraph; value: Int32): TWhorlValue; cdecl; ex
 function whorl_find(graph: PWhorlGraph; name: PAnsiChar): TWhorlValue; cdecl; external 'whorl';
 function whorl_output(graph: PWhorlGraph; value: TWhorlValue; index: Int32): TWhorlValue;
   cdecl; external 'whorl';
+function whorl_output_count(graph: PWhorlGraph; value: TWhorlValue): Int32; cdecl; external 'whorl';
 function whorl_name(graph: PWhorlGraph; value: TWhorlValue; name: PAnsiChar): TWhorlValue;
   cdecl; external 'whorl';
 function whorl_value_name(graph: PWhorlGraph; value: TWhorlValue): PAnsiChar;
@@ -212,6 +286,8 @@ function whorl_value_size(graph: PWhorlGraph; value: TWhorlValue; axis: Int32): 
   cdecl; external 'whorl';
 function whorl_op(graph: PWhorlGraph; op: PAnsiChar; name: PAnsiChar; inputs: PWhorlValue;
   input_count: Int32): TWhorlValue; cdecl; external 'whorl';
+function whorl_list_ops(out out_names: PWhorlTensor): PWhorlStatus; cdecl; external 'whorl';
+function whorl_op_attr_kind(op: PAnsiChar; attr: PAnsiChar): PAnsiChar; cdecl; external 'whorl';
 procedure whorl_attr_int(graph: PWhorlGraph; name: PAnsiChar; value: Int64);
   cdecl; external 'whorl';
 procedure whorl_attr_float(graph: PWhorlGraph; name: PAnsiChar; value: Double);
@@ -271,6 +347,9 @@ procedure whorl_function_end(graph: PWhorlGraph; results: PWhorlValue; count: In
   cdecl; external 'whorl';
 function whorl_call(graph: PWhorlGraph; &function: PAnsiChar; arguments: PWhorlValue;
   count: Int32): TWhorlValue; cdecl; external 'whorl';
+procedure whorl_call_model(graph: PWhorlGraph; model: PWhorlSession; inputs: PPAnsiChar;
+  arguments: PWhorlValue; input_count: Int32; outputs: PPAnsiChar; output_count: Int32;
+  out_values: PWhorlValue); cdecl; external 'whorl';
 procedure whorl_block_begin(graph: PWhorlGraph); cdecl; external 'whorl';
 function whorl_block_end(graph: PWhorlGraph; name: PAnsiChar): TWhorlValue; cdecl; external 'whorl';
 function whorl_group(graph: PWhorlGraph; name: PAnsiChar; values: PWhorlValue;
@@ -280,6 +359,33 @@ function whorl_gradient(graph: PWhorlGraph; &of: TWhorlValue; wrt: TWhorlValue):
 procedure whorl_gradients(graph: PWhorlGraph; &of: PWhorlValue; seeds: PWhorlValue; of_count: Int32;
   wrt: PWhorlValue; wrt_count: Int32; remat: Int32; out_gradients: PWhorlValue);
   cdecl; external 'whorl';
+procedure whorl_checkpointed_gradients(graph: PWhorlGraph; &of: PWhorlValue; seeds: PWhorlValue;
+  of_count: Int32; wrt: PWhorlValue; wrt_count: Int32; checkpoints: Int32;
+  out_gradients: PWhorlValue); cdecl; external 'whorl';
+function whorl_tangent(graph: PWhorlGraph; &of: TWhorlValue; wrt: TWhorlValue;
+  tangent: TWhorlValue): TWhorlValue; cdecl; external 'whorl';
+procedure whorl_tangents(graph: PWhorlGraph; &of: PWhorlValue; of_count: Int32; wrt: PWhorlValue;
+  tangents: PWhorlValue; wrt_count: Int32; out_tangents: PWhorlValue); cdecl; external 'whorl';
+function whorl_jacobian(graph: PWhorlGraph; &of: TWhorlValue; wrt: TWhorlValue;
+  mode: Int32): TWhorlValue; cdecl; external 'whorl';
+procedure whorl_jacobians(graph: PWhorlGraph; &of: PWhorlValue; of_count: Int32; wrt: PWhorlValue;
+  wrt_count: Int32; mode: Int32; out_blocks: PWhorlValue); cdecl; external 'whorl';
+function whorl_hessian(graph: PWhorlGraph; &of: TWhorlValue; wrt: TWhorlValue): TWhorlValue;
+  cdecl; external 'whorl';
+function whorl_vmap(graph: PWhorlGraph; &of: TWhorlValue; over: TWhorlValue;
+  batch: TWhorlValue): TWhorlValue; cdecl; external 'whorl';
+procedure whorl_vmaps(graph: PWhorlGraph; &of: PWhorlValue; of_count: Int32; over: PWhorlValue;
+  batches: PWhorlValue; over_count: Int32; out_batches: PWhorlValue); cdecl; external 'whorl';
+procedure whorl_function_gradient(graph: PWhorlGraph; &function: PAnsiChar; gradient: PAnsiChar);
+  cdecl; external 'whorl';
+procedure whorl_fixed_point_begin(graph: PWhorlGraph; name: PAnsiChar; state: PWhorlValue;
+  count: Int32); cdecl; external 'whorl';
+function whorl_fixed_point_end(graph: PWhorlGraph; state: PWhorlValue; count: Int32;
+  tolerance: Double; max_iterations: Int32): TWhorlValue; cdecl; external 'whorl';
+procedure whorl_root_begin(graph: PWhorlGraph; name: PAnsiChar; unknowns: PWhorlValue;
+  count: Int32); cdecl; external 'whorl';
+function whorl_root_end(graph: PWhorlGraph; residuals: PWhorlValue; count: Int32; tolerance: Double;
+  max_iterations: Int32): TWhorlValue; cdecl; external 'whorl';
 function whorl_enter(graph: PWhorlGraph; value: TWhorlValue; frame: PAnsiChar;
   is_constant: Int32): TWhorlValue; cdecl; external 'whorl';
 function whorl_loop_merge(graph: PWhorlGraph; entered: TWhorlValue): TWhorlValue;
@@ -395,6 +501,10 @@ function whorl_random_uniform(graph: PWhorlGraph; &type: Int32; rank: Int32; siz
   seed: Int64): TWhorlValue; cdecl; external 'whorl';
 function whorl_random_normal(graph: PWhorlGraph; &type: Int32; rank: Int32; sizes: PInt64;
   seed: Int64): TWhorlValue; cdecl; external 'whorl';
+function whorl_keyed_uniform(graph: PWhorlGraph; &type: Int32; rank: Int32; sizes: PInt64;
+  key: TWhorlValue; counter: TWhorlValue): TWhorlValue; cdecl; external 'whorl';
+function whorl_keyed_normal(graph: PWhorlGraph; &type: Int32; rank: Int32; sizes: PInt64;
+  key: TWhorlValue; counter: TWhorlValue): TWhorlValue; cdecl; external 'whorl';
 function whorl_print(graph: PWhorlGraph; format: PAnsiChar; values: PWhorlValue;
   count: Int32): TWhorlValue; cdecl; external 'whorl';
 function whorl_assert(graph: PWhorlGraph; condition: TWhorlValue; message: PAnsiChar): TWhorlValue;

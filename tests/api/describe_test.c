@@ -85,7 +85,7 @@ TEST(a_name_stays_text_in_a_drawing_a_listing_and_a_written_graph) {
       "node { name: 'y' op: 'Neg' input: 'a\"]\\n<b>&lt;\\\\N\\377\\303\\251' }";
   whorl_graph *graph;
   assert_done(whorl_graph_decode(TEXT, sizeof TEXT - 1, NULL, &graph));
-  assert_describes(graph, WHORL_DESCRIBE_PROGRAM, "Neg(a\\\"]\\n<b>&lt;\\\\N\377\303\251)");
+  assert_describes(graph, WHORL_DESCRIBE_PROGRAM, "Neg(a\\\"]\\n<b>&lt;\\\\N\\377\303\251)");
   assert_describes(graph, WHORL_DESCRIBE_DOT,
                    "label=\"a\\\\\\\"]\\\\n<b>&amp;lt;\\\\\\\\N\\\\377\303\251\\n");
   char *bytes;

@@ -92,7 +92,7 @@ TEST(a_malformed_command_line_ends_with_2_before_any_file_is_read) {
   assert_shell("whorl run absent.pb --threads 1.5", 2, "whole number");
   assert_shell("whorl run absent.pb --timeout nan", 2, "seconds");
   assert_shell("whorl run absent.pb --trace=yes", 2, "no value");
-  assert_shell("whorl run absent.pb --json", 2, "no option --json");
+  assert_shell("whorl run absent.pb --dot", 2, "no option --dot");
   assert_shell("whorl grad absent.pb --of a b --wrt c -o d", 2, "repeat an option");
   assert_shell("whorl convert absent.pb --to v2", 2, "-o is missing");
   assert_shell("whorl convert absent.pb --to v3 -o out", 2, "v1 or v2");

@@ -223,7 +223,8 @@ GRAPH_TEST(a_loop_variable_that_nothing_needs_is_not_computed) {
   carried[0] = whorl_square(graph, carried[0]);
   carried[1] = whorl_gather(graph, table, index, 0); /* Out of range from the second trip on. */
   whorl_loop_end(graph, carried, 2);
-  assert_value(graph, carried[0], "float64 256");
+  /* A conversion that kept the loop itself would keep all of its outputs. */
+  assert_value(graph, whorl_name(graph, carried[0], "y"), "float64 256");
 }
 
 GRAPH_TEST(a_target_behind_a_loop_has_its_variable_computed) {

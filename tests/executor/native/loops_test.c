@@ -177,7 +177,8 @@ static const char *run_with_options(Sketch *sketch, Function *root, CompileOptio
   assert_ok(state_create(&(Host){0}, &state));
   assert_ok(compile_function(root, state, &options, &program));
   assert_null(program_native_refusal(program));
-  assert_int_equal(count_in_source(program, "Status loop_"), options.observed ? 1 : 2);
+  /* The map, the loop in its body, and that loop in lanes. */
+  assert_int_equal(count_in_source(program, "Status loop_"), options.observed ? 1 : 3);
   RunOptions run = {.trace = options.observed ? &trace : NULL};
   assert_ok(program_run(program, &run, sketch->inputs, out_result));
   assert_ok(arena_adopt_tensor(&sketch->library->arena, *out_result));
