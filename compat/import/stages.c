@@ -97,6 +97,7 @@ Status body_build(Body *body, Builder *builder, Values *out_results) {
   bool has_primitives = any_vertex(body, vertex_is_primitive);
   bool has_arrays = any_vertex(body, vertex_creates_array);
   TRY(has_primitives || has_arrays ? body_find_frames(body) : STATUS_OK);
+  TRY(has_primitives ? body_free_late_entries(body) : STATUS_OK);
   TRY(has_arrays ? body_convert_arrays(body) : STATUS_OK);
   TRY(mark_effects(body));
   TRY(body_sort(body)); /* Again, now that the effects of calls are known. */

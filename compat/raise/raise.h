@@ -106,6 +106,11 @@ bool merge_is_variable(const Vertex *merge, Edge *out_initial, Edge *out_next);
 MUST_CHECK Status folder_origin(Body *body, const Origin *origin, const Origin *fallback,
                                 const Origin **out_origin);
 
+/* late_entries.c */
+
+/* Lets each outermost loop of a body whose frames were found begin without waiting for its results. */
+MUST_CHECK Status body_free_late_entries(Body *body);
+
 /* arrays.c */
 
 bool vertex_creates_array(const Vertex *vertex);
