@@ -125,14 +125,16 @@ Node *call_forward(Sweep *sweep, const Node *node) {
  * Among many arms, slots of their own would take too much room. */
 static bool may_share_slot(const Site *site, const Type *type) {
   enum { FEW_ARMS = 4 };
-  return site->node->callee_count > FEW_ARMS || (shape_is_known(&type->shape) && type->dtype != DTYPE_VARIANT);
+  return site->node->callee_count > FEW_ARMS ||
+         (shape_is_known(&type->shape) && type->dtype != DTYPE_VARIANT);
 }
 
 static Status take_slot(Arena *scratch, Site *site, Table *pools, Arm *arm, int residual) {
   const Type *type = &arm->derivative->residuals.items[residual].type;
   uint64_t hash = type_hash(0, type);
   SlotPool *pool = table_get(pools, KEY_OF(hash));
-  if (!pool || !may_share_slot(site, type) || !type_equal(site->slots.items[pool->slots.items[0]], type)) {
+  if (!pool || !may_share_slot(site, type) ||
+      !type_equal(site->slots.items[pool->slots.items[0]], type)) {
     TRY(ARENA_NEW(scratch, &pool, 1));
     TRY(table_set_copy(scratch, pools, KEY_OF(hash), pool));
   }

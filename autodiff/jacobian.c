@@ -48,8 +48,9 @@ static bool follows_effects(const Node *request) {
 static bool goes_forward(const Node *request) {
   const char *mode = attrs_string(request->attrs, "mode");
   RequestInputs inputs = request_inputs(request);
-  return *mode ? strcmp(mode, "forward") == 0
-               : guess_elements(inputs.wrt) <= guess_elements(inputs.of) && !follows_effects(request);
+  return *mode
+             ? strcmp(mode, "forward") == 0
+             : guess_elements(inputs.wrt) <= guess_elements(inputs.of) && !follows_effects(request);
 }
 
 static bool describe_side(Rewriter *rewriter, Values values, Side *side) {

@@ -20,7 +20,8 @@ static whorl_value payoff(whorl_graph *g, whorl_value path, whorl_value spot, wh
   whorl_value deviation = whorl_multiply(g, sigma, number(g, sqrt(YEARS / DAYS)));
   whorl_value half_variance = whorl_multiply(g, whorl_square(g, deviation), number(g, 0.5));
   enum { DAY, HEIGHT, ALIVE };
-  whorl_value state[] = {whorl_integer(g, 0), whorl_log(g, whorl_divide(g, spot, number(g, BARRIER))), number(g, 1)};
+  whorl_value state[] = {whorl_integer(g, 0),
+                         whorl_log(g, whorl_divide(g, spot, number(g, BARRIER))), number(g, 1)};
   whorl_loop_begin(g, "days", state, 3);
   whorl_loop_while(g, whorl_logical_and(g, whorl_less(g, state[DAY], whorl_integer(g, DAYS)),
                                         whorl_greater(g, state[HEIGHT], number(g, 0))));
@@ -70,9 +71,10 @@ int main(int argc, char **argv) {
   check(whorl_step_run(step));
 
   const double h = 1e-5;
-  double exact[] = {exact_price(SPOT, VOLATILITY),
-                    (exact_price(SPOT + h, VOLATILITY) - exact_price(SPOT - h, VOLATILITY)) / (2 * h),
-                    (exact_price(SPOT, VOLATILITY + h) - exact_price(SPOT, VOLATILITY - h)) / (2 * h)};
+  double exact[] = {
+      exact_price(SPOT, VOLATILITY),
+      (exact_price(SPOT + h, VOLATILITY) - exact_price(SPOT - h, VOLATILITY)) / (2 * h),
+      (exact_price(SPOT, VOLATILITY + h) - exact_price(SPOT, VOLATILITY - h)) / (2 * h)};
   for (int i = 0; i < 3; i++) {
     printf("%s: %.4f by paths, %.4f by formula\n", names[i], result(step, i), exact[i]);
   }

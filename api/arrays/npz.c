@@ -6,15 +6,14 @@
 #include "compat/files/npy.h"
 #include "executor/shared_library.h"
 
-#define ZIP_API(X)                                                                                 \
-  X(zip_close)                                                                                     \
-  X(zip_discard)                                                                                   \
-  X(zip_error_fini)                                                                                \
-  X(zip_error_strerror) X(zip_fclose) X(zip_file_add) X(zip_file_set_mtime) X(zip_file_strerror)   \
-      X(zip_fopen_index) X(zip_fread) X(zip_get_name) X(zip_get_num_entries)                       \
-          X(zip_open_from_source) X(zip_set_file_compression) X(zip_source_buffer_create)          \
-              X(zip_source_free) X(zip_source_keep) X(zip_source_open) X(zip_source_read)          \
-                  X(zip_strerror)
+/* clang-format off */
+#define ZIP_API(X) \
+  X(zip_close) X(zip_discard) X(zip_error_fini) X(zip_error_strerror) X(zip_fclose) \
+  X(zip_file_add) X(zip_file_set_mtime) X(zip_file_strerror) X(zip_fopen_index) X(zip_fread) \
+  X(zip_get_name) X(zip_get_num_entries) X(zip_open_from_source) X(zip_set_file_compression) \
+  X(zip_source_buffer_create) X(zip_source_free) X(zip_source_keep) X(zip_source_open) \
+  X(zip_source_read) X(zip_strerror)
+/* clang-format on */
 
 static struct { ZIP_API(API_MEMBER) } api;
 

@@ -70,9 +70,7 @@ static Status gather_targets(Body *body, FunctionUse use) {
   for (int position = 0; position < source->control_results.count; position++) {
     TRY(gather_sink(body, VERTEX_TARGET, source->control_results.items[position].node, &sink));
   }
-  /* A function that gives nothing, and names no effect, can only be called for all its effects. */
-  bool runs_all =
-      use == USE_AS_OP || (source->results.count == 0 && source->control_results.count == 0);
+  bool runs_all = use == USE_AS_OP || function_is_only_effects(source);
   for (int id = 0; runs_all && id < source->body.nodes.count; id++) {
     const GraphNode *node = source->body.nodes.items[id];
     if (may_last(body->importer->graph, node)) {

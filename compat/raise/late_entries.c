@@ -34,12 +34,14 @@ static VertexArray consumers_of(const Untangler *untangler, const Vertex *vertex
 static Status mark_followers(Untangler *untangler, int count, bool *marks) {
   VertexArray pending = {0};
   for (int id = 0; id < count; id++) {
-    TRY(marks[id] ? ARRAY_PUSH(&untangler->scratch, &pending, untangler->body->vertices.items[id]) : STATUS_OK);
+    TRY(marks[id] ? ARRAY_PUSH(&untangler->scratch, &pending, untangler->body->vertices.items[id])
+                  : STATUS_OK);
   }
   while (pending.count > 0) {
     VertexArray next = consumers_of(untangler, pending.items[--pending.count]);
     for (int i = 0; i < next.count; i++) {
-      TRY(marks[next.items[i]->id] ? STATUS_OK : ARRAY_PUSH(&untangler->scratch, &pending, next.items[i]));
+      TRY(marks[next.items[i]->id] ? STATUS_OK
+                                   : ARRAY_PUSH(&untangler->scratch, &pending, next.items[i]));
       marks[next.items[i]->id] = true;
     }
   }
@@ -59,7 +61,8 @@ static Status note_awaited(Untangler *untangler, const Vertex *waiter, Vertex *a
 /* Inside a loop, TensorFlow waits for a node by an Identity of its value that is only a control. */
 static bool is_only_awaited(const Untangler *untangler, const Vertex *enter) {
   VertexArray copies = consumers_of(untangler, enter);
-  bool is_unused = attrs_bool(enter->attrs, "is_constant") && enter->outputs.items[0].carrier != CARRIES_HANDLE;
+  bool is_unused =
+      attrs_bool(enter->attrs, "is_constant") && enter->outputs.items[0].carrier != CARRIES_HANDLE;
   for (int i = 0; is_unused && i < copies.count; i++) {
     VertexArray users = consumers_of(untangler, copies.items[i]);
     is_unused = copies.items[i]->op == OP_Identity;
@@ -97,7 +100,8 @@ static Status free_entry(Untangler *untangler, Vertex *enter, int count) {
   TRY(ARRAY_PUSH(&untangler->scratch, &pending, enter));
   while (pending.count > 0) {
     Vertex *vertex = pending.items[--pending.count];
-    if (vertex->id >= count || !untangler->is_after[vertex->id] || (vertex != enter && vertex_is_primitive(vertex)) ||
+    if (vertex->id >= count || !untangler->is_after[vertex->id] ||
+        (vertex != enter && vertex_is_primitive(vertex)) ||
         (vertex_effects(vertex) & ~(Effects)CREATES_OBJECT)) {
       continue;
     }
@@ -121,7 +125,8 @@ static Status wait_after_exit(Untangler *untangler, const Vertex *exit) {
   VertexArray users = consumers_of(untangler, exit);
   for (int i = 0; i < users.count; i++) {
     for (int k = 0; !vertex_is_sink(users.items[i]) && k < untangler->awaited.count; k++) {
-      TRY(ARRAY_PUSH(&untangler->body->arena, &users.items[i]->controls, untangler->awaited.items[k]));
+      TRY(ARRAY_PUSH(&untangler->body->arena, &users.items[i]->controls,
+                     untangler->awaited.items[k]));
     }
   }
   return STATUS_OK;
@@ -140,29 +145,34 @@ static Status untangle(Untangler *untangler) {
     Vertex *vertex = body->vertices.items[id];
     if (enters(vertex, untangler->frame) && untangler->is_after[id]) {
       bool has_late_value = untangler->is_after[vertex->inputs.items[0].vertex->id];
-      TRY(has_late_value && is_only_awaited(untangler, vertex) ? enter_a_constant(untangler, vertex) : STATUS_OK);
+      TRY(has_late_value && is_only_awaited(untangler, vertex) ? enter_a_constant(untangler, vertex)
+                                                               : STATUS_OK);
       TRY(free_entry(untangler, vertex, count));
     }
   }
   TRY(mark_followers(untangler, count, untangler->is_freed));
   for (int id = 0; id < count; id++) {
     const Vertex *vertex = body->vertices.items[id];
-    TRY(leaves(vertex, untangler->frame) && untangler->is_freed[id] ? wait_after_exit(untangler, vertex) : STATUS_OK);
+    TRY(leaves(vertex, untangler->frame) && untangler->is_freed[id]
+            ? wait_after_exit(untangler, vertex)
+            : STATUS_OK);
   }
   return STATUS_OK;
 }
 
 /* The outermost frames into which something that waits enters after something has left. */
 static Status list_suspects(Body *body, VertexArray *entrances) {
-  enum { UNSEEN, LEFT, LISTED } *states; /* By the id of a frame's entrance. */
+  enum { UNSEEN, LEFT, LISTED } * states; /* By the id of a frame's entrance. */
   TRY(ARENA_NEW(&body->arena, &states, body->vertices.count));
   for (int position = 0; position < body->order.count; position++) {
     Vertex *vertex = body->order.items[position];
-    const Vertex *input = vertex->op == OP_Exit || vertex->op == OP_Enter ? vertex->inputs.items[0].vertex : NULL;
+    const Vertex *input =
+        vertex->op == OP_Exit || vertex->op == OP_Enter ? vertex->inputs.items[0].vertex : NULL;
     if (input && vertex->op == OP_Exit && states[input->frame->entrance->id] == UNSEEN) {
       states[input->frame->entrance->id] = LEFT;
     } else if (input && vertex->op == OP_Enter && vertex->frame->depth == 1 &&
-               states[vertex->frame->entrance->id] == LEFT && vertex->controls.count + input->controls.count > 0) {
+               states[vertex->frame->entrance->id] == LEFT &&
+               vertex->controls.count + input->controls.count > 0) {
       states[vertex->frame->entrance->id] = LISTED;
       TRY(ARRAY_PUSH(&body->arena, entrances, vertex));
     }

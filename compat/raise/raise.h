@@ -108,7 +108,8 @@ MUST_CHECK Status folder_origin(Body *body, const Origin *origin, const Origin *
 
 /* late_entries.c */
 
-/* Lets each outermost loop of a body whose frames were found begin without waiting for its results. */
+/* Lets each outermost loop of a body whose frames were found begin without waiting for its results.
+ */
 MUST_CHECK Status body_free_late_entries(Body *body);
 
 /* arrays.c */

@@ -43,7 +43,9 @@ COPY(u64)
 SUMS(f32)
 SUMS(f64)
 
-RUNNER(any_truth, b8, b8, b8 any = 0; for (ptrdiff_t k = 0; k < nest->depth; k++) { any |= x[k * nest->maps[1].step]; } *out = any)
+RUNNER(
+    any_truth, b8, b8, b8 any = 0;
+    for (ptrdiff_t k = 0; k < nest->depth; k++) { any |= x[k * nest->maps[1].step]; } *out = any)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -67,7 +69,8 @@ NestRunner *find_point_runner(const Nest *nest) {
   if (nest->kind == NEST_APPLY) {
     return dtype == DTYPE_BOOL ? copy_b8 : dtype_size(dtype) == sizeof(u32) ? copy_u32 : copy_u64;
   }
-  if (nest->kind == NEST_FOLD && nest->combine->op == OP_LogicalOr && !nest->operation && nest->count == 1) {
+  if (nest->kind == NEST_FOLD && nest->combine->op == OP_LogicalOr && !nest->operation &&
+      nest->count == 1) {
     return any_truth;
   }
   if (nest->kind != NEST_FOLD || nest->combine->op != OP_AddV2 || !dtype_is_floating(dtype)) {

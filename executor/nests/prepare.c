@@ -77,7 +77,8 @@ static bool is_quicker_by_points(const Nest *nest) {
 }
 
 static bool folds_truths(const Nest *nest) {
-  return !nest->operation && (nest->combine->op == OP_LogicalOr || nest->combine->op == OP_LogicalAnd);
+  return !nest->operation &&
+         (nest->combine->op == OP_LogicalOr || nest->combine->op == OP_LogicalAnd);
 }
 
 static NestRunner *row_runner(const Nest *nest) {

@@ -21,7 +21,10 @@
 typedef u64 WordLanes __attribute__((vector_size(PHILOX_VECTOR_BYTES), aligned(8), may_alias));
 
 /* Each round waits for the one before, so several vectors take turns. */
-enum { PHILOX_VECTORS = PHILOX_VECTOR_BYTES == 32 ? 4 : 2, PHILOX_LANES = PHILOX_VECTORS * PHILOX_VECTOR_BYTES / 8 };
+enum {
+  PHILOX_VECTORS = PHILOX_VECTOR_BYTES == 32 ? 4 : 2,
+  PHILOX_LANES = PHILOX_VECTORS * PHILOX_VECTOR_BYTES / 8
+};
 
 /* The two halves of each lane's counter, or of its block. */
 typedef struct {

@@ -34,4 +34,9 @@ MUST_CHECK Status graph_output_range(Arena *scratch, const Graph *graph, const c
 /* A copy of `attrs` in which placeholders have their values from `arguments`. */
 MUST_CHECK Status attrs_substitute(Arena *arena, Attrs attrs, Attrs arguments, Attrs *out_attrs);
 
+/* A function that gives nothing, and names no effect, can only be called for all its effects. */
+static inline bool function_is_only_effects(const GraphFunction *function) {
+  return function->results.count == 0 && function->control_results.count == 0;
+}
+
 #endif

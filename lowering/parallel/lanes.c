@@ -47,7 +47,8 @@ static double work_for_lanes(const Node *node) {
     return -READ;
   }
   int64_t count = node->output_count == 1 ? shape_count(&node->types[0].shape) : 0;
-  bool is_scalar_work = count > 0 && count < FULL_VECTOR && op_has(node->op, BROADCASTS | KEEPS_SHAPE | REDUCES);
+  bool is_scalar_work =
+      count > 0 && count < FULL_VECTOR && op_has(node->op, BROADCASTS | KEEPS_SHAPE | REDUCES);
   int weight = op_has(node->op, COST_HIGHEST) ? 20 : op_has(node->op, COST_HIGH) ? 10 : 1;
   return is_scalar_work ? (double)count * weight : 0;
 }

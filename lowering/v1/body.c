@@ -432,7 +432,8 @@ static Status gather_control_results(const Scope *scope, Expanded *out_expanded)
     TRY(status_prefix(resolve_control(scope, name, &controls), "function '%s'", function->name));
   }
   /* Among primitives an effect may be dead, and would take the results with it. */
-  bool runs_all = scope->callee->runs_all_effects && !scope->has_primitives;
+  bool runs_all = (scope->callee->runs_all_effects || function_is_only_effects(function)) &&
+                  !scope->has_primitives;
   for (int id = 0; runs_all && id < function->body.nodes.count; id++) {
     if (summary_of_node(&lowering->summary, function->body.nodes.items[id]) & TRAIT_LASTING) {
       TRY(ARRAY_PUSH(&lowering->scratch, &controls, control_name(&scope->nodes[id])));

@@ -503,7 +503,7 @@ TEST(every_op_has_a_rule_or_a_reason) {
   for (Op op = 0; op < OP_COUNT; op++) {
     const OpDefinition *definition = op_definition(op);
     if (definition->form == FORM_PRIMITIVE && !rules[op] && !is_among(op, exempt) &&
- !op_uses_dataset(op) && /* It has become a loop by then. */
+        !op_uses_dataset(op) && /* It has become a loop by then. */
         may_be_inexact(definition, definition->inputs) &&
         may_be_inexact(definition, definition->outputs)) {
       print_error("%s has no gradient rule\n", op_name(op));

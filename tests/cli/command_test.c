@@ -68,12 +68,15 @@ TEST(the_lines_that_show_suggests_migrate_a_training_run) {
 
 /* Its gradient was built under control dependencies on updates that follow its loop. */
 TEST(a_training_step_whose_loop_waits_for_its_own_results_runs) {
-  assert_shell("step=\"whorl run $OLDPWD/examples/training_run/model.meta --checkpoint $OLDPWD/examples/training_run\"; "
-               "$step --fetch batch_normalization/moving_mean >before; "
-               "$step --feed IteratorGetNext:0=[[[1,2,3],[0,0,0],[0,0,0],[0,0,0],[3,2,1]]] --feed IteratorGetNext:1=[1] "
-               "--feed is_training=true --target Adam --then --fetch batch_normalization/moving_mean "
-               "--fetch global_step | grep -vxFf before | cut -d[ -f1,2 | tr '\\n' ' '",
-               0, "moving_mean: float32[6] =  global_step: int64[] = 31");
+  assert_shell(
+      "step=\"whorl run $OLDPWD/examples/training_run/model.meta --checkpoint "
+      "$OLDPWD/examples/training_run\"; "
+      "$step --fetch batch_normalization/moving_mean >before; "
+      "$step --feed IteratorGetNext:0=[[[1,2,3],[0,0,0],[0,0,0],[0,0,0],[3,2,1]]] --feed "
+      "IteratorGetNext:1=[1] "
+      "--feed is_training=true --target Adam --then --fetch batch_normalization/moving_mean "
+      "--fetch global_step | grep -vxFf before | cut -d[ -f1,2 | tr '\\n' ' '",
+      0, "moving_mean: float32[6] =  global_step: int64[] = 31");
 }
 
 TEST(an_output_is_checked_before_the_work) {

@@ -143,7 +143,11 @@ TEST(calls_in_the_main_graph_share_their_functions_random_stream) {
           "number:output:0"));
   /* clang-format on */
   whorl_graph *graph = graph_from_text(text);
-  assert_value(graph, whorl_find(graph, "y"), "false");
+  whorl_step *step = lone_step(graph);
+  whorl_step_fetch(step, "y");
+  assert_done(whorl_step_run(step));
+  assert_tensor((const Tensor *)whorl_step_result(step, 0), "bool 0");
+  whorl_step_free(step);
   whorl_graph_free(graph);
 }
 

@@ -11,8 +11,8 @@
   EACH(u8_toupper)                                                                                 \
   EACH(uc_tolower)                                                                                 \
   EACH(uc_toupper)                                                                                 \
-  EACH(uc_script_byname) EACH(uc_is_script) EACH(uc_general_category_byname)                       \
-      EACH(uc_is_general_category_withtable)
+  EACH(uc_script_byname)                                                                           \
+  EACH(uc_is_script) EACH(uc_general_category_byname) EACH(uc_is_general_category_withtable)
 
 static struct { FUNCTIONS(API_MEMBER) } api;
 

@@ -10,7 +10,7 @@
 
 /* How the arms of a divergent branch come to one result. */
 typedef struct {
-  int givers;    /* The arms in which it is neither undef nor an empty list. */
+  int givers; /* The arms in which it is neither undef nor an empty list. */
   bool is_sometimes_empty;
   int parameter; /* Unless -1, all arms give this operand, or a list that is an edited copy of it.
                   */
@@ -173,7 +173,8 @@ static Value blend_if_set(const Lanes *lanes, Value is_set, Value given, Value b
 
 static Value empty_in_idle_lanes(const Lanes *lanes, Value ragged) {
   ListParts parts = list_parts(lanes, (Mapped){ragged, RAGGED});
-  parts.lengths = build_select(lanes->builder, lanes->mask, parts.lengths, build_int32(lanes->builder, 0));
+  parts.lengths =
+      build_select(lanes->builder, lanes->mask, parts.lengths, build_int32(lanes->builder, 0));
   return list_of_parts(lanes, parts);
 }
 
@@ -254,7 +255,9 @@ static Value build_unset(const Branch *branch, int output) {
   int parameter = branch->merges[output].parameter;
   Mapped unset = parameter >= 0 ? step->in[1 + parameter] : (Mapped){0};
   if (parameter < 0) {
-    unset.value = branch->merges[output].is_sometimes_empty ? build_empty_list(step->builder, type_item(type)) : build_undef(step->builder, type);
+    unset.value = branch->merges[output].is_sometimes_empty
+                      ? build_empty_list(step->builder, type_item(type))
+                      : build_undef(step->builder, type);
   }
   return widen(step->lanes, unset, step->out[output].kind, type);
 }

@@ -95,7 +95,8 @@ static bool batch_segments(BatchStep *step) {
 /* Rotates the axes of a tensor of any rank: by 1 the first comes last, and by -1 the last first. */
 static Value build_rotated(Builder *builder, Value x, int by) {
   Value axes = build_iota(builder, build_rank(builder, x));
-  Value parts[] = {build_subvector(builder, axes, by, INT32_MAX), build_subvector(builder, axes, 0, by)};
+  Value parts[] = {build_subvector(builder, axes, by, INT32_MAX),
+                   build_subvector(builder, axes, 0, by)};
   return build_binary(builder, OP_Transpose, x, build_concat(builder, (Values){parts, 2}, 0));
 }
 

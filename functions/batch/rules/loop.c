@@ -100,7 +100,8 @@ static bool find_kinds(Loop *loop) {
   for (bool changed = true; changed;) {
     bool is_masked = loop->diverges || step->lanes->mask.node;
     loop->test = batch_version(step, step->node->callees[0], loop->kinds, is_masked);
-    if (loop->test && !loop->diverges && (loop->test->kinds[0] != UNIFORM || pops_ragged_list(loop))) {
+    if (loop->test && !loop->diverges &&
+        (loop->test->kinds[0] != UNIFORM || pops_ragged_list(loop))) {
       if (!plan_divergence(loop)) {
         return false;
       }

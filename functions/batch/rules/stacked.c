@@ -13,7 +13,8 @@ static bool batch_solver(BatchStep *step) {
   if (step->lanes->block_size) {
     return false;
   }
-  return step->node->op == OP_MatrixTriangularSolve ? batch_broadcasting(step) : batch_leading(step);
+  return step->node->op == OP_MatrixTriangularSolve ? batch_broadcasting(step)
+                                                    : batch_leading(step);
 }
 
 /* An output that is not asked for has no leading axes. */

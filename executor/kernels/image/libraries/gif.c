@@ -6,13 +6,12 @@
 #include "executor/kernels/text/text.h"
 #include "executor/shared_library.h"
 
-#define FUNCTIONS(EACH)                                                                            \
-  EACH(DGifOpen)                                                                                   \
-  EACH(DGifCloseFile)                                                                              \
-  EACH(DGifGetRecordType)                                                                          \
-  EACH(DGifGetImageDesc)                                                                           \
-  EACH(DGifGetLine) EACH(DGifGetCode) EACH(DGifGetCodeNext) EACH(DGifGetExtension)                 \
-      EACH(DGifGetExtensionNext) EACH(DGifExtensionToGCB) EACH(GifErrorString)
+/* clang-format off */
+#define FUNCTIONS(EACH) \
+  EACH(DGifOpen) EACH(DGifCloseFile) EACH(DGifGetRecordType) EACH(DGifGetImageDesc) \
+  EACH(DGifGetLine) EACH(DGifGetCode) EACH(DGifGetCodeNext) EACH(DGifGetExtension) \
+  EACH(DGifGetExtensionNext) EACH(DGifExtensionToGCB) EACH(GifErrorString)
+/* clang-format on */
 
 static struct { FUNCTIONS(API_MEMBER) } api;
 

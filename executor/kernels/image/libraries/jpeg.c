@@ -13,15 +13,14 @@
 #include "functions/ops/expansion.h"
 #include "functions/support/pool.h"
 
-#define FUNCTIONS(EACH)                                                                            \
-  EACH(jpeg_std_error)                                                                             \
-  EACH(jpeg_destroy)                                                                               \
-  EACH(jpeg_CreateDecompress)                                                                      \
-  EACH(jpeg_mem_src)                                                                               \
-  EACH(jpeg_read_header) EACH(jpeg_calc_output_dimensions) EACH(jpeg_start_decompress)             \
-      EACH(jpeg_read_scanlines) EACH(jpeg_CreateCompress) EACH(jpeg_set_defaults)                  \
-          EACH(jpeg_set_quality) EACH(jpeg_simple_progression) EACH(jpeg_start_compress)           \
-              EACH(jpeg_write_marker) EACH(jpeg_write_scanlines) EACH(jpeg_finish_compress)
+/* clang-format off */
+#define FUNCTIONS(EACH) \
+  EACH(jpeg_std_error) EACH(jpeg_destroy) EACH(jpeg_CreateDecompress) EACH(jpeg_mem_src) \
+  EACH(jpeg_read_header) EACH(jpeg_calc_output_dimensions) EACH(jpeg_start_decompress) \
+  EACH(jpeg_read_scanlines) EACH(jpeg_CreateCompress) EACH(jpeg_set_defaults) \
+  EACH(jpeg_set_quality) EACH(jpeg_simple_progression) EACH(jpeg_start_compress) \
+  EACH(jpeg_write_marker) EACH(jpeg_write_scanlines) EACH(jpeg_finish_compress)
+/* clang-format on */
 
 static struct { FUNCTIONS(API_MEMBER) } api;
 

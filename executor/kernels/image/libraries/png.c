@@ -6,21 +6,18 @@
 #include "executor/kernels/text/text.h"
 #include "executor/shared_library.h"
 
-#define FUNCTIONS(EACH)                                                                            \
-  EACH(png_create_read_struct)                                                                     \
-  EACH(png_create_write_struct)                                                                    \
-  EACH(png_create_info_struct)                                                                     \
-  EACH(png_destroy_read_struct)                                                                    \
-  EACH(png_destroy_write_struct) EACH(png_get_error_ptr) EACH(png_set_read_fn)                     \
-      EACH(png_set_write_fn) EACH(png_read_info) EACH(png_read_update_info) EACH(png_read_row)     \
-          EACH(png_get_image_width) EACH(png_get_image_height) EACH(png_get_color_type)            \
-              EACH(png_get_channels) EACH(png_get_valid) EACH(png_get_rowbytes)                    \
-                  EACH(png_set_expand) EACH(png_set_expand_16) EACH(png_set_strip_16)              \
-                      EACH(png_set_strip_alpha) EACH(png_set_add_alpha) EACH(png_set_gray_to_rgb)  \
-                          EACH(png_set_rgb_to_gray_fixed) EACH(png_set_swap)                       \
-                              EACH(png_set_interlace_handling) EACH(png_set_IHDR)                  \
-                                  EACH(png_set_compression_level) EACH(png_write_info)             \
-                                      EACH(png_write_row) EACH(png_write_end)
+/* clang-format off */
+#define FUNCTIONS(EACH) \
+  EACH(png_create_read_struct) EACH(png_create_write_struct) EACH(png_create_info_struct) \
+  EACH(png_destroy_read_struct) EACH(png_destroy_write_struct) EACH(png_get_error_ptr) \
+  EACH(png_set_read_fn) EACH(png_set_write_fn) EACH(png_read_info) EACH(png_read_update_info) \
+  EACH(png_read_row) EACH(png_get_image_width) EACH(png_get_image_height) \
+  EACH(png_get_color_type) EACH(png_get_channels) EACH(png_get_valid) EACH(png_get_rowbytes) \
+  EACH(png_set_expand) EACH(png_set_expand_16) EACH(png_set_strip_16) EACH(png_set_strip_alpha) \
+  EACH(png_set_add_alpha) EACH(png_set_gray_to_rgb) EACH(png_set_rgb_to_gray_fixed) \
+  EACH(png_set_swap) EACH(png_set_interlace_handling) EACH(png_set_IHDR) \
+  EACH(png_set_compression_level) EACH(png_write_info) EACH(png_write_row) EACH(png_write_end)
+/* clang-format on */
 
 static struct { FUNCTIONS(API_MEMBER) } api;
 
