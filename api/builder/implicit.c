@@ -183,6 +183,9 @@ static const Scope *define_solver(const System *system, bool transposes) {
   *slope = steepness;
   whorl_loop_end(graph, state, 3 * n + 3);
 
+  /* An error that is not finite ends the loop too, and `v` must not then pass for an answer. */
+  whorl_value zero_or_nan = whorl_subtract(graph, *error, *error);
+  add_scaled(system, v, v, zero_or_nan, v);
   require_convergence(system, whorl_greater(graph, *error, allowed),
                       "the linear solve for the derivative of", v);
   return end_helper(system, v, n);

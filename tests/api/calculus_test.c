@@ -183,6 +183,17 @@ GRAPH_TEST(a_fixed_point_has_the_derivatives_of_its_solution) {
   assert_step_fails(graph, heron(graph, a, 2), "did not converge");
 }
 
+GRAPH_TEST(a_fixed_point_does_not_hide_a_derivative_that_is_not_finite) {
+  whorl_value a = real_constant(graph, 4);
+  whorl_value x = heron(graph, a, 50);
+  static const double seeds[] = {NAN, INFINITY};
+  for (int i = 0; i < COUNT_OF(seeds); i++) {
+    whorl_value seed = real_constant(graph, seeds[i]);
+    assert_true(isnan(run_real(graph, whorl_gradient(graph, whorl_multiply(graph, x, seed), a))));
+    assert_true(isnan(run_real(graph, whorl_tangent(graph, x, a, seed))));
+  }
+}
+
 /* u^2 = a and v = 3 u + b, whose Jacobian is not symmetric. The root is found with no gradient. */
 GRAPH_TEST(a_root_of_several_unknowns_survives_a_file) {
   whorl_value a = whorl_name(graph, real_constant(graph, 4), "a");
@@ -239,6 +250,7 @@ int main(void) {
       cmocka_unit_test(a_scope_does_not_repeat_an_outer_effect),
       cmocka_unit_test(a_custom_gradient_serves_both_modes_and_the_second_order),
       cmocka_unit_test(a_fixed_point_has_the_derivatives_of_its_solution),
+      cmocka_unit_test(a_fixed_point_does_not_hide_a_derivative_that_is_not_finite),
       cmocka_unit_test(a_root_of_several_unknowns_survives_a_file),
       cmocka_unit_test(a_fixed_point_in_a_loop_may_use_a_variable),
       cmocka_unit_test(a_singular_system_fails_clearly),
