@@ -165,7 +165,7 @@ def time_jax_both_ways(seconds: float) -> list[tuple[float, list[Any]]]:
         os.environ["XLA_FLAGS"] = flags
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             ways.append(pool.starmap(time_jax, [(title, seconds) for title in workloads()]))
-    return [min(both, key=lambda way: way[0]) for both in zip(*ways, strict=True)]
+    return [min(both, key=lambda way: float(way[0])) for both in zip(*ways, strict=True)]
 
 
 def time_whorl(whorl: str, work: Work, model: Path, seconds: float) -> tuple[float, list[Any]]:

@@ -6,6 +6,7 @@
 
 /* y = floor(x) as tf.custom_gradient leaves it, with a gradient of three times what it is given.
  * The value passes through an op that has no gradient, so nothing may flow that way. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a piece of a string literal */
 #define CUSTOM(registered)                                                                         \
   X TEXT_NODE("floor", "Floor", TEXT_UNARY("x")) TEXT_NODE("root", "Sqrt", TEXT_UNARY("x"))        \
       TEXT_NODE("guard", "PreventGradient", TEXT_UNARY("root"))                                    \
@@ -19,6 +20,8 @@
                       TEXT_STEP("three", "Const", TEXT_FLOAT(3))                                   \
                           TEXT_STEP("product", "Mul", TEXT_BINARY("dy", "three:output:0")),        \
                       "product:z:0") registered)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void assert_slope(whorl_graph *graph, const char *expected) {
   whorl_value x = whorl_find(graph, "x");
