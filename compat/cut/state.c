@@ -4,6 +4,7 @@
 #include "compat/export.h"
 #include "functions/graph/declared.h"
 #include "functions/graph/paths.h"
+#include "functions/graph/request_node.h"
 #include "functions/graph/summary.h"
 
 typedef struct {
@@ -86,6 +87,18 @@ static Status replace_use(const Thread *thread, GraphNode *node, const char *val
   return op ? graph_replace_node(thread->graph, node, &model) : STATUS_OK;
 }
 
+/* The plain Identity of a reference variable shares its memory, so whatever takes that after the
+ * write sees the new value; see compat/import/shared_reads.c. */
+static Status read_afresh(const Thread *thread, GraphNode *node) {
+  for (int i = 0; i < node->input_count && node->inputs[i][0] != '^'; i++) {
+    const GraphNode *read = graph_input_node(&thread->graph->body, node, i);
+    bool is_shared = read && strcmp(read->op, "Identity") == 0 && read->input_count == 1 &&
+                     find_use(thread, read) == 0;
+    TRY(is_shared ? graph_set_input(thread->graph, node, i, thread->write->name) : STATUS_OK);
+  }
+  return STATUS_OK;
+}
+
 Status graph_thread_variable(Graph *graph, CutPoints roots, const GraphNode *variable,
                              const char *value, const char **out_last) {
   Thread thread = {graph, variable, attr_type("T", attrs_type(variable->attrs, "dtype")), value};
@@ -102,6 +115,11 @@ Status graph_thread_variable(Graph *graph, CutPoints roots, const GraphNode *var
   }
   TRY(graph_select_users(graph, is_later));
   *out_last = thread.write ? thread.write->name : value;
+  for (int id = 0; thread.write && id < graph->body.nodes.count; id++) {
+    GraphNode *node = graph->body.nodes.items[id];
+    bool may_read = is_later[id] && node != thread.write && !graph_node_is_request(node);
+    TRY(needed[id] && may_read ? read_afresh(&thread, node) : STATUS_OK);
+  }
   for (int id = 0; needed && id < graph->body.nodes.count; id++) {
     GraphNode *node = graph->body.nodes.items[id];
     if (needed[id] && find_use(&thread, node) != UNKNOWN) {
