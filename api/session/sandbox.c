@@ -157,7 +157,8 @@ Status sandbox_find_file(const Sandbox *sandbox, Arena *arena, Bytes asked, Acce
              : require_confined(sandbox, arena, *out_path, access, out_path);
 }
 
-/* A checkpoint in a folder that is allowed may still have files that are links out of it. */
+/* A checkpoint in a folder that is allowed may still have files that are links out of it. So may
+ * the folder's list of checkpoints, which saving updates. */
 static Status confine_files(const Sandbox *sandbox, Arena *arena, const char *folder,
                             const char *prefix, Access access) {
   NameArray paths = {0};
@@ -170,7 +171,8 @@ static Status confine_files(const Sandbox *sandbox, Arena *arena, const char *fo
   for (int i = 0; i < names.count; i++) {
     const char *path;
     TRY(arena_format(arena, &path, "%s/%s", folder, names.items[i]));
-    TRY(strstr(names.items[i], stem) ? ARRAY_PUSH(arena, &paths, path) : STATUS_OK);
+    bool is_written = strstr(names.items[i], stem) || strcmp(names.items[i], "checkpoint") == 0;
+    TRY(is_written ? ARRAY_PUSH(arena, &paths, path) : STATUS_OK);
   }
   for (int i = 0; i < paths.count; i++) {
     const char *allowed;

@@ -94,6 +94,13 @@ TEST(no_path_leads_out_of_the_folder) {
   assert_outside_untouched();
 }
 
+TEST(saving_updates_no_list_of_checkpoints_outside) {
+  make_folders();
+  scratch_write("in_too/checkpoint", bytes_of_string("model_checkpoint_path: \"best\""));
+  assert_int_equal(symlink("../in_too/checkpoint", scratch_path("in/checkpoint")), 0);
+  assert_refused(run_op("SaveV2", "model", WHORL_FILES_WRITE, NULL), "--allow-write");
+}
+
 TEST(a_pattern_matches_only_what_may_be_read) {
   make_folders();
   assert_done(run_op("MatchingFiles", "*", WHORL_FILES_READ, ""));
@@ -105,6 +112,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(nothing_is_allowed_by_default_and_each_access_is_its_own),
       scratch_test(no_path_leads_out_of_the_folder),
+      scratch_test(saving_updates_no_list_of_checkpoints_outside),
       scratch_test(a_pattern_matches_only_what_may_be_read),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
