@@ -1,6 +1,8 @@
 /* Fills a SavedModel's folder. */
 #include "compat/files/saved_model.h"
 
+#include <fnmatch.h>
+
 #include "compat/files/checkpoint/checkpoint.h"
 
 typedef struct {
@@ -10,22 +12,14 @@ typedef struct {
   FolderDraft draft;
 } Writer;
 
-static Status check_folder(Arena *arena, const char *folder) {
-  static const char *const OWN[] = {".",        "..", "assets", "fingerprint.pb", "saved_model.pb",
-                                    "variables"};
-  if (path_kind(folder) == PATH_FILE) {
-    return status_error(CODE_ALREADY_EXISTS, "'%s' is a file, and a SavedModel is a folder",
-                        folder);
-  }
+/* Fails if the folder holds a name that matches none of the patterns, which end in NULL. */
+static Status check_names(Arena *arena, const char *folder, const char *const *own) {
   NameArray names = {0};
   TRY(path_kind(folder) == PATH_FOLDER ? folder_list(arena, folder, &names) : STATUS_OK);
-  const char *graph = NULL;
-  TRY(arena_format(arena, &graph, "%s/saved_model.pb", folder));
-  int own_count = path_kind(graph) == PATH_FILE ? COUNT_OF(OWN) : 2;
   for (int i = 0; i < names.count; i++) {
-    bool is_own = false;
-    for (int k = 0; k < own_count; k++) {
-      is_own |= strcmp(names.items[i], OWN[k]) == 0;
+    bool is_own = strcmp(names.items[i], ".") == 0 || strcmp(names.items[i], "..") == 0;
+    for (int k = 0; own[k]; k++) {
+      is_own |= fnmatch(own[k], names.items[i], 0) == 0;
     }
     if (!is_own) {
       return status_error(CODE_ALREADY_EXISTS,
@@ -34,6 +28,23 @@ static Status check_folder(Arena *arena, const char *folder) {
     }
   }
   return STATUS_OK;
+}
+
+static Status check_folder(Arena *arena, const char *folder) {
+  static const char *const NOTHING[] = {NULL};
+  static const char *const MODEL[] = {"assets", "fingerprint.pb", "saved_model.pb", "variables",
+                                      NULL};
+  static const char *const VALUES[] = {"variables.index", "variables.data-*", "checkpoint",
+                                       ".whorl-*.tmp", NULL};
+  if (path_kind(folder) == PATH_FILE) {
+    return status_error(CODE_ALREADY_EXISTS, "'%s' is a file, and a SavedModel is a folder",
+                        folder);
+  }
+  const char *graph = NULL, *variables = NULL;
+  TRY(arena_format(arena, &graph, "%s/saved_model.pb", folder));
+  TRY(arena_format(arena, &variables, "%s/variables", folder));
+  TRY(check_names(arena, folder, path_kind(graph) == PATH_FILE ? MODEL : NOTHING));
+  return check_names(arena, variables, VALUES);
 }
 
 Status saved_model_check_folder(const char *folder) {

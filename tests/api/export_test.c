@@ -105,6 +105,9 @@ TEST(an_export_replaces_only_another_and_leaves_nothing_if_it_fails) {
   assert_done(whorl_session_export(session, scratch_path("model"), &sound, 1));
   assert_done(whorl_session_export(session, scratch_path("model/"), &sound, 1));
   assert_int_equal(scratch_count(), 1);
+  assert_done(whorl_session_save(session, scratch_path("model/variables/trained")));
+  assert_refused(whorl_session_export(session, scratch_path("model"), &sound, 1),
+                 "'trained.data-00000-of-00001', which would be lost");
   scratch_write("model/notes", bytes_of_string("mine"));
   assert_refused(whorl_session_export(session, scratch_path("model"), &sound, 1),
                  "'notes', which would be lost");
@@ -206,6 +209,17 @@ TEST(a_variable_can_become_an_input_and_an_output) {
   whorl_graph_free(graph);
 }
 
+TEST(state_that_is_shared_by_a_read_is_new_after_the_write) {
+  whorl_graph *graph =
+      graph_from_text(VARIABLE("total") TEXT_NODE("shared", "Identity", TEXT_UNARY("total"))
+                          TEXT_NODE("update", "AssignAdd", TEXT_BINARY("total", "shared"))
+                              TEXT_NODE("y", "Square", TEXT_UNARY("shared") TEXT_INPUT("^update")));
+  whorl_graph *frozen = frozen_cut(signature_of(graph, NULL, "total", "y"), WHORL_FORM_V2);
+  assert_gives(frozen, "in", "3", "out", "float32 36");
+  whorl_graph_free(frozen);
+  whorl_graph_free(graph);
+}
+
 #define TABLE_TYPES(key, value) TEXT_ATTR(key, "type: DT_INT32") TEXT_ATTR(value, "type: DT_FLOAT")
 #define VECTOR(type, value) TEXT_SCALAR(type, "tensor_shape { dim { size: 1 } } " value)
 
@@ -290,6 +304,7 @@ int main(void) {
       scratch_test(an_export_keeps_a_custom_gradient),
       scratch_test(a_fixed_flag_takes_its_dead_arm_and_that_arms_updates_along),
       scratch_test(a_variable_can_become_an_input_and_an_output),
+      scratch_test(state_that_is_shared_by_a_read_is_new_after_the_write),
       scratch_test(a_table_is_filled_and_exported),
       scratch_test(what_an_old_freezer_broke_is_repaired),
       scratch_test(the_twins_that_keras_writes_are_one_variable),
