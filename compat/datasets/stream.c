@@ -44,6 +44,9 @@ void dataset_start(Flow *flow, Dataset *dataset) {
 }
 
 Value dataset_alive(Flow *flow, Dataset *dataset) {
+  if (builder_failed(flow->builder)) {
+    return NO_VALUE; /* There may have been no room for its state. */
+  }
   return dataset->kind->alive ? dataset->kind->alive(flow, dataset)
                               : dataset_alive(flow, dataset->parts.items[0]);
 }

@@ -6,7 +6,7 @@
 #include "api/session/pipeline.h"
 #include "compat/datasets.h"
 #include "compat/files/file.h"
-#include "tests/support/public_api.h"
+#include "tests/support/graph_text.h"
 #include "tests/support/scratch.h"
 
 static const char *const PIPELINES[] = {
@@ -213,6 +213,36 @@ TEST(lowering_survives_a_lack_of_memory) {
   whorl_graph_free(graph);
 }
 
+#define ELEMENTS TEXT_ATTR("output_types", "list { type: DT_FLOAT }") SHAPES
+#define SHAPES TEXT_ATTR("output_shapes", "list { shape { unknown_rank: true } }")
+
+TEST(a_pipeline_with_too_much_state_is_refused) {
+  Buffer text = {0};
+  buffer_append_string(&text, TEXT_NODE("x", "Const", TEXT_FLOAT(1)));
+  buffer_append_string(&text, "node { name: 'rows0' op: 'TensorSliceDataset' " SHAPES);
+  for (int i = 0; i < 1024; i++) {
+    buffer_append_string(&text, TEXT_INPUT("x"));
+  }
+  buffer_append_string(&text, "} ");
+  for (int i = 0; i < 4; i++) {
+    buffer_format(&text, TEXT_NODE("rows%d", "UnbatchDataset", TEXT_INPUT("rows%d") ELEMENTS),
+                  i + 1, i);
+  }
+  buffer_append_string(&text, "node { name: 'y' op: 'DatasetToSingleElement' input: 'rows4' " SHAPES
+                              "attr { key: 'output_types' value { list { ");
+  for (int i = 0; i < 1024; i++) {
+    buffer_append_string(&text, "type: DT_FLOAT ");
+  }
+  buffer_append_string(&text, "} } } }");
+  whorl_graph *graph = graph_from_text(buffer_string(&text));
+  whorl_step *step = lone_step(graph);
+  whorl_step_fetch(step, "y");
+  assert_refused(whorl_step_run(step), "loop variables");
+  whorl_step_free(step);
+  whorl_graph_free(graph);
+  buffer_free(&text);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_pipeline_gives_what_tensorflow_does),
@@ -222,6 +252,7 @@ int main(void) {
       cmocka_unit_test(a_one_shot_iterator_keeps_its_place_and_then_stays_at_its_end),
       cmocka_unit_test(an_iterator_follows_the_initializer_that_ran_last),
       cmocka_unit_test(lowering_survives_a_lack_of_memory),
+      cmocka_unit_test(a_pipeline_with_too_much_state_is_refused),
       scratch_test(lines_and_records_are_read_where_that_is_allowed),
       scratch_test(a_savers_own_ops_save_and_restore),
   };
