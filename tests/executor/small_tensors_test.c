@@ -248,6 +248,7 @@ TEST(solvers_agree_with_lapack) {
       {OP_MatrixDeterminant, {"[4,4]"}},
       {OP_MatrixDeterminant, {"=float64 [[1,2],[2,4]]"}},
       {OP_MatrixInverse, {"+[1,1]"}},
+      {OP_MatrixInverse, {"=float64 [[1,2,3],[4,5,6],[7,8,9.0000000001]]"}},
   };
   CHECK(samples, DTYPE_FLOAT64, DTYPE_FLOAT32);
 }

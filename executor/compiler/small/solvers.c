@@ -132,11 +132,19 @@ static void eliminate(Compiler *compiler, Array rows, int64_t size, Array *sign)
   }
 }
 
-/* Zero, infinity and NaN are left to the kernel, which knows what each means. */
-static Array is_ordinary(Compiler *compiler, Array x) {
+/* Infinity, NaN and what is no larger than `least` are left to the kernel, which knows what each
+ * means. */
+static Array is_ordinary(Compiler *compiler, Array x, Array least) {
   Array is_finite = array_unary(compiler, OP_IsFinite, x);
-  Array is_nonzero = is_positive(compiler, array_unary(compiler, OP_Abs, x));
-  return array_binary(compiler, OP_LogicalAnd, is_finite, is_nonzero);
+  Array is_large = array_binary(compiler, OP_Greater, array_unary(compiler, OP_Abs, x), least);
+  return array_binary(compiler, OP_LogicalAnd, is_finite, is_large);
+}
+
+/* For each column, the size below which its pivot may be nothing but rounding. The kernel rounds
+ * otherwise, and might find a zero there and refuse the matrix. */
+static Array least_pivots(Compiler *compiler, Array matrix) {
+  Array sums = array_fold(compiler, OP_AddV2, array_unary(compiler, OP_Abs, matrix), NULL, -2);
+  return array_binary(compiler, OP_Mul, sums, array_scalar(compiler, DTYPE_FLOAT64, 0x1p-30));
 }
 
 static void find_determinant(const Site *site, int64_t size) {
@@ -146,7 +154,8 @@ static void find_determinant(const Site *site, int64_t size) {
   eliminate(compiler, rows, size, &sign);
   Array product = array_fold(compiler, OP_Mul, diagonal_of(rows), NULL, -1);
   Array determinant = array_binary(compiler, OP_Mul, sign, product);
-  give_narrowed_if(site, determinant, is_ordinary(compiler, determinant));
+  Array zero = array_scalar(compiler, DTYPE_FLOAT64, 0);
+  give_narrowed_if(site, determinant, is_ordinary(compiler, determinant, zero));
 }
 
 bool compile_solve(const Site *site) {
@@ -173,8 +182,9 @@ bool compile_solve(const Site *site) {
     emit_copy(compiler, right, array_scalar(compiler, DTYPE_FLOAT64, 0));
     emit_copy(compiler, diagonal_of(right), array_scalar(compiler, DTYPE_FLOAT64, 1));
   }
+  Array least = least_pivots(compiler, matrix);
   eliminate(compiler, rows, size, NULL);
   Array solution = substitute(compiler, matrix, false, right, &node->types[0].shape);
-  give_narrowed_if(site, solution, is_ordinary(compiler, diagonal_of(matrix)));
+  give_narrowed_if(site, solution, is_ordinary(compiler, diagonal_of(matrix), least));
   return true;
 }
