@@ -67,6 +67,17 @@ class LikeNumPy(unittest.TestCase):
             np.array([1, -1]),
         )
 
+    def test_masks(self):
+        self.agree(
+            "x[(x > 0) * (x < 1)]; (x > 0) + (x < 1); ~((x > 0) * True); (x > 0) * 2; x[..., x[0, 0] > 0];"
+            "x[None, :, x[0] > 0]; x[x[:, 0, 0] > 0, 1:]; np.squeeze(x[:1], ())",
+            A,
+        )
+        with self.assertRaisesRegex(whorl.Error, "shape"):
+            whorl.jit(lambda x: x[np.array([True, False])])(V)
+        with self.assertRaisesRegex(IndexError, "at least one axis"):
+            whorl.jit(lambda x: x[x.sum() > 0])(V)
+
     def test_updates(self):
         for index in 1, (0, slice(1, None)), np.array([1, 1]), (slice(None), np.array([0, -1, 0])):
             expected = A.copy()

@@ -7,25 +7,43 @@ from typing import Any
 import numpy as np
 
 from . import numpy as wnp
-from ._tracing import op, traced
+from ._tracing import Traced, op, traced
 
 
 def _is_basic(entry: Any) -> bool:
     return entry is None or entry is ... or isinstance(entry, slice) or type(entry) is int or entry.ndim == 0
 
 
+def _is_mask(entry: Any) -> bool:
+    return isinstance(entry, Traced) and entry.dtype == bool
+
+
+def _axis_count(entries: list[Any]) -> int:
+    return sum(entry.ndim if _is_mask(entry) else entry is not None and entry is not ... for entry in entries)
+
+
+def _unmasked(x: Any, entries: list[Any], position: int) -> Any:
+    """The indices that a mask picks. It must have the shape of the axes that it stands for."""
+    mask, before = entries[position], entries[:position]
+    if mask.ndim == 0:
+        raise IndexError("a mask must have at least one axis")
+    first = x.ndim - _axis_count(entries[position:]) if any(entry is ... for entry in before) else _axis_count(before)
+    return wnp.nonzero(op("EnsureShape", mask, shape=x.shape[first : first + mask.ndim]))
+
+
 def _entries(x: Any, index: Any) -> list[Any]:
     """The index as a list of slices, None, Python's integers and traced integers."""
-    entries: list[Any] = []
+    given: list[Any] = []
     for entry in index if isinstance(index, tuple) else (index,):
         if entry is None or entry is ... or isinstance(entry, slice) or type(entry) is int:
-            entries.append(entry)
-        elif (value := traced(entry)).dtype == bool:
-            entries += wnp.nonzero(value)
-        elif value.dtype.kind in "iu":
-            entries.append(value)
+            given.append(entry)
+        elif (value := traced(entry)).dtype.kind in "biu":
+            given.append(value)
         else:
             raise IndexError(f"an index must be an integer or a bool, not {value.dtype}")
+    entries: list[Any] = []
+    for position, entry in enumerate(given):
+        entries += _unmasked(x, given, position) if _is_mask(entry) else [entry]
     if all(map(_is_basic, entries)) or not any(entry is ... for entry in entries):
         return entries
     at = next(i for i, entry in enumerate(entries) if entry is ...)

@@ -29,8 +29,12 @@ def _logical(name: str) -> Callable[..., Any]:
     return staged(lambda *operands: op(name, *(traced(x, bool) for x in operands)))
 
 
-def _bitwise(name: str, on_bools: str) -> Callable[..., Any]:
-    return staged(lambda *operands: elementwise(on_bools if promote(*operands)[0].dtype == bool else name, *operands))
+def _unless_bools(name: str, on_bools: str) -> Callable[..., Any]:
+    def apply(*operands: Any) -> Any:
+        values = promote(*operands)
+        return elementwise(on_bools if values[0].dtype == bool else name, *values)
+
+    return staged(apply)
 
 
 def _projection(name: str, on_reals: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -52,14 +56,15 @@ isnan, isinf, isfinite, reciprocal = map(_unary, ["IsNan", "IsInf", "IsFinite", 
 sigmoid, softplus, relu, erf, erfc, lgamma = map(_unary, ["Sigmoid", "Softplus", "Relu", "Erf", "Erfc", "Lgamma"])
 negative, sign, square = (_unary(name, "i") for name in ["Neg", "Sign", "Square"])
 floor, ceil, rint = map(_rounding, ["Floor", "Ceil", "Round"])
-add, subtract, multiply, power = (_binary(name, "i") for name in ["AddV2", "Sub", "Mul", "Pow"])
+add, multiply = _unless_bools("AddV2", "LogicalOr"), _unless_bools("Mul", "LogicalAnd")
+subtract, power = _binary("Sub", "i"), _binary("Pow", "i")
 floor_divide, remainder, maximum, minimum = map(_binary, ["FloorDiv", "FloorMod", "Maximum", "Minimum"])
 divide, arctan2 = _binary("RealDiv", "f"), _binary("Atan2", "f")
 equal, not_equal, left_shift, right_shift = map(_binary, ["Equal", "NotEqual", "LeftShift", "RightShift"])
 less, less_equal, greater, greater_equal = map(_binary, ["Less", "LessEqual", "Greater", "GreaterEqual"])
 logical_and, logical_or, logical_not, logical_xor = map(_logical, ["LogicalAnd", "LogicalOr", "LogicalNot", "NotEqual"])
-bitwise_and, bitwise_or = _bitwise("BitwiseAnd", "LogicalAnd"), _bitwise("BitwiseOr", "LogicalOr")
-bitwise_xor, invert = _bitwise("BitwiseXor", "NotEqual"), _bitwise("Invert", "LogicalNot")
+bitwise_and, bitwise_or = _unless_bools("BitwiseAnd", "LogicalAnd"), _unless_bools("BitwiseOr", "LogicalOr")
+bitwise_xor, invert = _unless_bools("BitwiseXor", "NotEqual"), _unless_bools("Invert", "LogicalNot")
 absolute = _projection("ComplexAbs", lambda x: elementwise("Abs", x))
 real, imag = _projection("Real", lambda x: x), _projection("Imag", lambda x: op("ZerosLike", x))
 conjugate = staged(lambda x: op("Conj", x) if traced(x).dtype.kind == "c" else traced(x))
@@ -177,7 +182,10 @@ def expand_dims(x: Any, axis: int) -> Any:
 
 @staged
 def squeeze(x: Any, axis: _Axes = None) -> Any:
-    return op("Squeeze", x, squeeze_dims=[] if axis is None else np.atleast_1d(axis))
+    if axis is None:
+        return op("Squeeze", x)
+    axes = np.atleast_1d(axis)
+    return op("Squeeze", x, squeeze_dims=axes) if axes.size else traced(x)  # The op takes no axes to mean all.
 
 
 @staged
