@@ -37,12 +37,8 @@ Value build_int32(Builder *builder, int64_t value) {
 
 Value build_int64(Builder *builder, int64_t value) {
   Tensor *tensor;
-  if (!builder_check(builder, tensor_create_from(DTYPE_INT64, &SHAPE_SCALAR, &value, &tensor))) {
-    return NO_VALUE;
-  }
-  Value constant = build_constant(builder, tensor);
-  tensor_release(tensor);
-  return constant;
+  return build_fresh(builder, tensor_create_from(DTYPE_INT64, &SHAPE_SCALAR, &value, &tensor),
+                     &tensor);
 }
 
 Value build_string(Builder *builder, const char *text) {

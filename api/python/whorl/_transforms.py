@@ -168,8 +168,10 @@ def vmap(fun: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Functi
         results, structure = flatten(result)
         of, over, stacked = handles(results), handles(rows.values()), integers([0] * len(results))
         build(c.whorl_vmaps, of, len(of), over, handles(batches.values()), len(over), stacked)
-        pairs = zip(wrap(stacked), spread_prefix(out_axes, result), strict=True)
-        return unflatten(structure, (x[0] if axis is None else wnp.moveaxis(x, 0, axis) for x, axis in pairs))
+        places = list(spread_prefix(out_axes, result))
+        if None in places:
+            raise ValueError("vmap cannot tell that a result is the same for all rows, so out_axes may not be None")
+        return unflatten(structure, (wnp.moveaxis(x, 0, axis) for x, axis in zip(wrap(stacked), places, strict=True)))
 
     return _transformed(fun, body)
 
