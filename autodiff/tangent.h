@@ -46,10 +46,4 @@ typedef struct {
 
 void build_op_tangents(const OpTangents *op);
 
-/* Asks for tangents, given the map from `duals`, which stand for the gradients of some outputs, to
- * the `gradients` of some inputs. That map is linear, so its gradient is its transpose. `tangents`
- * are by input, and `out_tangents` by output. */
-void build_transposing_request(Builder *builder, Values duals, Values gradients,
-                               const Value *tangents, Value *out_tangents);
-
 #endif

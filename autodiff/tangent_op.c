@@ -5,6 +5,7 @@
  * dummy gradient, and the few nodes that this gives are differentiated by that dummy. They are
  * linear in it, so that transposes them, and they themselves are left dead. */
 #include "autodiff/tangent.h"
+#include "autodiff/transpose.h"
 #include "functions/build/undef.h"
 
 Value tangent_or_zeros(Builder *builder, Value tangent, Value primal, DType dtype) {
@@ -189,46 +190,35 @@ static void transpose_rule(const OpTangents *op) {
   }
 }
 
-void build_transposing_request(Builder *builder, Values duals, Values gradients,
-                               const Value *tangents, Value *out_tangents) {
-  Value *of = builder_new_values(builder, gradients.count);
-  Value *seeds = builder_new_values(builder, gradients.count);
-  Value *wrt = builder_new_values(builder, duals.count);
-  DType *dtypes;
-  if (!wrt || !builder_check(builder, ARENA_NEW(&builder->library->arena, &dtypes, duals.count))) {
-    return;
-  }
-  RequestInputs inputs = {{of}, {wrt}, {seeds}};
-  for (int i = 0; i < gradients.count; i++) {
-    if (tangents[i].node) {
-      of[inputs.of.count++] = gradients.items[i];
-      seeds[inputs.seeds.count++] = tangents[i];
-    }
-  }
-  for (int i = 0; i < duals.count; i++) {
-    if (dtype_has_gradient(value_dtype(duals.items[i]))) {
-      dtypes[inputs.wrt.count] = value_dtype(duals.items[i]);
-      wrt[inputs.wrt.count++] = duals.items[i];
-    }
-  }
-  Node *request = build_request(builder, OP_Gradient, inputs, dtypes, inputs.wrt.count);
-  for (int i = 0, next = 0; i < duals.count; i++) {
-    if (dtype_has_gradient(value_dtype(duals.items[i]))) {
-      out_tangents[i] = node_output(request, next++);
-    }
-  }
+static const Value *call_registered(const Transposition *transposition, const Value *seeds) {
+  Builder *builder = transposition->builder;
+  return build_outputs(builder, build_registered_gradient(builder, transposition->context, seeds));
 }
 
 static void transpose_registered(const OpTangents *op) {
+  Builder *builder = op->builder;
   const Node *node = op->node;
-  Value *zeros = builder_new_values(op->builder, node->output_count);
-  for (int i = 0; zeros && i < node->output_count; i++) {
-    zeros[i] = build_zero_gradient(op->builder, node_output(node, i), node->types[i].dtype);
+  Value *tangents = builder_new_values(builder, node->input_count);
+  const Value *outputs = build_outputs(builder, node);
+  const Function *gradient = node->callees[0]->gradient;
+  bool is_linear = false;
+  if (builder_failed(builder) ||
+      !builder_check(builder,
+                     prove_gradient_linear(op->differentiation->scratch, node, &is_linear))) {
+    return;
   }
-  Values duals = {zeros, node->output_count};
-  Node *call = build_registered_gradient(op->builder, node, zeros);
-  Values gradients = {build_outputs(op->builder, call), node->input_count};
-  build_transposing_request(op->builder, duals, gradients, op->tangents, op->outputs);
+  for (int i = 0; i < node->input_count; i++) {
+    tangents[i] = registered_gradient_reaches(node, i) ? op->tangents[i] : NO_VALUE;
+  }
+  Transposition transposition = {builder,
+                                 {outputs, node->output_count},
+                                 op->active,
+                                 {tangents, node->input_count},
+                                 call_registered,
+                                 node,
+                                 is_linear ? NULL : gradient,
+                                 !(gradient->effects & WRITES_VARIABLE)};
+  build_transposition(&transposition, op->outputs);
 }
 
 void build_op_tangents(const OpTangents *op) {

@@ -4,6 +4,7 @@
  * go first. Where an active loop, branch or call is among those, it runs a second time; or, if that
  * would repeat an effect, the request becomes the transpose of a gradient. */
 #include "autodiff/tangent.h"
+#include "autodiff/transpose.h"
 
 /* Marks what the seeds need, and the effects that such a node may not overtake. */
 static Status find_early_nodes(Arena *scratch, const Node *request, bool **out_early) {
@@ -73,26 +74,48 @@ static void push_forward(Pushforward *push, Value *out_answers) {
   }
 }
 
+/* Finds a registered gradient on the path that is not known to be linear, or leaves NULL. */
+static Status find_suspect(const Differentiation *differentiation, const Function **out_suspect) {
+  const ProgramActivity *program = &differentiation->program;
+  for (int i = 0; i < program->functions.count; i++) {
+    const Function *function = program->functions.items[i];
+    for (int id = 0; id < function->nodes.count && !*out_suspect; id++) {
+      const Node *node = function->nodes.items[id];
+      if (node_has_registered_gradient(node) &&
+          node_is_active(program->by_id[function->id], node)) {
+        bool is_linear;
+        TRY(prove_gradient_linear(differentiation->scratch, node, &is_linear));
+        *out_suspect = is_linear ? NULL : node->callees[0]->gradient;
+      }
+    }
+  }
+  return STATUS_OK;
+}
+
+/* The mapped inputs of the request lie in one array, so `wrt` follows the outputs. */
+static const Value *request_gradient(const Transposition *transposition, const Value *seeds) {
+  const Node *request = transposition->context;
+  Values of = transposition->outputs;
+  RequestInputs inputs = {
+      of, {of.items + of.count, transposition->tangents.count}, {seeds, of.count}};
+  Node *gradient = build_request(transposition->builder, OP_Gradient, inputs,
+                                 attrs_find(request->attrs, "Tseeds")->dtypes, inputs.wrt.count);
+  return build_outputs(transposition->builder, gradient);
+}
+
 static void transpose_gradient(Pushforward *push, Value *out_answers) {
   Builder *builder = push->builder;
   const Node *request = push->differentiation->request;
   RequestInputs old = request_inputs(request);
   builder->origin = request->origin;
   const Value *of = rewriter_inputs(&push->rewriter, request);
-  Value *duals = builder_new_values(builder, old.of.count);
-  if (!duals) {
-    return;
+  const Function *suspect = NULL;
+  if (of && builder_check(builder, find_suspect(push->differentiation, &suspect))) {
+    Values tangents = {of + old.of.count + old.wrt.count, old.wrt.count};
+    Transposition transposition = {
+        builder, {of, old.of.count}, NULL, tangents, request_gradient, request, suspect};
+    build_transposition(&transposition, out_answers);
   }
-  for (int i = 0; i < old.of.count; i++) {
-    duals[i] = build_zero_gradient(builder, of[i], value_dtype(of[i]));
-  }
-  RequestInputs inputs = {
-      {of, old.of.count}, {of + old.of.count, old.wrt.count}, {duals, old.of.count}};
-  Node *gradient = build_request(builder, OP_Gradient, inputs,
-                                 attrs_find(request->attrs, "Tseeds")->dtypes, old.wrt.count);
-  build_transposing_request(builder, inputs.seeds,
-                            (Values){build_outputs(builder, gradient), old.wrt.count},
-                            inputs.wrt.items + old.wrt.count, out_answers);
 }
 
 static Value *build_answers(Pushforward *push, const bool *early) {

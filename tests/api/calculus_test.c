@@ -1,6 +1,7 @@
 /* Tangents, checkpoints, custom and implicit gradients, and derivatives inside scopes. */
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "tests/support/public_api.h"
 
@@ -163,6 +164,88 @@ GRAPH_TEST(a_custom_gradient_serves_both_modes_and_the_second_order) {
   assert_refused(whorl_graph_status(graph), "must take 2 values and give 1");
 }
 
+typedef whorl_value Backward(whorl_graph *graph, whorl_value x, whorl_value dy);
+
+/* `x` itself, with `backward` for its gradient. */
+static whorl_value with_gradient(whorl_graph *graph, const char *name, Backward *backward,
+                                 whorl_value x) {
+  char gradient[32];
+  snprintf(gradient, sizeof gradient, "%s_gradient", name);
+  whorl_function_begin(graph, name);
+  whorl_value result = whorl_parameter(graph, WHORL_FLOAT64, 0, NULL);
+  whorl_function_end(graph, &result, 1);
+  whorl_function_begin(graph, gradient);
+  result = whorl_parameter(graph, WHORL_FLOAT64, 0, NULL);
+  result = backward(graph, result, whorl_parameter(graph, WHORL_FLOAT64, 0, NULL));
+  whorl_function_end(graph, &result, 1);
+  whorl_function_gradient(graph, name, gradient);
+  return whorl_call(graph, name, &x, 1);
+}
+
+/* x^2 dy, as a series that ends when its terms are small, and so at once if dy is zero. */
+static whorl_value adaptive(whorl_graph *graph, whorl_value x, whorl_value dy) {
+  whorl_value state[] = {real_constant(graph, 0),
+                         whorl_multiply(graph, whorl_square(graph, x), dy)};
+  whorl_loop_begin(graph, NULL, state, 2);
+  whorl_loop_while(graph,
+                   whorl_greater(graph, whorl_abs(graph, state[1]), real_constant(graph, 1e-12)));
+  state[1] = whorl_divide(graph, state[1], real_constant(graph, 2));
+  state[0] = whorl_add(graph, state[0], state[1]);
+  whorl_loop_end(graph, state, 2);
+  return state[0];
+}
+
+static whorl_value stopped(whorl_graph *graph, whorl_value x, whorl_value dy) {
+  return whorl_stop_gradient(graph, whorl_multiply(graph, x, dy));
+}
+
+static whorl_value shifted(whorl_graph *graph, whorl_value x, whorl_value dy) {
+  return whorl_add(graph, dy, x);
+}
+
+static whorl_value clipped(whorl_graph *graph, whorl_value x, whorl_value dy) {
+  return whorl_maximum(graph, whorl_minimum(graph, dy, x), whorl_negate(graph, x));
+}
+
+static whorl_value guided(whorl_graph *graph, whorl_value x, whorl_value dy) {
+  return whorl_multiply(graph, x, whorl_relu(graph, dy));
+}
+
+/* The tangent of y = f(x)^2 along y, from a loop whose effect must not be repeated. */
+static whorl_value slope_along_itself(whorl_graph *graph, whorl_value image, whorl_value x) {
+  whorl_value y = power(graph, image, 2, whorl_variable(graph, NULL, real_constant(graph, 0)));
+  return whorl_tangent(graph, y, x, y);
+}
+
+GRAPH_TEST(a_custom_gradient_that_adapts_to_its_seed_has_a_tangent) {
+  whorl_value x = real_constant(graph, 3);
+  whorl_value y = with_gradient(graph, "adaptive", adaptive, x);
+  assert_near(graph, slope(graph, y, x), 9);
+  assert_near(graph, whorl_tangent(graph, y, x, real_constant(graph, 0)), 0);
+  assert_near(graph, whorl_gradient(graph, slope(graph, y, x), x), 6);
+  assert_near(graph, slope(graph, slope(graph, y, x), x), 6);
+  assert_true(fabs(run_real(graph, slope_along_itself(graph, y, x)) - 9 * 6 * 9) < 1e-8);
+}
+
+GRAPH_TEST(a_custom_gradient_that_stops_its_own_derivative_has_a_tangent) {
+  whorl_value x = real_constant(graph, 3);
+  whorl_value y = with_gradient(graph, "stopped", stopped, x);
+  assert_near(graph, whorl_tangent(graph, y, x, real_constant(graph, -2)), -6);
+  assert_step_fails(graph, slope_along_itself(graph, y, x), "cannot transpose");
+}
+
+GRAPH_TEST(a_custom_gradient_that_is_not_linear_has_no_tangent) {
+  static Backward *const kinds[] = {shifted, clipped, guided};
+  static const char *const names[] = {"shifted", "clipped", "guided"};
+  whorl_value x = real_constant(graph, 5);
+  for (int i = 0; i < COUNT_OF(kinds); i++) {
+    whorl_value y = with_gradient(graph, names[i], kinds[i], x);
+    assert_step_fails(graph, slope(graph, y, x), names[i]);
+    assert_step_fails(graph, slope_along_itself(graph, y, x), "does not act linearly");
+    assert_near(graph, y, 5);
+  }
+}
+
 /* The square root of `a`, by Heron's iteration. */
 static whorl_value heron(whorl_graph *graph, whorl_value a, int max_iterations) {
   whorl_value x = real_constant(graph, 1);
@@ -181,6 +264,26 @@ GRAPH_TEST(a_fixed_point_has_the_derivatives_of_its_solution) {
   assert_near(graph, whorl_gradient(graph, first, a), -1.0 / 32);
   assert_near(graph, slope(graph, first, a), -1.0 / 32);
   assert_step_fails(graph, heron(graph, a, 2), "did not converge");
+}
+
+static bool checks_linearity(whorl_graph *graph, whorl_value value) {
+  const char *name = whorl_value_name(graph, value);
+  whorl_graph *written;
+  char *bytes;
+  int64_t size;
+  assert_done(whorl_graph_convert(graph, WHORL_FORM_V2, &name, 1, &written));
+  assert_done(whorl_graph_encode(written, 0, &bytes, &size));
+  bool found = memmem(bytes, (size_t)size, "linearly", strlen("linearly")) != NULL;
+  whorl_text_free(bytes);
+  whorl_graph_free(written);
+  return found;
+}
+
+GRAPH_TEST(an_implicit_gradient_is_known_to_be_linear) {
+  whorl_value a = real_constant(graph, 4);
+  assert_false(checks_linearity(graph, slope(graph, heron(graph, a, 50), a)));
+  whorl_value y = with_gradient(graph, "adaptive", adaptive, a);
+  assert_true(checks_linearity(graph, slope(graph, y, a)));
 }
 
 GRAPH_TEST(a_fixed_point_does_not_hide_a_derivative_that_is_not_finite) {
@@ -249,7 +352,11 @@ int main(void) {
       cmocka_unit_test(the_parameters_of_a_function_stay_independent),
       cmocka_unit_test(a_scope_does_not_repeat_an_outer_effect),
       cmocka_unit_test(a_custom_gradient_serves_both_modes_and_the_second_order),
+      cmocka_unit_test(a_custom_gradient_that_adapts_to_its_seed_has_a_tangent),
+      cmocka_unit_test(a_custom_gradient_that_stops_its_own_derivative_has_a_tangent),
+      cmocka_unit_test(a_custom_gradient_that_is_not_linear_has_no_tangent),
       cmocka_unit_test(a_fixed_point_has_the_derivatives_of_its_solution),
+      cmocka_unit_test(an_implicit_gradient_is_known_to_be_linear),
       cmocka_unit_test(a_fixed_point_does_not_hide_a_derivative_that_is_not_finite),
       cmocka_unit_test(a_root_of_several_unknowns_survives_a_file),
       cmocka_unit_test(a_fixed_point_in_a_loop_may_use_a_variable),
