@@ -63,7 +63,9 @@ Builder *counted_loop_begin(CountedLoop *loop, Builder *outer, int trips, Values
 
 Node *counted_loop_end(CountedLoop *loop, Values next) {
   Value results[MOST_SKETCH_VALUES];
-  memcpy(results, next.items, sizeof *results * next.count);
+  for (int i = 0; i < next.count; i++) {
+    results[i] = next.items[i];
+  }
   results[next.count] = build_add(&loop->body, loop->counter, build_int32(&loop->body, 1));
   builder_return(&loop->body, (Values){results, next.count + 1});
   return build_loop(loop->body.outer, (Values){loop->initial, next.count + 1}, &loop->condition,
