@@ -7,7 +7,7 @@ void rules_index(const Rule *table[OP_COUNT]) {
       &slice_rules,          &layout_rules,        &gather_rules,   &reduce_rules,
       &linear_algebra_rules, &decomposition_rules, &sampling_rules, &network_rules,
       &image_rules,          &special_rules,       &signal_rules,   &list_rules,
-      &ragged_rules,         &tensor_array_rules,  &solver_rules,   &sampler_rules};
+      &ragged_rules,         &tensor_array_rules,  &solver_rules,   &sampler_rules, &collective_rules};
   for (int family = 0; family < COUNT_OF(families); family++) {
     for (int i = 0; i < families[family]->count; i++) {
       const Rule *rule = &families[family]->items[i];

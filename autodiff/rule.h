@@ -55,7 +55,7 @@ typedef struct {
 extern const Rules source_rules, unary_rules, binary_rules, shape_rules, slice_rules, layout_rules,
     gather_rules, reduce_rules, linear_algebra_rules, decomposition_rules, sampling_rules,
     network_rules, image_rules, special_rules, signal_rules, list_rules, ragged_rules,
-    tensor_array_rules, solver_rules, sampler_rules;
+    tensor_array_rules, solver_rules, sampler_rules, collective_rules;
 
 /* Sets the entry of each op that has a rule, and leaves the others alone. */
 void rules_index(const Rule *table[OP_COUNT]);

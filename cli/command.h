@@ -19,6 +19,7 @@ typedef struct {
 } Command;
 
 extern const Command RUN_COMMAND;
+extern const Command TRAIN_COMMAND;
 extern const Command BENCH_COMMAND;
 extern const Command CONVERT_COMMAND;
 extern const Command GRAD_COMMAND;

@@ -7,7 +7,7 @@
 #include "command.h"
 #include "spelling.h"
 
-static const Command *const COMMANDS[] = {&RUN_COMMAND,  &BENCH_COMMAND,  &CONVERT_COMMAND,
+static const Command *const COMMANDS[] = {&RUN_COMMAND, &TRAIN_COMMAND,  &BENCH_COMMAND,  &CONVERT_COMMAND,
                                           &GRAD_COMMAND, &JVP_COMMAND,    &JACOBIAN_COMMAND,
                                           &VMAP_COMMAND, &EXPORT_COMMAND, &COMPARE_COMMAND,
                                           &SHOW_COMMAND, &CHECK_COMMAND,  NULL};

@@ -87,6 +87,9 @@ bool deliver_results(const whorl_step *step, const Arguments *words, bool as_jso
   bool done = true;
   for (int i = 0; done && i < count; i++) {
     const char *path = fetches[i].rest;
+    if (path && !has_extension(path, ".npz") && has_option(words, OPTION_EACH)) {
+      continue; /* It was written as it came. */
+    }
     done = !path ? print_result(fetches[i].text, whorl_step_result(step, i), as_json)
            : has_extension(path, ".npz")
                ? write_archive(step, fetches, count, i)

@@ -1,7 +1,7 @@
 /* whorl run: steps in order, in one session. */
 #include <stdio.h>
 
-#include "command.h"
+#include "batches.h"
 #include "results.h"
 
 static const char HELP[] =
@@ -30,6 +30,8 @@ static const char HELP[] =
     "With no --fetch, --target or --save at all, the model's outputs are printed.\n"
     "\n"
     "Options:\n"
+    "  --each NAME=FILE     feed a tensor an array's rows in batches, and join the results\n"
+    "  --batch N            take N rows at a time (default: 32)\n"
     "  --threads N          use at most N threads (default: the CPUs available)\n"
     "  --native             compile to machine code at once (default: when a run proves long)\n"
     "  --no-native          never start a C compiler, nor load what one has made\n"
@@ -102,10 +104,32 @@ static bool run_steps(const Arguments *arguments, const whorl_graph *graph,
 static bool run(const Arguments *arguments, whorl_graph *graph) {
   whorl_session *session = open_session(arguments, graph);
   const char *prefix = option_text(arguments, OPTION_SAVE, NULL);
-  bool done = succeeded(whorl_session_start(session)) && run_steps(arguments, graph, session) &&
-              (!prefix || succeeded(whorl_session_save(session, prefix)));
+  bool has_rows = has_option(arguments, OPTION_EACH);
+  whorl_cluster *cluster = NULL;
+  bool done =
+      (!(has_rows || whorl_graph_communicates(graph)) || join_cluster(session, &cluster)) &&
+      succeeded(whorl_session_start(session)) &&
+      (has_rows ? can_deliver(arguments) && run_each(arguments, graph, session, cluster)
+                : run_steps(arguments, graph, session)) &&
+      (!prefix || whorl_cluster_rank(cluster) != 0 || succeeded(whorl_session_save(session, prefix)));
+  whorl_cluster_free(cluster);
   close_session(session);
   return done;
+}
+
+static bool accepts(const Arguments *arguments) {
+  bool has_rows = has_option(arguments, OPTION_EACH);
+  if (!has_rows && has_option(arguments, OPTION_BATCH)) {
+    complain(arguments, "--batch goes with --each");
+  } else if (has_rows && (has_option(arguments, OPTION_THEN) || has_option(arguments, OPTION_TRACE) ||
+                          has_option(arguments, OPTION_PROFILE))) {
+    complain(arguments, "--each goes with none of --then, --trace and --profile");
+  } else if (has_rows && !has_option(arguments, OPTION_FETCH) && !has_option(arguments, OPTION_TARGET)) {
+    complain(arguments, "--each needs a --fetch or a --target");
+  } else {
+    return true;
+  }
+  return false;
 }
 
 const Command RUN_COMMAND = {
@@ -114,6 +138,7 @@ const Command RUN_COMMAND = {
     .help = HELP,
     .options = STEP_OPTIONS | SESSION_OPTIONS | ONLY(OPTION_THEN) | ONLY(OPTION_TRACE) |
                ONLY(OPTION_PROFILE) | ONLY(OPTION_SAVE) | ONLY(OPTION_JSON) | ONLY(OPTION_WATCH) |
-               ONLY(OPTION_CHECK_NUMERICS),
+               ONLY(OPTION_CHECK_NUMERICS) | ONLY(OPTION_EACH) | ONLY(OPTION_BATCH),
+    .accepts = accepts,
     .perform = run,
 };

@@ -79,10 +79,20 @@ static void print_progress(void *context, const char *where, int64_t length) {
   atomic_store(&shows_progress, true);
 }
 
+static bool can_show_progress(void) {
+  const char *terminal = getenv("TERM");
+  return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+void show_progress(const char *text) {
+  if (can_show_progress()) {
+    print_progress(NULL, text, (int64_t)strlen(text));
+  }
+}
+
 void attach_session(whorl_session *session) {
   whorl_session_set_output(session, print_output, NULL);
-  const char *terminal = getenv("TERM");
-  if (isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)) {
+  if (can_show_progress()) {
     whorl_session_set_progress(session, print_progress, NULL);
   }
   atomic_store(&attached_session, session);

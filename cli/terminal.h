@@ -20,6 +20,9 @@ void defer_interrupts(void);
 
 bool was_interrupted(void);
 
+/* Replaces the line of progress, if stderr is a terminal. */
+void show_progress(const char *text);
+
 /* Removes the line of progress, if there is one. */
 void clear_progress(void);
 

@@ -8,7 +8,7 @@ target_link_options(whorl PRIVATE "LINKER:--version-script=${version_script}" LI
 # What it has loaded and started outlives any dlclose.
 target_link_options(whorl PRIVATE LINKER:-z,nodelete)
 set_target_properties(whorl PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-                      LINKER_LANGUAGE C LINK_DEPENDS "${version_script}")
+                      INSTALL_RPATH "$ORIGIN" LINKER_LANGUAGE C LINK_DEPENDS "${version_script}")
 
 # An archive cannot hide what its members share, so they are first joined into one.
 set(joined_object "${PROJECT_BINARY_DIR}/whorl.o")

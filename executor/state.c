@@ -26,6 +26,7 @@ typedef struct IdlePool {
 struct State {
   State *pool_owner; /* Itself, or the one that it stands beside. */
   Host host;
+  Object *cluster;
   atomic_bool doubts_hints;
   pthread_mutex_t lock;
   Arena arena;
@@ -57,9 +58,20 @@ void state_free(State *state) {
   for (IdlePool *idle = state->idle_pools; idle; idle = idle->next) {
     pool_drain(&idle->pool, 0);
   }
+  object_release(state->cluster);
   arena_free(&state->arena);
   pthread_mutex_destroy(&state->lock);
   memory_free(state);
+}
+
+void state_set_cluster(State *state, struct Cluster *cluster) {
+  Object *previous = state->cluster;
+  state->cluster = cluster ? object_retain((Object *)cluster) : NULL;
+  object_release(previous);
+}
+
+struct Cluster *state_cluster(const State *state) {
+  return (struct Cluster *)state->pool_owner->cluster;
 }
 
 void state_doubt_hints(State *state) {

@@ -4,6 +4,7 @@
 
 #include "functions/support/tensor.h"
 
+struct Cluster;
 struct Node;
 
 /* Kernels touch no file and no stream themselves. A NULL member refuses, or drops the text. */
@@ -28,6 +29,11 @@ MUST_CHECK Status state_create_beside(State *other, State **out_state);
 void state_free(State *state);
 
 const Host *state_host(const State *state);
+
+/* The processes among which collective ops run, or NULL for this one alone. The state retains the
+ * cluster, and no run may be in progress while it is set. */
+void state_set_cluster(State *state, struct Cluster *cluster);
+struct Cluster *state_cluster(const State *state);
 
 /* To TensorFlow, the shape that a variable or a list's read declares is only a hint. Programs rely
  * on it for speed, and check it. Whoever finds that a shape defies its hint says so here, and the

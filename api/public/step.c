@@ -1,28 +1,9 @@
 /* The steps of whorl/session.h. A step resolves its names as it is given them, so that a run only
  * has to hand its arrays to the session. */
-#include "api/public/handles.h"
+#include "api/public/step.h"
+
 #include "api/public/literal.h"
 #include "compat/import.h"
-
-enum { REPORT_COUNT = WHORL_REPORT_PROFILE + 1 };
-
-typedef ARRAY_OF(Tensor *) Tensors;
-
-struct whorl_step {
-  whorl_session *session;
-  Status status; /* The first mistake made in setting it up. */
-  Arena arena;
-  Names feed_names;
-  Tensors feeds;
-  Table feed_positions; /* From a name to its position, as an `int *`. */
-  Names fetches;
-  Tensors results;
-  Names targets;
-  Names watched;
-  bool checks_numerics;
-  bool wants_report[REPORT_COUNT];
-  Buffer reports[REPORT_COUNT];
-};
 
 whorl_step *whorl_step_create(whorl_session *session) {
   whorl_step *step = session ? memory_allocate_zeroed(1, sizeof *step) : NULL;
@@ -177,12 +158,19 @@ static Status find_unknown_name(const whorl_step *step) {
   return require_nodes(step, ROLE_TARGET, step->targets);
 }
 
-static Status run(whorl_step *step) {
-  clear_results(step);
+Status step_handle_start(whorl_step *step) {
+  if (!step) {
+    return status_out_of_memory();
+  }
   /* A step that names what a broken graph lacks is only a symptom. */
   TRY(graph_handle_check(step->session->graph));
   TRY(status_copy(step->status));
-  TRY(session_handle_start(step->session));
+  return session_handle_start(step->session);
+}
+
+static Status run(whorl_step *step) {
+  clear_results(step);
+  TRY(step_handle_start(step));
   Step request = {.feed_names = step->feed_names.items,
                   .feeds = step->feeds.items,
                   .feed_count = step->feeds.count,

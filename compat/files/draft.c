@@ -115,6 +115,32 @@ Status draft_append(Draft *draft, Bytes content) {
   return STATUS_OK;
 }
 
+Status draft_rewrite_start(Draft *draft, Bytes content) {
+  errno = ESPIPE;
+  return draft->temporary &&
+                 pwrite(draft->descriptor, content.data, content.size, 0) == (ssize_t)content.size
+             ? STATUS_OK
+             : system_failure("write", draft->path);
+}
+
+static Status open_in_place(Draft *draft, const char *path, int64_t size) {
+  TRY(arena_string(&draft->arena, bytes_of_string(path), &draft->path));
+  draft->descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  struct stat info;
+  bool is_open = draft->descriptor >= 0 && fstat(draft->descriptor, &info) == 0 &&
+                 (info.st_size <= size || ftruncate(draft->descriptor, size) == 0);
+  return is_open ? STATUS_OK : system_failure("write", path);
+}
+
+Status draft_open_in_place(Draft *draft, const char *path, int64_t size) {
+  *draft = (Draft){.descriptor = -1};
+  Status status = open_in_place(draft, path, size);
+  if (status) {
+    draft_close(draft);
+  }
+  return status;
+}
+
 Status draft_flush(Draft *draft) {
   if (draft->temporary && fsync(draft->descriptor) != 0 && errno != EINVAL) {
     return system_failure("write", draft->path);

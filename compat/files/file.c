@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -194,4 +195,29 @@ Status file_size(const char *path, uint64_t *out_size) {
   }
   *out_size = (uint64_t)info.st_size;
   return STATUS_OK;
+}
+
+static void unmap(void *subject) {
+  const Bytes *content = subject;
+  munmap((void *)content->data, content->size);
+}
+
+Status file_map(Arena *arena, const char *path, Bytes *out_content) {
+  struct stat info;
+  if (stat(path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) {
+    TRY(file_read(path, out_content));
+    return arena_defer(arena, memory_free, (void *)out_content->data);
+  }
+  Bytes *content;
+  TRY(ARENA_NEW(arena, &content, 1));
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) {
+    return system_failure("read", path);
+  }
+  void *data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
+  Status status = data == MAP_FAILED ? system_failure("map", path) : STATUS_OK;
+  close(descriptor);
+  TRY(status);
+  *out_content = *content = (Bytes){data, (size_t)info.st_size};
+  return arena_defer(arena, unmap, content);
 }

@@ -38,6 +38,9 @@ void file_free(Bytes content);
 /* The same for a regular file alone, whose content lives as long as the arena. */
 MUST_CHECK Status file_read_into(Arena *arena, const char *path, Bytes *out_content);
 
+/* Maps a regular file for as long as the arena lives. A pipe is read whole. */
+MUST_CHECK Status file_map(Arena *arena, const char *path, Bytes *out_content);
+
 /* Fills `target` from byte `offset` of a regular file, or fails if the file is too short. */
 MUST_CHECK Status file_read_range(const char *path, uint64_t offset, void *target, size_t size);
 
@@ -59,6 +62,12 @@ typedef struct {
 /* After success, and only then, the caller must call draft_close. */
 MUST_CHECK Status draft_open(Draft *draft, const char *path);
 MUST_CHECK Status draft_append(Draft *draft, Bytes content);
+
+/* Replaces the first bytes of what was appended. A pipe refuses that. */
+MUST_CHECK Status draft_rewrite_start(Draft *draft, Bytes content);
+
+/* Opens the file itself, to append to its first `size` bytes. What is appended shows at once. */
+MUST_CHECK Status draft_open_in_place(Draft *draft, const char *path, int64_t size);
 
 /* Waits until the disk has the content, so that committing cannot fail for lack of space. */
 MUST_CHECK Status draft_flush(Draft *draft);

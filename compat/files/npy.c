@@ -2,6 +2,8 @@
  * and its elements. */
 #include "compat/files/npy.h"
 
+#include <sys/mman.h>
+
 #include "compat/files/file.h"
 #include "compat/files/proto/tensor_message.h"
 #include "compat/files/text/text_scanner.h"
@@ -193,45 +195,99 @@ static void swap_byte_order(Tensor *tensor) {
   }
 }
 
-static Status read_elements(const Layout *layout, const char *items, Tensor *tensor) {
+/* Reads `count` elements, from `first` in C order, into the tensor from `target` on. */
+static Status read_run(const Layout *layout, const char *items, int64_t first, int64_t count,
+                       Tensor *tensor, int64_t target) {
   size_t size = layout->item_size;
-  if (layout->dtype == DTYPE_STRING) {
-    for (int64_t i = 0; i < tensor->count && size > 0; i++) {
-      TRY(read_string(layout, items + stored_position(layout, i) * size, tensor, i));
-    }
+  if (layout->dtype != DTYPE_STRING && !layout->is_fortran) {
+    memcpy(tensor_at(tensor, target), items + (size_t)first * size, (size_t)count * size);
     return STATUS_OK;
   }
-  if (layout->is_fortran) {
-    for (int64_t i = 0; i < tensor->count; i++) {
-      memcpy(tensor_at(tensor, i), items + stored_position(layout, i) * size, size);
+  for (int64_t i = 0; i < count && size > 0; i++) {
+    const char *item = items + stored_position(layout, first + i) * size;
+    if (layout->dtype == DTYPE_STRING) {
+      TRY(read_string(layout, item, tensor, target + i));
+    } else {
+      memcpy(tensor_at(tensor, target + i), item, size);
     }
-  } else {
-    memcpy(tensor->data, items, tensor_byte_size(tensor));
   }
-  if (layout->is_big_endian) {
+  return STATUS_OK;
+}
+
+static void normalize(const Layout *layout, Tensor *tensor) {
+  if (layout->is_big_endian && layout->dtype != DTYPE_STRING) {
     swap_byte_order(tensor);
   }
   tensor_normalize_bools(tensor);
+}
+
+/* Takes the header, and checks that all elements follow it. */
+static Status take_layout(Bytes *bytes, Layout *out_layout) {
+  TRY(take_header(bytes, out_layout));
+  size_t needed = 0;
+  if (__builtin_mul_overflow(shape_count(&out_layout->shape), out_layout->item_size, &needed) ||
+      needed > bytes->size) {
+    return status_invalid("the array is cut short: %zu bytes are too few for %s%s", bytes->size,
+                          dtype_name(out_layout->dtype), shape_text(&out_layout->shape).text);
+  }
   return STATUS_OK;
 }
 
 Status npy_decode(Bytes bytes, Tensor **out_tensor) {
   Layout layout;
-  TRY(take_header(&bytes, &layout));
-  size_t needed = 0;
-  if (__builtin_mul_overflow(shape_count(&layout.shape), layout.item_size, &needed) ||
-      needed > bytes.size) {
-    return status_invalid("the array is cut short: %zu bytes are too few for %s%s", bytes.size,
-                          dtype_name(layout.dtype), shape_text(&layout.shape).text);
-  }
+  TRY(take_layout(&bytes, &layout));
   Tensor *tensor = NULL;
   TRY(tensor_create(layout.dtype, &layout.shape, &tensor));
-  Status status = read_elements(&layout, bytes.data, tensor);
+  Status status = read_run(&layout, bytes.data, 0, tensor->count, tensor, 0);
   if (status) {
     tensor_release(tensor);
     return status;
   }
+  normalize(&layout, tensor);
   *out_tensor = tensor;
+  return STATUS_OK;
+}
+
+struct NpyMap {
+  Bytes file;
+  Bytes items;
+  Layout layout;
+  atomic_size_t touched; /* About how many bytes are resident. */
+};
+
+Status npy_map(Arena *arena, const char *path, NpyMap **out_map, DType *out_dtype,
+               Shape *out_shape) {
+  NpyMap *map;
+  TRY(ARENA_NEW(arena, &map, 1));
+  TRY(file_map(arena, path, &map->file));
+  map->items = map->file;
+  TRY(status_prefix(take_layout(&map->items, &map->layout), "cannot read '%s'", path));
+  *out_map = map;
+  *out_dtype = map->layout.dtype;
+  *out_shape = map->layout.shape;
+  return STATUS_OK;
+}
+
+/* Pages that were read count as the process's own until it lets go of them. */
+static void note_touched(NpyMap *map, size_t bytes) {
+  enum { MOST_RESIDENT = 32 << 20 };
+  if (map->file.size > MOST_RESIDENT &&
+      atomic_fetch_add(&map->touched, bytes) + bytes > MOST_RESIDENT) {
+    madvise((void *)map->file.data, map->file.size, MADV_DONTNEED);
+    atomic_store(&map->touched, 0);
+  }
+}
+
+Status npy_map_rows(NpyMap *map, const int64_t *rows, Tensor *batch) {
+  enum { MAPPED_BY_A_FAULT = 64 << 10 };
+  const Layout *layout = &map->layout;
+  int64_t width = shape_product(&layout->shape, 1, layout->shape.rank);
+  for (int64_t i = 0; i < batch->shape.dims[0]; i++) {
+    TRY(read_run(layout, map->items.data, rows[i] * width, width, batch, i * width));
+    bool follows = i > 0 && rows[i] == rows[i - 1] + 1;
+    note_touched(map, (size_t)width * layout->item_size + (follows ? 0 : MAPPED_BY_A_FAULT));
+  }
+  normalize(layout, batch);
   return STATUS_OK;
 }
 
@@ -247,24 +303,31 @@ static size_t item_size_of(const Tensor *tensor) {
   return longest;
 }
 
-static void append_header(Buffer *buffer, const Tensor *tensor, size_t item_size) {
+/* The first size takes at least `digits` characters. */
+static void append_header(Buffer *buffer, DType dtype, const Shape *shape, size_t item_size,
+                          int digits) {
   size_t start = buffer->size;
   buffer_append(buffer, magic, MAGIC_SIZE);
   buffer_append(buffer, "\1\0\0\0", 4); /* Version 1.0, and room for the length. */
   size_t dictionary = buffer->size;
-  char order = tensor->dtype == DTYPE_STRING || item_size == 1 ? '|' : '<';
+  char order = dtype == DTYPE_STRING || item_size == 1 ? '|' : '<';
   buffer_format(buffer, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (", order,
-                type_letters[dtype_stored(tensor->dtype)], item_size);
-  for (int axis = 0; axis < tensor->shape.rank; axis++) {
-    buffer_format(buffer, "%s%lld", axis > 0 ? ", " : "", (long long)tensor->shape.dims[axis]);
+                type_letters[dtype_stored(dtype)], item_size);
+  for (int axis = 0; axis < shape->rank; axis++) {
+    buffer_format(buffer, "%s%*lld", axis > 0 ? ", " : "", axis > 0 ? 0 : digits, (long long)shape->dims[axis]);
   }
-  buffer_append_string(buffer, tensor->shape.rank == 1 ? ",), }" : "), }");
+  buffer_append_string(buffer, shape->rank == 1 ? ",), }" : "), }");
   int padding = DATA_ALIGNMENT - 1 - (int)((buffer->size - start) % DATA_ALIGNMENT);
   buffer_format(buffer, "%*s\n", padding, "");
   if (!buffer->failed) {
     uint16_t length = (uint16_t)(buffer->size - dictionary);
     memcpy(buffer->data + dictionary - sizeof length, &length, sizeof length);
   }
+}
+
+void npy_encode_header(DType dtype, const Shape *shape, Buffer *buffer) {
+  enum { MOST_DIGITS = 19 };
+  append_header(buffer, dtype, shape, dtype_size(dtype), MOST_DIGITS);
 }
 
 static void append_padded(Buffer *buffer, Bytes text, size_t size) {
@@ -280,7 +343,7 @@ Status npy_encode(const Tensor *tensor, Buffer *buffer) {
     return status_invalid("a .npy file cannot hold a %s", dtype_name(tensor->dtype));
   }
   size_t item_size = item_size_of(tensor);
-  append_header(buffer, tensor, item_size);
+  append_header(buffer, tensor->dtype, &tensor->shape, item_size, 0);
   if (tensor->dtype != DTYPE_STRING) {
     buffer_append(buffer, tensor->data, tensor_byte_size(tensor));
     return buffer_status(buffer);

@@ -18,4 +18,16 @@ MUST_CHECK Status npy_encode(const Tensor *tensor, Buffer *buffer);
 MUST_CHECK Status npy_read(const char *path, Tensor **out_tensor);
 MUST_CHECK Status npy_write(const Tensor *tensor, const char *path);
 
+/* Appends what precedes the elements of a plain type. Its length does not depend on the first size.
+ */
+void npy_encode_header(DType dtype, const Shape *shape, Buffer *buffer);
+
+/* A file whose rows are read as they are needed. It lives as long as the arena. */
+typedef struct NpyMap NpyMap;
+MUST_CHECK Status npy_map(Arena *arena, const char *path, NpyMap **out_map, DType *out_dtype,
+                          Shape *out_shape);
+
+/* Fills each row of a new tensor with the file's row that `rows` names. */
+MUST_CHECK Status npy_map_rows(NpyMap *map, const int64_t *rows, Tensor *batch);
+
 #endif

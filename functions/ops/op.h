@@ -39,6 +39,7 @@ enum {
   USES_FILES = 1 << 7,   /* A string that is fed to its step may become a path. */
   CHECKS = 1 << 10,      /* It reports only by failing. */
   USES_ARRAYS = 1 << 11, /* Its objects are TensorArrays or stacks, which die with their run. */
+  COMMUNICATES = 1 << 28, /* Its object is the cluster, whose processes all run it in step. */
 
   FORWARDS = 1 << 12,    /* Each output is the input at the same position. */
   RESHAPES = 1 << 13,    /* The output is the elements of input 0, in their order. */

@@ -18,11 +18,13 @@
 #define WHORL_WHORL_H
 
 #include "whorl/builder.h"
+#include "whorl/cluster.h"
 #include "whorl/export.h"
 #include "whorl/graph.h"
 #include "whorl/ops.h"
 #include "whorl/session.h"
 #include "whorl/status.h"
 #include "whorl/tensor.h"
+#include "whorl/training.h"
 
 #endif

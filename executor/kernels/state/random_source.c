@@ -18,17 +18,52 @@ static void stream_destroy(Object *object) {
 
 static const ObjectClass stream_class = {"random stream", stream_destroy};
 
+static Status stream_allocate(const void *seeds, Object **out_object) {
+  const uint64_t *words = seeds;
+  Stream *stream;
+  TRY(HEAP_NEW(&stream, 1));
+  object_init(&stream->object, &stream_class);
+  stream->start = (Philox){.key = words[0], .high = words[1]};
+  *out_object = &stream->object;
+  return STATUS_OK;
+}
+
 static Status stream_create(const void *argument, Object **out_object) {
   const Node *node = argument;
   uint64_t seeds[] = {attrs_int(node->attrs, "seed"), attrs_int(node->attrs, "seed2")};
   if (seeds[0] == 0 && seeds[1] == 0 && getrandom(seeds, sizeof seeds, 0) != sizeof seeds) {
     return status_error(CODE_UNAVAILABLE, "the system gave no random seed");
   }
-  Stream *stream;
-  TRY(HEAP_NEW(&stream, 1));
-  object_init(&stream->object, &stream_class);
-  stream->start = (Philox){.key = seeds[0], .high = seeds[1]};
-  *out_object = &stream->object;
+  return stream_allocate(seeds, out_object);
+}
+
+static void stream_move(Stream *stream, StreamPosition position) {
+  stream->start = (Philox){.key = position.key, .high = position.high};
+  atomic_store(&stream->used, position.used);
+}
+
+typedef struct {
+  StreamVisitor *visit;
+  void *context;
+} StreamVisit;
+
+static Status visit_stream(void *context, const char *name, Object *object) {
+  const StreamVisit *visit = context;
+  Stream *stream = (Stream *)object;
+  StreamPosition position = {stream->start.key, stream->start.high, atomic_load(&stream->used)};
+  TRY(visit->visit(visit->context, name, &position));
+  stream_move(stream, position);
+  return STATUS_OK;
+}
+
+Status streams_visit(State *state, StreamVisitor *visit, void *context) {
+  return state_visit(state, &stream_class, visit_stream, &(StreamVisit){visit, context});
+}
+
+Status stream_restore(State *state, const char *name, StreamPosition position) {
+  Object *stream;
+  TRY(state_obtain(state, &stream_class, name, stream_allocate, (uint64_t[2]){0}, &stream));
+  stream_move((Stream *)stream, position);
   return STATUS_OK;
 }
 

@@ -15,7 +15,21 @@ Philox philox_of_seeds(const Tensor *seeds);
 /* Where a call starts, if it uses `blocks` of the stream that prepare_stream planned. */
 Philox stream_take(const void *plan, uint64_t blocks);
 
-/* The same if the node has a stream. Any other source is in `input` and after it. */
+/* All that there is to a stream, so that it can be saved and taken up again. */
+typedef struct {
+  uint64_t key;
+  uint64_t high;
+  uint64_t used;
+} StreamPosition;
+
+/* Calls `visit` on each stream, and keeps what that changes. No run may be in progress. */
+typedef Status StreamVisitor(void *context, const char *name, StreamPosition *position);
+MUST_CHECK Status streams_visit(State *state, StreamVisitor *visit, void *context);
+
+/* Makes the stream if need be. */
+MUST_CHECK Status stream_restore(State *state, const char *name, StreamPosition position);
+
+/* stream_take, if the node has a stream. Any other source is in `input` and after it. */
 MUST_CHECK Status take_source(const KernelCall *call, int input, uint64_t blocks,
                               Philox *out_philox);
 
