@@ -2,12 +2,13 @@
 #include "autodiff/rule.h"
 
 void rules_index(const Rule *table[OP_COUNT]) {
-  const Rules *const families[] = {
-      &source_rules,         &unary_rules,         &binary_rules,   &shape_rules,
-      &slice_rules,          &layout_rules,        &gather_rules,   &reduce_rules,
-      &linear_algebra_rules, &decomposition_rules, &sampling_rules, &network_rules,
-      &image_rules,          &special_rules,       &signal_rules,   &list_rules,
-      &ragged_rules,         &tensor_array_rules,  &solver_rules,   &sampler_rules, &collective_rules};
+  const Rules *const families[] = {&source_rules,        &unary_rules,    &binary_rules,
+                                   &shape_rules,         &slice_rules,    &layout_rules,
+                                   &gather_rules,        &reduce_rules,   &linear_algebra_rules,
+                                   &decomposition_rules, &sampling_rules, &network_rules,
+                                   &image_rules,         &special_rules,  &signal_rules,
+                                   &list_rules,          &ragged_rules,   &tensor_array_rules,
+                                   &solver_rules,        &sampler_rules,  &collective_rules};
   for (int family = 0; family < COUNT_OF(families); family++) {
     for (int i = 0; i < families[family]->count; i++) {
       const Rule *rule = &families[family]->items[i];

@@ -42,7 +42,8 @@ int32_t report_batch(void *cluster, int64_t epoch, int64_t rows_done, int64_t ro
     shown_at = seconds_elapsed();
     char line[160];
     snprintf(line, sizeof line,
-             isnan(loss) ? "epoch %lld: %lld of %lld rows" : "epoch %lld: %lld of %lld rows, loss %.6g",
+             isnan(loss) ? "epoch %lld: %lld of %lld rows"
+                         : "epoch %lld: %lld of %lld rows, loss %.6g",
              (long long)epoch, (long long)rows_done, (long long)rows, loss);
     if (ends_epoch) {
       clear_progress();

@@ -7,10 +7,19 @@
 #include "command.h"
 #include "spelling.h"
 
-static const Command *const COMMANDS[] = {&RUN_COMMAND, &TRAIN_COMMAND,  &BENCH_COMMAND,  &CONVERT_COMMAND,
-                                          &GRAD_COMMAND, &JVP_COMMAND,    &JACOBIAN_COMMAND,
-                                          &VMAP_COMMAND, &EXPORT_COMMAND, &COMPARE_COMMAND,
-                                          &SHOW_COMMAND, &CHECK_COMMAND,  NULL};
+static const Command *const COMMANDS[] = {&RUN_COMMAND,
+                                          &TRAIN_COMMAND,
+                                          &BENCH_COMMAND,
+                                          &CONVERT_COMMAND,
+                                          &GRAD_COMMAND,
+                                          &JVP_COMMAND,
+                                          &JACOBIAN_COMMAND,
+                                          &VMAP_COMMAND,
+                                          &EXPORT_COMMAND,
+                                          &COMPARE_COMMAND,
+                                          &SHOW_COMMAND,
+                                          &CHECK_COMMAND,
+                                          NULL};
 
 static const OptionSet COMMON_OPTIONS =
     ONLY(OPTION_HELP) | ONLY(OPTION_CHECKPOINT) | ONLY(OPTION_SIGNATURE) | ONLY(OPTION_TAGS);

@@ -106,12 +106,12 @@ static bool run(const Arguments *arguments, whorl_graph *graph) {
   const char *prefix = option_text(arguments, OPTION_SAVE, NULL);
   bool has_rows = has_option(arguments, OPTION_EACH);
   whorl_cluster *cluster = NULL;
-  bool done =
-      (!(has_rows || whorl_graph_communicates(graph)) || join_cluster(session, &cluster)) &&
-      succeeded(whorl_session_start(session)) &&
-      (has_rows ? can_deliver(arguments) && run_each(arguments, graph, session, cluster)
-                : run_steps(arguments, graph, session)) &&
-      (!prefix || whorl_cluster_rank(cluster) != 0 || succeeded(whorl_session_save(session, prefix)));
+  bool done = (!(has_rows || whorl_graph_communicates(graph)) || join_cluster(session, &cluster)) &&
+              succeeded(whorl_session_start(session)) &&
+              (has_rows ? can_deliver(arguments) && run_each(arguments, graph, session, cluster)
+                        : run_steps(arguments, graph, session)) &&
+              (!prefix || whorl_cluster_rank(cluster) != 0 ||
+               succeeded(whorl_session_save(session, prefix)));
   whorl_cluster_free(cluster);
   close_session(session);
   return done;
@@ -121,10 +121,12 @@ static bool accepts(const Arguments *arguments) {
   bool has_rows = has_option(arguments, OPTION_EACH);
   if (!has_rows && has_option(arguments, OPTION_BATCH)) {
     complain(arguments, "--batch goes with --each");
-  } else if (has_rows && (has_option(arguments, OPTION_THEN) || has_option(arguments, OPTION_TRACE) ||
-                          has_option(arguments, OPTION_PROFILE))) {
+  } else if (has_rows &&
+             (has_option(arguments, OPTION_THEN) || has_option(arguments, OPTION_TRACE) ||
+              has_option(arguments, OPTION_PROFILE))) {
     complain(arguments, "--each goes with none of --then, --trace and --profile");
-  } else if (has_rows && !has_option(arguments, OPTION_FETCH) && !has_option(arguments, OPTION_TARGET)) {
+  } else if (has_rows && !has_option(arguments, OPTION_FETCH) &&
+             !has_option(arguments, OPTION_TARGET)) {
     complain(arguments, "--each needs a --fetch or a --target");
   } else {
     return true;

@@ -36,8 +36,9 @@ static bool accepts(const Arguments *arguments) {
     complain(arguments, "give either --loss or --target");
   } else if (has_loss && has_option(arguments, OPTION_FETCH)) {
     complain(arguments, "--fetch names the loss of a --target");
-  } else if (!has_loss && (has_option(arguments, OPTION_OPTIMIZER) ||
-                           has_option(arguments, OPTION_RATE) || has_option(arguments, OPTION_WRT))) {
+  } else if (!has_loss &&
+             (has_option(arguments, OPTION_OPTIMIZER) || has_option(arguments, OPTION_RATE) ||
+              has_option(arguments, OPTION_WRT))) {
     complain(arguments, "--optimizer, --rate and --wrt go with --loss");
   } else if (strcmp(optimizer, "sgd") != 0 && strcmp(optimizer, "momentum") != 0 &&
              strcmp(optimizer, "adam") != 0) {

@@ -46,8 +46,8 @@ static int find_place(MPI_Comm all, Place *place) {
 
 static int connect_link(Link *link, const MPI_Comm *given, Place *place) {
   int level;
-  int code = link->started_mpi ? MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level)
-                               : MPI_SUCCESS;
+  int code =
+      link->started_mpi ? MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level) : MPI_SUCCESS;
   code = code ? code : MPI_Comm_dup(given ? *given : MPI_COMM_WORLD, &link->communicator);
   code = code ? code : MPI_Comm_set_errhandler(link->communicator, MPI_ERRORS_RETURN);
   return code ? code : find_place(link->communicator, place);
@@ -105,9 +105,9 @@ static const char *test_roll_call(Link *link, bool *out_is_done) {
 
 static const char *reduce(Link *link, void *elements, int count, DType dtype, Merge merge) {
   const MPI_Datatype types[DTYPE_COUNT] = {
-      [DTYPE_FLOAT32] = MPI_FLOAT,   [DTYPE_FLOAT64] = MPI_DOUBLE,  [DTYPE_INT8] = MPI_INT8_T,
-      [DTYPE_INT16] = MPI_INT16_T,   [DTYPE_INT32] = MPI_INT32_T,   [DTYPE_INT64] = MPI_INT64_T,
-      [DTYPE_UINT8] = MPI_UINT8_T,   [DTYPE_UINT16] = MPI_UINT16_T, [DTYPE_UINT32] = MPI_UINT32_T,
+      [DTYPE_FLOAT32] = MPI_FLOAT,  [DTYPE_FLOAT64] = MPI_DOUBLE,  [DTYPE_INT8] = MPI_INT8_T,
+      [DTYPE_INT16] = MPI_INT16_T,  [DTYPE_INT32] = MPI_INT32_T,   [DTYPE_INT64] = MPI_INT64_T,
+      [DTYPE_UINT8] = MPI_UINT8_T,  [DTYPE_UINT16] = MPI_UINT16_T, [DTYPE_UINT32] = MPI_UINT32_T,
       [DTYPE_UINT64] = MPI_UINT64_T};
   const MPI_Op merges[] = {MPI_SUM, MPI_MIN, MPI_MAX, MPI_PROD};
   return failure(MPI_Allreduce(MPI_IN_PLACE, elements, count, types[dtype], merges[merge],

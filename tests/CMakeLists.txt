@@ -53,3 +53,15 @@ foreach(name cli_command_test cli_manual_test cli_native_test)
   add_dependencies(${name} whorl_cli)
   target_compile_definitions(${name} PRIVATE WHORL_COMMAND_FOLDER="$<TARGET_FILE_DIR:whorl_cli>")
 endforeach()
+
+# Python only drives the command here, so the system's, which has NumPy, will do.
+if(NOT CMAKE_CROSSCOMPILING AND EXISTS /usr/bin/python3)
+  add_test(NAME training_command COMMAND /usr/bin/python3 -B training/command_test.py
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(training_command PROPERTIES TIMEOUT 300 ENVIRONMENT
+                       "OMP_WAIT_POLICY=passive;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache;WHORL=$<TARGET_FILE:whorl_cli>")
+endif()
+if(TARGET whorl_mpi)
+  add_executable(own_communicator training/own_communicator.c)
+  target_link_libraries(own_communicator PRIVATE whorl MPI::MPI_C)
+endif()

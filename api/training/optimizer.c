@@ -10,7 +10,8 @@ static Status add_number(Graph *graph, DType dtype, double value, const char **o
   TRY(tensor_create_scalar(dtype, value, &tensor));
   TRY(arena_adopt_tensor(&graph->arena, tensor));
   return add_training_node(graph, "Const", NULL, 0,
-                           ATTRS(attr_type("dtype", dtype), attr_tensor("value", tensor)), out_name);
+                           ATTRS(attr_type("dtype", dtype), attr_tensor("value", tensor)),
+                           out_name);
 }
 
 static Status push_number(Trainer *trainer, DType dtype, double value, Names *inputs) {

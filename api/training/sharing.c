@@ -194,10 +194,11 @@ static Status sum_of_type(Arena *arena, Graph *graph, Names gradients, const cha
     }
   }
   const char *sum = NULL;
-  TRY(terms.count > 0 ? add_training_node(
-                            graph, "HorovodGroupedAllreduce", terms.items, terms.count,
-                            ATTRS(attr_type("T", dtype), attr_int("num_tensors", terms.count)), &sum)
-                      : STATUS_OK);
+  TRY(terms.count > 0
+          ? add_training_node(graph, "HorovodGroupedAllreduce", terms.items, terms.count,
+                              ATTRS(attr_type("T", dtype), attr_int("num_tensors", terms.count)),
+                              &sum)
+          : STATUS_OK);
   for (int i = 0; i < keys.count; i++) {
     const char *output;
     TRY(arena_format(arena, &output, "%s:%d", sum, i));

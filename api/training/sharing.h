@@ -4,7 +4,8 @@
 
 #include "api/describe/interface.h"
 
-/* Whether a function, or a node that `selected` marks by id, has a collective op. NULL marks all. */
+/* Whether a function, or a node that `selected` marks by id, has a collective op. NULL marks all.
+ */
 bool graph_communicates(const Graph *graph, const bool *selected);
 
 /* Finds the tensors through which alone the `fed` ones reach the variables that `targets` write:

@@ -1,4 +1,5 @@
-/* One run of training. It works on a copy of the graph, with the variables of the user's session. */
+/* One run of training. It works on a copy of the graph, with the variables of the user's session.
+ */
 #ifndef WHORL_API_TRAINING_TRAINER_H
 #define WHORL_API_TRAINING_TRAINER_H
 
@@ -25,7 +26,7 @@ struct whorl_training {
 
 /* Where a run is. A checkpoint holds it as a vector of float64. */
 typedef struct {
-  double plan; /* A hash of all that decides the batches. */
+  double plan;  /* A hash of all that decides the batches. */
   double epoch; /* From 0. */
   double rows_done;
   double steps;
@@ -70,7 +71,8 @@ MUST_CHECK Status initialize_variables(Trainer *trainer);
 /* Gives all processes the variables of process 0. */
 MUST_CHECK Status align_variables(Trainer *trainer);
 
-/* Fails if a variable is no longer finite. Else process 0 writes the checkpoint, if there is one. */
+/* Fails if a variable is no longer finite. Else process 0 writes the checkpoint, if there is one.
+ */
 MUST_CHECK Status save_training(Trainer *trainer);
 
 #endif

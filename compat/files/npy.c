@@ -314,7 +314,8 @@ static void append_header(Buffer *buffer, DType dtype, const Shape *shape, size_
   buffer_format(buffer, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (", order,
                 type_letters[dtype_stored(dtype)], item_size);
   for (int axis = 0; axis < shape->rank; axis++) {
-    buffer_format(buffer, "%s%*lld", axis > 0 ? ", " : "", axis > 0 ? 0 : digits, (long long)shape->dims[axis]);
+    buffer_format(buffer, "%s%*lld", axis > 0 ? ", " : "", axis > 0 ? 0 : digits,
+                  (long long)shape->dims[axis]);
   }
   buffer_append_string(buffer, shape->rank == 1 ? ",), }" : "), }");
   int padding = DATA_ALIGNMENT - 1 - (int)((buffer->size - start) % DATA_ALIGNMENT);

@@ -1,7 +1,7 @@
 /* Each exchange begins with a roll call, in which all processes say what they are about to do.
  *
- * MPI itself would hang, or mix up bytes, if they disagreed. After the roll call each knows what all
- * know, so they go on together or fail together. Leaving is such a call too, which is how one
+ * MPI itself would hang, or mix up bytes, if they disagreed. After the roll call each knows what
+ * all know, so they go on together or fail together. Leaving is such a call too, which is how one
  * process's failure reaches those that wait for it. */
 #include "executor/cluster/cluster.h"
 
@@ -34,13 +34,10 @@ struct Cluster {
   Intent *intents;     /* By rank. */
 };
 
-static struct {
-  API_MEMBER(whorl_transport_1)
-} api;
+static struct { API_MEMBER(whorl_transport_1) } api;
 
 static SharedLibrary module = {"Whorl's MPI module, which is built where MPI is installed",
-                               WHORL_MPI_PATH,
-                               (const Symbol[]){API_SYMBOL(whorl_transport_1){0}}};
+                               WHORL_MPI_PATH, (const Symbol[]){API_SYMBOL(whorl_transport_1){0}}};
 
 static const Place ALONE = {.size = 1, .local_size = 1, .cpu_sharers = 1};
 
@@ -134,8 +131,9 @@ static Status call_roll(Exchange exchange, Intent own) {
   for (int rank = 0; rank < cluster->place.size; rank++) {
     if (cluster->intents[rank].act == ACT_LEAVE) {
       cluster->is_deserted = true;
-      return status_error(CODE_UNAVAILABLE, "process %d has failed or ended, while %d still needs it",
-                          rank, cluster->place.rank);
+      return status_error(CODE_UNAVAILABLE,
+                          "process %d has failed or ended, while %d still needs it", rank,
+                          cluster->place.rank);
     }
   }
   for (int rank = 1; rank < cluster->place.size; rank++) {

@@ -1,4 +1,5 @@
-/* Processes that exchange tensors. NULL, or a cluster of one, exchanges nothing and needs no MPI. */
+/* Processes that exchange tensors. NULL, or a cluster of one, exchanges nothing and needs no MPI.
+ */
 #ifndef WHORL_EXECUTOR_CLUSTER_CLUSTER_H
 #define WHORL_EXECUTOR_CLUSTER_CLUSTER_H
 

@@ -36,9 +36,9 @@ enum {
   LINEAR = 1 << 9, /* It is linear in its floating, complex and variant inputs taken together. */
 
   /* Finer accounts of an effect, for the passes that run nodes out of their order. */
-  USES_FILES = 1 << 7,   /* A string that is fed to its step may become a path. */
-  CHECKS = 1 << 10,      /* It reports only by failing. */
-  USES_ARRAYS = 1 << 11, /* Its objects are TensorArrays or stacks, which die with their run. */
+  USES_FILES = 1 << 7,    /* A string that is fed to its step may become a path. */
+  CHECKS = 1 << 10,       /* It reports only by failing. */
+  USES_ARRAYS = 1 << 11,  /* Its objects are TensorArrays or stacks, which die with their run. */
   COMMUNICATES = 1 << 28, /* Its object is the cluster, whose processes all run it in step. */
 
   FORWARDS = 1 << 12,    /* Each output is the input at the same position. */

@@ -464,6 +464,7 @@ TEST(every_rule_is_checked) {
   for (Op op = 0; op < OP_COUNT; op++) {
     const Rule *rule = rules[op];
     if (rule && (rule->first || rule->each || rule->whole) && !sampled[op] &&
+        !op_has(op, COMMUNICATES) && /* tests/training checks these across processes. */
         !is_among(op, elsewhere)) {
       print_error("no sample checks the rule of %s\n", op_name(op));
       unchecked++;

@@ -80,7 +80,8 @@ static void list_options(const char *source, Buffer *options) {
 
 TEST(help_and_both_pages_name_the_same_options) {
   static const char *const OTHERS[] = {
-      "for c in run bench convert export compare grad jvp jacobian vmap show check; do whorl $c "
+      "for c in run train bench convert export compare grad jvp jacobian vmap show check; do whorl "
+      "$c "
       "--help; done",
       "cat docs/cli.md",
       "sed 's/\\\\f./ /g; s/\\\\//g' docs/whorl.1",

@@ -33,6 +33,11 @@ _PROTOTYPES = """
     if_begin :psv  else :ppi  if_end v:ppi  case_begin :psv  case_next :ppi  case_end v:ppi
     function_begin :ps  parameter v:piip  function_end :ppi  function_gradient :pss  call v:pspi
     call_model :ppppipip  gradients :pppipiip  tangents :ppippip  jacobians :ppipiip  vmaps :ppippip
+    step_free :p  step_feed :psp  step_result p:pi  step_run_each p:ppppp  tensor_copy p:pp
+    data_create p:v  data_free :p  data_add :psp  data_map :pss  training_create p:  training_free :p
+    training_set_optimizer :psd  training_add_variable :ps  training_set_epochs :pv  training_set_shuffle :pv
+    training_set_validation :pd  training_set_checkpoint :psdi  training_set_log :ps  training_run p:ppppp
+    cluster_join p:p  cluster_free :p  session_set_cluster :pp  graph_communicates i:p
     signature_create p:ps  signature_free :p  signature_input :pss  signature_output :pss  session_export p:pspi
 """.split()  # noqa: SIM905
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ._data import Progress, feed_all, join, owned, run_batches
 from ._library import DTYPES, STRING, c, check, integers, path_of, receive, receive_array, texts, to_tensor
 from ._session import Drawing, Path, Session, Step
 from ._tracing import Traced, build, handles, state, traced, wrap
@@ -110,6 +113,89 @@ class Model:
             results = self._steps[key].run(values)
         return results[0] if isinstance(fetch, str) else results
 
+    @contextlib.contextmanager
+    def _batches(
+        self,
+        each: Mapping[str, Any],
+        batch: int,
+        feed: Mapping[str, Any] | None,
+        fetches: Sequence[str],
+        target: str | Sequence[str],
+    ) -> Iterator[tuple[int, int]]:
+        """Gives a step and its data."""
+        join(self._session)
+        with (
+            owned(c.whorl_step_create(self._session.address), c.whorl_step_free) as step,
+            owned(c.whorl_data_create(batch), c.whorl_data_free) as data,
+        ):
+            for name, rows in each.items():
+                if isinstance(rows, str | os.PathLike):
+                    c.whorl_data_map(data, name.encode(), path_of(rows))
+                else:
+                    feed_all(c.whorl_data_add, data, {name: self._fitted(name, rows)})
+            feed_all(c.whorl_step_feed, step, {name: self._fitted(name, value) for name, value in (feed or {}).items()})
+            for add, names in (c.whorl_step_fetch, fetches), (c.whorl_step_target, _listed(target)):
+                for name in names:
+                    add(step, name.encode())
+            yield step, data
+
+    def run_each(
+        self,
+        fetch: str | Sequence[str] | Mapping[str, Path | None],
+        each: Mapping[str, Any],
+        *,
+        batch: int = 32,
+        feed: Mapping[str, Any] | None = None,
+        target: str | Sequence[str] = (),
+        progress: Progress | None = None,
+    ) -> dict[str, Any]:
+        """Runs over the rows of arrays or .npy files. Gives the joined results that `fetch` maps to no file."""
+        files = dict(fetch) if isinstance(fetch, Mapping) else dict.fromkeys(_listed(fetch))
+        paths = (ctypes.c_char_p * len(files))(*map(path_of, files.values()))
+        with self._batches(each, batch, feed, list(files), target) as (step, data):
+            run_batches(c.whorl_step_run_each, progress, step, data, paths)
+            return {
+                name: receive_array(c.whorl_tensor_copy, c.whorl_step_result(step, index))
+                for index, name in enumerate(files)
+                if files[name] is None
+            }
+
+    def train(
+        self,
+        each: Mapping[str, Any],
+        loss: str | None = None,
+        *,
+        target: str | Sequence[str] = (),
+        feed: Mapping[str, Any] | None = None,
+        batch: int = 32,
+        epochs: int = 1,
+        shuffle: int | None = None,
+        optimizer: str = "sgd",
+        rate: float = 0,
+        wrt: str | Sequence[str] = (),
+        validate: float = 0,
+        log: Path | None = None,
+        save: Path | None = None,
+        save_every: float = 60,
+        resume: bool = False,
+        progress: Progress | None = None,
+    ) -> None:
+        """Trains on the rows of arrays or .npy files, as `whorl train` does. With a `target`, `loss` is only shown."""
+        with (
+            self._batches(each, batch, feed, [loss] if loss else [], target) as (step, data),
+            owned(c.whorl_training_create(), c.whorl_training_free) as training,
+        ):
+            c.whorl_training_set_optimizer(training, optimizer.encode(), rate)
+            c.whorl_training_set_epochs(training, epochs)
+            c.whorl_training_set_validation(training, validate)
+            c.whorl_training_set_log(training, path_of(log))
+            c.whorl_training_set_checkpoint(training, path_of(save), save_every, resume)
+            if shuffle is not None:
+                c.whorl_training_set_shuffle(training, shuffle)
+            for name in _listed(wrt):
+                c.whorl_training_add_variable(training, name.encode())
+            run_batches(c.whorl_training_run, progress, training, step, data)
+
     def show(self, fetch: str | Sequence[str] = ()) -> Drawing:
         """The interface and the program, or the part of it that `fetch` needs."""
         return Drawing(self._session, _listed(fetch))
@@ -146,5 +232,7 @@ def load(
     if signature is not None:
         check(c.whorl_graph_use_signature(session.graph, signature.encode()))
     session.configure(**settings)
+    if c.whorl_graph_communicates(session.graph):
+        join(session)
     check(c.whorl_session_start(session.address))
     return Model(session)

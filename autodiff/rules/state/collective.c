@@ -79,7 +79,8 @@ static Value allgather_gradient(const Step *step) {
   Builder *builder = step->builder;
   Value rank = build_own_rank(builder);
   Value rows = build_expand_dims(builder, build_dim(builder, step_input(step, 0), 0), 0);
-  Value owners = build_unary(builder, OP_HorovodAllgather, build_binary(builder, OP_Fill, rows, rank));
+  Value owners =
+      build_unary(builder, OP_HorovodAllgather, build_binary(builder, OP_Fill, rows, rank));
   Value own = build_unary(builder, OP_Where, build_binary(builder, OP_Equal, owners, rank));
   return build_rows(builder, build_unary(builder, OP_HorovodAllreduce, step->gradient),
                     build_flattened(builder, own));
