@@ -341,6 +341,9 @@ TEST(convolutions) {
         plane);
   check(OP_DepthwiseConv2dNativeBackpropFilter, TEXTS("1,4,3,2", "int32 [2,2,2,2]", "1,2,3,4"),
         plane);
+  check(OP_DepthwiseConv2dNative, TEXTS("1,2,3,3", "2,2,2,2"),
+        ATTRS(INTS("strides", 1, 1, 1, 1), attr_string("padding", "VALID"),
+              attr_string("data_format", "NCHW")));
   Attrs space = ATTRS(INTS("strides", 1, 1, 1, 1, 1), attr_string("padding", "VALID"));
   check(OP_Conv3D, TEXTS("1,2,3,2,1", "2,2,1,1,2"), space);
   check(OP_Conv3DBackpropInputV2, TEXTS("int32 [1,2,3,2,1]", "2,2,1,1,2", "1,1,2,2,2"), space);

@@ -83,6 +83,69 @@ static bool batch_sized_examples(BatchStep *step) {
   return batch_examples(step);
 }
 
+/* Turns a batch of tensors of rank 4 into one, in which the lanes lengthen `axis`. */
+static Value build_folded(Builder *builder, Value batch, int axis) {
+  int64_t order[5];
+  Value sizes[4];
+  for (int i = 0; i < 5; i++) {
+    order[i] = i < axis ? i + 1 : i == axis ? 0 : i;
+  }
+  for (int i = 0; i < 4; i++) {
+    sizes[i] = build_dim(builder, batch, i + 1);
+  }
+  sizes[axis] = build_multiply(builder, sizes[axis], build_dim(builder, batch, 0));
+  Value moved =
+      build_binary(builder, OP_Transpose, batch, build_vector(builder, DTYPE_INT32, order, 5));
+  return build_reshape(builder, moved, build_pack(builder, (Values){sizes, 4}));
+}
+
+/* The reverse, where each lane has `count` places along `axis`. */
+static Value build_unfolded(const Lanes *lanes, Value x, int axis, Value count) {
+  Builder *builder = lanes->builder;
+  Value shape = build_shape(builder, x);
+  Value parts[] = {build_subvector(builder, shape, 0, axis),
+                   build_pack(builder, VALUES(lanes_size(lanes), count)),
+                   build_subvector(builder, shape, axis + 1, INT32_MAX)};
+  Value split = build_reshape(builder, x, build_concat(builder, (Values){parts, 3}, 0));
+  return build_axis_first(builder, split, axis);
+}
+
+/* A depthwise convolution keeps its channels apart, so lanes with filters of their own become more
+ * channels. Its gradients have the same operands, but for the one whose sizes they are told. */
+static bool batch_depthwise(BatchStep *step) {
+  enum { IMAGES, FILTER, FILTER_CHANNELS = 2 };
+  Builder *builder = step->builder;
+  Mapped *in = step->in;
+  int sized = step->rule->argument;
+  if (sized != FILTER && in[FILTER].kind == UNIFORM) {
+    static const BatchRule shared[] = {{.data = INPUT(IMAGES)}, {.data = INPUT(2)}};
+    step->rule = &shared[sized == IMAGES];
+    return sized == IMAGES ? batch_sized_examples(step) : batch_examples(step);
+  }
+  if (sized >= 0 && shape_dim(value_shape(in[sized].value), 0) != 4) {
+    return false;
+  }
+  put_lanes_first(step);
+  spread_inputs(step, step->rule->data);
+  int channels = bytes_equal_string(attrs_find(step->node->attrs, "data_format")->string, "NCHW") ? 1 : 3;
+  int axis = sized == FILTER ? FILTER_CHANNELS : channels;
+  Value count = sized >= 0 ? build_element(builder, in[sized].value, axis)
+                           : build_multiply(builder, build_dim(builder, in[FILTER].value, 3),
+                                            build_dim(builder, in[FILTER].value, 4));
+  for (int i = 0; i < step->node->input_count; i++) {
+    Value factors[4];
+    for (int k = 0; i == sized && k < 4; k++) {
+      factors[k] = k == axis ? lanes_size(step->lanes) : build_int32(builder, 1);
+    }
+    in[i].value =
+        i == sized
+            ? build_multiply(builder, in[i].value, build_pack(builder, (Values){factors, 4}))
+            : build_folded(builder, in[i].value, i == FILTER ? FILTER_CHANNELS : channels);
+  }
+  repeat_op(step);
+  return give_batch(step, build_unfolded(step->lanes, step->out[0].value, axis, count));
+}
+
 static bool batch_reverse_sequence(BatchStep *step) {
   return attrs_int(step->node->attrs, "batch_dim") == 0 && batch_examples(step);
 }
@@ -151,6 +214,9 @@ const BatchRule stacked_batch_rules[] = {
     {OP_BatchMatMulV2, batch_leading_broadcast, TWO_INPUTS},
     {OP_MatrixTriangularSolve, batch_solver, TWO_INPUTS, INPUT(0)},
     {OP_MatrixSolve, batch_solver, TWO_INPUTS, INPUT(0)},
+    {OP_MatrixSolveLs, batch_solver, TWO_INPUTS, INPUT(0)},
+    {OP_TridiagonalSolve, batch_solver, TWO_INPUTS, INPUT(0)},
+    {OP_Lu, batch_solver, INPUT(0), INPUT(0)},
     {OP_Cholesky, batch_solver, INPUT(0), INPUT(0)},
     {OP_MatrixInverse, batch_solver, INPUT(0), INPUT(0)},
     {OP_MatrixDeterminant, batch_solver, INPUT(0)},
@@ -180,10 +246,11 @@ const BatchRule stacked_batch_rules[] = {
     {OP_IRFFT3D, batch_leading, INPUT(0)},
     {OP_Conv2D, batch_examples, INPUT(0)},
     {OP_Conv3D, batch_examples, INPUT(0)},
-    {OP_DepthwiseConv2dNative, batch_examples, INPUT(0)},
+    {OP_DepthwiseConv2dNative, batch_depthwise, TWO_INPUTS, .argument = -1},
     {OP_Conv2DBackpropInput, batch_sized_examples, INPUT(2)},
     {OP_Conv3DBackpropInputV2, batch_sized_examples, INPUT(2)},
-    {OP_DepthwiseConv2dNativeBackpropInput, batch_sized_examples, INPUT(2)},
+    {OP_DepthwiseConv2dNativeBackpropInput, batch_depthwise, INPUT(1) | INPUT(2), .argument = 0},
+    {OP_DepthwiseConv2dNativeBackpropFilter, batch_depthwise, INPUT(0) | INPUT(2), .argument = 1},
     {OP_MaxPool, batch_examples, INPUT(0)},
     {OP_MaxPoolV2, batch_examples, INPUT(0)},
     {OP_MaxPool3D, batch_examples, INPUT(0)},
