@@ -128,6 +128,29 @@ TEST(an_idle_lane_cannot_loop_for_ever) {
   check_unmapped(VALUES(end_guard(arms, n, node_output(node, 0), n)), 1);
 }
 
+/* Ends a loop that applies `next` to its variable 0 until its variable 1 has counted to `trips`. */
+static Value end_counted(LoopBuilder *loop, Value next, Value trips) {
+  loop->next[0] = next;
+  loop_carry_counter(loop, build_int32(loop->outer, 0), 1);
+  Value proceeds = build_binary(&loop->condition, OP_Less, loop->tested[1], trips);
+  return node_output(loop_end(loop, proceeds), 0);
+}
+
+TEST(the_gradient_of_nested_loops_of_varying_trips_needs_no_map) {
+  Builder *builder = sketch_begin(&sketch);
+  Value x = sketch_input(&sketch, "float64 0.7");
+  Value n = sketch_input(&sketch, "int32 2");
+  LoopBuilder outer, inner;
+  assert_true(loop_begin(&outer, builder, "has_round", "round", 2));
+  loop_carry(&outer, x, value_type(x));
+  assert_true(loop_begin(&inner, &outer.body, "has_step", "step", 2));
+  loop_carry(&inner, outer.state[0], value_type(x));
+  Value y = end_counted(&inner, build_unary(&inner.body, OP_Sin, inner.state[0]), n);
+  Function *function = sketch_finish(&sketch, VALUES(end_counted(&outer, y, n)));
+  function = expanded(gradient_request_of(function, 0));
+  assert_int_equal(assert_batches(function, sketch.inputs, 3, "nested"), 0);
+}
+
 TEST(an_idle_lane_does_not_print) {
   Builder *builder = sketch_begin(&sketch);
   Value n = sketch_input(&sketch, "int32 0");
@@ -197,6 +220,8 @@ int main(void) {
       cmocka_unit_test(a_batch_has_the_gradients_of_its_members),
       cmocka_unit_test_teardown(an_idle_lane_cannot_fail, free_sketch),
       cmocka_unit_test_teardown(an_idle_lane_cannot_loop_for_ever, free_sketch),
+      cmocka_unit_test_teardown(the_gradient_of_nested_loops_of_varying_trips_needs_no_map,
+                                free_sketch),
       cmocka_unit_test_teardown(an_idle_lane_does_not_print, free_sketch),
       cmocka_unit_test_teardown(an_idle_lane_adds_no_nan_to_a_gradient, free_sketch),
       cmocka_unit_test_teardown(each_lane_may_index_another_place, free_sketch),

@@ -125,6 +125,22 @@ static bool find_kinds(Loop *loop) {
   return true;
 }
 
+/* A loop that counts down from a different number in each lane may read slots that cannot be
+ * gathered, such as the lists that an inner loop kept. Staggered, its lanes all read the same one.
+ */
+static bool find_staggered_kinds(Loop *loop) {
+  bool counts_down = false;
+  for (int i = 0; i < loop->width; i++) {
+    loop->kinds[i] = loop->step->in[i].kind;
+    counts_down |= loop->kinds[i] != UNIFORM && counter_step(loop->body, i) < 0;
+  }
+  if (!counts_down || !loop->diverges || loop->is_staggered) {
+    return false;
+  }
+  loop->is_staggered = true;
+  return plan_divergence(loop) && find_kinds(loop);
+}
+
 static void carry_variables(Loop *loop, LoopBuilder *built) {
   const Lanes *lanes = loop->step->lanes;
   Type length = type_scalar(DTYPE_INT32);
@@ -302,7 +318,7 @@ bool batch_loop(BatchStep *step) {
     loop.kinds[i] = step->in[i].kind;
   }
   LoopBuilder built;
-  if (!loop.catchers || !find_kinds(&loop) ||
+  if (!loop.catchers || !(find_kinds(&loop) || find_staggered_kinds(&loop)) ||
       !loop_begin(&built, step->builder, node->callees[0]->name, loop.body->name,
                   2 * loop.width + 1)) {
     return false;

@@ -127,7 +127,8 @@ static bool batch_depthwise(BatchStep *step) {
   }
   put_lanes_first(step);
   spread_inputs(step, step->rule->data);
-  int channels = bytes_equal_string(attrs_find(step->node->attrs, "data_format")->string, "NCHW") ? 1 : 3;
+  int channels =
+      bytes_equal_string(attrs_find(step->node->attrs, "data_format")->string, "NCHW") ? 1 : 3;
   int axis = sized == FILTER ? FILTER_CHANNELS : channels;
   Value count = sized >= 0 ? build_element(builder, in[sized].value, axis)
                            : build_multiply(builder, build_dim(builder, in[FILTER].value, 3),
@@ -138,9 +139,8 @@ static bool batch_depthwise(BatchStep *step) {
       factors[k] = k == axis ? lanes_size(step->lanes) : build_int32(builder, 1);
     }
     in[i].value =
-        i == sized
-            ? build_multiply(builder, in[i].value, build_pack(builder, (Values){factors, 4}))
-            : build_folded(builder, in[i].value, i == FILTER ? FILTER_CHANNELS : channels);
+        i == sized ? build_multiply(builder, in[i].value, build_pack(builder, (Values){factors, 4}))
+                   : build_folded(builder, in[i].value, i == FILTER ? FILTER_CHANNELS : channels);
   }
   repeat_op(step);
   return give_batch(step, build_unfolded(step->lanes, step->out[0].value, axis, count));
