@@ -12,6 +12,8 @@ type
   PWhorlValue = ^TWhorlValue;
   TWhorlTextCallback = procedure(context: Pointer; text: PAnsiChar; length: Int64); cdecl;
   TWhorlReleaseCallback = procedure(context: Pointer); cdecl;
+  TWhorlBatchCallback = function(context: Pointer; epoch, rows_done, rows: Int64;
+    loss, validation_loss: Double): Int32; cdecl;
   TWhorlStatus = record end;
   PWhorlStatus = ^TWhorlStatus;
   TWhorlTensor = record end;
@@ -24,6 +26,12 @@ type
   PWhorlStep = ^TWhorlStep;
   TWhorlSignature = record end;
   PWhorlSignature = ^TWhorlSignature;
+  TWhorlData = record end;
+  PWhorlData = ^TWhorlData;
+  TWhorlTraining = record end;
+  PWhorlTraining = ^TWhorlTraining;
+  TWhorlCluster = record end;
+  PWhorlCluster = ^TWhorlCluster;
   PPWhorlTensor = ^PWhorlTensor;
   PPWhorlSignature = ^PWhorlSignature;
 
@@ -255,6 +263,47 @@ function whorl_signature_cut(signature: PWhorlSignature; out out_graph: PWhorlGr
   cdecl; external 'whorl';
 function whorl_session_export(session: PWhorlSession; folder: PAnsiChar;
   signatures: PPWhorlSignature; signature_count: Int32): PWhorlStatus; cdecl; external 'whorl';
+
+{ whorl/training.h }
+
+function whorl_data_create(batch_size: Int64): PWhorlData; cdecl; external 'whorl';
+procedure whorl_data_free(data: PWhorlData); cdecl; external 'whorl';
+procedure whorl_data_add(data: PWhorlData; name: PAnsiChar; &array: PWhorlTensor);
+  cdecl; external 'whorl';
+procedure whorl_data_map(data: PWhorlData; name: PAnsiChar; path: PAnsiChar);
+  cdecl; external 'whorl';
+function whorl_step_run_each(step: PWhorlStep; data: PWhorlData; paths: PPAnsiChar;
+  callback: TWhorlBatchCallback; context: Pointer): PWhorlStatus; cdecl; external 'whorl';
+function whorl_training_create: PWhorlTraining; cdecl; external 'whorl';
+procedure whorl_training_free(training: PWhorlTraining); cdecl; external 'whorl';
+procedure whorl_training_set_optimizer(training: PWhorlTraining; name: PAnsiChar; rate: Double);
+  cdecl; external 'whorl';
+procedure whorl_training_add_variable(training: PWhorlTraining; name: PAnsiChar);
+  cdecl; external 'whorl';
+procedure whorl_training_set_epochs(training: PWhorlTraining; epochs: Int64);
+  cdecl; external 'whorl';
+procedure whorl_training_set_shuffle(training: PWhorlTraining; seed: Int64);
+  cdecl; external 'whorl';
+procedure whorl_training_set_validation(training: PWhorlTraining; share: Double);
+  cdecl; external 'whorl';
+procedure whorl_training_set_checkpoint(training: PWhorlTraining; prefix: PAnsiChar;
+  seconds: Double; resumes: Int32); cdecl; external 'whorl';
+procedure whorl_training_set_log(training: PWhorlTraining; path: PAnsiChar);
+  cdecl; external 'whorl';
+function whorl_training_run(training: PWhorlTraining; step: PWhorlStep; data: PWhorlData;
+  callback: TWhorlBatchCallback; context: Pointer): PWhorlStatus; cdecl; external 'whorl';
+
+{ whorl/cluster.h }
+
+function whorl_cluster_join(out out_cluster: PWhorlCluster): PWhorlStatus; cdecl; external 'whorl';
+function whorl_cluster_adopt(communicator: Pointer; out out_cluster: PWhorlCluster): PWhorlStatus;
+  cdecl; external 'whorl';
+procedure whorl_cluster_free(cluster: PWhorlCluster); cdecl; external 'whorl';
+function whorl_cluster_rank(cluster: PWhorlCluster): Int32; cdecl; external 'whorl';
+function whorl_cluster_size(cluster: PWhorlCluster): Int32; cdecl; external 'whorl';
+procedure whorl_session_set_cluster(session: PWhorlSession; cluster: PWhorlCluster);
+  cdecl; external 'whorl';
+function whorl_graph_communicates(graph: PWhorlGraph): Int32; cdecl; external 'whorl';
 
 { whorl/builder.h }
 
