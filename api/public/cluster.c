@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "api/public/handles.h"
-#include "api/training/sharing.h"
 #include "executor/threads/parallel.h"
+#include "functions/graph/summary.h"
 
 static whorl_status *open_cluster(Status status, const void *communicator,
                                   whorl_cluster **out_cluster) {
@@ -52,6 +52,20 @@ void whorl_session_set_cluster(whorl_session *session, whorl_cluster *cluster) {
   session_unlock_settings(session->session);
 }
 
+static bool body_communicates(const GraphBody *body) {
+  for (int id = 0; id < body->nodes.count; id++) {
+    if (op_has(node_modern_op(body->nodes.items[id]), COMMUNICATES)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 int32_t whorl_graph_communicates(const whorl_graph *graph) {
-  return graph && graph_communicates(graph->model.graph, NULL);
+  const Graph *nodes = graph ? graph->model.graph : NULL;
+  bool found = nodes && body_communicates(&nodes->body);
+  for (int i = 0; nodes && i < nodes->functions.count; i++) {
+    found |= body_communicates(&nodes->functions.items[i]->body);
+  }
+  return found;
 }

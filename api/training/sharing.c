@@ -7,24 +7,6 @@
 #include "functions/graph/declared.h"
 #include "functions/graph/summary.h"
 
-static bool body_communicates(const GraphBody *body, const bool *selected) {
-  for (int id = 0; id < body->nodes.count; id++) {
-    if ((!selected || selected[id]) &&
-        op_has(node_modern_op(body->nodes.items[id]), COMMUNICATES)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-bool graph_communicates(const Graph *graph, const bool *selected) {
-  bool found = body_communicates(&graph->body, selected);
-  for (int i = 0; i < graph->functions.count; i++) {
-    found |= body_communicates(&graph->functions.items[i]->body, NULL);
-  }
-  return found;
-}
-
 Status add_training_node(Graph *graph, const char *op, const char *const *inputs, int input_count,
                          Attrs attrs, const char **out_name) {
   GraphNode node = {
@@ -134,8 +116,12 @@ static Status keep_first_finds(Search *search, const Graph *graph, Names fed, Id
   }
   bool *leaks;
   TRY(find_followers(search, fed, is_gradient, &leaks));
+  /* All are summed at once, so none may wait for a write that needs another. */
+  bool *is_awaited = is_gradient;
+  TRY(graph_select_needs(graph, is_awaited));
   for (int i = 0; i < writers.count; i++) {
-    is_cut &= !leaks[writers.items[i]];
+    int id = writers.items[i];
+    is_cut &= !leaks[id] && !(is_awaited[id] && search->from_data[id]);
   }
   *out_gradients = is_cut ? gradients : (Names){0};
   return STATUS_OK;
@@ -157,7 +143,7 @@ Status find_gradients(Arena *arena, const Graph *graph, Names fed, Names targets
     }
   }
   TRY(graph_select_needs(graph, search.needed));
-  *out_communicates = graph_communicates(graph, search.needed);
+  *out_communicates = false;
   Ids writers = {0};
   for (int id = 0; id < body->nodes.count; id++) {
     const GraphNode *node = body->nodes.items[id];
@@ -165,8 +151,9 @@ Status find_gradients(Arena *arena, const Graph *graph, Names fed, Names targets
       const GraphNode *input = value_input(&search, node, i);
       TRY(input ? ARRAY_PUSH(arena, &search.users[input->id], id) : STATUS_OK);
     }
-    bool writes = search.needed[id] && summary_of_node(&summary, node) & TRAIT_ASSIGNS;
-    TRY(writes ? ARRAY_PUSH(arena, &writers, id) : STATUS_OK);
+    NodeTraits traits = search.needed[id] ? summary_of_node(&summary, node) : 0;
+    *out_communicates |= (traits & TRAIT_COLLECTIVE) != 0;
+    TRY(traits & TRAIT_ASSIGNS ? ARRAY_PUSH(arena, &writers, id) : STATUS_OK);
   }
   TRY(find_followers(&search, fed, NULL, &search.from_data));
   Ids pending = {.count = writers.count, .capacity = writers.count};

@@ -4,12 +4,9 @@
 
 #include "api/describe/interface.h"
 
-/* Whether a function, or a node that `selected` marks by id, has a collective op. NULL marks all.
- */
-bool graph_communicates(const Graph *graph, const bool *selected);
-
 /* Finds the tensors through which alone the `fed` ones reach the variables that `targets` write:
- * the gradients, before any clipping. Gives none if there are no such floating tensors. */
+ * the gradients, before any clipping. Gives none if there are no such floating tensors.
+ * Also tells whether the targets need a collective op. */
 MUST_CHECK Status find_gradients(Arena *arena, const Graph *graph, Names fed, Names targets,
                                  Names *out_gradients, bool *out_communicates);
 

@@ -68,6 +68,30 @@ static Status try_sharing(Trainer *trainer, Names gradients, Sharing *out_sharin
   return STATUS_OK;
 }
 
+typedef struct {
+  Arena *arena;
+  Names names;
+  Tensors values;
+} Snapshot;
+
+static Status remember_variable(void *context, const char *name, Tensor *value) {
+  Snapshot *snapshot = context;
+  TRY(arena_adopt_tensor(snapshot->arena, tensor_retain(value)));
+  TRY(ARRAY_PUSH(snapshot->arena, &snapshot->names, name));
+  return ARRAY_PUSH(snapshot->arena, &snapshot->values, value);
+}
+
+/* Gradients may wait for updates, such as those of moving averages, which a trial must undo. */
+static Status choose_sharing(Trainer *trainer, Names gradients) {
+  Snapshot before = {&trainer->arena};
+  TRY(variables_visit(trainer->state, remember_variable, &before));
+  TRY(try_sharing(trainer, gradients, &trainer->sharing));
+  for (int i = 0; i < before.values.count; i++) {
+    TRY(variable_assign(trainer->state, before.names.items[i], before.values.items[i]));
+  }
+  return STATUS_OK;
+}
+
 static Status share_targets(Trainer *trainer, Names *out_gradients) {
   bool communicates;
   Names fed = {trainer->feed_names.items + 1, trainer->data->columns.count};
@@ -75,7 +99,7 @@ static Status share_targets(Trainer *trainer, Names *out_gradients) {
                      &communicates));
   trainer->sharing = communicates ? SHARES_AVERAGED : SHARES_NONE;
   if (!communicates && out_gradients->count > 0 && trainer->rows > 1) {
-    TRY(status_note(try_sharing(trainer, *out_gradients, &trainer->sharing),
+    TRY(status_note(choose_sharing(trainer, *out_gradients),
                     "while trying the model on shares of a batch"));
   }
   if (communicates || trainer->sharing == SHARES_NONE) {

@@ -34,7 +34,8 @@ static NodeTraits traits_of_effects(const OpDefinition *definition) {
     effects = WRITES_VARIABLE;
   }
   return (effects & LASTING_EFFECTS ? TRAIT_LASTING : 0) |
-         (effects & WRITES_VARIABLE ? TRAIT_ASSIGNS : 0);
+         (effects & WRITES_VARIABLE ? TRAIT_ASSIGNS : 0) |
+         (op_has(definition->op, COMMUNICATES) ? TRAIT_COLLECTIVE : 0);
 }
 
 static NodeTraits traits_of_op(const OpDefinition *definition) {

@@ -15,6 +15,7 @@ enum {
   TRAIT_ARRAY = 1 << 5,      /* It works on a TensorArray, a stack or an old table. */
   TRAIT_GENERIC = 1 << 6,    /* It is a function that takes attributes. */
   TRAIT_FIXED = 1 << 7,      /* It has the FIXED_MARK. */
+  TRAIT_COLLECTIVE = 1 << 8, /* It depends on the cluster. */
 };
 typedef unsigned NodeTraits;
 

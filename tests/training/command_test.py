@@ -224,6 +224,14 @@ class Together(Case):
 
         self.assertIn("signal 9", self.check_resumes(kill_one, 2))
 
+    def test_a_loss_that_does_not_add_up_over_rows_is_not_shared(self):
+        results = []
+        for processes in 1, 2:
+            done = self.train("--target", "rooted", processes=processes)
+            self.assertEqual("whole batches" in done.stderr, processes == 2)
+            results.append(self.whorl("run", MODEL, "--checkpoint", "net", "--fetch", "w", "--fetch", "average").stdout)
+        self.assertEqual(*results)
+
     def test_a_program_hands_over_its_own_communicator(self):
         done = self.call([*LOOPBACK, "-n", "3", WHORL.parent / "tests/own_communicator"])
         self.assertEqual(sorted(done.stdout.split()), ["0:2", "1:2", "2:1"])

@@ -29,6 +29,9 @@ steps = {
     "clipped": tf.train.MomentumOptimizer(0.1, 0.9).apply_gradients(zip(clipped, [w, v], strict=True), name="clipped"),
     "summed": tf.train.GradientDescentOptimizer(0.01).minimize(tf.reduce_sum(errors), name="summed"),
 }
+average = tf.Variable(np.zeros(4, "f"), trainable=False, name="average")
+with tf.control_dependencies([average.assign_sub(0.1 * (average - tf.reduce_mean(h, 0)))]):
+    tf.train.GradientDescentOptimizer(0.01).minimize(tf.sqrt(loss), name="rooted")
 tf.train.write_graph(tf.get_default_graph(), ".", "recurrent.pb", as_text=False)
 
 steps["sgd"] = tf.train.GradientDescentOptimizer(0.01).minimize(loss)
