@@ -3,6 +3,7 @@
 
 #include "api/arrays/csv.h"
 #include "api/training/data.h"
+#include "api/training/sharing.h"
 #include "compat/files/file.h"
 
 /* Where one fetch's results go. */
@@ -147,12 +148,29 @@ static Status finish_output(Scoring *scoring, Output *output, Tensor **out_resul
                       : STATUS_OK;
 }
 
+/* Each process would apply a target to its own share alone, unless the graph itself joins them. */
+static Status check_targets(Scoring *scoring) {
+  const whorl_step *step = scoring->step;
+  if (step->targets.count == 0 || cluster_place(scoring->cluster).size == 1) {
+    return STATUS_OK;
+  }
+  Names gradients = {0};
+  bool communicates;
+  TRY(find_gradients(&scoring->arena, session_model(step->session->session)->graph, (Names){0},
+                     step->targets, &gradients, &communicates));
+  return communicates ? STATUS_OK
+                      : status_invalid("each process would run the target '%s' on its own rows "
+                                       "alone; train shares a training op",
+                                       step->targets.items[0]);
+}
+
 static Status score(Scoring *scoring, const char *const *paths, whorl_batch_callback callback,
                     void *context) {
   whorl_step *step = scoring->step;
   TRY(data_check(scoring->data));
   TRY(step_handle_start(step));
   scoring->cluster = state_cluster(session_state(step->session->session));
+  TRY(check_targets(scoring));
   TRY(ARENA_NEW(&scoring->arena, &scoring->outputs, step->fetches.count));
   for (int i = 0; i < step->fetches.count; i++) {
     scoring->outputs[i] = (Output){step->fetches.items[i], paths ? paths[i] : NULL};

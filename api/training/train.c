@@ -27,43 +27,65 @@ static Status run_rows(Trainer *trainer, Rows rows, double weight, Step step, Te
   return status;
 }
 
-static Status note_stream(void *found, const char *name, StreamPosition *position) {
-  (void)name;
-  *(bool *)found |= position->used > 0;
-  return STATUS_OK;
+/* How the values of a whole batch follow from those of two parts, if they do. `found` holds the
+ * three in that order, and `share` is the first part's. */
+static Sharing relate_parts(Tensor **const *found, int first, int end, double share) {
+  double size = 0, off_mean = 0, off_sum = 0;
+  for (int i = first; i < end; i++) {
+    if (!shape_equal(&found[0][i]->shape, &found[1][i]->shape) ||
+        !shape_equal(&found[0][i]->shape, &found[2][i]->shape)) {
+      return SHARES_NONE;
+    }
+    for (int64_t j = 0; j < found[0][i]->count; j++) {
+      double whole = tensor_get_real(found[0][i], j);
+      double a = tensor_get_real(found[1][i], j);
+      double b = tensor_get_real(found[2][i], j);
+      size += whole * whole;
+      off_mean += pow(whole - (share * a + (1 - share) * b), 2);
+      off_sum += pow(whole - (a + b), 2);
+    }
+  }
+  if (!(fmin(off_mean, off_sum) < 1e-8 * size)) {
+    return SHARES_NONE;
+  }
+  return off_mean <= off_sum ? SHARES_AVERAGED : SHARES_SUMMED;
 }
 
-/* A model's own loss may be a mean, a sum or neither. The gradients of two rows, together and
- * apart, tell which. Random draws blur that, and then the nearer counts. */
-static Status try_sharing(Trainer *trainer, Names gradients, Sharing *out_sharing) {
-  static const Rows TRIALS[] = {{0, 2}, {0, 1}, {1, 1}};
-  Tensor **found[COUNT_OF(TRIALS)];
-  for (int k = 0; k < COUNT_OF(TRIALS); k++) {
-    TRY(ARENA_NEW(&trainer->arena, &found[k], gradients.count));
-    TRY(run_rows(trainer, TRIALS[k], 1,
-                 (Step){.fetches = gradients.items, .fetch_count = gradients.count}, found[k]));
-    for (int i = 0; i < gradients.count; i++) {
+/* A model's own loss may be a mean, a sum or neither. The gradients of the first batch, whole and
+ * in two uneven parts, tell which. One that draws random numbers shows as neither. */
+static Status try_sharing(Trainer *trainer, Names gradients) {
+  int64_t count = data_batch(trainer->data, 0, trainer->rows).count;
+  int64_t split = (count + 2) / 3;
+  const Rows trials[] = {{0, count}, {0, split}, {split, count - split}};
+  Names fetches = {0};
+  for (int i = 0; i < gradients.count + (trainer->loss != NULL); i++) {
+    TRY(ARRAY_PUSH(&trainer->arena, &fetches,
+                   i < gradients.count ? gradients.items[i] : trainer->loss));
+  }
+  Tensor **found[COUNT_OF(trials)];
+  for (int k = 0; k < COUNT_OF(trials); k++) {
+    TRY(ARENA_NEW(&trainer->arena, &found[k], fetches.count));
+    TRY(run_rows(trainer, trials[k], 1,
+                 (Step){.fetches = fetches.items, .fetch_count = fetches.count}, found[k]));
+    for (int i = 0; i < fetches.count; i++) {
       TRY(arena_adopt_tensor(&trainer->arena, found[k][i]));
     }
   }
-  double size = 0, off_mean = 0, off_sum = 0;
-  for (int i = 0; i < gradients.count; i++) {
-    if (!shape_equal(&found[0][i]->shape, &found[1][i]->shape) ||
-        !shape_equal(&found[0][i]->shape, &found[2][i]->shape)) {
-      return STATUS_OK;
-    }
-    for (int64_t j = 0; j < found[0][i]->count; j++) {
-      double both = tensor_get_real(found[0][i], j);
-      double sum = tensor_get_real(found[1][i], j) + tensor_get_real(found[2][i], j);
-      size += both * both;
-      off_mean += (both - sum / 2) * (both - sum / 2);
-      off_sum += (both - sum) * (both - sum);
-    }
-  }
-  bool draws = false;
-  TRY(streams_visit(trainer->state, note_stream, &draws));
-  if (fmin(off_mean, off_sum) < (draws ? 1 : 1e-8) * size) {
-    *out_sharing = off_mean <= off_sum ? SHARES_AVERAGED : SHARES_SUMMED;
+  double share = (double)split / (double)count;
+  trainer->sharing = relate_parts(found, 0, gradients.count, share);
+  trainer->sums_loss = relate_parts(found, gradients.count, fetches.count, share) == SHARES_SUMMED;
+  return STATUS_OK;
+}
+
+/* Processes that judged differently, as unseeded draws could make them, all take whole batches. */
+static Status agree_on_sharing(Trainer *trainer) {
+  Tensor *votes;
+  TRY(tensor_create_zeroed(DTYPE_FLOAT64, &SHAPE(SHARES_SUMMED + 1), &votes));
+  TRY(arena_adopt_tensor(&trainer->arena, votes));
+  tensor_set_real(votes, trainer->sharing, 1);
+  TRY(cluster_reduce((Exchange){trainer->cluster}, MERGE_ADD, votes));
+  if (tensor_get_real(votes, trainer->sharing) < cluster_place(trainer->cluster).size) {
+    trainer->sharing = SHARES_NONE;
   }
   return STATUS_OK;
 }
@@ -85,11 +107,11 @@ static Status remember_variable(void *context, const char *name, Tensor *value) 
 static Status choose_sharing(Trainer *trainer, Names gradients) {
   Snapshot before = {&trainer->arena};
   TRY(variables_visit(trainer->state, remember_variable, &before));
-  TRY(try_sharing(trainer, gradients, &trainer->sharing));
+  TRY(try_sharing(trainer, gradients));
   for (int i = 0; i < before.values.count; i++) {
     TRY(variable_assign(trainer->state, before.names.items[i], before.values.items[i]));
   }
-  return STATUS_OK;
+  return agree_on_sharing(trainer);
 }
 
 static Status share_targets(Trainer *trainer, Names *out_gradients) {
@@ -98,7 +120,8 @@ static Status share_targets(Trainer *trainer, Names *out_gradients) {
   TRY(find_gradients(&trainer->arena, trainer->graph, fed, trainer->targets, out_gradients,
                      &communicates));
   trainer->sharing = communicates ? SHARES_AVERAGED : SHARES_NONE;
-  if (!communicates && out_gradients->count > 0 && trainer->rows > 1) {
+  if (!communicates && out_gradients->count > 0 &&
+      data_batch(trainer->data, 0, trainer->rows).count > 1) {
     TRY(status_note(choose_sharing(trainer, *out_gradients),
                     "while trying the model on shares of a batch"));
   }
@@ -234,9 +257,11 @@ static Status run_batch(Trainer *trainer, Rows batch, Names targets, double *out
                         bool *stops) {
   Place place = cluster_place(trainer->cluster);
   Rows share = trainer->sharing == SHARES_NONE ? batch : rows_share(batch, place);
-  double weight = trainer->sharing == SHARES_NONE     ? 1.0 / place.size
-                  : trainer->sharing == SHARES_SUMMED ? share.count > 0
-                                                      : (double)share.count / (double)batch.count;
+  double part = trainer->sharing == SHARES_NONE ? 1.0 / place.size
+                                                : (double)share.count / (double)batch.count;
+  double weight = trainer->sharing == SHARES_SUMMED ? share.count > 0 : part;
+  double loss_weight =
+      trainer->sharing != SHARES_NONE && trainer->sums_loss ? share.count > 0 : part;
   Step step = {.fetches = &trainer->loss,
                .fetch_count = trainer->loss != NULL,
                .targets = targets.items,
@@ -244,7 +269,7 @@ static Status run_batch(Trainer *trainer, Rows batch, Names targets, double *out
   Tensor *loss = NULL;
   TRY(place.size > 1 ? streams_visit(trainer->state, place_stream, trainer) : STATUS_OK);
   TRY(run_rows(trainer, share, weight, step, &loss));
-  const double own[] = {loss ? weight * tensor_get_real(loss, 0) : NAN, *stops};
+  const double own[] = {loss ? loss_weight * tensor_get_real(loss, 0) : NAN, *stops};
   tensor_release(loss);
   Tensor *sums;
   TRY(tensor_create_from(DTYPE_FLOAT64, &SHAPE(COUNT_OF(own)), own, &sums));

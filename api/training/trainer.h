@@ -51,7 +51,8 @@ typedef struct {
   const char *loss; /* A float64 scalar, or NULL. */
   Names targets;
   Sharing sharing;
-  int64_t rows; /* Those that are trained on. */
+  bool sums_loss; /* The loss that is shown is a sum over the rows, and no mean. */
+  int64_t rows;   /* Those that are trained on. */
   Position position;
   Table unbounded; /* The variables that were not finite to begin with. */
 } Trainer;

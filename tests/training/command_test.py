@@ -232,6 +232,10 @@ class Together(Case):
             results.append(self.whorl("run", MODEL, "--checkpoint", "net", "--fetch", "w", "--fetch", "average").stdout)
         self.assertEqual(*results)
 
+    def test_run_refuses_a_target_that_each_process_would_apply_alone(self):
+        done = self.call(command("run", MODEL, *DATA, "--target", "summed", processes=2), status=1)
+        self.assertIn("on its own rows alone", done.stderr)
+
     def test_a_program_hands_over_its_own_communicator(self):
         done = self.call([*LOOPBACK, "-n", "3", WHORL.parent / "tests/own_communicator"])
         self.assertEqual(sorted(done.stdout.split()), ["0:2", "1:2", "2:1"])
