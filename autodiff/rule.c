@@ -123,6 +123,10 @@ Value build_reshape_like(Builder *builder, Value x, Value like) {
   return build_reshape(builder, x, build_shape(builder, like));
 }
 
+Value build_neighbours(Builder *builder, Value x, Value axis, int64_t distance) {
+  return build(builder, OP_Roll, VALUES(x, build_int32(builder, -distance), axis), NO_ATTRS);
+}
+
 Node *build_optional_value(Builder *builder, Value optional, const DType *dtypes,
                            const Shape *shapes, int count) {
   Attr output_shapes = {"output_shapes", ATTR_SHAPE, true, count, .shapes = shapes};

@@ -138,6 +138,9 @@ Value build_conjugate(Builder *builder, Value x);
 /* `x` in the shape of `like`; `x` itself if it is known to have that. */
 Value build_reshape_like(Builder *builder, Value x, Value like);
 
+/* Element i along `axis` is x[i + distance], counted around the ends. */
+Value build_neighbours(Builder *builder, Value x, Value axis, int64_t distance);
+
 /* The components of an optional. */
 Node *build_optional_value(Builder *builder, Value optional, const DType *dtypes,
                            const Shape *shapes, int count);

@@ -61,6 +61,30 @@ TEST(products_that_underflow_or_hold_an_infinity) {
   check(OP_Xlogy, TEXTS("float32 [0,0]", "float32 [0,2]"), 0, "float32 [0,0.693147]");
 }
 
+TEST(running_products_that_overflow) {
+  check(OP_Cumprod, TEXTS("float32 [2,1e30,1e30,1e30]", "int32 0"), 0, "float32 [inf,inf,inf,inf]");
+  check(OP_Cumprod, TEXTS("float32 [0,1e30,1e30,1e30,3]", "int32 0"), 0, "float32 [inf,0,0,0,0]");
+  check(OP_SegmentProd, TEXTS("float32 [1e30,1e30,1e30,2,3]", "int32 [0,0,0,1,1]"), 0,
+        "float32 [inf,inf,inf,3,2]");
+}
+
+TEST(an_overflow_does_not_reach_the_results_before_it) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Value x = sketch_input(&sketch, "float32 [2,3,1e30,1e30,1e30]");
+  Value all = build_binary(builder, OP_Cumprod, x, build_int32(builder, 0));
+  assert_tensor(gradient_of(&sketch, build_subvector(builder, all, 0, 2), x),
+                "float32 [4,2,0,0,0]");
+  library_free(sketch.library);
+}
+
+TEST(an_incomplete_gamma_integral_is_flat_at_infinity) {
+  for (int input = 0; input < 2; input++) {
+    check(OP_Igamma, TEXTS("float32 [0.5,1,3,inf]", "float32 [inf,inf,inf,2]"), input,
+          "float32 [0,0,0,0]");
+  }
+}
+
 TEST(counts_that_16_bits_cannot_hold) {
   enum { COUNT = 1 << 16 };
   const Op ops[] = {OP_Mean, OP_Max, OP_GatherV2};
@@ -88,16 +112,23 @@ TEST(saturated_activations_keep_their_slope) {
     Op op;
     const char *x;
     double slope;
-  } tails[] = {{OP_Tanh, "float64 25", 4 * exp(-50)},
-               {OP_Sigmoid, "float64 50", exp(-50)},
-               {OP_Elu, "float64 -50", exp(-50)}};
+    double tolerance;
+  } tails[] = {{OP_Tanh, "float64 25", 4 * exp(-50), 1e-12},
+               {OP_Sigmoid, "float64 50", exp(-50), 1e-12},
+               {OP_Elu, "float64 -50", exp(-50), 1e-12},
+               {OP_Tanh, "complex64 25", 4 * exp(-50), 1e-6},
+               {OP_Softplus, "float32 -50", exp(-50), 1e-6},
+               {OP_Elu, "float32 -50", exp(-50), 1e-6},
+               {OP_Selu, "float32 -50", 1.7580993408 * exp(-50), 1e-6},
+               {OP_Tanh, "float16 5", 1 / (cosh(5) * cosh(5)), 1e-3},
+               {OP_Sigmoid, "bfloat16 20", exp(-20), 1e-2}};
   for (int i = 0; i < COUNT_OF(tails); i++) {
     Sketch sketch;
     Builder *builder = sketch_begin(&sketch);
     Value x = sketch_input(&sketch, tails[i].x);
     double slope =
         tensor_get_real(gradient_of(&sketch, build_unary(builder, tails[i].op, x), x), 0);
-    assert_true(fabs(slope / tails[i].slope - 1) < 1e-12);
+    assert_true(fabs(slope / tails[i].slope - 1) < tails[i].tolerance);
     library_free(sketch.library);
   }
 }
@@ -118,6 +149,9 @@ int main(void) {
       cmocka_unit_test(ties),
       cmocka_unit_test(zeros),
       cmocka_unit_test(products_that_underflow_or_hold_an_infinity),
+      cmocka_unit_test(running_products_that_overflow),
+      cmocka_unit_test(an_overflow_does_not_reach_the_results_before_it),
+      cmocka_unit_test(an_incomplete_gamma_integral_is_flat_at_infinity),
       cmocka_unit_test(counts_that_16_bits_cannot_hold),
       cmocka_unit_test(saturated_activations_keep_their_slope),
       cmocka_unit_test(an_unset_range_of_fake_quantisation_lets_the_gradient_pass),

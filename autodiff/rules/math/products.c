@@ -6,14 +6,18 @@ static Value build_product_before(Builder *builder, Value x, Value axis, bool re
                ATTRS(attr_bool("exclusive", true), attr_bool("reverse", reverse)));
 }
 
-static Value build_others_along(Builder *builder, Value x, Value axis) {
-  Value before = build_product_before(builder, x, axis, false);
-  return build_multiply(builder, before, build_product_before(builder, x, axis, true));
+/* x y, which is zero if either is, even if the other has overflowed. Both choices are the plain
+ * product to a derivative, and only `x` decides between them, so that this stays linear in `y`. */
+static Value build_absorbing_product(Builder *builder, Value x, Value y) {
+  Value is_zero = build_with_number(builder, OP_Equal, x, 0);
+  Value zero = build_select(builder, is_zero, x, build_scalar_like(builder, x, 0));
+  return build_select(builder, is_zero, build_binary(builder, OP_MulNoNan, y, zero),
+                      build_binary(builder, OP_MulNoNan, x, y));
 }
 
-/* Element i is x[i + distance], counted around the ends. */
-static Value build_neighbours(Builder *builder, Value x, Value axis, int64_t distance) {
-  return build(builder, OP_Roll, VALUES(x, build_int32(builder, -distance), axis), NO_ATTRS);
+static Value build_others_along(Builder *builder, Value x, Value axis) {
+  Value before = build_product_before(builder, x, axis, false);
+  return build_absorbing_product(builder, before, build_product_before(builder, x, axis, true));
 }
 
 /* Solves r[i] = b[i] + a[i] r[i + direction], where `a` is zero at the end that has no neighbour.
@@ -27,9 +31,9 @@ static Value build_recurrence(Builder *builder, Value a, Value b, Value axis, in
       position >= -rank && position < rank ? shape_dim(value_shape(a), (int)position) : UNKNOWN;
   for (int64_t distance = 1; distance < (length == UNKNOWN ? INT32_MAX : length); distance *= 2) {
     Value further = build_neighbours(builder, b, axis, direction * distance);
-    b = build_add(builder, b, build_binary(builder, OP_MulNoNan, further, a));
+    b = build_add(builder, b, build_absorbing_product(builder, a, further));
     further = build_neighbours(builder, a, axis, direction * distance);
-    a = build_binary(builder, OP_MulNoNan, further, a);
+    a = build_absorbing_product(builder, a, further);
   }
   return b;
 }
@@ -47,7 +51,7 @@ Value build_running_product_gradient(Builder *builder, Value x, Value gradient, 
         build_select(builder, goes_on, build_neighbours(builder, gradient, axis, direction), zero);
   }
   Value after = build_recurrence(builder, next, gradient, axis, direction);
-  return build_binary(builder, OP_MulNoNan, after, build_product_before(builder, x, axis, reverse));
+  return build_absorbing_product(builder, build_product_before(builder, x, axis, reverse), after);
 }
 
 /* As a matrix, whose rows run along the first `count` axes of `x`. */
@@ -103,8 +107,8 @@ Value build_others_in_segments(Builder *builder, Value x, Value segments) {
   Value order = node_output(sorted, 1);
   Value rows = build_rows(builder, build_matrix(builder, x, build_rank(builder, segments)), order);
   Value before = build_side_product(builder, rows, node_output(sorted, 0), -1);
-  Value others =
-      build_multiply(builder, before, build_side_product(builder, rows, node_output(sorted, 0), 1));
+  Value others = build_absorbing_product(
+      builder, before, build_side_product(builder, rows, node_output(sorted, 0), 1));
   others = build_rows(builder, others, build_unary(builder, OP_InvertPermutation, order));
   return build_reshape_like(builder, others, x);
 }

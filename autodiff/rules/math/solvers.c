@@ -27,11 +27,6 @@ static Value lu_gradient(const Step *step) {
   return build_batch_product(builder, order, flipped, true, true);
 }
 
-static Value build_rolled(Builder *builder, Value x, int shift, int axis) {
-  return build(builder, OP_Roll, VALUES(x, build_int32(builder, shift), build_int32(builder, axis)),
-               NO_ATTRS);
-}
-
 /* Diagonal i, from the upper one on, multiplies the solution rolled by i - 1. What is rolled round
  * meets a corner, which is ignored. */
 static void tridiagonal_gradient(const Step *step) {
@@ -41,7 +36,8 @@ static void tridiagonal_gradient(const Step *step) {
                  ATTRS(attr_int("num", 3), attr_int("axis", -2)));
   Value diagonals[3];
   for (int i = 0; i < 3; i++) {
-    diagonals[i] = build_rolled(builder, node_output(given, 2 - i), i - 1, -1);
+    diagonals[i] =
+        build_neighbours(builder, node_output(given, 2 - i), build_int32(builder, -1), 1 - i);
   }
   Value adjoint = build(builder, OP_Pack, (Values){diagonals, 3}, ATTRS(attr_int("axis", -2)));
   Value of_right =
@@ -53,7 +49,8 @@ static void tridiagonal_gradient(const Step *step) {
   Value solution = build_conjugate(builder, step_output(step, 0));
   Value size = build_dim(builder, solution, -2);
   for (int i = 0; i < 3; i++) {
-    Value terms = build_multiply(builder, of_right, build_rolled(builder, solution, i - 1, -2));
+    Value rolled = build_neighbours(builder, solution, build_int32(builder, -2), 1 - i);
+    Value terms = build_multiply(builder, of_right, rolled);
     Value sums = build_reduce(builder, OP_Sum, terms, build_int32(builder, -1), false);
     Value column = build_shifted(builder, build_iota(builder, size), 1 - i);
     Value is_inside =

@@ -34,27 +34,26 @@ static Value build_log_factor(Builder *builder, Op op, Value a, Value x) {
   return build_subtract(builder, power, build_unary(builder, OP_Lgamma, a));
 }
 
-/* The slope of an incomplete gamma or beta integral by its limit, which is the integrand. */
-static Value build_density(const Step *step) {
-  Builder *builder = step->builder;
-  Value a = step_input(step, 0);
-  Value x = step_input(step, step->node->input_count - 1);
-  Value rest = build_unary(builder, OP_Neg, x);
-  if (step->node->op == OP_Betainc) {
-    Value b = step_input(step, 1);
-    rest = build_log_factor(builder, OP_Xlog1py, b, rest);
-    rest = build_add(builder, rest, build_unary(builder, OP_Lgamma, build_add(builder, a, b)));
-  }
-  Value exponent = build_add(builder, build_log_factor(builder, OP_Xlogy, a, x), rest);
-  return build_unary(builder, OP_Exp, exponent);
-}
-
 /* An incomplete integral from zero, in float64. */
 typedef struct {
   bool is_beta;
   Value operands[3]; /* The parameters, then the limit. */
   Value is_nearly_one;
 } Integral;
+
+/* The slope by the limit, which is the integrand. */
+static Value build_density(Builder *builder, const Integral *integral) {
+  const Value *in = integral->operands;
+  Value x = in[integral->is_beta ? 2 : 1];
+  Value rest = build_unary(builder, OP_Neg, x);
+  if (integral->is_beta) {
+    rest = build_log_factor(builder, OP_Xlog1py, in[1], rest);
+    rest =
+        build_add(builder, rest, build_unary(builder, OP_Lgamma, build_add(builder, in[0], in[1])));
+  }
+  Value exponent = build_add(builder, build_log_factor(builder, OP_Xlogy, in[0], x), rest);
+  return build_unary(builder, OP_Exp, exponent);
+}
 
 /* The integral, less 1 where it is nearly that, since the complement keeps more digits there. */
 static Value build_integral(Builder *builder, const Integral *integral) {
@@ -92,14 +91,9 @@ static Value build_spacing(Builder *builder, const Integral *integral, int param
 
 /* The slope by a parameter has no closed form, and TensorFlow no op for it that can be
  * differentiated. A central difference of the eighth order gives it to about ten digits. */
-static Value build_parameter_slope(const Step *step, int parameter) {
+static Value build_parameter_slope(const Step *step, Integral integral, int parameter) {
   static const double weights[] = {4.0 / 5, -1.0 / 5, 4.0 / 105, -1.0 / 280};
   Builder *builder = step->builder;
-  int count = step->node->input_count;
-  Integral integral = {.is_beta = step->node->op == OP_Betainc};
-  for (int i = 0; i < count; i++) {
-    integral.operands[i] = build_cast(builder, step_input(step, i), DTYPE_FLOAT64);
-  }
   Value y = step_output(step, 0);
   integral.is_nearly_one = step->node->op == OP_Igammac
                                ? build_with_number(builder, OP_Less, y, 0.01)
@@ -120,14 +114,28 @@ static Value build_parameter_slope(const Step *step, int parameter) {
     Value rise = build_subtract(builder, above, build_integral(builder, &integral));
     sum = build_gradient_sum(builder, sum, build_scaled(builder, rise, weights[i]));
   }
-  return build_cast(builder, build_binary(builder, OP_DivNoNan, sum, spacing), value_dtype(y));
+  return build_binary(builder, OP_DivNoNan, sum, spacing);
 }
 
+/* The integral is flat where an operand is infinite. A half stands in for all of them there, so
+ * that no order of the derivative meets a NaN. */
 static Value integral_gradient(const Step *step, int input) {
   Builder *builder = step->builder;
-  bool is_limit = input == step->node->input_count - 1;
-  Value slope = is_limit ? build_density(step) : build_parameter_slope(step, input);
-  Value gradient = build_multiply(builder, step->gradient, slope);
+  int count = step->node->input_count;
+  Value is_flat = build_with_number(builder, OP_Equal, step_input(step, 0), INFINITY);
+  is_flat = build_binary(builder, OP_LogicalOr, is_flat,
+                         build_with_number(builder, OP_Equal, step_input(step, 1), INFINITY));
+  Integral integral = {.is_beta = step->node->op == OP_Betainc};
+  for (int i = 0; i < count; i++) {
+    Value wide = build_cast(builder, step_input(step, i), DTYPE_FLOAT64);
+    integral.operands[i] =
+        build_select(builder, is_flat, build_scalar_like(builder, wide, 0.5), wide);
+  }
+  Value slope = input == count - 1 ? build_density(builder, &integral)
+                                   : build_parameter_slope(step, integral, input);
+  slope = build_select(builder, is_flat, build_scalar_like(builder, slope, 0), slope);
+  Value gradient = build_multiply(builder, step->gradient,
+                                  build_cast(builder, slope, value_dtype(step->gradient)));
   if (step->node->op == OP_Igammac) {
     gradient = build_unary(builder, OP_Neg, gradient);
   }

@@ -101,8 +101,7 @@ static Value quotient_gradient(const Step *step) {
   return build_divide(step->builder, step->gradient, inverse_derivative(step));
 }
 
-/* For the ops whose gradient TensorFlow has an op for. All but the first two conjugate by
- * themselves. */
+/* For the ops whose gradient TensorFlow has an op for. Those conjugate by themselves. */
 static Value fused_gradient(const Step *step) {
   Builder *builder = step->builder;
   Value x = step_input(step, 0);
@@ -110,9 +109,9 @@ static Value fused_gradient(const Step *step) {
   Value gradient = step->gradient;
   switch (step->node->op) {
   case OP_Tanh:
-    return build_binary(builder, OP_TanhGrad, result(step), gradient);
+    return build_binary(builder, OP_TanhGrad, y, gradient);
   case OP_Sigmoid:
-    return build_binary(builder, OP_SigmoidGrad, result(step), gradient);
+    return build_binary(builder, OP_SigmoidGrad, y, gradient);
   case OP_Sqrt:
     return build_binary(builder, OP_SqrtGrad, y, gradient);
   case OP_Rsqrt:
@@ -123,10 +122,6 @@ static Value fused_gradient(const Step *step) {
     return build_binary(builder, OP_Relu6Grad, gradient, y);
   case OP_LeakyRelu:
     return build(builder, OP_LeakyReluGrad, VALUES(gradient, x), step->node->attrs);
-  case OP_Elu:
-    return build_binary(builder, OP_EluGrad, gradient, y);
-  case OP_Selu:
-    return build_binary(builder, OP_SeluGrad, gradient, y);
   case OP_Softsign:
     return build_binary(builder, OP_SoftsignGrad, gradient, x);
   default:
@@ -134,34 +129,45 @@ static Value fused_gradient(const Step *step) {
   }
 }
 
-/* `gradient` times the slope of the sigmoid at `x`. The slope is even, so it is taken on the side
- * where the sigmoid is small and keeps its digits. Abs would put a kink into higher orders. */
-static Value build_sigmoid_slope(Builder *builder, Value x, Value gradient) {
-  Value left = build_binary(builder, OP_Minimum, x, build_unary(builder, OP_Neg, x));
-  return build_binary(builder, OP_SigmoidGrad, build_unary(builder, OP_Sigmoid, left), gradient);
+/* The slope of the sigmoid at `rate` times `x`, which is e / (1 + e)^2 for e = exp(rate x). It is
+ * even, so it is taken on the side where e is small. All its derivatives reuse this one exponential
+ * and this one division. Abs would put a kink into them. */
+static Value build_sigmoid_slope(Builder *builder, Value x, double rate) {
+  DType real = value_dtype(x) == DTYPE_COMPLEX64 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
+  Value side = dtype_is_complex(value_dtype(x)) ? build_cast(builder, x, real) : x;
+  Value factor =
+      build_select(builder, build_with_number(builder, OP_Greater, side, 0),
+                   build_scalar_like(builder, x, -rate), build_scalar_like(builder, x, rate));
+  Value small = build_unary(builder, OP_Exp, build_multiply(builder, x, factor));
+  Value share = build_unary(builder, OP_Reciprocal, build_shifted(builder, small, 1));
+  return build_multiply(builder, build_multiply(builder, small, share), share);
 }
 
-/* The result of a saturated activation no longer tells its slope, so float64 goes back to the
- * operand. Narrower types are chosen for speed, and do without that second exponential. */
+/* On either side, the slope of Elu or Selu is that next to zero, times exp(min(x, 0)). */
+static Value build_exponential_unit_slope(Builder *builder, Op gradient_op, Value x) {
+  Value side = build_scaled(builder, build_unary(builder, OP_Sign, x), FLT_MIN);
+  Value near = build_binary(builder, gradient_op, build_filled_like(builder, x, 1), side);
+  Value left = build_binary(builder, OP_Minimum, build_scalar_like(builder, x, 0), x);
+  return build_multiply(builder, near, build_unary(builder, OP_Exp, left));
+}
+
+/* The result of a saturated activation no longer tells its slope, so this goes back to the operand.
+ * Tanh and Sigmoid in float32 do not: recurrent networks would keep half as much again, and take a
+ * third longer, to correct less than one rounding of 1. */
 static Value saturating_gradient(const Step *step) {
   Builder *builder = step->builder;
   Op op = step->node->op;
-  Value x = step_input(step, 0);
-  if (value_dtype(x) != DTYPE_FLOAT64) {
+  if (value_dtype(step->gradient) == DTYPE_FLOAT32 && (op == OP_Tanh || op == OP_Sigmoid)) {
     return fused_gradient(step);
   }
-  if (op == OP_Sigmoid) {
-    return build_sigmoid_slope(builder, x, step->gradient);
-  }
-  if (op == OP_Tanh) {
-    Value slope = build_sigmoid_slope(builder, build_scaled(builder, x, 2), step->gradient);
-    return build_scaled(builder, slope, 4);
-  }
-  /* On either side, the slope of Elu or Selu is that next to zero, times exp(min(x, 0)). */
-  Value side = build_scaled(builder, build_unary(builder, OP_Sign, x), DBL_MIN);
-  Value near = build_binary(builder, op == OP_Elu ? OP_EluGrad : OP_SeluGrad, step->gradient, side);
-  Value left = build_binary(builder, OP_Minimum, build_scalar_like(builder, x, 0), x);
-  return build_multiply(builder, near, build_unary(builder, OP_Exp, left));
+  Value x = build_widened(builder, operand(step));
+  Value slope =
+      op == OP_Sigmoid ? build_sigmoid_slope(builder, x, 1)
+      : op == OP_Tanh
+          ? build_scaled(builder, build_sigmoid_slope(builder, x, 2), 4)
+          : build_exponential_unit_slope(builder, op == OP_Elu ? OP_EluGrad : OP_SeluGrad, x);
+  Value gradient = build_multiply(builder, build_widened(builder, step->gradient), slope);
+  return build_cast(builder, gradient, value_dtype(step->gradient));
 }
 
 /* The sign of a complex number turns with it. */
@@ -233,7 +239,7 @@ static Value activation_curvature(const Step *step) {
     return build_cast(builder, build_binary(builder, OP_Less, x, build_scalar_like(builder, x, 0)),
                       value_dtype(x));
   case OP_SoftplusGrad:
-    return build_sigmoid_slope(builder, x, build_filled_like(builder, x, 1));
+    return build_sigmoid_slope(builder, x, 1);
   case OP_SoftsignGrad: {
     Value base = build_shifted(builder, build_unary(builder, OP_Abs, x), 1);
     Value cube = build_multiply(builder, base, build_unary(builder, OP_Square, base));
