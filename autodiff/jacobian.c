@@ -13,6 +13,7 @@ typedef struct {
   Value *starts; /* One more than there are tensors. */
   Value *sizes;
   DType *dtypes;
+  Nodes awaited; /* By the seeds, if this side has them. */
 } Side;
 
 static const Type *content_type(Value value) {
@@ -34,23 +35,43 @@ static double guess_elements(Values values) {
   return total;
 }
 
-/* A loop's tangents are computed with its values, so a batch of them runs the loop once more. */
-static bool follows_effects(const Node *request) {
-  bool follows = false;
-  for (int id = 0; id < request->id; id++) {
-    const Node *node = request->function->nodes.items[id];
-    follows |= node_is_control_flow(node) && node_effects(node) & (DRAWS_RANDOM | WRITES_VARIABLE);
-  }
-  return follows;
-}
-
 /* Forward mode saves nothing, so it wins a tie. */
 static bool goes_forward(const Node *request) {
   const char *mode = attrs_string(request->attrs, "mode");
   RequestInputs inputs = request_inputs(request);
-  return *mode
-             ? strcmp(mode, "forward") == 0
-             : guess_elements(inputs.wrt) <= guess_elements(inputs.of) && !follows_effects(request);
+  return *mode ? strcmp(mode, "forward") == 0
+               : guess_elements(inputs.wrt) <= guess_elements(inputs.of);
+}
+
+/* Whether the function does something that would show if it happened twice. A check would not. */
+static Status find_effect(Arena *scratch, Function *function, bool *out_found) {
+  FunctionArray closure;
+  TRY(function_closure(scratch, function, &closure));
+  *out_found = false;
+  for (int i = 0; i < closure.count; i++) {
+    for (int id = 0; id < closure.items[i]->nodes.count; id++) {
+      Op op = closure.items[i]->nodes.items[id]->op;
+      *out_found |=
+          op_definition(op)->effects & ~(READS_VARIABLE | READS_OBJECT) && !op_has(op, CHECKS);
+    }
+  }
+  return STATUS_OK;
+}
+
+/* A loop's tangents are computed with its values, so their batch would hold a second copy of the
+ * loop and of the effects in and behind it. Where there are any, the seeds therefore wait for `of`.
+ * tangent_request.c then keeps the program's own values apart from the tangents. */
+static Status find_awaited(Rewriter *rewriter, const Node *request, Nodes *out_awaited) {
+  bool has_effect;
+  TRY(find_effect(rewriter->scratch, request->function, &has_effect));
+  Values of = has_effect ? request_inputs(request).of : NO_VALUES;
+  Node **items;
+  TRY(ARENA_NEW(&rewriter->builder->library->arena, &items, of.count));
+  for (int i = 0; i < of.count; i++) {
+    items[i] = rewriter_get(rewriter, of.items[i]).node;
+  }
+  *out_awaited = (Nodes){items, of.count};
+  return STATUS_OK;
 }
 
 static bool describe_side(Rewriter *rewriter, Values values, Side *side) {
@@ -100,8 +121,10 @@ static Node *build_sweep(Builder *builder, Op op, const Side *seeded, const Side
   }
   for (int i = 0; i < seeded->count; i++) {
     bases[i] = build_basis(builder, seeded, i);
+    builder->controls = seeded->awaited;
     seeds[i] = build(builder, OP_Empty, VALUES(seeded->shapes[i]),
                      ATTRS(attr_type("dtype", seeded->dtypes[i])));
+    builder->controls = (Nodes){0};
   }
   const Side *of = op == OP_Gradient ? seeded : answered;
   const Side *wrt = op == OP_Gradient ? answered : seeded;
@@ -153,7 +176,8 @@ Status expand_jacobian(Arena *scratch, const Node *request) {
   Side of;
   Side wrt;
   if (!request_begin(&rewriter, &builder, request, scratch) ||
-      !describe_side(&rewriter, inputs.of, &of) || !describe_side(&rewriter, inputs.wrt, &wrt)) {
+      !describe_side(&rewriter, inputs.of, &of) || !describe_side(&rewriter, inputs.wrt, &wrt) ||
+      !builder_check(&builder, find_awaited(&rewriter, request, &wrt.awaited))) {
     return builder_take_status(&builder);
   }
   return request_answer(&rewriter, request,

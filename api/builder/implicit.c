@@ -110,6 +110,31 @@ static void add_scaled(const System *system, whorl_value *out, const whorl_value
   }
 }
 
+/* The greatest magnitude in a vector, as a float64. */
+static whorl_value largest(const System *system, const whorl_value *v) {
+  whorl_graph *graph = system->graph;
+  whorl_value most = whorl_scalar(graph, WHORL_FLOAT64, 0);
+  for (int i = 0; v && i < system->count; i++) {
+    whorl_value own = whorl_max(graph, whorl_abs(graph, v[i]), WHORL_ALL_AXES);
+    most = whorl_maximum(graph, most, whorl_cast(graph, own, WHORL_FLOAT64));
+  }
+  return most;
+}
+
+static whorl_value quotient(whorl_graph *graph, whorl_value x, whorl_value y) {
+  return compute(graph, OP_DivNoNan, HANDLES(x, y), NO_ATTRS);
+}
+
+/* Replaces `v` by op(v, factor), worked out in float64, which the factor may need. */
+static void rescale(const System *system, whorl_value *v, Op op, whorl_value factor) {
+  whorl_graph *graph = system->graph;
+  for (int i = 0; !graph->status && i < system->count; i++) {
+    whorl_value wide =
+        compute(graph, op, HANDLES(whorl_cast(graph, v[i], WHORL_FLOAT64), factor), NO_ATTRS);
+    v[i] = whorl_cast(graph, wide, whorl_value_type(graph, v[i]));
+  }
+}
+
 /* The square of the tolerance times `size`. */
 static whorl_value allowance(const System *system, whorl_value size) {
   double square = system->tolerance * system->tolerance;
@@ -144,44 +169,49 @@ static void require_convergence(const System *system, whorl_value is_far, const 
   }
 }
 
-static whorl_value quotient(whorl_graph *graph, whorl_value x, whorl_value y) {
-  return compute(graph, OP_DivNoNan, HANDLES(x, y), NO_ATTRS);
-}
-
 /* Solves A v = b by conjugate gradients on the normal equations. That needs only products, holds
- * three vectors, and converges for any A that is not singular. */
+ * three vectors, and converges for any A that is not singular. The method squares b once and A
+ * twice, so both are first brought near 1: b by its size, and A by the gain of its first product.
+ */
 static const Scope *define_solver(const System *system, bool transposes) {
   whorl_graph *graph = system->graph;
   int n = system->count;
   whorl_value *point = begin_helper(system, "implicit_solve", 1);
-  whorl_value *state = new_values(system, 3 * n + 3);
+  whorl_value *state = new_values(system, 3 * n + 4);
   if (!state) {
     return NULL;
   }
   whorl_value *v = state, *r = v + n, *direction = r + n;
-  whorl_value *error = direction + n, *slope = error + 1, *trips = slope + 1;
+  whorl_value *error = direction + n, *slope = error + 1, *gain = slope + 1, *trips = gain + 1;
   for (int i = 0; i < n; i++) {
     r[i] = point[system->width + i];
     v[i] = direction[i] = whorl_zeros_like(graph, r[i]);
   }
+  whorl_value size = largest(system, r);
+  rescale(system, r, OP_DivNoNan, size);
   *error = squared_norm(system, r);
-  *slope = whorl_scalar(graph, WHORL_FLOAT64, 0);
+  *slope = *gain = whorl_scalar(graph, WHORL_FLOAT64, 0);
   *trips = whorl_integer(graph, 0);
   whorl_value allowed = allowance(system, *error);
 
-  whorl_loop_begin(graph, NULL, state, 3 * n + 3);
+  whorl_loop_begin(graph, NULL, state, 3 * n + 4);
   *trips = iterate_while(system, whorl_greater(graph, *error, allowed), *trips);
   const whorl_value *here = detach(system, point);
-  const whorl_value *descent = product(system, !transposes, here, r);
+  whorl_value *descent = product(system, !transposes, here, r);
+  whorl_value is_first = whorl_equal(graph, *trips, whorl_integer(graph, 1));
+  *gain = compute(graph, OP_SelectV2, HANDLES(is_first, largest(system, descent), *gain), NO_ATTRS);
+  rescale(system, descent, OP_DivNoNan, *gain);
   whorl_value steepness = squared_norm(system, descent);
   add_scaled(system, direction, descent, quotient(graph, steepness, *slope), direction);
-  const whorl_value *image = product(system, transposes, here, direction);
+  whorl_value *image = product(system, transposes, here, direction);
+  rescale(system, image, OP_DivNoNan, *gain);
   whorl_value step = quotient(graph, steepness, squared_norm(system, image));
   add_scaled(system, v, v, step, direction);
   add_scaled(system, r, r, whorl_negate(graph, step), image);
   *error = squared_norm(system, r);
   *slope = steepness;
-  whorl_loop_end(graph, state, 3 * n + 3);
+  whorl_loop_end(graph, state, 3 * n + 4);
+  rescale(system, v, OP_Mul, quotient(graph, size, *gain));
 
   /* An error that is not finite ends the loop too, and `v` must not then pass for an answer. */
   whorl_value zero_or_nan = whorl_subtract(graph, *error, *error);

@@ -77,6 +77,18 @@ GRAPH_TEST(such_a_direction_repeats_no_effect) {
   assert_true(run_real(graph, whorl_add(graph, tangent, trips)) == 96 + 3);
 }
 
+GRAPH_TEST(a_forward_jacobian_repeats_no_effect) {
+  whorl_value x = real_constant(graph, 2);
+  whorl_value tally = whorl_variable(graph, "tally", real_constant(graph, 0));
+  whorl_block_begin(graph);
+  whorl_value y = power(graph, x, 3, tally);
+  whorl_value jacobian = whorl_jacobian(graph, y, x, WHORL_MODE_FORWARD);
+  whorl_value trips = whorl_read(graph, tally);
+  whorl_block_end(graph, NULL);
+  assert_true(run_real(graph, whorl_add(graph, whorl_add(graph, y, jacobian), trips)) ==
+              8 + 12 + 3);
+}
+
 GRAPH_TEST(a_variable_has_a_tangent) {
   whorl_value w = whorl_variable(graph, "w", real_constant(graph, 2));
   assert_true(run_real(graph, slope(graph, power(graph, w, 3, 0), w)) == 12);
@@ -297,6 +309,24 @@ GRAPH_TEST(a_fixed_point_does_not_hide_a_derivative_that_is_not_finite) {
   }
 }
 
+GRAPH_TEST(an_implicit_gradient_does_not_depend_on_the_scale_of_its_seed_or_its_equations) {
+  static const double scales[] = {0, 1e-200, 1, 1e200};
+  whorl_value a = real_constant(graph, 4);
+  for (int i = 0; i < COUNT_OF(scales); i++) {
+    whorl_value seed = real_constant(graph, scales[i]);
+    whorl_value x = real_constant(graph, 2);
+    whorl_root_begin(graph, NULL, &x, 1);
+    x = whorl_subtract(graph, whorl_square(graph, x), a);
+    x = whorl_multiply(graph, x, real_constant(graph, i < 2 ? 1e-100 : 1e100));
+    whorl_root_end(graph, &x, 1, 1e-12, 20);
+    whorl_value both[] = {whorl_gradient(graph, whorl_multiply(graph, x, seed), a),
+                          whorl_tangent(graph, x, a, seed)};
+    for (int k = 0; k < COUNT_OF(both); k++) {
+      assert_true(fabs(4 * run_real(graph, both[k]) - scales[i]) <= 1e-10 * scales[i]);
+    }
+  }
+}
+
 /* u^2 = a and v = 3 u + b, whose Jacobian is not symmetric. The root is found with no gradient. */
 GRAPH_TEST(a_root_of_several_unknowns_survives_a_file) {
   whorl_value a = whorl_name(graph, real_constant(graph, 4), "a");
@@ -346,6 +376,7 @@ int main(void) {
       cmocka_unit_test(the_modes_compose_in_any_order),
       cmocka_unit_test(a_direction_may_come_from_the_loop_that_it_passes_through),
       cmocka_unit_test(such_a_direction_repeats_no_effect),
+      cmocka_unit_test(a_forward_jacobian_repeats_no_effect),
       cmocka_unit_test(a_variable_has_a_tangent),
       cmocka_unit_test(checkpoints_change_no_result_for_any_trip_count),
       cmocka_unit_test(a_scope_sees_how_outer_values_depend_on_each_other),
@@ -358,6 +389,8 @@ int main(void) {
       cmocka_unit_test(a_fixed_point_has_the_derivatives_of_its_solution),
       cmocka_unit_test(an_implicit_gradient_is_known_to_be_linear),
       cmocka_unit_test(a_fixed_point_does_not_hide_a_derivative_that_is_not_finite),
+      cmocka_unit_test(
+          an_implicit_gradient_does_not_depend_on_the_scale_of_its_seed_or_its_equations),
       cmocka_unit_test(a_root_of_several_unknowns_survives_a_file),
       cmocka_unit_test(a_fixed_point_in_a_loop_may_use_a_variable),
       cmocka_unit_test(a_singular_system_fails_clearly),
