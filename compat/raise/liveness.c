@@ -144,12 +144,26 @@ static Edge first_form(Edge predicate) {
   return edge_port(input)->switches_itself && !input.is_read ? input : predicate;
 }
 
+/* A dead tensor has a derivative, which is zero, but no value to put into a batch. */
+static Status require_live_rows(Raiser *raiser, const Vertex *flat, Vertex *batch) {
+  int of_count = attrs_find(flat->attrs, "Tof")->count;
+  int wrt_count = attrs_find(flat->attrs, "Twrt")->count;
+  for (int position = 0; position < batch->inputs.count; position++) {
+    Edge *input = &batch->inputs.items[position];
+    if (position < of_count || position >= of_count + wrt_count) {
+      TRY(require_live(raiser, *input, flat->inputs.items[position].vertex->origin, input));
+    }
+  }
+  return STATUS_OK;
+}
+
 static Status raise_plain(Raiser *raiser, Vertex *flat, Guard *guard) {
   Vertex *copy = flat;
   if (flat->kind != VERTEX_PARAMETER) {
     TRY(copy_vertex(raiser->body, flat, &copy));
     /* A request stands outside all branches, where it sees the whole path. */
     TRY(op_has(flat->op, TRANSFORMS) ? STATUS_OK : conjoin_needs(raiser, flat, &guard));
+    TRY(flat->op == OP_Batch ? require_live_rows(raiser, flat, copy) : STATUS_OK);
     TRY(add_controls(raiser, flat, guard, copy));
     TRY(vertex_read_afresh(raiser->body, copy));
   }

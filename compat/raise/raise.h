@@ -222,6 +222,9 @@ MUST_CHECK Status raise_second_output(Raiser *raiser, Vertex *merge, Edge index)
 
 /* sinks.c */
 
+/* The value of an edge where it is always needed, which fails if the edge is dead. */
+MUST_CHECK Status require_live(Raiser *raiser, Edge edge, const Origin *origin, Edge *out_edge);
+
 /* Points the sinks at the copies, and adds them to the body's iteration. */
 MUST_CHECK Status raise_sinks(Raiser *raiser, Iteration *top);
 

@@ -16,8 +16,7 @@ static Status add_complaint(Raiser *raiser, Guard *top, const Origin *origin, co
   return guard_adopt(raiser, top, complaint);
 }
 
-/* The value of an edge where it is always needed, which fails if the edge is dead. */
-static Status require_live(Raiser *raiser, Edge edge, const Origin *origin, Edge *out_edge) {
+Status require_live(Raiser *raiser, Edge edge, const Origin *origin, Edge *out_edge) {
   Body *body = raiser->body;
   Guard *guard = edge_port(edge)->guard;
   *out_edge = edge;

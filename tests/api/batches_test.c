@@ -51,6 +51,19 @@ GRAPH_TEST(a_keyed_draw_depends_on_its_keys_alone) {
   assert_value(graph, whorl_equal(graph, all, second), "bool [0,1,0]");
 }
 
+GRAPH_TEST(a_row_in_which_a_tensor_is_dead_fails) {
+  whorl_value x = whorl_placeholder(graph, "x", WHORL_INT32, 0, NULL);
+  whorl_value small;
+  whorl_switch(graph, x, whorl_less(graph, x, whorl_integer(graph, 3)), NULL, &small);
+  whorl_value square = whorl_multiply(graph, small, small);
+  assert_value(graph, whorl_vmap(graph, square, x, counting(graph, 2)), "int32 [1,4]");
+  whorl_value beyond = whorl_vmap(graph, square, x, counting(graph, 3));
+  whorl_step *step = lone_step(graph);
+  whorl_step_fetch(step, whorl_value_name(graph, beyond));
+  assert_refused(whorl_step_run(step), "a branch that did not run");
+  whorl_step_free(step);
+}
+
 GRAPH_TEST(requests_without_a_meaning_are_refused) {
   whorl_placeholder(graph, "n", WHORL_INT32, 0, NULL);
   whorl_placeholder(graph, "x", WHORL_FLOAT32, 0, NULL);
@@ -68,6 +81,7 @@ int main(void) {
       cmocka_unit_test(batches_nest),
       cmocka_unit_test(every_mode_gives_one_jacobian),
       cmocka_unit_test(a_keyed_draw_depends_on_its_keys_alone),
+      cmocka_unit_test(a_row_in_which_a_tensor_is_dead_fails),
       cmocka_unit_test(requests_without_a_meaning_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
