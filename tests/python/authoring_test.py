@@ -145,6 +145,47 @@ class Transformations(unittest.TestCase):
         self.assertEqual(whorl.grad(whorl.grad(rounded))(3.0, 2.0), 6)
         assert_allclose(whorl.vmap(whorl.grad(rounded), (0, None))(V, 2.0), V**2)
 
+    def test_checkpoints(self):
+        def power(x):
+            return whorl.fori_loop(0, 40, lambda i, y: y * x, 1.0)
+
+        for option in {"remat": 7}, {"checkpoints": 3}:
+            assert_allclose(whorl.grad(power, **option)(1.1), 40 * 1.1**39)
+            assert_allclose(whorl.vjp(power, 1.1, **option)[1](2.0), [80 * 1.1**39])
+            self.assertNotEqual(str(whorl.grad(power, **option).show(1.1)), str(whorl.grad(power).show(1.1)))
+        self.assertRaisesRegex(ValueError, "not both", whorl.grad(power, remat=7, checkpoints=3), 1.1)
+        self.assertRaisesRegex(whorl.Error, "negative", whorl.grad(power, checkpoints=-1), 1.1)
+
+    def test_fixed_point(self):
+        def root(a, **options):
+            return whorl.fixed_point(lambda x: (x + a / x) / 2, a, **options)
+
+        assert_allclose([root(4.0), whorl.grad(root)(4.0), whorl.hessian(root)(4.0)], [2, 1 / 4, -1 / 32])
+        assert_allclose(whorl.vmap(whorl.grad(root))(np.float32([1, 4, 25])), [0.5, 0.25, 0.1], rtol=1e-5)
+        self.assertRaisesRegex(whorl.Error, "did not converge", root, 1e6, maxiter=3)
+
+    def test_custom_root(self):
+        def relax(f, x):
+            return whorl.fori_loop(0, 200, lambda i, x: {"x": x["x"] - f(x)["x"] / 3}, x), 200
+
+        def solution(b):
+            return whorl.custom_root(lambda x: {"x": M @ x["x"] - b}, {"x": V}, relax, has_aux=True)[0]["x"]
+
+        assert_allclose(solution(V), np.linalg.solve(M, V))
+        for transform in whorl.jacfwd, whorl.jacrev:
+            assert_allclose(transform(solution)(V), np.linalg.inv(M))
+        self.assertRaisesRegex(TypeError, "tangent_solve", whorl.custom_root, abs, 1.0, relax, relax)
+
+    def test_a_forward_jacobian_repeats_no_effect(self):
+        def noisy(v):
+            y = cube(v)
+            whorl.debug_print("{} are positive", (y > 0).sum())
+            return whorl.fori_loop(0, 2, lambda i, y: whorl.debug_print("at {}", i) or 2 * y, y)
+
+        with contextlib.redirect_stderr(io.StringIO()) as output:
+            assert_allclose(whorl.jacfwd(noisy)(V), np.diag(12 * V**2))
+        self.assertEqual(output.getvalue(), "2 are positive\nat 0\nat 1\n")
+
     def test_vmap(self):
         assert_allclose(whorl.vmap(whorl.grad(cube))(V), 3 * V**2)
         assert_allclose(whorl.vmap(lambda m, x: m @ x, (None, 1), 1)(M, A[0]), M @ A[0])

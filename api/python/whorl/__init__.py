@@ -1,7 +1,18 @@
 """Whorl: loads, builds, differentiates and runs tensor programs with loops and branches."""
 
 from . import linalg, numpy, ops, random
-from ._control import cond, debug_print, fori_loop, map, scan, stop_gradient, switch, while_loop
+from ._control import (
+    cond,
+    custom_root,
+    debug_print,
+    fixed_point,
+    fori_loop,
+    map,
+    scan,
+    stop_gradient,
+    switch,
+    while_loop,
+)
 from ._function import Function, Spec, jit
 from ._library import Error
 from ._library import c as _c

@@ -1,4 +1,4 @@
-"""Loops and branches, with the names and the arguments of jax.lax."""
+"""Loops, branches and solvers, with the names and the arguments of jax.lax."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ class _Carry:
     def get(self) -> Any:
         return unflatten(self._structure, wrap(self.slots))
 
-    def set(self, tree: Any) -> None:
-        leaves = leaves_like(self._structure, tree, "the state that the loop's body returns")
+    def set(self, tree: Any, role: str = "the state that the loop's body returns") -> None:
+        leaves = leaves_like(self._structure, tree, role)
         self.slots = handles(_widened(new, old) for new, old in zip(leaves, wrap(self.slots), strict=True))
 
 
@@ -90,6 +90,41 @@ def scan(
 def map(f: Callable[[Any], Any], xs: Any) -> Any:
     """`f` of each element along the first axis, stacked. Independent iterations run in parallel."""
     return scan(lambda _, x: (None, f(x)), None, xs)[1]
+
+
+def _solution(begin: Any, end: Any, f: Callable[[Any], Any], start: Any, tol: float | None, maxiter: int) -> Any:
+    carry = _Carry(start)
+    build(begin, None, carry.slots, len(carry.slots))
+    if tol is None:
+        tol = max(float(np.finfo(x.dtype).eps) for x in wrap(carry.slots)) ** 0.75
+    carry.set(f(carry.get()), "the function's result")
+    build(end, carry.slots, len(carry.slots), tol, maxiter)
+    return carry.get()
+
+
+@staged
+def fixed_point(f: Callable[[Any], Any], initial_guess: Any, *, tol: float | None = None, maxiter: int = 1000) -> Any:
+    """Repeats `x = f(x)` until it converges. Derivatives, by what `f` closes over, are those of the solution."""
+    return _solution(c.whorl_fixed_point_begin, c.whorl_fixed_point_end, f, initial_guess, tol, maxiter)
+
+
+@staged
+def custom_root(
+    f: Callable[[Any], Any],
+    initial_guess: Any,
+    solve: Callable[[Any, Any], Any],
+    tangent_solve: None = None,
+    has_aux: bool = False,
+    *,
+    tol: float | None = None,
+    maxiter: int = 1000,
+) -> Any:
+    """The root of `f` that `solve(f, initial_guess)` finds. Derivatives come from `f` alone, and not from `solve`."""
+    if tangent_solve is not None:
+        raise TypeError("Whorl solves for the derivative itself, so leave out `tangent_solve`")
+    found = stop_gradient(solve(f, tree_map(traced, initial_guess)))
+    root = _solution(c.whorl_root_begin, c.whorl_root_end, f, found[0] if has_aux else found, tol, maxiter)
+    return (root, found[1]) if has_aux else root
 
 
 def _build_arms(arms: Sequence[Callable[..., Any]], operands: Any, between: Any, end: Any) -> Any:

@@ -33,6 +33,8 @@ _PROTOTYPES = """
     if_begin :psv  else :ppi  if_end v:ppi  case_begin :psv  case_next :ppi  case_end v:ppi
     function_begin :ps  parameter v:piip  function_end :ppi  function_gradient :pss  call v:pspi
     call_model :ppppipip  gradients :pppipiip  tangents :ppippip  jacobians :ppipiip  vmaps :ppippip
+    checkpointed_gradients :pppipiip
+    root_begin :pspi  root_end v:ppidi  fixed_point_begin :pspi  fixed_point_end v:ppidi
     step_free :p  step_feed :psp  step_result p:pi  step_run_each p:ppppp  tensor_copy p:pp
     data_create p:v  data_free :p  data_add :psp  data_map :pss  training_create p:  training_free :p
     training_set_optimizer :psd  training_add_variable :ps  training_set_epochs :pv  training_set_shuffle :pv

@@ -62,28 +62,38 @@ def _directions(primals: Any, tree: Any, role: str) -> Any:
     return handles(traced(direction, primal.dtype) for direction, primal in pairs)
 
 
-def _pull_back(results: Any, seeds: Any, arguments: Any) -> Any:
+def _pull_back(results: Any, seeds: Any, arguments: Any, remat: int, checkpoints: int) -> Any:
+    if remat and checkpoints:
+        raise ValueError("give either `remat` or `checkpoints`, not both")
     of, (leaves, structure) = handles(flatten(results)[0]), flatten(arguments)
     wrt, gradients = handles(leaves), integers([0] * len(leaves))
-    build(c.whorl_gradients, of, seeds, len(of), wrt, len(wrt), 0, gradients)
+    request = c.whorl_checkpointed_gradients if checkpoints else c.whorl_gradients
+    build(request, of, seeds, len(of), wrt, len(wrt), checkpoints or remat, gradients)
     return unflatten(structure, wrap(gradients))
 
 
-def value_and_grad(fun: Callable[..., Any], argnums: _Argnums = 0, has_aux: bool = False) -> Function:
-    """A scalar function's value and its gradient, from one forward pass."""
+def value_and_grad(
+    fun: Callable[..., Any], argnums: _Argnums = 0, has_aux: bool = False, *, remat: int = 0, checkpoints: int = 0
+) -> Function:
+    """A scalar function's value and its gradient, from one forward pass.
+
+    To save memory, each loop may keep only every `remat`-th state, or only `checkpoints` states in all.
+    """
 
     def body(*args: Any, **kwargs: Any) -> Any:
         chosen, value, aux = _call(fun, argnums, has_aux, args, kwargs)
         if getattr(value, "shape", None) != () or value.dtype.kind != "f":
             raise TypeError(f"grad needs a function that gives one real number, not {value!r}; use jacobian or vjp")
-        return (value, aux) if has_aux else value, _pull_back(value, None, chosen)
+        return (value, aux) if has_aux else value, _pull_back(value, None, chosen, remat, checkpoints)
 
     return _transformed(fun, body, argnums)
 
 
-def grad(fun: Callable[..., Any], argnums: _Argnums = 0, has_aux: bool = False) -> Function:
+def grad(
+    fun: Callable[..., Any], argnums: _Argnums = 0, has_aux: bool = False, *, remat: int = 0, checkpoints: int = 0
+) -> Function:
     """The gradient of a scalar function. With `has_aux`, `fun` gives a pair whose second part is passed on."""
-    both = value_and_grad(fun, argnums, has_aux)
+    both = value_and_grad(fun, argnums, has_aux, remat=remat, checkpoints=checkpoints)
 
     def body(*args: Any, **kwargs: Any) -> Any:
         value, gradient = both(*args, **kwargs)
@@ -103,12 +113,13 @@ def jvp(fun: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]
     return (result, unflatten(structure, wrap(changes)), aux)[: 2 + has_aux]
 
 
-def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
+def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False, remat: int = 0, checkpoints: int = 0) -> Any:
     """Reverse mode: `fun(*primals)`, and a function from a cotangent of that to one for each of `primals`."""
     if not state.graph:
         primals = tree_map(np.array, primals)  # The caller may change its own before it pulls back.
         value = Function(fun)(*primals)
-        again = Function(lambda primals, cotangent: vjp(fun, *primals, has_aux=has_aux)[1](cotangent))
+        trace = functools.partial(vjp, fun, has_aux=has_aux, remat=remat, checkpoints=checkpoints)
+        again = Function(lambda primals, cotangent: trace(*primals)[1](cotangent))
         return (
             (value[0], functools.partial(again, primals), value[1])
             if has_aux
@@ -117,7 +128,7 @@ def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
     chosen, result, aux = _call(fun, range(len(primals)), has_aux, primals, {})
 
     def pull_back(cotangent: Any) -> Any:
-        return _pull_back(result, _directions(result, cotangent, "the cotangent"), chosen)
+        return _pull_back(result, _directions(result, cotangent, "the cotangent"), chosen, remat, checkpoints)
 
     return (result, pull_back, aux)[: 2 + has_aux]
 
