@@ -3,7 +3,7 @@
  * An independent node runs before all else in its iteration, and perhaps for an iteration
  * that a failure will never let begin. It may therefore check, read what the loop does not write,
  * and use arrays of its own iteration, but have no other effect. Nor may it come after a lasting
- * effect, which its failure would wrongly prevent. */
+ * effect, which its failure would wrongly prevent. An assertion and a failure keep their order. */
 #include "lowering/parallel/independence.h"
 
 /* The time that goes on handing an iteration to another thread and on fetching its results, which
@@ -21,6 +21,9 @@ typedef struct {
   const int *families;
   const Node **family_dependences; /* By family of arrays. */
   const Node *first_lasting;
+  /* Of the nodes that are not independent, and so are overtaken. */
+  const Node *first_fallible;
+  const Node *first_assertion;
 } Sweep;
 
 static bool is_popped(const Function *body, int variable) {
@@ -44,6 +47,14 @@ static bool is_induction(const Sweep *sweep, const Node *node) {
          node->op == OP_TensorListPopBack;
 }
 
+/* An earlier node that must have run before this one may fail, or NULL. */
+static const Node *find_barrier(const Sweep *sweep, const Node *node, Footprint footprint) {
+  if (sweep->first_lasting) {
+    return sweep->first_lasting;
+  }
+  return footprint & CHECKS ? sweep->first_fallible : node->checks ? sweep->first_assertion : NULL;
+}
+
 static const Node *find_dependence(const Sweep *sweep, const Node *node, Footprint footprint) {
   if (node->op == OP_Parameter) {
     return is_induction_variable(sweep->body, node->id) ? NULL : node;
@@ -64,7 +75,7 @@ static const Node *find_dependence(const Sweep *sweep, const Node *node, Footpri
   if (footprint & USES_ARRAYS && sweep->family_dependences[family]) {
     return sweep->family_dependences[family];
   }
-  return is_induction(sweep, node) ? NULL : sweep->first_lasting;
+  return is_induction(sweep, node) ? NULL : find_barrier(sweep, node, footprint);
 }
 
 /* An array that is handed to the next iteration arrives there as a loop-carried variable. Within
@@ -74,11 +85,19 @@ static void assign_role(Sweep *sweep, const Node *node) {
   Footprint footprint = node_footprint(sweep->pass->footprints, node);
   const Node *dependence = find_dependence(sweep, node, footprint);
   sweep->found->dependences[node->id] = dependence;
-  if (!dependence) {
-    sweep->found->roles[node->id] = is_induction(sweep, node) ? ROLE_INDUCTION : ROLE_INDEPENDENT;
+  Role role = dependence                  ? ROLE_CARRIED
+              : is_induction(sweep, node) ? ROLE_INDUCTION
+                                          : ROLE_INDEPENDENT;
+  sweep->found->roles[node->id] = role;
+  if (role == ROLE_INDEPENDENT) {
     return;
   }
-  sweep->found->roles[node->id] = ROLE_CARRIED;
+  if ((node->checks || footprint & CHECKS) && !sweep->first_fallible) {
+    sweep->first_fallible = node;
+  }
+  if (footprint & CHECKS && !sweep->first_assertion) {
+    sweep->first_assertion = node;
+  }
   if (footprint & USES_ARRAYS) {
     sweep->family_dependences[sweep->families[node->id]] = dependence;
   }
@@ -194,13 +213,14 @@ static const char *describe_effect(Footprint footprint) {
       {CREATES_OBJECT, "makes a new resource"},
       {READS_VARIABLE, "reads a variable, and the loop writes one"},
       {READS_OBJECT, "reads a table, and the loop writes one"},
+      {USES_ARRAYS, "uses a TensorArray or a stack that all iterations share"},
   };
   for (int i = 0; i < COUNT_OF(rows); i++) {
     if (footprint & rows[i].effect) {
       return rows[i].words;
     }
   }
-  return "uses a TensorArray or a stack that all iterations share";
+  return "may fail, and an assertion must keep its order with that";
 }
 
 /* A loop's variable is best known by the node that computes its next value. */

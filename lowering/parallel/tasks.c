@@ -3,7 +3,8 @@
  * its other nodes.
  *
  * A task has no lasting effect, and nothing crosses a node that has one. Other nodes may overtake
- * a task, which changes at most which of two errors is told, but none overtakes a plain check. */
+ * a task, which changes at most which of two errors is told, but an assertion keeps its order
+ * with all that may fail. */
 #include "lowering/parallel/tasks.h"
 
 #include <math.h>
@@ -37,6 +38,9 @@ typedef struct {
   int stream_stages[STREAM_BIT_COUNT]; /* Likewise, for the next draw. */
   int earliest;                        /* For any later node. */
   int latest;                          /* A stage that follows all nodes so far. */
+  /* The turns of the last node that may fail, and of the last assertion. */
+  int failure_turn;
+  int assertion_turn;
 } Schedule;
 
 /* Outside loops, a task that turns out short wastes little, and one that is missed may waste half
@@ -102,6 +106,12 @@ static void take_turn(Schedule *schedule, Slot *slot, Footprint footprint) {
   }
 }
 
+/* Delays a node until it follows one that has this turn. Each stage has two turns, the second for
+ * its tasks, and within a turn failures are told in the order of the nodes. */
+static void follow_turn(Slot *slot, int turn) {
+  slot->stage = greater(slot->stage, (turn + !slot->is_task) / 2);
+}
+
 static void place_node(Schedule *schedule, const Node *node) {
   Footprint footprint = node_footprint(schedule->pass->footprints, node);
   Slot slot = {node, schedule->earliest, is_task(schedule, node, footprint)};
@@ -111,7 +121,14 @@ static void place_node(Schedule *schedule, const Node *node) {
   if (footprint & LASTING_EFFECTS) {
     slot.stage = schedule->latest;
   }
+  bool may_fail = node->checks || footprint & CHECKS;
+  if (may_fail) {
+    follow_turn(&slot, footprint & CHECKS ? schedule->failure_turn : schedule->assertion_turn);
+  }
   take_turn(schedule, &slot, footprint);
+  int turn = 2 * slot.stage + slot.is_task;
+  schedule->failure_turn = greater(schedule->failure_turn, may_fail ? turn : 0);
+  schedule->assertion_turn = greater(schedule->assertion_turn, footprint & CHECKS ? turn : 0);
   if (footprint & (LASTING_EFFECTS | CHECKS)) {
     schedule->earliest = slot.stage;
   }

@@ -150,7 +150,15 @@ TEST(every_way_to_run_a_program_agrees) {
   assert_true(count < 100 || (successes > count / 2 && successes < count));
 }
 
+/* An assertion follows a task that fails, and a failing pop in a loop that runs in lanes. */
+TEST(an_assertion_keeps_its_order_with_failures) {
+  int successes = 0;
+  assert_true(check_seed(7175, false, &successes));
+  assert_true(check_seed(23043, false, &successes));
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {native_test(every_way_to_run_a_program_agrees)};
+  const struct CMUnitTest tests[] = {native_test(every_way_to_run_a_program_agrees),
+                                     cmocka_unit_test(an_assertion_keeps_its_order_with_failures)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
