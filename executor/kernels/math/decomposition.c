@@ -87,6 +87,7 @@ static bool find_eigenvalues(const KernelCall *call, Room *room, int64_t index) 
   Matrix a = room_load(room, call->inputs[0], index, 0);
   Matrix values = room_take_reals(room, sizes.least);
   Matrix scratch = room_take(room, sizes.scratch, 1);
+  matrix_clear_upper(a); /* Only the lower triangle counts. */
   if (!matrix_is_finite(a)) {
     return false;
   }
@@ -107,17 +108,29 @@ static bool find_eigenvalues(const KernelCall *call, Room *room, int64_t index) 
   return info == 0;
 }
 
+/* Of an empty matrix, only a full factor has elements, and any orthonormal one will do. */
+static void set_identities(Tensor *factors) {
+  int64_t size = factors->count > 0 ? shape_dim(&factors->shape, -1) : 1;
+  for (int64_t row = 0; row < factors->count / size; row++) {
+    element_store(factors, row * size + row % size, 1);
+  }
+}
+
 static Status run_decomposition(KernelCall *call) {
   double rows = (double)shape_dim(&call->inputs[0]->shape, -2);
   double columns = (double)shape_dim(&call->inputs[0]->shape, -1);
   double factors = attrs_bool(call->node->attrs, "full_matrices") ? rows * rows + columns * columns
                                                                   : 2 * rows * columns;
   Op op = call->node->op;
-  return lapack_each(call,
-                     op == OP_Qr    ? find_qr
-                     : op == OP_Svd ? find_singular_values
-                                    : find_eigenvalues,
-                     rows * columns + factors + (2 * LAPACK_BLOCK + 1) * (rows + columns), NULL);
+  TRY(lapack_each(call,
+                  op == OP_Qr    ? find_qr
+                  : op == OP_Svd ? find_singular_values
+                                 : find_eigenvalues,
+                  rows * columns + factors + (2 * LAPACK_BLOCK + 1) * (rows + columns), NULL));
+  for (int i = 0; call->inputs[0]->count == 0 && i < call->node->output_count; i++) {
+    set_identities(call->outputs[i]);
+  }
+  return STATUS_OK;
 }
 
 const Kernel decomposition_kernels[] = {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "executor/threads/parallel.h"
+#include "functions/support/arithmetic.h"
 
 static double *element_of(Matrix matrix, int row, int column) {
   return matrix.data + ((int64_t)column * matrix.rows + row) * (1 + matrix.is_complex);
@@ -29,6 +30,14 @@ bool matrix_is_finite(Matrix matrix) {
   return is_finite;
 }
 
+void matrix_clear_upper(Matrix matrix) {
+  for (int column = 1; column < matrix.columns; column++) {
+    for (int row = 0; row < column; row++) {
+      matrix_set(matrix, row, column, 0);
+    }
+  }
+}
+
 Matrix room_take(Room *room, int rows, int columns) {
   Matrix matrix = {room->next, rows, columns, room->is_complex};
   room->next = element_of(matrix, 0, columns);
@@ -39,8 +48,23 @@ Matrix room_take_reals(Room *room, int count) {
   return (Matrix){room_take(room, count, 1).data, count, 1};
 }
 
+bool matrix_factor(Room *room, Matrix a, int **out_swaps) {
+  int *swaps = *out_swaps = (int *)room_take_reals(room, a.rows).data;
+  int info = 0;
+  (a.is_complex ? blas()->zgetrf : blas()->dgetrf)(&a.rows, &a.rows, a.data, &a.rows, swaps, &info);
+  for (int row = 0; row < a.rows; row++) {
+    /* A NaN can leave a pivot that makes no sense. */
+    swaps[row] = swaps[row] > row && swaps[row] <= a.rows ? swaps[row] - 1 : row;
+  }
+  return info == 0;
+}
+
 static double complex read_element(const Tensor *tensor, int64_t index) {
   switch (tensor->dtype) {
+  case DTYPE_FLOAT32:
+    return ((const float *)tensor->data)[index];
+  case DTYPE_FLOAT64:
+    return ((const double *)tensor->data)[index];
   case DTYPE_COMPLEX64:
     return ((const float complex *)tensor->data)[index];
   case DTYPE_COMPLEX128:
@@ -50,8 +74,12 @@ static double complex read_element(const Tensor *tensor, int64_t index) {
   }
 }
 
-static void write_element(Tensor *tensor, int64_t index, double complex value) {
-  if (tensor->dtype == DTYPE_COMPLEX64) {
+void element_store(Tensor *tensor, int64_t index, double complex value) {
+  if (tensor->dtype == DTYPE_FLOAT32) {
+    ((float *)tensor->data)[index] = (float)creal(value);
+  } else if (tensor->dtype == DTYPE_FLOAT64) {
+    ((double *)tensor->data)[index] = creal(value);
+  } else if (tensor->dtype == DTYPE_COMPLEX64) {
     ((float complex *)tensor->data)[index] = (float complex)value;
   } else if (tensor->dtype == DTYPE_COMPLEX128) {
     ((double complex *)tensor->data)[index] = value;
@@ -79,7 +107,7 @@ void matrix_store(Tensor *target, int64_t index, Matrix matrix, bool takes_adjoi
   int64_t next = index * height * width;
   for (int y = 0; y < height; y++) {
     for (int x = 0; x < width; x++) {
-      write_element(target, next++,
+      element_store(target, next++,
                     takes_adjoint ? conj(matrix_get(matrix, x, y)) : matrix_get(matrix, y, x));
     }
   }
@@ -87,7 +115,7 @@ void matrix_store(Tensor *target, int64_t index, Matrix matrix, bool takes_adjoi
 
 void vector_store(Tensor *target, int64_t index, Matrix column) {
   for (int row = 0; row < column.rows; row++) {
-    write_element(target, index * column.rows + row, matrix_get(column, row, 0));
+    element_store(target, index * column.rows + row, matrix_get(column, row, 0));
   }
 }
 
@@ -135,7 +163,11 @@ Status lapack_each(KernelCall *call, MatrixWork *work, double room_size, bool *o
                           shape_text(&input->shape).text);
   }
   TRY(blas_load());
-  Job job = {call, work, shape_product(&input->shape, 0, input->shape.rank - 2)};
+  int rank = input->shape.rank;
+  if (call->node->input_count > 1) {
+    rank = (int)greater(rank, call->inputs[1]->shape.rank);
+  }
+  Job job = {call, work, shape_product(&call->outputs[0]->shape, 0, rank - 2)};
   TRY(tensor_create(dtype_is_complex(input->dtype) ? DTYPE_COMPLEX128 : DTYPE_FLOAT64,
                     &SHAPE(parallel_width(), (int64_t)room_size), &job.rooms));
   double least = fmin((double)shape_dim(&input->shape, -2), (double)shape_dim(&input->shape, -1));
@@ -145,4 +177,11 @@ Status lapack_each(KernelCall *call, MatrixWork *work, double room_size, bool *o
     *out_has_failed = atomic_load(&job.has_failed);
   }
   return STATUS_OK;
+}
+
+Status lapack_each_invertible(KernelCall *call, MatrixWork *work, double room_size) {
+  bool is_singular = false;
+  TRY(lapack_each(call, work, room_size, &is_singular));
+  return is_singular ? status_invalid("the matrix is singular, so it is not invertible")
+                     : STATUS_OK;
 }

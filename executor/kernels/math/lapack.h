@@ -19,6 +19,9 @@ double complex matrix_get(Matrix matrix, int row, int column);
 void matrix_set(Matrix matrix, int row, int column, double complex value);
 bool matrix_is_finite(Matrix matrix);
 
+/* Sets all above the diagonal of a square matrix to zero. */
+void matrix_clear_upper(Matrix matrix);
+
 /* The memory for the work on one matrix. */
 typedef struct {
   double *next;
@@ -31,6 +34,10 @@ Matrix room_take(Room *room, int rows, int columns);
 /* The same, for a vector that is real whatever the room's kind. */
 Matrix room_take_reals(Room *room, int count);
 
+/* Factors a square matrix as P L U in place, and gives the row with which each is swapped in its
+ * turn, which takes a column of the room. Returns whether the matrix is invertible. */
+bool matrix_factor(Room *room, Matrix a, int **out_swaps);
+
 /* Matrix `index` of a tensor, with rows of zeros added if it has fewer than `least_rows`. */
 Matrix room_load(Room *room, const Tensor *source, int64_t index, int least_rows);
 
@@ -40,14 +47,19 @@ void matrix_store(Tensor *target, int64_t index, Matrix matrix, bool takes_adjoi
 /* The same for vector `index` of a tensor, from a column. */
 void vector_store(Tensor *target, int64_t index, Matrix column);
 
-/* Sets the part of each output that belongs to matrix `index` of input 0. Returns false if it
- * cannot. */
+/* The same for one element. */
+void element_store(Tensor *tensor, int64_t index, double complex value);
+
+/* Sets part `index` of each output, along the axes of the batch. Returns false if it cannot. */
 typedef bool MatrixWork(const KernelCall *call, Room *room, int64_t index);
 
 /* Makes the outputs, and fills them with `work`, which takes at most `room_size` elements, or with
  * NaNs where that fails. They stay zero if there is no work. `out_has_failed` may be NULL. */
 MUST_CHECK Status lapack_each(KernelCall *call, MatrixWork *work, double room_size,
                               bool *out_has_failed);
+
+/* The same, but it is an error if the work fails, which says that a matrix is singular. */
+MUST_CHECK Status lapack_each_invertible(KernelCall *call, MatrixWork *work, double room_size);
 
 /* The elements of scratch that each routine is given for each row and column. */
 enum { LAPACK_BLOCK = 32 };

@@ -13,10 +13,8 @@ static double size_of(const KernelCall *call, int input, int axis) {
 /* LAPACK gives the swaps of rows one after another, and the op their outcome. */
 static bool find_lu(const KernelCall *call, Room *room, int64_t index) {
   Matrix a = room_load(room, call->inputs[0], index, 0);
-  int *swaps = (int *)room_take_reals(room, a.rows).data;
-  int info = 0;
-  (room->is_complex ? blas()->zgetrf : blas()->dgetrf)(&a.rows, &a.rows, a.data, &a.rows, swaps,
-                                                       &info);
+  int *swaps;
+  bool is_invertible = matrix_factor(room, a, &swaps);
   matrix_store(call->outputs[0], index, a, false);
   Tensor *order = call->outputs[1];
   int64_t first = index * a.rows;
@@ -24,20 +22,15 @@ static bool find_lu(const KernelCall *call, Room *room, int64_t index) {
     tensor_set_index(order, first + row, row);
   }
   for (int row = 0; row < a.rows; row++) {
-    int other =
-        swaps[row] > row && swaps[row] <= a.rows ? swaps[row] - 1 : row; /* In case of a NaN. */
     int64_t kept = tensor_index(order, first + row);
-    tensor_set_index(order, first + row, tensor_index(order, first + other));
-    tensor_set_index(order, first + other, kept);
+    tensor_set_index(order, first + row, tensor_index(order, first + swaps[row]));
+    tensor_set_index(order, first + swaps[row], kept);
   }
-  return info == 0;
+  return is_invertible;
 }
 
 static Status run_lu(KernelCall *call) {
-  bool is_singular = false;
-  TRY(lapack_each(call, find_lu, size_of(call, 0, -1) * (size_of(call, 0, -1) + 1), &is_singular));
-  return is_singular ? status_invalid("the matrix is singular, so it is not invertible")
-                     : STATUS_OK;
+  return lapack_each_invertible(call, find_lu, size_of(call, 0, -1) * (size_of(call, 0, -1) + 1));
 }
 
 /* It always pivots, which solves all that can be solved without. */

@@ -81,6 +81,10 @@ TEST(xla_products_pair_any_axes) {
             ATTRS(attr_string("dimension_numbers", "\12\1\2\22\1\1\32\1\1\42\1\2"),
                   attr_string("precision_config", "")),
             TEXTS("float32 [[[5,2],[17,6]],[[4,13],[8,29]]]"));
+  assert_op(OP_XlaDot, TEXTS("float32 [[1,2]]", "float32 [[3,4]]"),
+            ATTRS(attr_string("dimension_numbers", "\10\1\20\1"), /* Not packed. */
+                  attr_string("precision_config", "")),
+            TEXTS("float32 [[11]]"));
   assert_op(OP_XlaEinsum, TEXTS("float32 [[1,2]]", "float32 [[3,4]]"),
             ATTRS(attr_string("equation", "ab,cb->ac")), TEXTS("float32 [[11]]"));
 }

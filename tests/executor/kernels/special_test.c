@@ -39,6 +39,8 @@ TEST(singular_values_fall_and_eigenvalues_rise) {
   assert_op(OP_SelfAdjointEigV2, TEXTS("float64 [[[2,9],[1,2]],[[1,0],[nan,1]]]"),
             ATTRS(attr_bool("compute_v", false)),
             TEXTS("float64 [[1,3],[nan,nan]]", "float64[0] []"));
+  assert_op(OP_SelfAdjointEigV2, TEXTS("float64 [[2,nan],[1,2]]"),
+            ATTRS(attr_bool("compute_v", false)), TEXTS("float64 [1,3]", "float64[0] []"));
 }
 
 TEST(indices_and_axes_are_translated) {
@@ -62,6 +64,16 @@ TEST(vectors_are_crossed) {
   assert_op(OP_Cross, TEXTS("int32 [1,2,3]", "int32 [4,5,7]"), NO_ATTRS, TEXTS("int32 [-1,5,-3]"));
 }
 
+TEST(the_full_factors_of_an_empty_matrix_are_orthonormal) {
+  Attrs full = ATTRS(attr_bool("full_matrices", true));
+  assert_op(OP_Qr, TEXTS("float32[2,2,0] []"), full,
+            TEXTS("float32 [[[1,0],[0,1]],[[1,0],[0,1]]]", "float32[2,2,0] []"));
+  assert_op(OP_Svd, TEXTS("float32[2,0] []"), full,
+            TEXTS("float32[0] []", "float32 [[1,0],[0,1]]", "float32[0,0] []"));
+  assert_op(OP_Svd, TEXTS("float32[0,2] []"), full,
+            TEXTS("float32[0] []", "float32[0,0] []", "float32 [[1,0],[0,1]]"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(quantiles_are_exact_in_their_tails),
@@ -72,6 +84,7 @@ int main(void) {
       cmocka_unit_test(indices_and_axes_are_translated),
       cmocka_unit_test(elements_are_ranked_and_counted),
       cmocka_unit_test(vectors_are_crossed),
+      cmocka_unit_test(the_full_factors_of_an_empty_matrix_are_orthonormal),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
