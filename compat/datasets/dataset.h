@@ -68,6 +68,7 @@ extern const DatasetKind tensor_kind, slices_kind, range_kind, records_kind;
 extern const DatasetKind same_kind, map_kind, filter_kind, scan_kind, take_kind, skip_kind;
 extern const DatasetKind take_while_kind, shard_kind, repeat_kind;
 extern const DatasetKind batch_kind, padded_batch_kind, unbatch_kind, shuffle_kind;
+extern const DatasetKind cache_kind, keeping_cache_kind;
 extern const DatasetKind zip_kind, concatenate_kind, flat_map_kind, choice_kind;
 
 struct Lowerer {

@@ -33,8 +33,8 @@ const DatasetKind *dataset_kind(Op op) {
       [OP_ShuffleDataset] = &shuffle_kind,
       [OP_ShuffleDatasetV3] = &shuffle_kind,
       [OP_PrefetchDataset] = &same_kind,
-      [OP_CacheDataset] = &same_kind,
-      [OP_CacheDatasetV2] = &same_kind,
+      [OP_CacheDataset] = &cache_kind,
+      [OP_CacheDatasetV2] = &cache_kind,
       [OP_OptionsDataset] = &same_kind,
       [OP_RewriteDataset] = &same_kind,
       [OP_ModelDataset] = &same_kind,
@@ -168,6 +168,20 @@ static Status refuse_maker(const Node *maker) {
                       maker->origin->name);
 }
 
+/* Whether two passes may give other elements, or have effects. */
+static bool passes_differ(const Dataset *dataset) {
+  const Node *node = dataset->node;
+  bool differ =
+      dataset->kind == &shuffle_kind && attrs_bool(node->attrs, "reshuffle_each_iteration");
+  for (int k = 0; k < node->callee_count; k++) {
+    differ |= node->callees[k]->effects != PURE;
+  }
+  for (int i = 0; i < dataset->parts.count; i++) {
+    differ |= passes_differ(dataset->parts.items[i]);
+  }
+  return differ;
+}
+
 Status plan_maker(Lowerer *lowerer, const Node *maker, Dataset **out_dataset) {
   if (!dataset_kind(maker->op)) {
     return refuse_maker(maker);
@@ -176,5 +190,8 @@ Status plan_maker(Lowerer *lowerer, const Node *maker, Dataset **out_dataset) {
   lowerer->depth++;
   TRY(plan_parts(lowerer, *out_dataset));
   lowerer->depth--;
+  if ((*out_dataset)->kind == &cache_kind && passes_differ(*out_dataset)) {
+    (*out_dataset)->kind = &keeping_cache_kind;
+  }
   return node_blame(find_components(*out_dataset), maker);
 }

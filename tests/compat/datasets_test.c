@@ -10,8 +10,9 @@
 #include "tests/support/scratch.h"
 
 static const char *const PIPELINES[] = {
-    "ranges", "map",      "batch",   "padded", "zip",    "repeat", "shuffle",   "fixed_shuffle",
-    "scan",   "flat_map", "unbatch", "single", "nested", "epochs", "anonymous", "choice"};
+    "ranges",  "map",           "batch",     "padded",   "zip",     "repeat",
+    "shuffle", "fixed_shuffle", "scan",      "flat_map", "unbatch", "single",
+    "nested",  "epochs",        "anonymous", "choice",   "cached"};
 
 static whorl_graph *load(void) {
   whorl_graph *graph = NULL;
@@ -202,8 +203,9 @@ static bool lower_failing(const Graph *graph, const char *fetch, int64_t allowed
 }
 
 TEST(lowering_survives_a_lack_of_memory) {
-  static const char *const FETCHES[] = {"padded/got", "zip/got",       "flat_map/got", "epochs/got",
-                                        "choice/got", "anonymous/got", "next",         "by_handle"};
+  static const char *const FETCHES[] = {"padded/got", "zip/got",    "flat_map/got",
+                                        "epochs/got", "choice/got", "anonymous/got",
+                                        "next",       "by_handle",  "cached/got"};
   whorl_graph *graph = load();
   for (int i = 0; i < COUNT_OF(FETCHES); i++) {
     for (int64_t allowed = i; !lower_failing(graph->model.graph, FETCHES[i], allowed);) {

@@ -39,6 +39,16 @@ def epochs(x):
     return total
 
 
+def cached(x):
+    """Only a whole pass fills a cache, and all later ones repeat it."""
+    dataset = slices((x, x[:, 1])).shuffle(7, seed=2).cache()
+    total = digest(dataset.take(2))
+    for _ in tf.range(2):
+        total = total / 2 + digest(dataset.repeat(2))
+    drawn = slices(x).map(lambda row: row + tf.random.uniform([2], dtype=tf.float64)).cache()
+    return total + 1000 * (digest(drawn) - digest(drawn))
+
+
 def anonymous(x):
     total = x[0, 0]
     iterator = iter(slices(x))
@@ -101,6 +111,7 @@ PIPELINES = {
     "single": lambda x: slices(x).batch(9).get_single_element(),
     "nested": lambda x: digest(Dataset.range(4).map(lambda i: digest(slices(x).take(i)))),
     "epochs": epochs,
+    "cached": cached,
     "anonymous": anonymous,
     "choice": choice,
     "energy": energy,
@@ -130,6 +141,7 @@ with tf.io.TFRecordWriter("records.tfrecord") as writer:
         writer.write(record)
 
 answers = {name: tf.function(pipeline)(tf.constant(ROWS)).numpy() for name, pipeline in PIPELINES.items()}
+answers["cached"] = cached(tf.constant(ROWS)).numpy()  # In a function, its passes would overlap.
 answers["gradient"] = energy_gradient().numpy()
 with tf.Graph().as_default() as graph:
     rows = v1.placeholder_with_default(ROWS, [None, 2], name="x")
