@@ -156,6 +156,7 @@ typedef struct {
   bool has_abandoned_function;
   Problems *problems;   /* The request's. */
   bool needs_gradients; /* Registered gradients matter. */
+  bool keeps_names;     /* Each user of a named tensor must go on using that. */
 } Importer;
 
 typedef struct {

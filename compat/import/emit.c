@@ -4,6 +4,7 @@
  * builder passes in as parameters, and its controls are all in its own scope. */
 #include "compat/raise/raise.h"
 #include "functions/build/shorthands.h"
+#include "functions/graph/summary.h"
 
 static Status emit_scope(Body *body, Builder *builder, const Scope *scope);
 
@@ -214,6 +215,13 @@ static Status emit_sink(Body *body, Builder *builder, Vertex *sink, const Value 
   return STATUS_OK;
 }
 
+/* Whether users of its outputs may take its inputs instead. */
+static bool is_bypassed(const Body *body, const Vertex *vertex) {
+  return vertex->op == OP_IdentityN && vertex->source && !body->importer->keeps_names &&
+         vertex->controls.count == 0 && vertex->inputs.count == vertex->outputs.count &&
+         attrs_find(vertex->source->attrs, BEARER_MARK);
+}
+
 static Status emit_vertex(Body *body, Builder *builder, Vertex *vertex) {
   Value *inputs;
   TRY(enter_vertex(builder, vertex));
@@ -234,7 +242,8 @@ static Status emit_vertex(Body *body, Builder *builder, Vertex *vertex) {
     return emit_sink(body, builder, vertex, inputs);
   }
   for (int index = 0; index < vertex->outputs.count; index++) {
-    vertex->outputs.items[index].value = node_output(vertex->node, index);
+    vertex->outputs.items[index].value =
+        is_bypassed(body, vertex) ? inputs[index] : node_output(vertex->node, index);
   }
   return STATUS_OK;
 }

@@ -192,7 +192,7 @@ static Status list_kept_names(Body *body, ImportedGraph *imported) {
 
 static Status build_for_writing(Body *body, Builder *builder, const char *const *kept,
                                 int kept_count, ImportedGraph *imported) {
-  body->importer->needs_gradients = true;
+  body->importer->needs_gradients = body->importer->keeps_names = true;
   TRY(gather_kept(body, kept, kept_count));
   TRY(body_prepare(body));
   TRY(add_kept_results(body));

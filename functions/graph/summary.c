@@ -69,12 +69,15 @@ static NodeTraits traits_of_op(const OpDefinition *definition) {
 
 NodeTraits node_own_traits(const Graph *graph, const GraphNode *node) {
   const OpDefinition *definition = op_find(node->op);
-  if (definition) {
-    return definition->op == OP_Const && attrs_find(node->attrs, FIXED_MARK)
-               ? TRAIT_FIXED
-               : traits_of_op(definition);
+  if (!definition) {
+    return graph_find_function(graph, node->op) ? TRAIT_FUNCTIONAL : TRAIT_LASTING;
   }
-  return graph_find_function(graph, node->op) ? TRAIT_FUNCTIONAL : TRAIT_LASTING;
+  if (definition->op == OP_Const && attrs_find(node->attrs, FIXED_MARK)) {
+    return TRAIT_FIXED;
+  }
+  bool is_seeded = (definition->effects & DRAWS_RANDOM) &&
+                   (attrs_int(node->attrs, "seed") || attrs_int(node->attrs, "seed2"));
+  return traits_of_op(definition) | (is_seeded ? TRAIT_SEEDED : 0);
 }
 
 static Status visit_attrs(const Graph *graph, Attrs attrs, CalleeVisitor *visit, void *context) {

@@ -16,6 +16,7 @@ enum {
   TRAIT_GENERIC = 1 << 6,    /* It is a function that takes attributes. */
   TRAIT_FIXED = 1 << 7,      /* It has the FIXED_MARK. */
   TRAIT_COLLECTIVE = 1 << 8, /* It depends on the cluster. */
+  TRAIT_SEEDED = 1 << 9,     /* It draws from a stream that its seeds decide. */
 };
 typedef unsigned NodeTraits;
 
@@ -62,6 +63,10 @@ bool op_has_references(const OpDefinition *definition);
 /* Conversion marks the nodes that it makes up, so that the next one need not keep their names. */
 Attr generated_mark(void);
 bool node_is_generated(const GraphNode *node);
+
+/* An IdentityN with this attribute only bears the name of a construct that was lowered. As with
+ * that construct, to need one of its outputs is not to need the others. */
+#define BEARER_MARK "_bearer"
 
 /* A Const with this attribute stands for a tensor that the user fixed. */
 #define FIXED_MARK "_fixed"

@@ -4,6 +4,7 @@
  * so the nodes may stand in any order and may hold back edges. Nothing is asked of an op but the
  * names of its outputs, and that only when it moves out of a function. */
 #include "functions/analysis/call_graph.h"
+#include "functions/graph/paths.h"
 #include "lowering/v1/scope.h"
 
 /* What became of a node. */
@@ -20,6 +21,8 @@ typedef struct {
   bool has_primitives;
   Table parameters; /* Wires, by name. */
   Lowered *nodes;   /* By node id. */
+  Table drawers;    /* By the name of a function: its first call that seeded_callee finds. */
+  Table shared;     /* The functions that have several such calls. */
 } Scope;
 
 typedef ARRAY_OF(Wire) WireArray;
@@ -181,6 +184,31 @@ static Status copy_attrs(const Scope *scope, const Lowered *lowered) {
   return STATUS_OK;
 }
 
+/* TensorFlow gives all StatefulPartitionedCalls of a function in the main graph the same random
+ * streams. Gives that function's name if it has a seeded one, which a copy would repeat. */
+static Bytes seeded_callee(const Scope *scope, const GraphNode *node) {
+  const GraphSummary *summary = &scope->place.lowering->summary;
+  bool is_call = !scope->callee && strcmp(node->op, op_name(OP_StatefulPartitionedCall)) == 0;
+  const GraphFunction *callee = is_call ? graph_callee(summary->graph, node) : NULL;
+  return callee && (summary_of_node(summary, node) & TRAIT_SEEDED) ? bytes_of_string(callee->name)
+                                                                   : (Bytes){0};
+}
+
+static Status note_drawer(Scope *scope, const GraphNode *node) {
+  Bytes name = seeded_callee(scope, node);
+  if (!name.data) {
+    return STATUS_OK;
+  }
+  Table *table = table_get(&scope->drawers, name) ? &scope->shared : &scope->drawers;
+  return table_set(&scope->place.lowering->scratch, table, name, node);
+}
+
+/* Such a call stays as it is. */
+static bool shares_streams(const Scope *scope, const GraphNode *node) {
+  Bytes name = seeded_callee(scope, node);
+  return name.data && table_get(&scope->shared, name);
+}
+
 /* A call stays if its function has a registered gradient. TensorFlow 1 writes that as a node whose
  * op is the function. In a function's body the outputs would change their names, so there it stays
  * as it is. */
@@ -217,7 +245,7 @@ static Status copy_plain(const Scope *scope, const GraphNode *node, WireArray in
                   (Controls){controls.items, controls.count});
   TRY(arena_string(&place.lowering->result->arena, bytes_of_string(node->op), &lowered->copy->op));
   TRY(copy_attrs(scope, lowered));
-  return call_by_name(place.lowering, lowered->copy);
+  return shares_streams(scope, node) ? STATUS_OK : call_by_name(place.lowering, lowered->copy);
 }
 
 /* Constructs */
@@ -299,7 +327,7 @@ static void define_bearer(const Scope *scope, const Lowered *lowered) {
   Wires inputs = {outputs, types.count};
   if (types.count > 1) {
     lowered_define(&place, lowered->copy, OP_IdentityN, DTYPE_INVALID, inputs, NO_CONTROLS,
-                   ATTRS(attr_types("T", types.items, types.count)));
+                   ATTRS(attr_types("T", types.items, types.count), attr_bool(BEARER_MARK, true)));
   } else if (types.count == 1) {
     lowered_define(&place, lowered->copy, OP_Identity, types.items[0], inputs, NO_CONTROLS,
                    NO_ATTRS);
@@ -345,7 +373,7 @@ static Status name_node(Scope *scope, const GraphNode *node, bool is_named) {
     TRY(attrs_substitute(&lowering->scratch, node->attrs, scope->callee->arguments,
                          &lowered->attrs));
   }
-  if (is_lowered(&lowering->summary, node, lowered->attrs)) {
+  if (is_lowered(&lowering->summary, node, lowered->attrs) && !shares_streams(scope, node)) {
     TRY(ARENA_NEW(&lowering->scratch, &lowered->construct, 1));
   }
   if (!lowered->construct || is_named) {
@@ -371,6 +399,9 @@ static void lower_nodes(Scope *scope, const bool *named) {
   scope->nodes = lowering_allocate(lowering, count, sizeof *scope->nodes);
   for (int id = 0; id < count && !lowering->status; id++) {
     scope->has_primitives |= node_own_traits(lowering->summary.graph, nodes[id]) & TRAIT_PRIMITIVE;
+    lowering_check(lowering, note_drawer(scope, nodes[id]));
+  }
+  for (int id = 0; id < count && !lowering->status; id++) {
     lowering_check(lowering,
                    blame(name_node(scope, nodes[id], named && named[id]), scope, nodes[id]));
   }

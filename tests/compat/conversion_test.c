@@ -179,6 +179,53 @@ TEST(a_generic_function_is_written_with_concrete_types) {
   whorl_graph_free(graph);
 }
 
+/* clang-format off */
+static const char TWO_DRAWS[] =
+    TEXT_NODE("x", "Const", TEXT_FLOAT(3))
+    TEXT_NODE("first", "StatefulPartitionedCall", TEXT_CALL("draw", "x"))
+    TEXT_NODE("second", "StatefulPartitionedCall", TEXT_CALL("draw", "first"))
+    TEXT_NODE("same", "Equal", TEXT_BINARY("first", "second"))
+    TEXT_LIBRARY(TEXT_FUNCTION("draw", TEXT_PARAMETER("a", "DT_FLOAT"),
+        TEXT_STEP("shape", "Shape", TEXT_UNARY("a"))
+        TEXT_STEP("r", "RandomUniform", TEXT_INPUT("shape:output:0") TEXT_ATTR("seed", "i: 1")
+                                        TEXT_ATTR("dtype", "type: DT_FLOAT")), "r:output:0"));
+/* clang-format on */
+
+TEST(calls_that_share_a_random_stream_still_do_in_v1) {
+  whorl_graph *graph = graph_from_text(TWO_DRAWS);
+  whorl_graph *lowered = converted_graph(graph, WHORL_FORM_V1, NULL);
+  assert_value(graph, whorl_find(graph, "same"), "bool false");
+  assert_value(lowered, whorl_find(lowered, "same"), "bool false");
+  whorl_graph_free(lowered);
+  whorl_graph_free(graph);
+}
+
+/* clang-format off */
+static const char HALF_SOUND_CALL[] =
+    TEXT_NODE("x", "Const", TEXT_FLOAT(3))
+    TEXT_NODE("both", "pair", TEXT_INPUT("x"))
+    TEXT_NODE("y", "Neg", TEXT_UNARY("both"))
+    TEXT_LIBRARY("function { signature { name: 'pair' " TEXT_PARAMETER("a", "DT_FLOAT")
+                 "output_arg { name: 'b' type: DT_FLOAT } output_arg { name: 'c' type: DT_FLOAT } }"
+                 TEXT_STEP("fails", "MatMul", TEXT_BINARY("a", "a"))
+                 "ret { key: 'b' value: 'a' } ret { key: 'c' value: 'fails:product:0' } }");
+/* clang-format on */
+
+TEST(a_kept_construct_computes_only_the_outputs_that_are_used) {
+  whorl_graph *graph = graph_from_text(HALF_SOUND_CALL);
+  whorl_graph *lowered = converted_graph(graph, WHORL_FORM_V1, NULL);
+  assert_value(graph, whorl_find(graph, "y"), "float32 -3");
+  assert_value(lowered, whorl_find(lowered, "y"), "float32 -3");
+  whorl_step *step = lone_step(lowered);
+  whorl_step_feed_literal(step, "both:0", "5");
+  whorl_step_fetch(step, "y");
+  assert_done(whorl_step_run(step));
+  assert_result(step, 0, "float32 -5");
+  whorl_step_free(step);
+  whorl_graph_free(lowered);
+  whorl_graph_free(graph);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_v1_loop_becomes_one_clean_while_with_its_names),
@@ -189,6 +236,8 @@ int main(void) {
       cmocka_unit_test(only_what_is_kept_is_looked_at),
       cmocka_unit_test(defaults_and_hints_that_old_tensorflows_refuse_are_left_out),
       cmocka_unit_test(a_generic_function_is_written_with_concrete_types),
+      cmocka_unit_test(calls_that_share_a_random_stream_still_do_in_v1),
+      cmocka_unit_test(a_kept_construct_computes_only_the_outputs_that_are_used),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -116,15 +116,17 @@ static TFE_TensorHandle *draw(Client *client, TFE_Context *context, int64_t seed
   return execute(client, op);
 }
 
-CLIENT_TEST(a_random_stream_in_use_outlasts_many_other_ops) {
+CLIENT_TEST(a_random_stream_outlasts_many_other_ops) {
   TFE_Context *context = open_context(client);
   float first = resolve(client, draw(client, context, 1));
-  for (int seed = 2; seed < 700; seed++) {
+  for (int seed = 2; seed < 2000; seed++) {
     assert_true(resolve(client, draw(client, context, seed)) != first);
-    assert_true(resolve(client, draw(client, context, 1)) != first);
   }
+  float second = resolve(client, draw(client, context, 1));
+  assert_true(second != first);
   TFE_ContextClearCaches(context);
   assert_true(resolve(client, draw(client, context, 1)) == first);
+  assert_true(resolve(client, draw(client, context, 1)) == second);
   TFE_DeleteContext(context);
 }
 
@@ -171,7 +173,7 @@ int main(void) {
       cmocka_unit_test(one_op_runs_on_lists_of_any_length),
       cmocka_unit_test(a_variable_lasts_from_one_op_to_the_next),
       cmocka_unit_test(a_mistake_leaves_the_context_usable),
-      cmocka_unit_test(a_random_stream_in_use_outlasts_many_other_ops),
+      cmocka_unit_test(a_random_stream_outlasts_many_other_ops),
       cmocka_unit_test(a_function_can_be_called_and_replaced),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

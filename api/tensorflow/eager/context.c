@@ -63,6 +63,7 @@ TF_DeviceList *TFE_ContextListDevices(TFE_Context *context, TF_Status *status) {
 void TFE_ContextClearCaches(TFE_Context *context) {
   pthread_mutex_lock(&context->graph->lock);
   cache_clear(context, false);
+  streams_rewind(context);
   pthread_mutex_unlock(&context->graph->lock);
 }
 

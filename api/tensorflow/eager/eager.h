@@ -43,4 +43,7 @@ MUST_CHECK Status op_attrs(const TFE_Op *op, Arena *arena, Attrs *out_attrs);
 /* Forgets the prepared ops, or those that use functions. The caller holds the graph's lock. */
 void cache_clear(TFE_Context *context, bool only_functions);
 
+/* Starts the stream of each seeded op again. */
+void streams_rewind(TFE_Context *context);
+
 #endif

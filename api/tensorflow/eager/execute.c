@@ -1,15 +1,18 @@
 /* Executes an op as a graph of one node on placeholders, in a session of its own.
  *
  * A context keeps a fixed number of those, by the op's name, attributes and input types, so neither
- * time nor memory grows with the number of different ops. Only one that names an object or calls a
- * function shares the context's objects. The rest keep theirs, such as a random stream. */
+ * time nor memory grows with the number of different ops. Only one that names an object, calls a
+ * function or has a seeded stream shares the context's objects, which outlast it. */
 #include "api/tensorflow/eager/eager.h"
 #include "compat/files/proto/graph_file.h"
+#include "executor/kernels/state/random_source.h"
 #include "functions/graph/declared.h"
 #include "functions/graph/generic.h"
 #include "functions/graph/summary.h"
 
 enum { LONGEST_KEY = 1 << 14 }; /* An op with larger attributes is not kept. */
+
+static const char SEEDED_PREFIX[] = "seeded/";
 
 struct PreparedOp {
   atomic_int references;
@@ -30,6 +33,12 @@ static void prepared_release(PreparedOp *prepared) {
   }
 }
 
+static Status rewind_seeded(void *context, const char *name, StreamPosition *position) {
+  (void)context;
+  position->used = strstr(name, SEEDED_PREFIX) ? 0 : position->used;
+  return STATUS_OK;
+}
+
 void cache_clear(TFE_Context *context, bool only_functions) {
   for (int set = 0; set < CACHE_SETS; set++) {
     for (PreparedOp **way = context->cache[set]; way < context->cache[set] + CACHE_WAYS; way++) {
@@ -39,6 +48,10 @@ void cache_clear(TFE_Context *context, bool only_functions) {
       }
     }
   }
+}
+
+void streams_rewind(TFE_Context *context) {
+  status_free(streams_visit(session_state(context->session->session), rewind_seeded, NULL));
 }
 
 /* Preparing. */
@@ -109,11 +122,14 @@ static Status prepare(const TFE_Op *op, PreparedOp *prepared) {
   const Attr *shared = attrs_find_kind(model.attrs, "shared_name", ATTR_STRING);
   prepared->is_anonymous = shared && bytes_equal_string(shared->string, ANONYMOUS_NAME);
   prepared->uses_functions = !op_find(model.op) || op_takes_function(op_find(model.op));
-  bool shares_objects = prepared->uses_functions || (shared && !prepared->is_anonymous);
+  bool is_seeded = node_own_traits(graph, &model) & TRAIT_SEEDED;
+  bool shares_objects =
+      prepared->uses_functions || is_seeded || (shared && !prepared->is_anonymous);
   if (shares_objects) {
     /* Objects without a shared name go by that of their node. */
     unsigned long long hash = hash_bytes(0, prepared->key.data, prepared->key.size);
-    TRY(arena_format(&graph->arena, &model.name, "%s_%016llx", model.op, hash));
+    TRY(arena_format(&graph->arena, &model.name, "%s%s_%016llx", is_seeded ? SEEDED_PREFIX : "",
+                     model.op, hash));
   }
   GraphNode *node;
   TRY(add_placeholders(op, graph, &model));
