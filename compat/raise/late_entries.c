@@ -4,7 +4,8 @@
  * the updates of a batch normalisation, those wait for nodes that may follow that very loop.
  * TensorFlow runs it, since there a loop's first variables can leave before its last have entered.
  * A While cannot, so the waiting moves from the late entries to the users of what they lead to.
- * That changes nothing else, as long as what waited neither reads nor writes a variable. */
+ * That changes nothing else, as long as what no longer waits neither reads nor writes a variable. A
+ * loop in which it does is refused. */
 #include "compat/raise/raise.h"
 
 /* Each set of vertices is an array by id. */
@@ -121,13 +122,38 @@ static Status free_entry(Untangler *untangler, Vertex *enter, int count) {
   return STATUS_OK;
 }
 
-static Status wait_after_exit(Untangler *untangler, const Vertex *exit) {
-  VertexArray users = consumers_of(untangler, exit);
+/* Has the users of a vertex that was freed wait instead, unless they lead into the loop. */
+static Status wait_after(Untangler *untangler, const Vertex *freed) {
+  VertexArray users = consumers_of(untangler, freed);
   for (int i = 0; i < users.count; i++) {
-    for (int k = 0; !vertex_is_sink(users.items[i]) && k < untangler->awaited.count; k++) {
-      TRY(ARRAY_PUSH(&untangler->body->arena, &users.items[i]->controls,
-                     untangler->awaited.items[k]));
+    Vertex *user = users.items[i];
+    bool waits = untangler->is_after[user->id] && !vertex_is_sink(user);
+    for (int k = 0; waits && k < untangler->awaited.count; k++) {
+      TRY(ARRAY_PUSH(&untangler->body->arena, &user->controls, untangler->awaited.items[k]));
     }
+  }
+  return STATUS_OK;
+}
+
+static bool lies_in(const Vertex *vertex, const Frame *frame) {
+  const Frame *own = vertex->frame;
+  while (own && own != frame) {
+    own = own->outer;
+  }
+  return own != NULL;
+}
+
+static Status keep_order(Untangler *untangler, const Vertex *freed) {
+  if (!lies_in(freed, untangler->frame)) {
+    bool is_border = leaves(freed, untangler->frame) || !untangler->is_after[freed->id];
+    return is_border ? wait_after(untangler, freed) : STATUS_OK;
+  }
+  if (vertex_effects(freed) & (READS_VARIABLE | WRITES_VARIABLE)) {
+    return vertex_blame(status_error(CODE_UNIMPLEMENTED,
+                                     "it uses a variable inside a loop, but must wait for '%s', "
+                                     "which needs a result of that loop",
+                                     untangler->awaited.items[0]->origin->name),
+                        freed);
   }
   return STATUS_OK;
 }
@@ -152,10 +178,7 @@ static Status untangle(Untangler *untangler) {
   }
   TRY(mark_followers(untangler, count, untangler->is_freed));
   for (int id = 0; id < count; id++) {
-    const Vertex *vertex = body->vertices.items[id];
-    TRY(leaves(vertex, untangler->frame) && untangler->is_freed[id]
-            ? wait_after_exit(untangler, vertex)
-            : STATUS_OK);
+    TRY(untangler->is_freed[id] ? keep_order(untangler, body->vertices.items[id]) : STATUS_OK);
   }
   return STATUS_OK;
 }

@@ -316,6 +316,28 @@ GRAPH_TEST(an_old_flow_sees_a_write_that_it_waited_for) {
   expect(graph, "y", NULL, "float32 5");
 }
 
+/* The loop variable `late` starts as 7 once `update` has set v to the same loop's count of 3. */
+static void wire_late_entry(whorl_graph *graph, const char *step) {
+  wire(graph, "v VariableV2 dtype=int32 shape=[]; three = int32 3;");
+  wire_counter(graph, "w", "three");
+  wire(graph,
+       "update Assign v w/i/exit; start = int32 7, ^update;"
+       "inside RefEnter v frame_name=w is_constant=true; step %s;",
+       step);
+  wire_variable(graph, "w", "late", "start", "step");
+}
+
+GRAPH_TEST(what_else_follows_a_late_entry_still_waits) {
+  wire_late_entry(graph, "Identity late");
+  wire(graph, "aside AddV2 start v; y AddV2 aside late/exit;");
+  expect(graph, "y", NULL, "int32 17");
+}
+
+GRAPH_TEST(a_late_entry_that_leads_to_a_variable_is_refused) {
+  wire_late_entry(graph, "AddV2 late inside");
+  expect_failure(graph, "late/exit", NULL, "must wait for 'update'");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_cond_is_one_if),
@@ -343,6 +365,8 @@ int main(void) {
       cmocka_unit_test(an_array_along_its_flow_becomes_a_list),
       cmocka_unit_test(a_list_keeps_the_checks_of_its_array),
       cmocka_unit_test(an_old_flow_sees_a_write_that_it_waited_for),
+      cmocka_unit_test(what_else_follows_a_late_entry_still_waits),
+      cmocka_unit_test(a_late_entry_that_leads_to_a_variable_is_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
