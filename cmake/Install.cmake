@@ -47,6 +47,7 @@ if(WHORL_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0-openmp")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libunistring2, libjpeg62-turbo, libpng16-16, libgif7, libzip4")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-      "gcc | c-compiler, libmd-dev, libopenblas-openmp-dev, libprotobuf-c-dev")
+      "gcc | c-compiler, libmd-dev, libopenblas-openmp-dev, libprotobuf-c-dev, openmpi-bin")
+  set(CPACK_PROJECT_CONFIG_FILE "${PROJECT_SOURCE_DIR}/cmake/DebianPackage.cmake")
   include(CPack)
 endif()
