@@ -16,6 +16,8 @@ typedef struct {
   char separator; /* A space stands for any run of spaces. */
   long long row;  /* These two count from 1, as a spreadsheet does. */
   long long column;
+  long long empty_row;         /* The last that was passed over though it has cells, or 0. */
+  bool is_comment;             /* The row is one of numpy.savetxt's. */
   bool ends_row;               /* Whether the cell was the last of its row. */
   char cell[LONGEST_CELL + 2]; /* Without quotes and surrounding spaces. */
 } Cursor;
@@ -44,10 +46,14 @@ static void skip_blanks(Cursor *cursor) {
 static void read_cell(Cursor *cursor) {
   cursor->row += cursor->ends_row;
   cursor->column = cursor->ends_row ? 1 : cursor->column + 1;
+  if (cursor->ends_row) {
+    cursor->is_comment = cursor->end - cursor->next > 1 && memcmp(cursor->next, "# ", 2) == 0;
+  }
   skip_blanks(cursor);
   int length = 0;
   for (bool is_quoted = false; cursor->next < cursor->end; cursor->next++) {
-    if (!is_quoted && (is_line_end(cursor) || *cursor->next == cursor->separator)) {
+    if (is_line_end(cursor) ? !is_quoted || cursor->is_comment
+                            : !is_quoted && *cursor->next == cursor->separator) {
       break;
     }
     is_quoted ^= *cursor->next == '"';
@@ -72,13 +78,14 @@ static void read_cell(Cursor *cursor) {
 static bool find_row(Cursor *cursor) {
   while (cursor->next < cursor->end) {
     Cursor ahead = *cursor;
-    bool is_comment = ahead.end - ahead.next > 1 && memcmp(ahead.next, "# ", 2) == 0;
     do {
       read_cell(&ahead);
-      if (ahead.cell[0] && !is_comment) {
+      if (ahead.cell[0] && !ahead.is_comment) {
         return true;
       }
     } while (!ahead.ends_row);
+    bool has_cells = ahead.column > 1 || *cursor->next == '"';
+    ahead.empty_row = has_cells && !ahead.is_comment ? ahead.row : ahead.empty_row;
     *cursor = ahead;
   }
   return false;
@@ -241,6 +248,10 @@ static Status take_row(Sheet *sheet, Cursor *cursor, int64_t row) {
 static Status take_rows(Sheet *sheet) {
   Cursor cursor = sheet->start;
   for (sheet->rows = 0; find_row(&cursor); sheet->rows++) {
+    if (sheet->rows > 0 && cursor.empty_row > 0) {
+      return status_invalid("row %lld has only empty cells", cursor.empty_row);
+    }
+    cursor.empty_row = 0;
     TRY(take_row(sheet, &cursor, sheet->rows));
   }
   return STATUS_OK;

@@ -25,7 +25,8 @@ TEST(a_table_is_the_same_however_it_was_saved) {
   const char *const variants[] = {
       "1.5,-2\n3,40",
       "\357\273\277a,b\r\n1.5,-2\r\n3,40\r\n",
-      "Results, by day\r\r\"a, first\";b\r1,5;-2\r;\r3;40;\r\r",
+      "Results, by day\r\r\"a, first\";b\r1,5;-2\r\r3;40;\r;\r",
+      "# 5\" disks\n1.5,-2\n# and 3\" ones\n3,40\n",
       "# a b\n1.5e+00  -2.0e+00\n  3.0e+00 4.0e+01 \n# end\n",
       "a\tb\n 1.5 \t-2\n\n3\t+40\n",
       "\"1,5\", \"-2\"\n\"3\", \"40\"\n,\n",
@@ -42,6 +43,8 @@ TEST(what_is_doubtful_is_refused_by_row_and_column) {
   assert_no_table("a,b\n1,2\n\n3,four\n", WHORL_FLOAT32, "row 4, column 2: 'four' is not a number");
   assert_no_table("N/A\n1\n", WHORL_FLOAT32, "row 1, column 1: 'N/A'");
   assert_no_table("1,,3\n", WHORL_FLOAT32, "row 1, column 2 is empty");
+  assert_no_table("1;2\n;\n3;4\n", WHORL_FLOAT32, "row 2 has only empty cells");
+  assert_no_table("1\n\"\"\n3\n", WHORL_FLOAT32, "row 2 has only empty cells");
   assert_no_table("1,2\n3\n4,5\n", WHORL_FLOAT32, "row 2 has 1 cells");
   assert_no_table("1,234;5\n", WHORL_FLOAT32, "group thousands");
   assert_no_table("1.234;5,5\n", WHORL_FLOAT32, "group thousands");
