@@ -18,6 +18,7 @@ typedef enum {
   VALUE_OPTIONAL_PAIR, /* NAME or NAME=VALUE */
   VALUE_KEYED,         /* NAME or KEY=NAME */
   VALUE_AMOUNT,        /* A number that may be 0. */
+  VALUE_WHOLE,         /* A whole one that may be 0. */
   VALUE_COUNT,
   VALUE_SECONDS,
   VALUE_BYTES,
@@ -69,7 +70,7 @@ static const struct {
     [OPTION_OTHER_CHECKPOINT] = {"--other-checkpoint", VALUE_TEXT},
     [OPTION_TOLERANCE] = {"--tolerance", VALUE_AMOUNT},
     [OPTION_SEED] = {"--seed", VALUE_COUNT},
-    [OPTION_DEPTH] = {"--depth", VALUE_AMOUNT},
+    [OPTION_DEPTH] = {"--depth", VALUE_WHOLE},
     [OPTION_CHECKPOINTS] = {"--checkpoints", VALUE_COUNT},
     [OPTION_EACH] = {"--each", VALUE_PAIR, true},
     [OPTION_BATCH] = {"--batch", VALUE_COUNT},
@@ -77,7 +78,7 @@ static const struct {
     [OPTION_OPTIMIZER] = {"--optimizer", VALUE_TEXT},
     [OPTION_RATE] = {"--rate", VALUE_AMOUNT},
     [OPTION_EPOCHS] = {"--epochs", VALUE_COUNT},
-    [OPTION_SHUFFLE] = {"--shuffle", VALUE_AMOUNT},
+    [OPTION_SHUFFLE] = {"--shuffle", VALUE_WHOLE},
     [OPTION_VALIDATE] = {"--validate", VALUE_AMOUNT},
     [OPTION_LOG] = {"--log", VALUE_TEXT},
     [OPTION_SAVE_EVERY] = {"--save-every", VALUE_SECONDS},
@@ -131,8 +132,9 @@ static bool parse_number(const char *text, ValueKind kind, double *out_number) {
   if (*end || !(*out_number > 0 && *out_number < 0x1p62)) {
     return false;
   }
-  if (kind == VALUE_COUNT) {
-    return *out_number <= INT32_MAX && *out_number == floor(*out_number);
+  if (kind == VALUE_COUNT || kind == VALUE_WHOLE) {
+    return *out_number < (kind == VALUE_COUNT ? 0x1p31 : 0x1p53) &&
+           *out_number == floor(*out_number);
   }
   return kind == VALUE_SECONDS || *out_number >= 1;
 }
@@ -155,6 +157,10 @@ static const char *parse_value(char *value, Argument *argument) {
     return strcmp(value, "0") == 0 || parse_number(value, VALUE_SECONDS, &argument->number)
                ? NULL
                : "a number that is not negative";
+  case VALUE_WHOLE:
+    return strcmp(value, "0") == 0 || parse_number(value, kind, &argument->number)
+               ? NULL
+               : "a whole number from 0 to below 2^53";
   case VALUE_COUNT:
     return parse_number(value, kind, &argument->number) ? NULL : "a whole number above 0";
   case VALUE_SECONDS:

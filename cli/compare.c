@@ -297,6 +297,19 @@ static bool compare_graphs(const Arguments *arguments, const whorl_graph *graph,
   return agree;
 }
 
+/* A model that has no signatures, such as a frozen graph, has the keys as its names. */
+static bool follow_signature(const Arguments *arguments, whorl_graph *other) {
+  const char *key = option_text(arguments, OPTION_SIGNATURE, NULL);
+  whorl_tensor *keys;
+  bool done = succeeded(whorl_graph_list(other, WHORL_LIST_SIGNATURES, &keys));
+  if (key && whorl_tensor_count(keys) > 0 && !succeeded(whorl_graph_use_signature(other, key))) {
+    fprintf(stderr, "  in '%s'\n", arguments->other_model);
+    done = false;
+  }
+  whorl_tensor_free(keys);
+  return done;
+}
+
 static bool compare(const Arguments *arguments, whorl_graph *graph) {
   whorl_graph *other = NULL;
   whorl_graph *cut = cut_graph(arguments, graph);
@@ -304,11 +317,8 @@ static bool compare(const Arguments *arguments, whorl_graph *graph) {
       cut &&
       succeeded(whorl_graph_load(arguments->other_model, NULL,
                                  option_text(arguments, OPTION_OTHER_CHECKPOINT, NULL), &other));
-  if (done && has_option(arguments, OPTION_SIGNATURE)) {
-    whorl_status_free(
-        whorl_graph_use_signature(other, option_text(arguments, OPTION_SIGNATURE, NULL)));
-  }
-  done = done && report_repairs(other) && compare_graphs(arguments, cut, other);
+  done = done && follow_signature(arguments, other) && report_repairs(other) &&
+         compare_graphs(arguments, cut, other);
   whorl_graph_free(cut);
   whorl_graph_free(other);
   return done;

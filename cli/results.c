@@ -9,14 +9,6 @@
 
 enum { MOST_ELEMENTS_ON_TERMINAL = 1000 };
 
-static void print_sizes(const whorl_tensor *tensor, const char *separator) {
-  putchar('[');
-  for (int32_t axis = 0; axis < whorl_tensor_rank(tensor); axis++) {
-    printf("%s%lld", axis > 0 ? separator : "", (long long)whorl_tensor_size(tensor, axis));
-  }
-  putchar(']');
-}
-
 static bool print_for_people(const char *name, const whorl_tensor *tensor) {
   char *text;
   int64_t most = isatty(STDOUT_FILENO) ? MOST_ELEMENTS_ON_TERMINAL : -1;
@@ -24,8 +16,8 @@ static bool print_for_people(const char *name, const whorl_tensor *tensor) {
     return false;
   }
   print_harmless(stdout, name);
-  printf(": %s", whorl_type_name(whorl_tensor_type(tensor)));
-  print_sizes(tensor, ",");
+  fputs(": ", stdout);
+  print_form(tensor);
   printf(" = %s\n", text);
   whorl_text_free(text);
   return true;

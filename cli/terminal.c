@@ -120,12 +120,17 @@ void print_harmless(FILE *stream, const char *text) {
   }
 }
 
-void print_form(const whorl_tensor *tensor) {
-  printf("%s[", whorl_type_name(whorl_tensor_type(tensor)));
+void print_sizes(const whorl_tensor *tensor, const char *separator) {
+  putchar('[');
   for (int32_t axis = 0; axis < whorl_tensor_rank(tensor); axis++) {
-    printf("%s%lld", axis > 0 ? "," : "", (long long)whorl_tensor_size(tensor, axis));
+    printf("%s%lld", axis > 0 ? separator : "", (long long)whorl_tensor_size(tensor, axis));
   }
   putchar(']');
+}
+
+void print_form(const whorl_tensor *tensor) {
+  fputs(whorl_type_name(whorl_tensor_type(tensor)), stdout);
+  print_sizes(tensor, ",");
 }
 
 bool report_repairs(const whorl_graph *graph) {

@@ -32,6 +32,9 @@ void print_harmless(FILE *stream, const char *text);
 /* Prints a tensor's type and shape, as in float32[2,3]. */
 void print_form(const whorl_tensor *tensor);
 
+/* The same for the sizes alone, in their brackets. */
+void print_sizes(const whorl_tensor *tensor, const char *separator);
+
 /* Says what loading a model had to mend. Returns false if it cannot tell. */
 bool report_repairs(const whorl_graph *graph);
 

@@ -63,6 +63,9 @@ TEST(the_lines_that_show_suggests_migrate_a_training_run) {
   assert_shell("whorl compare run/model.meta exported --checkpoint run --input x=IteratorGetNext:0 "
                "--output y=probabilities --set is_training=true",
                1, "DIFFERS in 6");
+  assert_shell("whorl export exported --name second -o renamed && whorl compare renamed exported "
+               "--signature second",
+               1, "there is no signature 'second'");
   assert_shell("whorl compare exported", 2, "the second model is missing");
 }
 
@@ -103,6 +106,8 @@ TEST(a_malformed_command_line_ends_with_2_before_any_file_is_read) {
   assert_shell("whorl run absent.pb --fetch --trace", 2, "--fetch takes NAME");
   assert_shell("whorl run absent.pb --feed x", 2, "NAME=LITERAL");
   assert_shell("whorl run absent.pb --threads 1.5", 2, "whole number");
+  assert_shell("whorl train absent.pb --shuffle 0.5", 2, "whole number");
+  assert_shell("whorl show absent.pb --depth 1.5", 2, "whole number");
   assert_shell("whorl run absent.pb --timeout nan", 2, "seconds");
   assert_shell("whorl run absent.pb --trace=yes", 2, "no value");
   assert_shell("whorl run absent.pb --dot", 2, "no option --dot");
