@@ -8,7 +8,8 @@
 MUST_CHECK Status graph_copy(Arena *arena, const Graph *source, Graph **out_graph);
 
 /* Puts the nodes of a call's function at the top level, each under its path. The call becomes an
- * IdentityN of the results, which waits for the function's effects. */
+ * IdentityN of the results, which waits for the function's effects. If the function has a
+ * registered gradient, it is an error to differentiate that node. */
 MUST_CHECK Status graph_open_call(Graph *graph, GraphNode *call);
 
 /* Opens the calls through which a path leads that has been spelt out. */

@@ -5,11 +5,6 @@
 #include "compat/files/file.h"
 #include "compat/files/npy.h"
 
-static bool has_extension(const char *path, const char *extension) {
-  const char *dot = strrchr(path, '.');
-  return dot && strcasecmp(dot, extension) == 0;
-}
-
 static bool starts_with(Bytes bytes, const char *magic) {
   return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
 }
@@ -56,8 +51,8 @@ static Status decode_table(Bytes content, const char *key, const Type *wanted,
 
 static Status load(const char *path, const char *key, const Type *wanted, Tensor **out_tensor) {
   TRY(require_argument(path, "the path"));
-  bool is_table = has_extension(path, ".csv") || has_extension(path, ".tsv");
-  if (!is_table && !has_extension(path, ".npz")) {
+  bool is_table = path_has_extension(path, ".csv") || path_has_extension(path, ".tsv");
+  if (!is_table && !path_has_extension(path, ".npz")) {
     return key ? status_invalid("'%s' is read as a .npy file, which has no part '%s'", path, key)
                : npy_read(path, out_tensor);
   }
@@ -113,15 +108,15 @@ whorl_status *whorl_tensors_save(const whorl_tensor *const *tensors, const char 
 static Status save(Tensor *tensor, const char *path) {
   TRY(require_argument(tensor, "the tensor"));
   TRY(require_argument(path, "the path"));
-  if (has_extension(path, ".npz")) {
+  if (path_has_extension(path, ".npz")) {
     return save_archive(&tensor, (const char *[]){"arr_0"}, 1, path);
   }
-  if (!has_extension(path, ".csv") && !has_extension(path, ".tsv")) {
+  if (!path_has_extension(path, ".csv") && !path_has_extension(path, ".tsv")) {
     return npy_write(tensor, path);
   }
   Buffer content = {0};
   Environment environment = environment_enter();
-  Status status = csv_encode(tensor, has_extension(path, ".csv") ? ',' : '\t', &content);
+  Status status = csv_encode(tensor, path_has_extension(path, ".csv") ? ',' : '\t', &content);
   environment_leave(&environment);
   return write_encoded(status, &content, path);
 }

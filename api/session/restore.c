@@ -171,7 +171,8 @@ static Status initialize(Restoration *restoration, const GraphNode *node, int de
   status_free(status);
   for (int i = 0; is_group && i < node->input_count; i++) {
     const GraphNode *part = graph_input_node(&restoration->model->graph->body, node, i);
-    TRY(part ? initialize(restoration, part, depth + 1) : STATUS_OK);
+    TRY(part ? initialize(restoration, part, depth + 1)
+             : status_error(CODE_NOT_FOUND, "its input '%s' does not exist", node->inputs[i]));
   }
   return STATUS_OK;
 }

@@ -28,10 +28,6 @@ typedef struct {
   Buffer text;
 } Scoring;
 
-static bool has_extension(const char *path, const char *extension) {
-  return strrchr(path, '.') && strcasecmp(strrchr(path, '.'), extension) == 0;
-}
-
 static void close_draft(void *draft) {
   draft_close(draft);
 }
@@ -51,13 +47,13 @@ static Status begin_output(Scoring *scoring, Output *output, const Tensor *part,
   output->shape = part->shape;
   output->shape.dims[0] = 0;
   const char *path = output->path;
-  output->streams = path && !dtype_is_boxed(part->dtype) && !has_extension(path, ".npz");
+  output->streams = path && !dtype_is_boxed(part->dtype) && !path_has_extension(path, ".npz");
   if (!output->streams) {
     return STATUS_OK;
   }
-  output->separator = (char)(has_extension(path, ".csv")   ? ','
-                             : has_extension(path, ".tsv") ? '\t'
-                                                           : '\0');
+  output->separator = (char)(path_has_extension(path, ".csv")   ? ','
+                             : path_has_extension(path, ".tsv") ? '\t'
+                                                                : '\0');
   TRY(draft_open(&output->draft, path));
   TRY(arena_defer(&scoring->arena, close_draft, &output->draft));
   if (output->separator) {
@@ -151,17 +147,19 @@ static Status finish_output(Scoring *scoring, Output *output, Tensor **out_resul
 /* Each process would apply a target to its own share alone, unless the graph itself joins them. */
 static Status check_targets(Scoring *scoring) {
   const whorl_step *step = scoring->step;
-  if (step->targets.count == 0 || cluster_place(scoring->cluster).size == 1) {
-    return STATUS_OK;
+  const Graph *graph = session_model(step->session->session)->graph;
+  for (int i = 0; cluster_place(scoring->cluster).size > 1 && i < step->targets.count; i++) {
+    Names gradients;
+    bool communicates;
+    TRY(find_gradients(&scoring->arena, graph, (Names){0}, (Names){&step->targets.items[i], 1},
+                       &gradients, &communicates));
+    if (!communicates) {
+      return status_invalid("each process would run the target '%s' on its own rows alone; train "
+                            "shares a training op",
+                            step->targets.items[i]);
+    }
   }
-  Names gradients = {0};
-  bool communicates;
-  TRY(find_gradients(&scoring->arena, session_model(step->session->session)->graph, (Names){0},
-                     step->targets, &gradients, &communicates));
-  return communicates ? STATUS_OK
-                      : status_invalid("each process would run the target '%s' on its own rows "
-                                       "alone; train shares a training op",
-                                       step->targets.items[0]);
+  return STATUS_OK;
 }
 
 static Status score(Scoring *scoring, const char *const *paths, whorl_batch_callback callback,

@@ -3,7 +3,7 @@
 
 #include "api/describe/training.h"
 #include "api/training/trainer.h"
-#include "compat/export.h"
+#include "compat/cut.h"
 #include "executor/kernels/state/random_source.h"
 #include "executor/objects/variable.h"
 #include "functions/graph/declared.h"
@@ -53,22 +53,21 @@ static Sharing relate_parts(Tensor **const *found, int first, int end, double sh
 
 /* A model's own loss may be a mean, a sum or neither. The gradients of the first batch, whole and
  * in two uneven parts, tell which. One that draws random numbers shows as neither. */
-static Status try_sharing(Trainer *trainer, Names gradients) {
+static Status try_sharing(Trainer *trainer, Arena *scratch, Names gradients) {
   int64_t count = data_batch(trainer->data, 0, trainer->rows).count;
   int64_t split = (count + 2) / 3;
   const Rows trials[] = {{0, count}, {0, split}, {split, count - split}};
   Names fetches = {0};
   for (int i = 0; i < gradients.count + (trainer->loss != NULL); i++) {
-    TRY(ARRAY_PUSH(&trainer->arena, &fetches,
-                   i < gradients.count ? gradients.items[i] : trainer->loss));
+    TRY(ARRAY_PUSH(scratch, &fetches, i < gradients.count ? gradients.items[i] : trainer->loss));
   }
   Tensor **found[COUNT_OF(trials)];
   for (int k = 0; k < COUNT_OF(trials); k++) {
-    TRY(ARENA_NEW(&trainer->arena, &found[k], fetches.count));
+    TRY(ARENA_NEW(scratch, &found[k], fetches.count));
     TRY(run_rows(trainer, trials[k], 1,
                  (Step){.fetches = fetches.items, .fetch_count = fetches.count}, found[k]));
     for (int i = 0; i < fetches.count; i++) {
-      TRY(arena_adopt_tensor(&trainer->arena, found[k][i]));
+      TRY(arena_adopt_tensor(scratch, found[k][i]));
     }
   }
   double share = (double)split / (double)count;
@@ -104,10 +103,10 @@ static Status remember_variable(void *context, const char *name, Tensor *value) 
 }
 
 /* Gradients may wait for updates, such as those of moving averages, which a trial must undo. */
-static Status choose_sharing(Trainer *trainer, Names gradients) {
-  Snapshot before = {&trainer->arena};
+static Status choose_sharing(Trainer *trainer, Arena *scratch, Names gradients) {
+  Snapshot before = {scratch};
   TRY(variables_visit(trainer->state, remember_variable, &before));
-  TRY(try_sharing(trainer, gradients));
+  TRY(try_sharing(trainer, scratch, gradients));
   for (int i = 0; i < before.values.count; i++) {
     TRY(variable_assign(trainer->state, before.names.items[i], before.values.items[i]));
   }
@@ -122,8 +121,10 @@ static Status share_targets(Trainer *trainer, Names *out_gradients) {
   trainer->sharing = communicates ? SHARES_AVERAGED : SHARES_NONE;
   if (!communicates && out_gradients->count > 0 &&
       data_batch(trainer->data, 0, trainer->rows).count > 1) {
-    TRY(status_note(choose_sharing(trainer, *out_gradients),
-                    "while trying the model on shares of a batch"));
+    Arena scratch = {0}; /* It comes to hold four times as much as the variables. */
+    Status status = choose_sharing(trainer, &scratch, *out_gradients);
+    arena_free(&scratch);
+    TRY(status_note(status, "while trying the model on shares of a batch"));
   }
   if (communicates || trainer->sharing == SHARES_NONE) {
     out_gradients->count = 0;
@@ -180,11 +181,7 @@ static Status list_feeds(Trainer *trainer) {
 
 static Status copy_graph(Trainer *trainer) {
   const Graph *source = session_model(trainer->owner)->graph;
-  bool *all;
-  TRY(ARENA_NEW(&trainer->arena, &all, source->body.nodes.count));
-  memset(all, true, (size_t)source->body.nodes.count);
-  TRY(graph_create_like(source, &trainer->graph));
-  TRY(graph_copy_selected(source, all, trainer->graph));
+  TRY(graph_copy(&trainer->arena, source, &trainer->graph));
   if (source->home) {
     trainer->graph->home =
         graph_find_node(&trainer->graph->body, bytes_of_string(source->home->name));
@@ -297,14 +294,14 @@ static Status validate(Trainer *trainer, double *out_loss) {
 static Status log_batch(Position *at, Draft *log, double loss, double validation_loss) {
   Buffer line = {0};
   Environment environment = environment_enter();
-  buffer_format(&line, "%s%.0f,%.0f,", at->steps == 1 ? "epoch,step,loss,validation_loss\n" : "",
+  buffer_format(&line, "%s%.0f,%.0f,", at->log_size == 0 ? "epoch,step,loss,validation_loss\n" : "",
                 at->epoch + 1, at->steps);
   buffer_format(&line, isnan(loss) ? "," : "%.9g,", loss);
   buffer_format(&line, isnan(validation_loss) ? "\n" : "%.9g\n", validation_loss);
   environment_leave(&environment);
   at->log_size += (double)line.size;
   Status status = buffer_status(&line);
-  status = status || !log ? status : draft_append(log, buffer_bytes(&line));
+  status = status ? status : draft_append(log, buffer_bytes(&line));
   buffer_free(&line);
   return status;
 }
@@ -324,7 +321,7 @@ static Status train_batch(Trainer *trainer, Draft *log, double *out_validation_l
   at->rows_done += (double)batch.count;
   at->loss_sum += trainer->loss ? loss * (double)batch.count : 0;
   TRY(at->rows_done == (double)trainer->rows ? validate(trainer, out_validation_loss) : STATUS_OK);
-  return log_batch(at, log, loss, *out_validation_loss);
+  return log ? log_batch(at, log, loss, *out_validation_loss) : STATUS_OK;
 }
 
 /* A wish to stop travels with the next batch, so that all processes stop after the same one. */
@@ -365,7 +362,9 @@ static Status train_with_log(Trainer *trainer, whorl_batch_callback callback, vo
     return train(trainer, NULL, callback, context);
   }
   Draft log;
-  TRY(draft_open_in_place(&log, path, (int64_t)trainer->position.log_size));
+  int64_t size = (int64_t)trainer->position.log_size;
+  TRY(draft_open_in_place(&log, path, &size));
+  trainer->position.log_size = (double)size;
   Status status = train(trainer, &log, callback, context);
   draft_close(&log);
   return status;
@@ -381,7 +380,6 @@ whorl_status *whorl_training_run(const whorl_training *training, whorl_step *ste
   status = status ? status : set_up(&trainer);
   status = status ? status : train_with_log(&trainer, callback, context);
   session_free(trainer.session);
-  graph_release(trainer.graph);
   arena_free(&trainer.arena);
   return public_status(status);
 }

@@ -162,6 +162,20 @@ static Status await_effects(Opening *opening, const GraphNode *node, bool is_gro
   return ARRAY_PUSH(&opening->scratch, inputs, control);
 }
 
+/* A registered gradient is one of the whole call, so none may be derived once that is open. As in
+ * tf.custom_gradient, the IdentityN also takes the arguments and names the gradient, which has any
+ * derivative that comes this way refused. */
+static Status add_overridden(Opening *opening, Inputs *inputs, DTypeArray *dtypes) {
+  for (int i = 0; i < opening->function->parameters.count; i++) {
+    DType dtype = opening->function->parameters.items[i].dtype;
+    if (dtype_is_floating(dtype) || dtype_is_complex(dtype)) {
+      TRY(ARRAY_PUSH(&opening->scratch, inputs, opening->call->inputs[i]));
+      TRY(ARRAY_PUSH(&opening->scratch, dtypes, dtype));
+    }
+  }
+  return STATUS_OK;
+}
+
 static Status replace_call(Opening *opening) {
   const GraphFunction *function = opening->function;
   const GraphBody *body = &function->body;
@@ -171,6 +185,8 @@ static Status replace_call(Opening *opening) {
   for (int i = 0; i < function->results.count; i++) {
     TRY(add_input(opening, function->results.items[i].value, &inputs));
   }
+  const char *gradient = dtypes.count > 0 ? function->gradient : NULL;
+  TRY(gradient ? add_overridden(opening, &inputs, &dtypes) : STATUS_OK);
   for (int i = 0; i < function->control_results.count; i++) {
     Bytes name = bytes_of_string(function->control_results.items[i].node);
     TRY(await_effects(opening, graph_find_node(body, name), true, &inputs));
@@ -180,11 +196,12 @@ static Status replace_call(Opening *opening) {
     TRY(await_effects(opening, body->nodes.items[id], true, &inputs));
   }
   TRY(add_call_controls(opening, &inputs));
-  Attr types = attr_types("T", dtypes.items, dtypes.count);
+  const Attr attrs[] = {attr_types("T", dtypes.items, dtypes.count),
+                        attr_string("_gradient_op_type", gradient ? gradient : "")};
   GraphNode model = {.op = dtypes.count > 0 ? "IdentityN" : "NoOp",
                      .inputs = inputs.items,
                      .input_count = inputs.count,
-                     .attrs = {&types, dtypes.count > 0}};
+                     .attrs = {attrs, (dtypes.count > 0) + (gradient != NULL)}};
   return graph_replace_node(opening->graph, opening->call, &model);
 }
 

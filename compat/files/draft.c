@@ -123,16 +123,17 @@ Status draft_rewrite_start(Draft *draft, Bytes content) {
              : system_failure("write", draft->path);
 }
 
-static Status open_in_place(Draft *draft, const char *path, int64_t size) {
+static Status open_in_place(Draft *draft, const char *path, int64_t *size) {
   TRY(arena_string(&draft->arena, bytes_of_string(path), &draft->path));
   draft->descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   struct stat info;
   bool is_open = draft->descriptor >= 0 && fstat(draft->descriptor, &info) == 0 &&
-                 (info.st_size <= size || ftruncate(draft->descriptor, size) == 0);
+                 (info.st_size <= *size || ftruncate(draft->descriptor, *size) == 0);
+  *size = is_open && info.st_size < *size ? info.st_size : *size;
   return is_open ? STATUS_OK : system_failure("write", path);
 }
 
-Status draft_open_in_place(Draft *draft, const char *path, int64_t size) {
+Status draft_open_in_place(Draft *draft, const char *path, int64_t *size) {
   *draft = (Draft){.descriptor = -1};
   Status status = open_in_place(draft, path, size);
   if (status) {

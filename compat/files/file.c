@@ -45,6 +45,11 @@ bool path_has_suffix(const char *path, const char *suffix) {
   return size >= suffix_size && strcmp(path + size - suffix_size, suffix) == 0;
 }
 
+bool path_has_extension(const char *path, const char *extension) {
+  const char *dot = strrchr(path, '.');
+  return dot && strcasecmp(dot, extension) == 0;
+}
+
 const char *path_last_part(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? slash + 1 : path;

@@ -14,6 +14,9 @@ PathKind path_kind(const char *path);
 
 bool path_has_suffix(const char *path, const char *suffix);
 
+/* The same for an extension, such as ".csv", in either case. */
+bool path_has_extension(const char *path, const char *extension);
+
 /* What follows the last slash. */
 const char *path_last_part(const char *path);
 
@@ -66,8 +69,9 @@ MUST_CHECK Status draft_append(Draft *draft, Bytes content);
 /* Replaces the first bytes of what was appended. A pipe refuses that. */
 MUST_CHECK Status draft_rewrite_start(Draft *draft, Bytes content);
 
-/* Opens the file itself, to append to its first `size` bytes. What is appended shows at once. */
-MUST_CHECK Status draft_open_in_place(Draft *draft, const char *path, int64_t size);
+/* Opens the file itself, to append to its first `*size` bytes, and lowers that if it has fewer.
+ * What is appended shows at once. */
+MUST_CHECK Status draft_open_in_place(Draft *draft, const char *path, int64_t *size);
 
 /* Waits until the disk has the content, so that committing cannot fail for lack of space. */
 MUST_CHECK Status draft_flush(Draft *draft);

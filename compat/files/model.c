@@ -5,6 +5,7 @@
 #include "compat/files/checkpoint/saver.h"
 #include "compat/files/content.h"
 #include "compat/files/file.h"
+#include "compat/files/proto/fields.h"
 #include "compat/files/proto/meta_graph.h"
 #include "compat/repair/repair.h"
 #include "functions/graph/node_name.h"
@@ -13,7 +14,6 @@
 static const ModelOptions default_options;
 
 static Status adopt_gradients(Model *model, Bytes graph, Bytes objects) {
-  enum { GRAPH_LIBRARY = 2 };
   return graph_adopt_custom_gradients(model->graph, wire_find(graph, GRAPH_LIBRARY), objects);
 }
 
@@ -33,10 +33,11 @@ static Status fill_from_binary(Model *model, Bytes binary, const ModelOptions *o
     model->meta_graph.size = binary.size;
     TRY(arena_string(&model->graph->arena, binary, &model->meta_graph.data));
   }
-  enum { META_GRAPH = 2, META_OBJECTS = 7 };
   TRY(meta_graph_fill(model, binary));
-  TRY(adopt_gradients(model, wire_find(binary, META_GRAPH), wire_find(binary, META_OBJECTS)));
-  return model->has_objects ? graph_merge_twin_variables(model->graph) : STATUS_OK;
+  Bytes objects = wire_find(binary, META_OBJECTS);
+  TRY(adopt_gradients(model, wire_find(binary, META_GRAPH), objects));
+  TRY(model->has_objects ? graph_merge_twin_variables(model->graph) : STATUS_OK);
+  return model_read_trainable(model, objects);
 }
 
 static Status fill_from_content(Model *model, Bytes content, const ModelOptions *options) {

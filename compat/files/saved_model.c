@@ -19,7 +19,7 @@ static Status check_names(Arena *arena, const char *folder, const char *const *o
   for (int i = 0; i < names.count; i++) {
     bool is_own = strcmp(names.items[i], ".") == 0 || strcmp(names.items[i], "..") == 0;
     for (int k = 0; own[k]; k++) {
-      is_own |= fnmatch(own[k], names.items[i], 0) == 0;
+      is_own |= strcmp(own[k], names.items[i]) == 0 || fnmatch(own[k], names.items[i], 0) == 0;
     }
     if (!is_own) {
       return status_error(CODE_ALREADY_EXISTS,
@@ -54,6 +54,18 @@ Status saved_model_check_folder(const char *folder) {
   return status;
 }
 
+/* Programs keep files of their own among a model's assets, so only namesakes are replaced. */
+static Status check_assets(Writer *writer, const char *folder) {
+  NameArray own = {0};
+  for (int i = 0; i < writer->model->objects.count; i++) {
+    const char *file = writer->model->objects.items[i]->file;
+    TRY(file ? ARRAY_PUSH(&writer->arena, &own, file) : STATUS_OK);
+  }
+  TRY(ARRAY_PUSH(&writer->arena, &own, NULL));
+  TRY(arena_format(&writer->arena, &folder, "%s/assets", folder));
+  return check_names(&writer->arena, folder, own.items);
+}
+
 /* The path of a file in one of the draft's folders, which is made if need be. */
 static Status path_in(Writer *writer, const char *folder, const char *file, const char **out_path) {
   TRY(arena_format(&writer->arena, out_path, "%s/%s", writer->draft.temporary, folder));
@@ -83,6 +95,7 @@ static Status write_folder(Writer *writer, const char *folder) {
   Tensor *objects = NULL;
   const char *path = NULL;
   TRY(check_folder(&writer->arena, folder));
+  TRY(check_assets(writer, folder));
   TRY(saved_gradients_register(writer->model));
   TRY(saved_objects_number(writer->model));
   TRY(saved_objects_encode(writer->model, &writer->bytes));

@@ -1,27 +1,10 @@
 /* A custom gradient is an IdentityN of a function's results and then its arguments. The registered
  * function takes the gradient of each output and then the tensors that it captured, and gives the
  * inputs' gradients that are not None. Only the object graph says which those are. */
+#include "compat/files/proto/fields.h"
 #include "compat/repair/repair.h"
 #include "functions/ops/op.h"
 #include "functions/support/wire.h"
-
-/* Numbers of fields in TensorFlow's messages. */
-enum {
-  LIBRARY_REGISTERED = 3,
-  REGISTERED_FUNCTION = 1,
-  REGISTERED_TYPE = 2,
-  OBJECTS_NODE = 1,
-  OBJECTS_FUNCTION = 2,
-  ENTRY_KEY = 1,
-  ENTRY_VALUE = 2,
-  OBJECT_CAPTURED = 12,
-  CAPTURED_NAME = 1,
-  CAPTURED_FUNCTION = 2,
-  FUNCTION_BOUND = 2,
-  FUNCTION_OUTPUTS = 4,
-  STRUCTURE_TENSOR = 33,
-  STRUCTURE_LIST = 51,
-};
 
 typedef struct {
   const GraphFunction *function;
@@ -124,7 +107,7 @@ static Status name_locally(Arena *arena, const GraphFunction *function, Bytes te
 /* The ids of the objects that a function takes as its last parameters, as varints. */
 static Bytes bound_objects(const Adopter *adopter, const GraphFunction *function) {
   const Bytes *concrete = table_get(&adopter->concrete, bytes_of_string(function->name));
-  return concrete ? wire_find(*concrete, FUNCTION_BOUND) : (Bytes){0};
+  return concrete ? wire_find(*concrete, TRACE_CAPTURE) : (Bytes){0};
 }
 
 /* The parameter `distance` from the end, where the last is at 1; or NULL. */
@@ -188,10 +171,10 @@ static bool match_results(const Adopter *adopter, Site *site) {
     const GraphBody *body = site->holder ? &site->holder->body : &adopter->graph->body;
     return skipped == 0 || skipped == 1 || (skipped > 1 && is_used(site, body, skipped - 1));
   }
-  Bytes items = wire_find(wire_find(*concrete, FUNCTION_OUTPUTS), STRUCTURE_LIST);
+  Bytes items = wire_find(wire_find(*concrete, TRACE_OUTPUTS), VALUE_LIST);
   int position = 0;
   for (WireField item; position < site->width && wire_take_field(&items, &item); position++) {
-    site->is_given[position] = wire_find(item.bytes, STRUCTURE_TENSOR).data != NULL;
+    site->is_given[position] = wire_find(item.bytes, VALUE_SPEC).data != NULL;
     skipped -= !site->is_given[position];
   }
   return position == site->width && skipped == 0;

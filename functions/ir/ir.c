@@ -1,7 +1,7 @@
 /* Libraries, functions and what can be asked of a node. */
 #include "functions/ir/ir.h"
 
-#include "functions/graph/graph.h"
+#include "functions/graph/declared.h"
 
 Status library_create(Library **out_library) {
   return HEAP_NEW(out_library, 1);
@@ -160,10 +160,8 @@ int node_first_operand(const Node *node) {
 }
 
 Effects node_effects(const Node *node) {
-  /* As a shared name, this one asks for a new variable each time that the node runs. */
-  static const char anonymous[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
   if (node->op == OP_VarHandleOp &&
-      strcmp(attrs_string(node->attrs, "shared_name"), anonymous) == 0) {
+      strcmp(attrs_string(node->attrs, "shared_name"), ANONYMOUS_NAME) == 0) {
     return CREATES_OBJECT;
   }
   Effects effects = op_definition(node->op)->effects;

@@ -1,5 +1,7 @@
 /* Cuts, paths, exports and repairs, through the public API. */
+#include "api/public/handles.h"
 #include "compat/files/file.h"
+#include "compat/files/proto/meta_graph.h"
 #include "tests/support/graph_text.h"
 #include "tests/support/scratch.h"
 
@@ -105,6 +107,10 @@ TEST(an_export_replaces_only_another_and_leaves_nothing_if_it_fails) {
   assert_done(whorl_session_export(session, scratch_path("model"), &sound, 1));
   assert_done(whorl_session_export(session, scratch_path("model/"), &sound, 1));
   assert_int_equal(scratch_count(), 1);
+  const char *words = scratch_write("model/assets/words", bytes_of_string("mine"));
+  assert_refused(whorl_session_export(session, scratch_path("model"), &sound, 1),
+                 "'words', which would be lost");
+  file_remove(words);
   assert_done(whorl_session_save(session, scratch_path("model/variables/trained")));
   assert_refused(whorl_session_export(session, scratch_path("model"), &sound, 1),
                  "'trained.data-00000-of-00001', which would be lost");
@@ -140,15 +146,16 @@ TEST(a_path_leads_into_called_functions) {
   whorl_graph_free(graph);
 }
 
+static const char ROUNDED[] =
+    FLOAT_INPUT("x") TEXT_NODE("y", "PartitionedCall", TEXT_CALL("round", "x")) TEXT_LIBRARY(
+        TEXT_FUNCTION("round", TEXT_PARAMETER("a", "DT_FLOAT"),
+                      TEXT_STEP("r", "Round", TEXT_UNARY("a")), "r:y:0")
+            TEXT_FUNCTION("slope", TEXT_PARAMETER("a", "DT_FLOAT") TEXT_PARAMETER("g", "DT_FLOAT"),
+                          TEXT_STEP("m", "Mul", TEXT_BINARY("a", "g")),
+                          "m:z:0") "gradient { function_name: 'round' gradient_func: 'slope' }");
+
 TEST(an_export_keeps_a_custom_gradient) {
-  whorl_graph *graph = graph_from_text(
-      FLOAT_INPUT("x") TEXT_NODE("y", "PartitionedCall", TEXT_CALL("round", "x")) TEXT_LIBRARY(
-          TEXT_FUNCTION("round", TEXT_PARAMETER("a", "DT_FLOAT"),
-                        TEXT_STEP("r", "Round", TEXT_UNARY("a")), "r:y:0")
-              TEXT_FUNCTION("slope",
-                            TEXT_PARAMETER("a", "DT_FLOAT") TEXT_PARAMETER("g", "DT_FLOAT"),
-                            TEXT_STEP("m", "Mul", TEXT_BINARY("a", "g")),
-                            "m:z:0") "gradient { function_name: 'round' gradient_func: 'slope' }"));
+  whorl_graph *graph = graph_from_text(ROUNDED);
   graph = exported(graph, NULL, 0, "model");
   assert_done(whorl_graph_add_gradients(graph, "d", (const char *[]){"y"}, NULL, 1,
                                         (const char *[]){"x"}, 1, 0));
@@ -296,6 +303,44 @@ TEST(a_branch_on_a_reference_variable_ends_at_its_merge) {
   whorl_graph_free(graph);
 }
 
+TEST(a_path_into_a_call_does_not_drop_its_custom_gradient) {
+  whorl_graph *graph = graph_from_text(ROUNDED);
+  assert_gives(graph, "x", "2.25", "y/r", "float32 2");
+  assert_done(whorl_graph_add_gradients(graph, "d", (const char *[]){"y"}, NULL, 1,
+                                        (const char *[]){"x"}, 1, 0));
+  whorl_step *step = lone_step(graph);
+  whorl_step_feed_literal(step, "x", "2.25");
+  whorl_step_fetch(step, "d/0");
+  whorl_step_fetch(step, "y/r");
+  assert_refused(whorl_step_run(step), "overridden by 'slope'");
+  whorl_step_free(step);
+  whorl_graph_free(graph);
+}
+
+TEST(a_missing_init_op_is_reported) {
+  whorl_graph *graph = graph_from_text("graph_def { " FLOAT_INPUT(
+      "x") "} "
+           "collection_def { key: 'legacy_init_op' value { node_list { value: 'gone' } } }");
+  assert_lists(graph, WHORL_LIST_REPAIRS, "the init op 'gone'", 1);
+  whorl_graph_free(graph);
+}
+
+TEST(variables_that_share_a_name_are_trainable_each_by_itself) {
+  /* Two objects called "v", of which the second is trainable. The function captures it first. */
+  static const char OBJECTS[] = "\12\5\72\3\62\1v"
+                                "\12\7\72\5\30\1\62\1v"
+                                "\22\11\12\1f\22\4\22\2\1\0";
+  whorl_graph *graph = graph_from_text(
+      HANDLE("v") HANDLE("v_1") TEXT_NODE("y", "f", TEXT_INPUT("v") TEXT_INPUT("v_1")) TEXT_LIBRARY(
+          TEXT_FUNCTION("f", TEXT_PARAMETER("a", "DT_RESOURCE") TEXT_PARAMETER("b", "DT_RESOURCE"),
+                        TEXT_STEP("r", "ReadVariableOp", TEXT_INPUT("a") OF_FLOATS), "r:value:0")));
+  graph->model.has_objects = true;
+  assert_ok(model_read_trainable(&graph->model, (Bytes){OBJECTS, sizeof OBJECTS - 1}));
+  assert_true(model_trains(&graph->model, "v", DTYPE_FLOAT32));
+  assert_false(model_trains(&graph->model, "v_1", DTYPE_FLOAT32));
+  whorl_graph_free(graph);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(a_built_graph_is_exported_with_several_signatures),
@@ -309,6 +354,9 @@ int main(void) {
       scratch_test(what_an_old_freezer_broke_is_repaired),
       scratch_test(the_twins_that_keras_writes_are_one_variable),
       scratch_test(a_branch_on_a_reference_variable_ends_at_its_merge),
+      cmocka_unit_test(a_path_into_a_call_does_not_drop_its_custom_gradient),
+      cmocka_unit_test(a_missing_init_op_is_reported),
+      cmocka_unit_test(variables_that_share_a_name_are_trainable_each_by_itself),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

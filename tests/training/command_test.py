@@ -123,6 +123,12 @@ class Alone(Case):
         self.assertIn("can be resumed", self.check_resumes(lambda job: job.send_signal(signal.SIGINT), 0))
         self.assertIn("cannot resume", self.train("--loss", "loss", "--resume", status=1).stderr)
 
+    def test_a_new_log_of_a_resumed_run_has_headings(self):
+        for epochs, log in (1, "first.csv"), (2, "second.csv"), (3, "second.csv"):
+            self.train("--loss", "loss", "--resume", "--epochs", epochs, "--log", log)
+        lines = Path("second.csv").read_text().splitlines()
+        self.assertEqual([line.split(",")[0] for line in lines], ["epoch", *"22223333"])
+
     def test_a_shuffle_takes_each_row_once(self):
         still = ["--loss", "loss", "--rate", 1e-30, "--epochs", 2, "--log", "log.csv", "--save", "net"]
         orders = []

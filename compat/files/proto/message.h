@@ -4,43 +4,12 @@
 
 #include <stdalign.h>
 
+#include "compat/files/proto/fields.h"
 #include "functions/support/arena.h"
 #include "functions/support/wire.h"
 #include "tensorflow.pb-c.h"
 
 enum { MAX_MESSAGE_DEPTH = 100 }; /* As in TensorFlow. */
-
-/* The fields of the large messages, which are walked and never unpacked whole. */
-enum {
-  GRAPH_NODE = 1,
-  GRAPH_LIBRARY = 2,
-  GRAPH_VERSIONS = 4,
-  LIBRARY_FUNCTION = 1,
-  LIBRARY_GRADIENT = 2,
-  FUNCTION_SIGNATURE = 1,
-  FUNCTION_NODE = 3,
-  SIGNATURE_NAME = 1,
-  NODE_OP = 2,
-  META_INFO = 1,
-  META_GRAPH = 2,
-  META_SAVER = 3,
-  META_COLLECTION = 4,
-  META_SIGNATURE = 5,
-  META_ASSET = 6,
-  META_OBJECTS = 7,
-  OBJECTS_NODE = 1,
-  OBJECT_VARIABLE = 7,
-  VARIABLE_TRAINABLE = 3,
-  VARIABLE_NAME = 6,
-  VARIABLE_DEF_NAME = 1,
-  INFO_TAG = 4,
-  COLLECTION_BYTES_LIST = 2,
-  COLLECTION_ANY_LIST = 5,
-  SAVED_SCHEMA_VERSION = 1,
-  SAVED_META_GRAPH = 2,
-  ENTRY_KEY = 1,
-  ENTRY_VALUE = 2,
-};
 
 typedef ProtobufCMessageDescriptor Descriptor;
 

@@ -122,6 +122,18 @@ static const char *node_of(const Reader *reader, const char *name) {
   return node ? node->name : NULL;
 }
 
+/* Tools that strip a graph leave the name behind, and the rest of the model may not need it. */
+static Status find_init_op(Reader *reader, const char *name, const char **out_node) {
+  *out_node = node_of(reader, name);
+  if (*out_node) {
+    return STATUS_OK;
+  }
+  const char *note;
+  TRY(arena_format(reader->arena, &note, "the init op '%s' is not in the graph, and is left out",
+                   name));
+  return ARRAY_PUSH(reader->arena, &reader->model->repairs, note);
+}
+
 /* Orders signatures, or their tensors: both start with a key. */
 static int compare_keys(const void *left, const void *right) {
   return strcmp(*(const char *const *)left, *(const char *const *)right);
@@ -164,8 +176,7 @@ static Status read_signature(Reader *reader, Bytes bytes) {
     return ARRAY_PUSH(reader->arena, &reader->model->signatures, signature);
   }
   const SignatureTensor *init = signature_find(signature.outputs, INIT_SIGNATURE);
-  reader->signed_init = init ? node_of(reader, init->name) : NULL;
-  return STATUS_OK;
+  return init ? find_init_op(reader, init->name, &reader->signed_init) : STATUS_OK;
 }
 
 static Status read_saver(Reader *reader, Bytes bytes) {
@@ -199,20 +210,11 @@ static Status read_asset_collection(Reader *reader, Bytes collection) {
   return STATUS_OK;
 }
 
-static Status read_node_collection(Reader *reader, Bytes collection, const char **out_node) {
+static Status read_init_collection(Reader *reader, Bytes collection, const char **out_node) {
   Pb__CollectionDef *message = NULL;
   TRY(message_unpack(&reader->unpacker, &pb__collection_def__descriptor, collection, &message));
-  if (message->node_list && message->node_list->n_value > 0) {
-    *out_node = node_of(reader, message->node_list->value[0]);
-  }
-  return STATUS_OK;
-}
-
-static Status note_trainable(Reader *reader, Bytes name, bool is_trainable) {
-  static const bool ANSWERS[] = {false, true};
-  Table *table = &reader->model->trainable;
-  return is_trainable || !table_get(table, name)
-             ? table_set_copy(reader->arena, table, name, &ANSWERS[is_trainable])
+  return message->node_list && message->node_list->n_value > 0
+             ? find_init_op(reader, message->node_list->value[0], out_node)
              : STATUS_OK;
 }
 
@@ -221,24 +223,10 @@ static Status read_trainable_collection(Reader *reader, Bytes collection) {
   for (WireField item; wire_take_field(&items, &item);) {
     Bytes name = wire_find(item.bytes, VARIABLE_DEF_NAME);
     const char *colon = name.data ? memchr(name.data, ':', name.size) : NULL;
-    TRY(colon ? note_trainable(reader, (Bytes){name.data, (size_t)(colon - name.data)}, true)
+    TRY(colon ? model_set_trainable(reader->model, (Bytes){name.data, (size_t)(colon - name.data)},
+                                    true)
               : STATUS_OK);
     reader->model->lists_trainable = true;
-  }
-  return STATUS_OK;
-}
-
-static Status read_objects(Reader *reader, Bytes objects) {
-  reader->model->has_objects = true;
-  for (WireField object; wire_take_field(&objects, &object);) {
-    Bytes variable = wire_field_is(&object, OBJECTS_NODE) ? wire_find(object.bytes, OBJECT_VARIABLE)
-                                                          : (Bytes){0};
-    Bytes name = wire_find(variable, VARIABLE_NAME);
-    bool is_trainable = false;
-    for (WireField field; wire_take_field(&variable, &field);) {
-      is_trainable |= field.number == VARIABLE_TRAINABLE;
-    }
-    TRY(name.data ? note_trainable(reader, name, is_trainable) : STATUS_OK);
   }
   return STATUS_OK;
 }
@@ -247,10 +235,10 @@ static Status read_collection(Reader *reader, Bytes entry) {
   Bytes key = wire_find(entry, ENTRY_KEY);
   Bytes collection = wire_find(entry, ENTRY_VALUE);
   if (bytes_equal_string(key, "saved_model_main_op")) {
-    return read_node_collection(reader, collection, &reader->main_op);
+    return read_init_collection(reader, collection, &reader->main_op);
   }
   if (bytes_equal_string(key, "legacy_init_op")) {
-    return read_node_collection(reader, collection, &reader->legacy_init);
+    return read_init_collection(reader, collection, &reader->legacy_init);
   }
   if (bytes_equal_string(key, "trainable_variables")) {
     return read_trainable_collection(reader, collection);
@@ -272,7 +260,7 @@ static Status read_fields(Reader *reader, Bytes rest) {
     } else if (wire_field_is(&field, META_ASSET)) {
       TRY(read_asset(reader, field.bytes));
     } else if (wire_field_is(&field, META_OBJECTS)) {
-      TRY(read_objects(reader, field.bytes));
+      reader->model->has_objects = true;
     }
   }
   return message_check_end(rest, &pb__meta_graph_def__descriptor);

@@ -11,4 +11,9 @@ MUST_CHECK Status meta_graph_choose(Bytes saved_model, const ModelOptions *optio
 /* Reads a binary MetaGraphDef into a model that has its folder, if any, and an empty graph. */
 MUST_CHECK Status meta_graph_fill(Model *model, Bytes meta_graph);
 
+/* trainable.c: notes whether a variable may be trained; and the same for each that a binary
+ * SavedObjectGraph describes, once the graph has its final variables. */
+MUST_CHECK Status model_set_trainable(Model *model, Bytes variable, bool is_trainable);
+MUST_CHECK Status model_read_trainable(Model *model, Bytes objects);
+
 #endif

@@ -4,8 +4,6 @@
 
 #include "compat/files/proto/attr_message.h"
 
-enum { NODE_NAME = 1, NODE_INPUT = 3, NODE_DEVICE = 4, NODE_ATTR = 5 };
-
 /* A longer attribute is most likely a weight, which would be hashed in vain. */
 enum { LONGEST_KNOWN_ATTR = 2048 };
 
