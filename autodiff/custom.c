@@ -35,6 +35,31 @@ Node *build_registered_gradient(Builder *builder, const Node *node, const Value 
                        (Values){operands, gradient->parameter_count}, &gradient, 1);
 }
 
+/* The other factor, if a value is a product with `factor`. */
+static Value other_factor(Value product, Value factor) {
+  const Node *node = product.node;
+  for (int i = 0; node->op == OP_Mul && i < 2; i++) {
+    if (value_equal(node->inputs[i], factor)) {
+      return node->inputs[1 - i];
+    }
+  }
+  return NO_VALUE;
+}
+
+/* tf.nn.silu wraps x * sigmoid(beta * x) and its arguments as a custom gradient. That gradient is
+ * the derived one, written out to save memory, so a file that lacks it has lost nothing. */
+static bool wraps_silu(const Node *node) {
+  if (node->op != OP_IdentityN || node->input_count < 2 || node->input_count > 3) {
+    return false;
+  }
+  Value x = node->inputs[1];
+  const Node *gate = other_factor(node->inputs[0], x).node;
+  return gate && gate->op == OP_Sigmoid &&
+         (value_equal(gate->inputs[0], x) ||
+          (node->input_count == 3 &&
+           value_equal(other_factor(gate->inputs[0], x), node->inputs[2])));
+}
+
 /* Nodes that were made from the user's share its origin. TensorFlow also marks calls, with the name
  * of a gradient that is the derived one. */
 static const Attr *find_override(const Node *node) {
@@ -44,7 +69,7 @@ static const Attr *find_override(const Node *node) {
   }
   const Attr *type = attrs_find_kind(source->attrs, "_gradient_op_type", ATTR_STRING);
   bool applies = type && strcmp(source->op, op_name(node->op)) == 0 &&
-                 !bytes_equal_string(type->string, source->op);
+                 !bytes_equal_string(type->string, source->op) && !wraps_silu(node);
   return applies ? type : NULL;
 }
 

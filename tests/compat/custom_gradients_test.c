@@ -68,11 +68,26 @@ TEST(an_override_that_cannot_be_resolved_is_named) {
   assert_no_slope(X TEXT_NODE("y", "Sign", TEXT_UNARY("x") OVERRIDE("MatMul")), "by 'MatMul'");
 }
 
+/* The slope of x * sigmoid(2 x) at 0 is a half. With another gate it is not TensorFlow's own. */
+#define SCALED TEXT_NODE("scaled", "Mul", TEXT_BINARY("beta", "x"))
+#define BETA TEXT_NODE("x", "Const", TEXT_FLOAT(0)) TEXT_NODE("beta", "Const", TEXT_FLOAT(2))
+#define TYPES TEXT_ATTR("T", "list { type: DT_FLOAT type: DT_FLOAT type: DT_FLOAT }")
+#define WRAPPED TEXT_INPUT("value") TEXT_INPUT("x") TEXT_INPUT("beta") TYPES OVERRIDE("Custom-1")
+#define REST                                                                                       \
+  TEXT_NODE("value", "Mul", TEXT_BINARY("x", "gate")) TEXT_NODE("y", "IdentityN", WRAPPED)
+#define GATED(gate) BETA SCALED TEXT_NODE("gate", gate, TEXT_UNARY("scaled")) REST
+
+TEST(silu_needs_no_saved_gradient) {
+  assert_slope_in_all_forms(GATED("Sigmoid"), "float32 0.5");
+  assert_no_slope(GATED("Tanh"), "overridden by 'Custom-1'");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_registered_gradient_replaces_the_derived_one),
       cmocka_unit_test(an_override_takes_the_rule_of_another_op),
       cmocka_unit_test(an_override_that_cannot_be_resolved_is_named),
+      cmocka_unit_test(silu_needs_no_saved_gradient),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
