@@ -96,18 +96,38 @@ static Place place_node(const Node *loop, const Motion *motion, const Node *node
   return loop->callees[0]->effects & ~READING_EFFECTS ? PLACE_INSIDE : PLACE_GUARDED;
 }
 
+/* An empty list leaves only with a node that uses it. The first push would copy it anyway, and each
+ * level of a nested gradient would carry the tapes of all levels within it. */
+static Status keep_empty_lists(Arena *scratch, const Motion *motion) {
+  bool *is_used; /* By a node that moves. */
+  TRY(ARENA_NEW(scratch, &is_used, motion->function->nodes.count));
+  for (int id = motion->function->nodes.count - 1; id >= 0; id--) {
+    const Node *node = motion->function->nodes.items[id];
+    if (node->op == OP_EmptyTensorList && !is_used[id]) {
+      motion->places[id] = PLACE_INSIDE;
+    }
+    for (int i = 0; motion->places[id] >= PLACE_BEFORE && i < node->input_count; i++) {
+      is_used[node->inputs[i].node->id] = true;
+    }
+  }
+  return STATUS_OK;
+}
+
 static Status plan_motion(Arena *scratch, const Node *loop, int callee, Motion *motion) {
   motion->function = loop->callees[callee];
   TRY(ARENA_NEW(scratch, &motion->places, motion->function->nodes.count));
   for (int id = 0; id < motion->function->nodes.count; id++) {
     const Node *node = motion->function->nodes.items[id];
-    Place place = place_node(loop, motion, node);
-    motion->places[id] = place;
-    motion->moves_any |= place >= PLACE_BEFORE;
-    motion->guards_any |= place == PLACE_GUARDED;
-    motion->guards_large |= place == PLACE_GUARDED && is_large(node);
+    motion->places[id] = place_node(loop, motion, node);
     motion->follows_effect |=
         (node_effects(node) & LASTING_EFFECTS) && !op_has(node->op, USES_ARRAYS);
+  }
+  TRY(keep_empty_lists(scratch, motion));
+  for (int id = 0; id < motion->function->nodes.count; id++) {
+    Place place = motion->places[id];
+    motion->moves_any |= place >= PLACE_BEFORE;
+    motion->guards_any |= place == PLACE_GUARDED;
+    motion->guards_large |= place == PLACE_GUARDED && is_large(motion->function->nodes.items[id]);
   }
   return STATUS_OK;
 }

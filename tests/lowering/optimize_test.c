@@ -2,6 +2,8 @@
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
 #include "functions/ir/verify.h"
+#include "lowering/passes/passes.h"
+#include "tests/support/gradients.h"
 #include "tests/support/programs.h"
 #include "tests/support/random_program.h"
 
@@ -132,6 +134,35 @@ TEST(invariant_work_moves_behind_the_first_test) {
   assert_runs(root, TEXTS("int32 3", "int32 2"), TEXTS("int32 15"));
   assert_runs(root, TEXTS("int32 0", "int32 0"), TEXTS("int32 7"));
   assert_run_fails(root, TEXTS("int32 0", "int32 1"), "zero");
+}
+
+/* The bytes that optimising the gradient of so many nested loops takes. */
+static size_t cost_of_nested_gradient(int depth) {
+  VagueLoop *loops;
+  assert_ok(ARENA_NEW(&library->arena, &loops, depth));
+  builder_begin(top, library, "main");
+  Value trips = parameter_like(top, "int32 0");
+  Value x = parameter_like(top, "float32 0");
+  Value y = x;
+  for (int i = 0; i < depth; i++) {
+    vague_loop_begin(&loops[i], i == 0 ? top : &loops[i - 1].body, trips, VALUES(y));
+    y = loops[i].state[0];
+  }
+  for (int i = depth - 1; i >= 0; i--) {
+    loops[i].state[0] = build_multiply(&loops[i].body, loops[i].state[0], y);
+    y = node_output(vague_loop_end(&loops[i]), 1);
+  }
+  Function *root =
+      finish_program(top, VALUES(node_output(build_gradient(top, VALUES(y), VALUES(x), 0), 0)));
+  size_t before = library->arena.total;
+  assert_ok(specialize_types(root, &root));
+  assert_ok(expand_requests(root, &root));
+  optimized(root);
+  return library->arena.total - before;
+}
+
+TEST(the_gradient_of_nested_loops_costs_the_square_of_their_depth) {
+  assert_true(cost_of_nested_gradient(40) < 5 * cost_of_nested_gradient(20));
 }
 
 static Function *sum_of_reads(bool also_writes) {
@@ -267,6 +298,7 @@ int main(void) {
       CASE(twin_variables_become_one),
       CASE(a_long_shift_register_stays_right),
       CASE(invariant_work_moves_behind_the_first_test),
+      CASE(the_gradient_of_nested_loops_costs_the_square_of_their_depth),
       CASE(reads_of_a_variable_that_the_loop_leaves_alone_become_one_before_it),
       CASE(reads_around_a_write_stay),
       CASE(saved_shapes_go_once_they_are_known),
