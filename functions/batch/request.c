@@ -21,10 +21,14 @@ static int *batch_of(const Slice *slice, Value value) {
   return &slice->batches[slice->first_output[value.node->id] + value.index];
 }
 
-static void find_varying_nodes(const Slice *slice) {
+/* Returns whether one of them writes to an object. */
+static bool find_varying_nodes(const Slice *slice, bool has_own_arrays) {
+  bool writes = false;
   for (int id = 0; id < slice->request->id; id++) {
     const Node *node = slice->request->function->nodes.items[id];
     bool varies = !slice->options.shares_effects && node_effects(node) & DRAWS_RANDOM;
+    varies |=
+        has_own_arrays && op_has(node->op, USES_ARRAYS) && node_effects(node) & CREATES_OBJECT;
     for (int i = 0; i < node->input_count; i++) {
       varies |= slice->varies[node->inputs[i].node->id] || *batch_of(slice, node->inputs[i]);
     }
@@ -34,7 +38,9 @@ static void find_varying_nodes(const Slice *slice) {
                 (control->output_count > 0 && *batch_of(slice, node_output(control, 0)));
     }
     slice->varies[id] = varies;
+    writes |= varies && node_effects(node) & WRITES_OBJECT;
   }
+  return writes;
 }
 
 static void need_values(const Slice *slice, Values values) {
@@ -70,7 +76,9 @@ static Status find_slice(Slice *slice) {
     *batch_of(slice, slice->inputs.wrt.items[i]) = i + 1;
     TRY(ARRAY_PUSH(slice->scratch, &slice->operands, slice->inputs.seeds.items[i]));
   }
-  find_varying_nodes(slice);
+  if (find_varying_nodes(slice, false) && !slice->options.shares_effects) {
+    find_varying_nodes(slice, true); /* A row must not find what another left in a TensorArray. */
+  }
   need_values(slice, slice->inputs.of);
   for (int id = slice->request->id - 1; id >= 0; id--) {
     if (slice->is_copied[id]) {

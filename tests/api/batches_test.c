@@ -64,6 +64,22 @@ GRAPH_TEST(a_row_in_which_a_tensor_is_dead_fails) {
   whorl_step_free(step);
 }
 
+/* A split keeps the TensorArray a resource. */
+GRAPH_TEST(each_row_has_a_tensor_array_of_its_own) {
+  whorl_value x = whorl_placeholder(graph, "x", WHORL_INT32, SIZES(2));
+  whorl_value size = whorl_integer(graph, 2);
+  whorl_value lengths = whorl_literal(graph, WHORL_INT64, "[1, 1]");
+  whorl_attr_type(graph, "dtype", WHORL_INT32);
+  whorl_value array = whorl_op(graph, "TensorArrayV3", NULL, &size, 1);
+  whorl_value flow = whorl_op(graph, "TensorArraySplitV3", NULL,
+                              VALUE_LIST(array, x, lengths, whorl_output(graph, array, 1)));
+  whorl_value index = whorl_integer(graph, 1);
+  whorl_attr_type(graph, "dtype", WHORL_INT32);
+  whorl_value last = whorl_op(graph, "TensorArrayReadV3", NULL, VALUE_LIST(array, index, flow));
+  whorl_value rows = whorl_literal(graph, WHORL_INT32, "[[1, 2], [3, 4]]");
+  assert_value(graph, whorl_vmap(graph, last, x, rows), "int32 [[2],[4]]");
+}
+
 GRAPH_TEST(requests_without_a_meaning_are_refused) {
   whorl_placeholder(graph, "n", WHORL_INT32, 0, NULL);
   whorl_placeholder(graph, "x", WHORL_FLOAT32, 0, NULL);
@@ -82,6 +98,7 @@ int main(void) {
       cmocka_unit_test(every_mode_gives_one_jacobian),
       cmocka_unit_test(a_keyed_draw_depends_on_its_keys_alone),
       cmocka_unit_test(a_row_in_which_a_tensor_is_dead_fails),
+      cmocka_unit_test(each_row_has_a_tensor_array_of_its_own),
       cmocka_unit_test(requests_without_a_meaning_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
