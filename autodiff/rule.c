@@ -56,9 +56,12 @@ Value build_matches(Builder *builder, Value x, Value y) {
   return build_cast(builder, build_binary(builder, OP_Equal, x, y), value_dtype(x));
 }
 
+Value build_masked(Builder *builder, Value mask, Value x) {
+  return build_select(builder, mask, x, build_scalar_like(builder, x, 0));
+}
+
 Value build_total(Builder *builder, Value x) {
-  Value flat = build_reshape(builder, x, INT32_VECTOR(builder, -1));
-  return build_reduce(builder, OP_Sum, flat, build_int32(builder, 0), false);
+  return build_reduce(builder, OP_Sum, build_flattened(builder, x), build_int32(builder, 0), false);
 }
 
 Value build_leftover(Builder *builder, Value whole, Value part) {

@@ -117,6 +117,9 @@ FirstRule same_op_gradient; /* For an op that is its own adjoint. */
 /* 1 where `x` equals `y` and 0 elsewhere, in their type. */
 Value build_matches(Builder *builder, Value x, Value y);
 
+/* `x` where `mask` holds, and zero elsewhere. */
+Value build_masked(Builder *builder, Value mask, Value x);
+
 /* The sum of all elements. */
 Value build_total(Builder *builder, Value x);
 

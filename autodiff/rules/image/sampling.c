@@ -39,10 +39,6 @@ static Value build_is_within(Builder *builder, Value position, Value extent) {
       build_binary(builder, OP_LessEqual, position, build_shifted(builder, extent, -1)));
 }
 
-static Value build_masked(Builder *builder, Value mask, Value x) {
-  return build_select(builder, mask, x, build_scalar_like(builder, x, 0));
-}
-
 /* The number, among all images' pixels, of one corner around each position; -1 beyond the edge. */
 static Value build_pixel_numbers(Builder *builder, const Sampling *sampling, const int corner[2]) {
   Value number = sampling->sources;

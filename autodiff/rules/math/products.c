@@ -10,7 +10,7 @@ static Value build_product_before(Builder *builder, Value x, Value axis, bool re
  * product to a derivative, and only `x` decides between them, so that this stays linear in `y`. */
 static Value build_absorbing_product(Builder *builder, Value x, Value y) {
   Value is_zero = build_with_number(builder, OP_Equal, x, 0);
-  Value zero = build_select(builder, is_zero, x, build_scalar_like(builder, x, 0));
+  Value zero = build_masked(builder, is_zero, x);
   return build_select(builder, is_zero, build_binary(builder, OP_MulNoNan, y, zero),
                       build_binary(builder, OP_MulNoNan, x, y));
 }
@@ -42,13 +42,11 @@ static Value build_recurrence(Builder *builder, Value a, Value b, Value axis, in
 Value build_running_product_gradient(Builder *builder, Value x, Value gradient, Value axis,
                                      bool exclusive, bool reverse) {
   int direction = reverse ? -1 : 1;
-  Value zero = build_scalar_like(builder, x, 0);
   Value ends = build_product_before(builder, build_filled_like(builder, x, 0), axis, !reverse);
-  Value goes_on = build_binary(builder, OP_Equal, ends, zero);
-  Value next = build_select(builder, goes_on, build_neighbours(builder, x, axis, direction), zero);
+  Value goes_on = build_with_number(builder, OP_Equal, ends, 0);
+  Value next = build_masked(builder, goes_on, build_neighbours(builder, x, axis, direction));
   if (exclusive) {
-    gradient =
-        build_select(builder, goes_on, build_neighbours(builder, gradient, axis, direction), zero);
+    gradient = build_masked(builder, goes_on, build_neighbours(builder, gradient, axis, direction));
   }
   Value after = build_recurrence(builder, next, gradient, axis, direction);
   return build_absorbing_product(builder, build_product_before(builder, x, axis, reverse), after);
@@ -94,8 +92,7 @@ static Value build_side_product(Builder *builder, Value rows, Value segments, in
       build_binary(builder, OP_LogicalAnd, same, build_with_number(builder, OP_Equal, ends, 0));
   goes_on = build_expand_dims(builder, goes_on, 1);
   Value zero = build_scalar_like(builder, rows, 0);
-  Value next =
-      build_select(builder, goes_on, build_neighbours(builder, rows, axis, direction), zero);
+  Value next = build_masked(builder, goes_on, build_neighbours(builder, rows, axis, direction));
   Value last = build_select(builder, goes_on, zero, build_filled_like(builder, rows, 1));
   return build_recurrence(builder, next, last, axis, direction);
 }

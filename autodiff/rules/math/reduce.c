@@ -72,7 +72,7 @@ static Value spread_over_segments(const Step *step, Value reduced) {
   Value shape = build_concat(builder, VALUES(build_shape(builder, segments), ones), 0);
   Value belongs =
       build_reshape(builder, build_binary(builder, OP_GreaterEqual, segments, zero), shape);
-  return build_select(builder, belongs, rows, build_scalar_like(builder, rows, 0));
+  return build_masked(builder, belongs, rows);
 }
 
 /* From the output's shape to one that broadcasts to the input's. */

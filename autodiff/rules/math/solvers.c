@@ -55,8 +55,7 @@ static void tridiagonal_gradient(const Step *step) {
     Value column = build_shifted(builder, build_iota(builder, size), 1 - i);
     Value is_inside =
         build_binary(builder, OP_Equal, column, build_binary(builder, OP_FloorMod, column, size));
-    diagonals[i] = build_select(builder, is_inside, build_unary(builder, OP_Neg, sums),
-                                build_scalar_like(builder, sums, 0));
+    diagonals[i] = build_masked(builder, is_inside, build_unary(builder, OP_Neg, sums));
   }
   step_give(step, 0, build(builder, OP_Pack, (Values){diagonals, 3}, ATTRS(attr_int("axis", -2))));
 }
