@@ -170,6 +170,7 @@ Node *dataset_call(Flow *flow, const Dataset *dataset, Values state, const Value
 /* sources.c */
 
 /* For a kind that keeps whether it is alive as the first variable of its state. */
+void start_alive(Flow *flow, Dataset *dataset);
 Value first_state(Flow *flow, Dataset *dataset);
 
 /* The rows of tensors, as a state of "iiL": the next position, the end and the lists of rows. */

@@ -2,7 +2,7 @@
 #include "compat/datasets/dataset.h"
 #include "functions/build/list_shorthands.h"
 
-static void tensor_start(Flow *flow, Dataset *dataset) {
+void start_alive(Flow *flow, Dataset *dataset) {
   dataset->state[0] = flow_bool(flow, true);
 }
 
@@ -16,7 +16,7 @@ static void tensor_step(Flow *flow, Dataset *dataset, const Sink *sink) {
   sink_give(flow, sink, dataset->arguments);
 }
 
-const DatasetKind tensor_kind = {0, "b", tensor_start, first_state, tensor_step};
+const DatasetKind tensor_kind = {0, "b", start_alive, first_state, tensor_step};
 
 /* Rows are read from lists, whose gradients cost one row each and not the whole tensor. */
 

@@ -54,10 +54,6 @@ static Value alive_while(Flow *flow, Dataset *dataset, Value holds) {
   return flow_binary(flow, OP_LogicalAnd, holds, dataset_alive(flow, input_of(dataset)));
 }
 
-static void take_while_start(Flow *flow, Dataset *dataset) {
-  dataset->state[0] = flow_bool(flow, true);
-}
-
 static Value take_while_alive(Flow *flow, Dataset *dataset) {
   return alive_while(flow, dataset, dataset->state[0]);
 }
@@ -67,7 +63,7 @@ static void take_while_receive(Flow *flow, const Sink *sink, const Value *elemen
   give_if(flow, sink, element, sink->dataset->state[0]);
 }
 
-const DatasetKind take_while_kind = {1, "b", take_while_start, take_while_alive,
+const DatasetKind take_while_kind = {1, "b", start_alive, take_while_alive,
                                      .receive = take_while_receive};
 
 /* These count the elements that they have seen. To take or skip a negative number means all. */

@@ -53,6 +53,15 @@ Status input_require_rank_at_least(const Inference *inference, int input, int ra
                         input_name(inference, input), rank, shape_text(shape).text);
 }
 
+Status input_require_shape(const Inference *inference, int input, const Shape *expected) {
+  const Shape *shape = input_shape(inference, input);
+  if (shape_compatible(shape, expected)) {
+    return STATUS_OK;
+  }
+  return status_invalid("%s must have shape %s, but has shape %s", input_name(inference, input),
+                        shape_text(expected).text, shape_text(shape).text);
+}
+
 Status input_integers(Inference *inference, int input, Integers *out_integers) {
   int64_t count = inference->tensors ? inference->tensors[input]->count
                                      : shape_count(input_shape(inference, input));

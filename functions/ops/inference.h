@@ -30,6 +30,9 @@ const Tensor *input_value(Inference *inference, int input);
 MUST_CHECK Status input_require_rank(const Inference *inference, int input, int rank);
 MUST_CHECK Status input_require_rank_at_least(const Inference *inference, int input, int rank);
 
+/* The same for a shape. */
+MUST_CHECK Status input_require_shape(const Inference *inference, int input, const Shape *expected);
+
 /* A short run of integers, of which any, or even the number, may be unknown. */
 typedef struct {
   int count; /* Or UNKNOWN. */

@@ -3,6 +3,7 @@
 
 #include "executor/elements/block_loop.h"
 #include "executor/kernel.h"
+#include "executor/kernels/array/indices.h"
 #include "executor/kernels/state/variant.h"
 #include "functions/ops/inference.h"
 
@@ -165,24 +166,12 @@ static void apply(const Plan *plan, const Tensor *const *inputs, Tensor *output)
   }
 }
 
-static int64_t index_by_strides(const Shape *shape, const Shape *space, int64_t position) {
-  int64_t index = 0;
-  int64_t stride = 1;
-  for (int back = 1; back <= shape->rank; back++) {
-    int64_t size = shape->dims[shape->rank - back];
-    index += position % size * stride;
-    stride *= size;
-    position /= space->dims[space->rank - back];
-  }
-  return index;
-}
-
 /* Which element of `input` broadcasting puts at `position` of `output`. */
 static inline int64_t index_at(const Tensor *input, const Tensor *output, int64_t position) {
   if (input->count == output->count) {
     return position;
   }
-  return input->count == 1 ? 0 : index_by_strides(&input->shape, &output->shape, position);
+  return input->count == 1 ? 0 : broadcast_index(input, &output->shape, position);
 }
 
 static inline Bytes string_at(const Tensor *input, const Tensor *output, int64_t position) {

@@ -38,13 +38,8 @@ static Status read_size(Inference *inference, int input, Shape *images) {
 
 /* Fails unless an input has a shape that `wanted` allows, and adds to `wanted` what it tells. */
 static Status match(const Inference *inference, int input, Shape *wanted) {
-  const Shape *shape = input_shape(inference, input);
-  if (!shape_compatible(shape, wanted)) {
-    return status_invalid("input '%s' must have shape %s, but has %s",
-                          op_definition(inference->node->op)->inputs.items[input].name,
-                          shape_text(wanted).text, shape_text(shape).text);
-  }
-  return shape_merge(shape, wanted, wanted);
+  TRY(input_require_shape(inference, input, wanted));
+  return shape_merge(input_shape(inference, input), wanted, wanted);
 }
 
 /* Checks the scale and the translation, if the op has them. */

@@ -85,7 +85,7 @@ static Status infer_gradient_of(Inference *inference, const Shape *images, const
                                 const Shape *sizes) {
   Shape forward;
   TRY(forward_shape(inference->node, images, filter, &forward));
-  TRY(window_require_shape(inference, 2, "out_backprop", &forward));
+  TRY(input_require_shape(inference, 2, &forward));
   inference->outputs[0].shape = sizes->rank == UNKNOWN ? shape_of_rank(forward.rank) : *sizes;
   return STATUS_OK;
 }

@@ -90,15 +90,15 @@ Status infer_pool(Inference *inference) {
 Status infer_max_pool_gradient(Inference *inference) {
   Shape pooled;
   TRY(pooled_shape(inference, input_shape(inference, 0), &pooled));
-  TRY(window_require_shape(inference, 1, "orig_output", &pooled));
-  TRY(window_require_shape(inference, 2, "grad", &pooled));
+  TRY(input_require_shape(inference, 1, &pooled));
+  TRY(input_require_shape(inference, 2, &pooled));
   return infer_unchanged(inference);
 }
 
 Status infer_max_pool_second_gradient(Inference *inference) {
   TRY(infer_pool(inference));
-  TRY(window_require_shape(inference, 1, "orig_output", &inference->outputs[0].shape));
-  return window_require_shape(inference, 2, "grad", input_shape(inference, 0));
+  TRY(input_require_shape(inference, 1, &inference->outputs[0].shape));
+  return input_require_shape(inference, 2, input_shape(inference, 0));
 }
 
 Status infer_average_pool_gradient(Inference *inference) {
@@ -106,7 +106,7 @@ Status infer_average_pool_gradient(Inference *inference) {
   Shape pooled;
   TRY(input_as_shape(inference, 0, &images));
   TRY(pooled_shape(inference, &images, &pooled));
-  TRY(window_require_shape(inference, 1, "grad", &pooled));
+  TRY(input_require_shape(inference, 1, &pooled));
   inference->outputs[0].shape = images.rank == UNKNOWN ? shape_of_rank(pooled.rank) : images;
   return STATUS_OK;
 }

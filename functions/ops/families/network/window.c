@@ -165,13 +165,3 @@ Shape window_output_shape(const Window *window, int64_t channels) {
   }
   return shape;
 }
-
-Status window_require_shape(const Inference *inference, int input, const char *name,
-                            const Shape *expected) {
-  const Shape *shape = input_shape(inference, input);
-  if (!shape_compatible(shape, expected)) {
-    return status_invalid("%s must have shape %s, but has shape %s", name,
-                          shape_text(expected).text, shape_text(shape).text);
-  }
-  return STATUS_OK;
-}

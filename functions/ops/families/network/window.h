@@ -48,10 +48,6 @@ MUST_CHECK Status window_fit(Window *window, const Shape *images);
 /* The shape of the images that a fitted window makes, in its format. */
 Shape window_output_shape(const Window *window, int64_t channels);
 
-/* Fails unless an input, such as an incoming gradient, can have the shape `expected`. */
-MUST_CHECK Status window_require_shape(const Inference *inference, int input, const char *name,
-                                       const Shape *expected);
-
 /* The input channels fall into `groups` runs, and each run feeds its own run of output channels. A
  * depthwise convolution has a group for each input channel. */
 typedef struct {

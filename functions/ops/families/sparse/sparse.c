@@ -5,17 +5,6 @@
 #include "functions/ops/rules.h"
 #include "functions/ops/sizes.h"
 
-/* Fails unless an input can have this shape. */
-static Status require_shape(const Inference *inference, int input, const char *what,
-                            const Shape *expected) {
-  const Shape *shape = input_shape(inference, input);
-  if (!shape_compatible(shape, expected)) {
-    return status_invalid("%s must have shape %s to match the indices, but the shape is %s", what,
-                          shape_text(expected).text, shape_text(shape).text);
-  }
-  return STATUS_OK;
-}
-
 Status infer_sparse_to_dense(Inference *inference) {
   TRY(input_require_rank(inference, 3, 0));
   TRY(input_as_shape(inference, 1, &inference->outputs[0].shape));
@@ -26,19 +15,17 @@ Status infer_sparse_to_dense(Inference *inference) {
   if (indices->rank > 2) {
     TRY(input_require_rank(inference, 0, 2));
   }
-  TRY(require_shape(inference, 1, "output_shape",
-                    &SHAPE(indices->rank == 2 ? indices->dims[1] : 1)));
+  TRY(input_require_shape(inference, 1, &SHAPE(indices->rank == 2 ? indices->dims[1] : 1)));
   if (input_shape(inference, 2)->rank == 0) {
     return STATUS_OK;
   }
-  return require_shape(inference, 2, "the values",
-                       &SHAPE(indices->rank == 0 ? 1 : indices->dims[0]));
+  return input_require_shape(inference, 2, &SHAPE(indices->rank == 0 ? 1 : indices->dims[0]));
 }
 
 Status infer_sparse_reshape(Inference *inference) {
   Shape indices;
   TRY(input_shape_of_rank(inference, 0, 2, &indices));
-  TRY(require_shape(inference, 1, "input_shape", &SHAPE(indices.dims[1])));
+  TRY(input_require_shape(inference, 1, &SHAPE(indices.dims[1])));
   TRY(input_shape_of_rank(inference, 2, 1, &inference->outputs[1].shape));
   inference->outputs[0].shape = SHAPE(indices.dims[0], inference->outputs[1].shape.dims[0]);
   return STATUS_OK;
@@ -47,8 +34,8 @@ Status infer_sparse_reshape(Inference *inference) {
 Status infer_sparse_fill_empty_rows(Inference *inference) {
   Shape indices;
   TRY(input_shape_of_rank(inference, 0, 2, &indices));
-  TRY(require_shape(inference, 1, "the values", &SHAPE(indices.dims[0])));
-  TRY(require_shape(inference, 2, "dense_shape", &SHAPE(indices.dims[1])));
+  TRY(input_require_shape(inference, 1, &SHAPE(indices.dims[0])));
+  TRY(input_require_shape(inference, 2, &SHAPE(indices.dims[1])));
   TRY(input_require_rank(inference, 3, 0));
   Shape dense;
   TRY(input_as_shape(inference, 2, &dense));
@@ -74,8 +61,8 @@ Status infer_serialize_sparse(Inference *inference) {
   TRY(require_variants(inference->outputs[0].dtype));
   Shape indices;
   TRY(input_shape_of_rank(inference, 0, 2, &indices));
-  TRY(require_shape(inference, 1, "the values", &SHAPE(indices.dims[0])));
-  TRY(require_shape(inference, 2, "the dense shape", &SHAPE(indices.dims[1])));
+  TRY(input_require_shape(inference, 1, &SHAPE(indices.dims[0])));
+  TRY(input_require_shape(inference, 2, &SHAPE(indices.dims[1])));
   bool is_batch = inference->node->op == OP_SerializeManySparse;
   inference->outputs[0].shape = is_batch ? SHAPE(UNKNOWN, 3) : SHAPE(3);
   return is_batch && indices.dims[1] == 0 ? status_invalid("a sparse scalar has no rows")
@@ -133,8 +120,8 @@ Status infer_sparse_cross(Inference *inference) {
   for (int column = 0; column < sparse_count; column++) {
     int64_t count = shape_dim(input_shape(inference, sparse_count + column), 0);
     TRY(input_require_rank(inference, sparse_count + column, 1));
-    TRY(require_shape(inference, column, "the indices", &SHAPE(count, 2)));
-    TRY(require_shape(inference, 2 * sparse_count + column, "a dense shape", &SHAPE(2)));
+    TRY(input_require_shape(inference, column, &SHAPE(count, 2)));
+    TRY(input_require_shape(inference, 2 * sparse_count + column, &SHAPE(2)));
   }
   for (int input = 3 * sparse_count; input < inference->node->input_count; input++) {
     TRY(input_require_rank(inference, input, 2));
@@ -151,9 +138,9 @@ Status infer_edit_distance(Inference *inference) {
     Shape indices;
     TRY(input_shape_of_rank(inference, first, 2, &indices));
     rank = size_either(rank, indices.dims[1]);
-    TRY(require_shape(inference, first, "the indices", &SHAPE(UNKNOWN, rank)));
-    TRY(require_shape(inference, first + 1, "the values", &SHAPE(indices.dims[0])));
-    TRY(require_shape(inference, first + 2, "the dense shape", &SHAPE(rank)));
+    TRY(input_require_shape(inference, first, &SHAPE(UNKNOWN, rank)));
+    TRY(input_require_shape(inference, first + 1, &SHAPE(indices.dims[0])));
+    TRY(input_require_shape(inference, first + 2, &SHAPE(rank)));
   }
   Shape hypothesis;
   Shape truth;

@@ -4,15 +4,6 @@
 #include "functions/ops/rules.h"
 #include "functions/ops/sizes.h"
 
-static Status require_shape(const Inference *inference, int input, const Shape *shape) {
-  if (!shape_compatible(input_shape(inference, input), shape)) {
-    return status_invalid("%s must have shape %s, but has shape %s",
-                          op_definition(inference->node->op)->inputs.items[input].name,
-                          shape_text(shape).text, shape_text(input_shape(inference, input)).text);
-  }
-  return STATUS_OK;
-}
-
 /* Checks inputs [first, end), whose names tell their roles in every one of these ops. */
 static Status check_some_settings(const Inference *inference, int first, int end) {
   Arguments inputs = op_definition(inference->node->op)->inputs;
@@ -24,7 +15,7 @@ static Status check_some_settings(const Inference *inference, int first, int end
     } else if (strcmp(name, "key") == 0) {
       shape = SHAPE(1);
     }
-    TRY(require_shape(inference, input, &shape));
+    TRY(input_require_shape(inference, input, &shape));
   }
   return STATUS_OK;
 }
@@ -109,7 +100,7 @@ Status infer_candidates(Inference *inference) {
   inference->outputs[0].shape = inference->outputs[2].shape =
       SHAPE(attrs_int(attrs, "num_sampled"));
   inference->outputs[1].shape = classes;
-  return require_shape(inference, 0, &classes);
+  return input_require_shape(inference, 0, &classes);
 }
 
 static Value true_classes(Builder *builder, const Node *node) {
