@@ -63,6 +63,7 @@ static const Pass rewrites[] = {
     {"draws", .each_function = expand_small_draws, .repeats = true},
     {"narrow_products", .each_function = narrow_products, .repeats = true},
     {"layers", .each_function = form_convolution_layers, .repeats = true},
+    {"components", .each_function = split_components, .repeats = true},
     {"hoist", .each_function = hoist_invariants, .repeats = true},
     {"loop_products", .each_function = move_loop_products, .repeats = true},
     {0},

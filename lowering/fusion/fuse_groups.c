@@ -6,6 +6,7 @@
  * Since every group stands after its inputs and before its readers, no cycle can form. */
 #include "lowering/fusion/fuse_groups.h"
 
+#include "functions/analysis/reductions.h"
 #include "functions/ops/inference.h"
 #include "lowering/fusion/views.h"
 
@@ -61,28 +62,9 @@ static Value find_shape_source(const Grouping *grouping, const Node *node) {
   return model.node ? shape_source(grouping, model) : NO_VALUE;
 }
 
-/* A bit for each axis that a node is known to reduce, or 0. */
-static unsigned reduced_set(const Node *node) {
-  int rank = value_shape(node->inputs[0])->rank;
-  Integers axes;
-  if (rank <= 0 || value_shape(node->inputs[1])->rank > 1 || node->inputs[1].node->op != OP_Const ||
-      !value_integers(node->inputs[1], &axes)) {
-    return 0;
-  }
-  unsigned set = 0;
-  for (int i = 0; i < axes.count; i++) {
-    int64_t axis = axes.values[i] < 0 ? axes.values[i] + rank : axes.values[i];
-    if (axis < 0 || axis >= rank || set >> axis & 1) {
-      return 0;
-    }
-    set |= 1U << axis;
-  }
-  return set;
-}
-
 ReducedAxes reduced_axes(const Node *reduction) {
   const Shape *shape = value_shape(reduction->inputs[0]);
-  unsigned set = reduced_set(reduction);
+  unsigned set = reduced_axis_set(reduction);
   if (set == 0 || !shape_is_known(shape)) {
     return (ReducedAxes){set != 0 && set == (1U << shape->rank) - 1, UNKNOWN, 1};
   }
@@ -110,6 +92,7 @@ bool is_indexed_read(const Uses *uses, const Node *user, Value input) {
          uses[gather->id].last == user && count >= FEWEST_ELEMENTS && count <= INT32_MAX &&
          (op_has(user->op, REDUCES) || count == shape_count(&user->types[0].shape)) &&
          shape_count(value_shape(gather->inputs[0])) > 0 &&
+         shape_dim(value_shape(gather->inputs[0]), 0) <= INT32_MAX &&
          shape_count(value_shape(gather->inputs[1])) > 1 &&
          attrs_int(gather->attrs, "batch_dims") == 0 && value_integers(gather->inputs[2], &axis) &&
          axis.values[0] == 0;

@@ -56,6 +56,9 @@ MUST_CHECK Status shape_popped_values(Pipeline *pipeline);
 /* Writes small keyed draws in element-wise steps. */
 MUST_CHECK Status expand_small_draws(Pipeline *pipeline, Function *function);
 
+/* Splits large tensors along a short last axis, where that spares more work than it makes. */
+MUST_CHECK Status split_components(Pipeline *pipeline, Function *function);
+
 /* Moves work that each iteration would repeat to before its loop. */
 MUST_CHECK Status hoist_invariants(Pipeline *pipeline, Function *function);
 
