@@ -11,8 +11,8 @@
 #include "executor/native/source.h"
 #include "functions/support/arithmetic.h"
 
-/* Shorter rows must fill their vectors, or they are better gathered into blocks. */
-enum { VECTOR_LENGTH = 8, LONG_ROW = 128 };
+/* Shorter rows are better gathered into blocks. */
+enum { VECTOR_LENGTH = 8 };
 
 typedef struct {
   const ElementProgram *elements;
@@ -60,8 +60,7 @@ static bool suits_rows(const ElementProgram *elements, const Walk *walk) {
       return false;
     }
   }
-  return walk->row_count == 1 || walk->row_length % VECTOR_LENGTH == 0 ||
-         walk->row_length >= LONG_ROW;
+  return walk->row_count == 1 || walk->row_length >= VECTOR_LENGTH;
 }
 
 static ViewAxis last_axis(const Chain *chain, int input) {
@@ -171,6 +170,7 @@ static void print_slots(Buffer *buffer, const Chain *chain, const char *indent) 
 typedef struct {
   int64_t begin;
   int64_t end;
+  bool is_tail; /* Its results wait in the arrays tailN. */
 } Columns;
 
 /* Gives an input's element. It needs a statement if the columns reach a margin or cross a seam. */
@@ -218,7 +218,10 @@ static void print_loop(Source *source, Buffer *buffer, const Chain *chain, Colum
     values[step->result] = term_format("t%d", k);
   }
   for (int slot = 0; slot < elements->slot_count; slot++) {
-    if (chain->is_stored[slot]) {
+    if (chain->is_stored[slot] && columns.is_tail) {
+      buffer_format(buffer, "%s  tail%d[i - %" PRId64 "] = %s;\n", indent, slot, columns.begin,
+                    values[slot].text);
+    } else if (chain->is_stored[slot]) {
       buffer_format(buffer, "%s  out%d[i] = %s;\n", indent, slot, values[slot].text);
     }
   }
@@ -241,16 +244,48 @@ static Columns find_plain_columns(const Chain *chain) {
 }
 
 /* The ends of a row get loops of their own, so that the middle needs no masks. */
+static void print_columns(Source *source, Buffer *buffer, const Chain *chain, int64_t end,
+                          const char *indent) {
+  Columns plain = find_plain_columns(chain);
+  int64_t bounds[] = {0, plain.begin, lesser(plain.end, end), end};
+  for (int i = 1; i < COUNT_OF(bounds); i++) {
+    if (bounds[i - 1] < bounds[i]) {
+      print_loop(source, buffer, chain, (Columns){bounds[i - 1], bounds[i]}, indent);
+    }
+  }
+}
+
+/* A row that does not fill its last vector ends with one that overlaps the one before. That is
+ * computed first and stored last, since an output may lie over an input. */
+static void print_row_with_tail(Source *source, Buffer *buffer, const Chain *chain,
+                                const char *indent) {
+  int64_t length = chain->walk->row_length;
+  for (int slot = 0; slot < chain->elements->slot_count; slot++) {
+    if (chain->is_stored[slot]) {
+      buffer_format(buffer, "%s%s tail%d[%d];\n", indent, c_type(chain->dtypes[slot]), slot,
+                    VECTOR_LENGTH);
+    }
+  }
+  print_loop(source, buffer, chain, (Columns){length - VECTOR_LENGTH, length, true}, indent);
+  print_columns(source, buffer, chain, length - length % VECTOR_LENGTH, indent);
+  for (int slot = 0; slot < chain->elements->slot_count; slot++) {
+    if (chain->is_stored[slot]) {
+      buffer_format(buffer, "%s__builtin_memcpy(out%d + %" PRId64 ", tail%d, sizeof tail%d);\n",
+                    indent, slot, length - VECTOR_LENGTH, slot, slot);
+    }
+  }
+}
+
 static void print_inner_loop(Source *source, Buffer *buffer, const Chain *chain,
                              const char *indent) {
-  Columns plain = chain->walk ? find_plain_columns(chain) : (Columns){0, 0};
+  const Walk *walk = chain->walk;
   print_slots(buffer, chain, indent);
-  if (plain.begin > 0) {
-    print_loop(source, buffer, chain, (Columns){0, plain.begin}, indent);
-  }
-  print_loop(source, buffer, chain, plain, indent);
-  if (chain->walk && plain.end < chain->walk->row_length) {
-    print_loop(source, buffer, chain, (Columns){plain.end, chain->walk->row_length}, indent);
+  if (!walk) {
+    print_loop(source, buffer, chain, (Columns){0, 0}, indent);
+  } else if (walk->row_count > 1 && walk->row_length % VECTOR_LENGTH != 0) {
+    print_row_with_tail(source, buffer, chain, indent);
+  } else {
+    print_columns(source, buffer, chain, walk->row_length, indent);
   }
 }
 
