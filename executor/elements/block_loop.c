@@ -76,7 +76,7 @@ static inline bool start_input(const BlockLoop *loop, Cursor *cursor, int slot, 
     cursor->slots[slot] = fetch_block(&input, walk, &cursor->block);
   } else {
     if (access->kind == ACCESS_INDEXED) {
-      input.runs = (const int64_t *)loop->data[program->input_count + program->output_count + slot];
+      input.runs = (const int32_t *)loop->data[program->input_count + program->output_count + slot];
     }
     cursor->scattered[cursor->scattered_count++] = input;
   }

@@ -5,7 +5,7 @@
 #include "executor/elements/walk.h"
 
 /* `data` holds the inputs' first elements, then the outputs', and then for each indexed input, at
- * its number, the int64 numbers of its runs. A transient output needs none. */
+ * its number, the int32 numbers of its runs. A transient output needs none. */
 typedef struct {
   const ElementProgram *program;
   const Walk *walk;

@@ -161,7 +161,7 @@ static char *fetch_rows(const Scattered *input, const Walk *walk, const Block *s
 static char *fetch_indexed(const Scattered *input, const Block *block) {
   int64_t size = input->size;
   int64_t width = input->access->run_length;
-  const int64_t *run = input->runs + block->position / width;
+  const int32_t *run = input->runs + block->position / width;
   int64_t column = block->position % width;
   if (column + block->length <= width) {
     return input->data + (*run * width + column) * size;

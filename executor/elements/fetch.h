@@ -19,7 +19,7 @@ typedef struct {
   int64_t size; /* Of an element. */
   char *buffer;
   int slot;
-  const int64_t *runs; /* Which of its runs an indexed input reads. */
+  const int32_t *runs; /* Which of its runs an indexed input reads. */
 } Scattered;
 
 /* Gives the block where it lies, if that is in one piece, and else in the input's buffer. */

@@ -73,14 +73,15 @@ static void locate_wide(int64_t *offsets, const int64_t *indices, int count, int
   }
 }
 
-SPECIALIZED void pick_runs(char *target, const char *table, const int64_t *numbers, int64_t count,
+SPECIALIZED void pick_runs(char *target, const char *table, const int32_t *numbers, int64_t count,
                            int64_t bytes) {
+#pragma GCC unroll 4
   for (int64_t run = 0; run < count; run++) {
     memcpy(target + run * bytes, table + numbers[run] * bytes, (size_t)bytes);
   }
 }
 
-static void pick(void *target, const void *table, const int64_t *numbers, int64_t count,
+static void pick(void *target, const void *table, const int32_t *numbers, int64_t count,
                  int64_t width, int64_t size) {
   enum { LONG_RUN = 512 }; /* In bytes. */
   int64_t bytes = width * size;

@@ -27,8 +27,9 @@ typedef struct {
                         int32_t width);
   void (*locate_wide)(int64_t *offsets, const int64_t *indices, int count, int32_t size,
                       int32_t width);
-  /* Copies `count` runs of `width` elements, each of `size` bytes, that have those numbers. */
-  void (*pick)(void *target, const void *table, const int64_t *numbers, int64_t count,
+  /* Copies `count` runs of `width` elements, each of `size` bytes, that have those numbers. Single
+   * elements of up to 8 bytes have no overrun. */
+  void (*pick)(void *target, const void *table, const int32_t *numbers, int64_t count,
                int64_t width, int64_t size);
 } GatherLoops;
 

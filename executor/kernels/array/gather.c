@@ -1,6 +1,7 @@
 /* Kernels that read rows by index, and that deal rows out and collect them again. */
 #include "executor/kernels/array/indices.h"
 #include "executor/threads/parallel.h"
+#include "executor/vector/gather_loops.h"
 #include "functions/ops/families/array/indexing.h"
 #include "functions/support/arithmetic.h"
 
@@ -29,9 +30,18 @@ static void gather_items(void *context, int64_t begin, int64_t end, int worker) 
   }
 }
 
-static void gather(Gathering job, int64_t item_count) {
+/* For one table, whose runs are single words, and int32 indices that have been checked. */
+static void gather_words(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const Gathering *job = context;
+  VECTOR_SELECT(gather_loops)
+      ->pick(tensor_at(job->output, begin), job->params->data,
+             tensor_at(job->positions.indices, begin), end - begin, 1, job->params->element_size);
+}
+
+static void gather(Gathering job, int64_t item_count, ParallelWork *work) {
   double run_cost = 0.6 + 0.06 * (double)(job.positions.width * job.params->element_size);
-  parallel_for(item_count, run_cost, gather_items, &job);
+  parallel_for(item_count, run_cost, work, &job);
 }
 
 static Status prepare_gather(const KernelSetup *setup, const void **out_plan) {
@@ -63,7 +73,9 @@ static Status run_gather(KernelCall *call) {
       .picks = shape_product(&indices->shape, axes.batch, indices->shape.rank),
       .table_size = split.size * split.inner,
   };
-  gather(job, split.outer * job.picks);
+  bool takes_words = split.outer == 1 && split.inner == 1 && indices->dtype == DTYPE_INT32 &&
+                     !dtype_is_boxed(params->dtype) && params->element_size <= 8;
+  gather(job, split.outer * job.picks, takes_words ? gather_words : gather_items);
   return STATUS_OK;
 }
 
@@ -77,7 +89,7 @@ static Status run_gather_nd(KernelCall *call) {
     TRY(positions_check(&positions));
   }
   gather((Gathering){output, params, positions, 1, positions.count},
-         positions.width > 0 ? positions.count : 0);
+         positions.width > 0 ? positions.count : 0, gather_items);
   return STATUS_OK;
 }
 

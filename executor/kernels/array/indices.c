@@ -9,6 +9,14 @@
 
 bool indices_lie_in(const Tensor *indices, int64_t low, int64_t limit) {
   enum { FEW = 16 };
+  if (indices->count > FEW && indices->dtype == DTYPE_INT32 && low <= 0) {
+    uint32_t most; /* A negative index is a huge one, so one pass finds both kinds of culprit. */
+    reduce_loops_of(DTYPE_UINT32)
+        ->reduce_rows(COMBINE_MAXIMUM, &most, indices->data, 1, indices->count);
+    if (most < limit && most <= INT32_MAX) {
+      return true;
+    }
+  }
   union {
     int32_t narrow[2];
     int64_t wide[2];

@@ -315,7 +315,7 @@ uint32_t fused_uniform_inputs(const void *plan) {
 
 static Status run_checked_indices(KernelCall *call) {
   TRY(indices_check(call->inputs[0], attrs_int(call->node->attrs, "limit")));
-  return tensor_convert(call->inputs[0], DTYPE_INT64, &call->outputs[0]);
+  return tensor_convert(call->inputs[0], DTYPE_INT32, &call->outputs[0]);
 }
 
 const Kernel fused_kernels[] = {
