@@ -6,8 +6,8 @@
 #include "executor/vector/isa.h"
 
 typedef struct {
-  /* Makes four floats or two doubles of each block from the counter on. */
-  void (*draw_blocks)(Philox philox, void *out, int64_t blocks, bool is_wide, bool is_normal);
+  /* Makes `count` numbers: four floats or two doubles of each block from the counter on. */
+  void (*draw)(Philox philox, void *out, int64_t count, bool is_wide, bool is_normal);
   /* The two normal numbers that it makes of two uniform ones. */
   void (*normal_pair)(double x, double y, bool is_wide, double out_pair[2]);
 } RandomLoops;

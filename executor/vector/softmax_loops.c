@@ -8,7 +8,8 @@
 #include "executor/vector/math.h"
 #include "executor/vector/registers.h"
 
-enum { FEW_CLASSES = 6 };
+/* Rows go side by side if they are very short, or short and many. */
+enum { VERY_FEW_CLASSES = 6, FEW_CLASSES = 20 };
 
 SPECIALIZED Register load_logits(const float *logits, int64_t count) {
   if (count >= REGISTER_FLOATS) {
@@ -78,27 +79,48 @@ static void normalize_row(const float *logits, float *out, int64_t classes, bool
   }
 }
 
-/* At most a register's worth of rows, of at most FEW_CLASSES. */
-static void normalize_side_by_side(const float *logits, float *out, int rows, int classes) {
-  float lanes[FEW_CLASSES][REGISTER_FLOATS] = {{0}};
+SPECIALIZED Register register_log(Register x) {
+  float lanes[REGISTER_FLOATS];
+  register_store(lanes, x);
+#pragma omp simd
+  for (int i = 0; i < REGISTER_FLOATS; i++) {
+    lanes[i] = log_f32(lanes[i]);
+  }
+  return register_load(lanes);
+}
+
+/* At most a register's worth of rows, of at most FEW_CLASSES. Spare lanes repeat the last row. */
+static void normalize_side_by_side(const float *logits, float *out, int rows, int classes,
+                                   bool takes_log) {
+  float lanes[FEW_CLASSES][REGISTER_FLOATS];
+  for (int i = 0; i < REGISTER_FLOATS; i++) {
+    for (int j = 0; j < classes; j++) {
+      lanes[j][i] = logits[(i < rows ? i : rows - 1) * classes + j];
+    }
+  }
   Register largest = register_splat(-INFINITY);
   for (int j = 0; j < classes; j++) {
-    for (int i = 0; i < rows; i++) {
-      lanes[j][i] = logits[i * classes + j];
-    }
     Register value = register_load(lanes[j]);
     largest = register_select(value > largest, value, largest);
   }
   Register total = {0};
   for (int j = 0; j < classes; j++) {
-    Register power = register_exp(register_load(lanes[j]) - largest);
+    Register shifted = register_load(lanes[j]) - largest;
+    Register power = register_exp(shifted);
     total += power;
-    register_store(lanes[j], power);
+    register_store(lanes[j], takes_log ? shifted : power);
   }
   Register scale = 1 / total;
+  Register shift = {0};
+  if (takes_log) {
+    scale = register_splat(1);
+    shift = register_log(total);
+  }
   for (int j = 0; j < classes; j++) {
-    register_store(lanes[j], register_load(lanes[j]) * scale);
-    for (int i = 0; i < rows; i++) {
+    register_store(lanes[j], register_load(lanes[j]) * scale - shift);
+  }
+  for (int i = 0; i < rows; i++) {
+    for (int j = 0; j < classes; j++) {
       out[i * classes + j] = lanes[j][i];
     }
   }
@@ -106,7 +128,7 @@ static void normalize_side_by_side(const float *logits, float *out, int rows, in
 
 static void normalize(const float *logits, float *out, int64_t rows, int64_t classes,
                       bool takes_log) {
-  if (classes > FEW_CLASSES || takes_log) {
+  if (classes > (rows < REGISTER_FLOATS ? VERY_FEW_CLASSES : FEW_CLASSES)) {
     for (int64_t row = 0; row < rows; row++) {
       normalize_row(logits + row * classes, out + row * classes, classes, takes_log);
     }
@@ -114,7 +136,8 @@ static void normalize(const float *logits, float *out, int64_t rows, int64_t cla
   }
   for (int64_t row = 0; row < rows; row += REGISTER_FLOATS) {
     int count = rows - row < REGISTER_FLOATS ? (int)(rows - row) : REGISTER_FLOATS;
-    normalize_side_by_side(logits + row * classes, out + row * classes, count, (int)classes);
+    normalize_side_by_side(logits + row * classes, out + row * classes, count, (int)classes,
+                           takes_log);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "executor/kernels/state/random_source.h"
 #include "executor/threads/parallel.h"
 #include "executor/vector/random_loops.h"
+#include "functions/support/arithmetic.h"
 
 typedef struct Draw Draw;
 
@@ -32,17 +33,12 @@ static int group_size(const Tensor *tensor) {
   return is_wide(tensor) ? 2 : 4;
 }
 
+/* Only for 16-bit floats, since the others are drawn in vectors. */
 static void draw_uniform(const Draw *draw, Words *words, int64_t first, int64_t end) {
   Tensor *output = draw->output;
   for (int64_t index = first; index < end; index++) {
-    if (output->dtype == DTYPE_FLOAT32) {
-      ((float *)output->data)[index] = unit_float(next_word(words));
-    } else if (output->dtype == DTYPE_FLOAT64) {
-      ((double *)output->data)[index] = next_unit_double(words);
-    } else {
-      uint32_t steps = output->dtype == DTYPE_FLOAT16 ? 1 << 10 : 1 << 7;
-      tensor_set_real(output, index, (double)(next_word(words) % steps) / steps);
-    }
+    uint32_t steps = output->dtype == DTYPE_FLOAT16 ? 1 << 10 : 1 << 7;
+    tensor_set_real(output, index, (double)(next_word(words) % steps) / steps);
   }
 }
 
@@ -89,18 +85,16 @@ static void draw_groups(void *context, int64_t begin, int64_t end, int worker) {
   if (is_in_vectors(draw)) {
     Philox philox = draw->start;
     philox_skip(&philox, begin);
-    int64_t whole = end * size <= draw->output->count ? end - begin : end - begin - 1;
+    int64_t count = lesser(end * size, draw->output->count) - begin * size;
     VECTOR_SELECT_WIDEST(random_loops)
-        ->draw_blocks(philox, tensor_at(draw->output, begin * size), whole, is_wide(draw->output),
-                      draw->distribution == draw_normal);
-    begin += whole;
+        ->draw(philox, tensor_at(draw->output, begin * size), count, is_wide(draw->output),
+               draw->distribution == draw_normal);
+    return;
   }
   for (int64_t group = begin; group < end; group++) {
     Words words = {draw->start};
     philox_skip(&words.philox, (uint64_t)group * draw->blocks_per_group);
-    int64_t stop = (group + 1) * size;
-    draw->distribution(draw, &words, group * size,
-                       stop < draw->output->count ? stop : draw->output->count);
+    draw->distribution(draw, &words, group * size, lesser((group + 1) * size, draw->output->count));
   }
 }
 

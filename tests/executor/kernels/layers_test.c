@@ -19,14 +19,16 @@ static void check_softmax(const SoftmaxLoops *loops, Dice *dice, int rows, int c
   for (int i = 0; i < rows * classes; i++) {
     logits[i] = (float)dice_below(dice, 100) / 10;
   }
-  loops->normalize(logits, out, rows, classes, false);
+  bool takes_log = dice_below(dice, 2);
+  loops->normalize(logits, out, rows, classes, takes_log);
   for (int first = 0; first < rows * classes; first += classes) {
     double total = 0;
     for (int i = first; i < first + classes; i++) {
       total += expf(logits[i]);
     }
     for (int i = first; i < first + classes; i++) {
-      assert_true(fabs(out[i] - expf(logits[i]) / total) < 1e-6);
+      double share = expf(logits[i]) / total;
+      assert_true(takes_log ? fabs(out[i] - log(share)) < 1e-5 : fabs(out[i] - share) < 1e-6);
     }
   }
 }

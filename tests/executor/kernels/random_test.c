@@ -82,7 +82,7 @@ TEST(lanes_draw_what_single_blocks_do) {
   for (int i = 0; i < COUNT_OF(variants); i++) {
     float numbers[2 * BEFORE_WRAP][4];
     Philox philox = {7, UINT64_MAX - BEFORE_WRAP, 9};
-    variants[i]->draw_blocks(philox, numbers, COUNT_OF(numbers), false, false);
+    variants[i]->draw(philox, numbers, 4 * COUNT_OF(numbers), false, false);
     for (int block = 0; block < COUNT_OF(numbers); block++) {
       uint32_t words[4];
       philox_next(&philox, words);
