@@ -112,6 +112,18 @@ static Value absorb_transposes(Simplifier *simplifier, const Node *node) {
                                      attrs_bool(node->attrs, "transpose_b") != flips_b));
 }
 
+/* A row of a transposed matrix is a column of the matrix, and has the same indices to fail on. */
+static Value gather_column(Simplifier *simplifier, const Node *node) {
+  if (!node->proven || !is_matrix_transpose(node->inputs[0]) ||
+      value_shape(node->inputs[1])->rank != 0 || !value_is_all(node->inputs[2], 0) ||
+      attrs_int(node->attrs, "batch_dims") != 0) {
+    return NO_VALUE;
+  }
+  Value axis = simplify_value(simplifier, build_int32(simplifier->builder, 1));
+  return simplify_build(simplifier, OP_GatherV2,
+                        VALUES(node->inputs[0].node->inputs[0], node->inputs[1], axis), NO_ATTRS);
+}
+
 /* Filling by shape frees the value that only lent its shape. */
 static Value as_fill(Simplifier *simplifier, const Node *node, double number) {
   const Type *type = &node->types[0];
@@ -159,6 +171,8 @@ Value simplify_structure(Simplifier *simplifier, const Node *node) {
     return simplify_transpose(simplifier, node);
   case OP_MatMul:
     return absorb_transposes(simplifier, node);
+  case OP_GatherV2:
+    return gather_column(simplifier, node);
   case OP_ZerosLike:
     return as_fill(simplifier, node, 0);
   case OP_OnesLike:

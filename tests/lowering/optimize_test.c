@@ -1,6 +1,7 @@
 /* What the optimiser must remove, what it must leave, and that results stay the same. */
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
+#include "functions/build/array_shorthands.h"
 #include "functions/ir/verify.h"
 #include "lowering/passes/passes.h"
 #include "tests/support/gradients.h"
@@ -71,6 +72,15 @@ TEST(a_transpose_moves_into_its_product) {
   Function *root = optimized_with(VALUES(build_matmul(top, flipped, flipped, false, true)));
   assert_int_equal(count_in_program(root, OP_Transpose), 0);
   assert_runs(root, TEXTS("float32 [[1,2],[3,4]]"), TEXTS("float32 [[10,14],[14,20]]"));
+}
+
+TEST(a_row_of_a_transpose_is_read_as_a_column) {
+  Value a = parameter_like(top, "float32 [[1,2,3],[4,5,6]]");
+  Value flipped = build_binary(top, OP_Transpose, a, INT32_VECTOR(top, 1, 0));
+  Function *root = optimized_with(VALUES(build_rows(top, flipped, parameter_like(top, "int32 0"))));
+  assert_int_equal(count_in_program(root, OP_Transpose), 0);
+  assert_runs(root, TEXTS("float32 [[1,2,3],[4,5,6]]", "int32 2"), TEXTS("float32 [3,6]"));
+  assert_run_fails(root, TEXTS("float32 [[1,2,3],[4,5,6]]", "int32 3"), "not in [0, 3)");
 }
 
 TEST(a_fold_that_fails_fails_only_if_it_runs) {
@@ -293,6 +303,7 @@ int main(void) {
       CASE(a_neutral_operand_that_broadcasts_stays),
       CASE(division_by_a_power_of_two_rounds_down),
       CASE(a_transpose_moves_into_its_product),
+      CASE(a_row_of_a_transpose_is_read_as_a_column),
       CASE(a_fold_that_fails_fails_only_if_it_runs),
       CASE(a_large_result_is_not_folded),
       CASE(twin_variables_become_one),
