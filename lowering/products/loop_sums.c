@@ -6,29 +6,47 @@
  * backward loop already holds memory for each iteration. Any other multiplies what it has
  * collected whenever that fills a chunk. */
 #include "functions/analysis/induction.h"
+#include "functions/support/arithmetic.h"
 #include "lowering/products/loop_products.h"
 
 /* Copying an element to fresh memory and reading it back, against adding one to the sum. */
 enum { COPY_COST = 3 };
 
-static bool pops(const Function *body) {
+/* Whether a value is a counter, before its step or after it. */
+static bool steps_with_counter(const Function *body, Value value) {
+  const Node *counter = value.node->input_count > 0 ? value.node->inputs[0].node : value.node;
+  return counter->op == OP_Parameter && counter_step(body, counter->id) != 0 &&
+         (counter == value.node || value_equal(body->results[counter->id], value));
+}
+
+/* Whether the loop holds memory for each iteration anyway, and not much less than `elements`. */
+static bool holds_memory(const Function *body, int64_t elements) {
+  int64_t held = 0;
   for (int id = 0; id < body->nodes.count; id++) {
-    Op op = body->nodes.items[id]->op;
-    if (op == OP_TensorListPopBack || op == OP_StackPopV2) {
+    const Node *node = body->nodes.items[id];
+    if (node->op == OP_TensorListPopBack || node->op == OP_StackPopV2) {
       return true;
     }
+    if (node->op == OP_TensorListGetItem && steps_with_counter(body, node->inputs[1])) {
+      held += greater(shape_count(&node->types[0].shape), 0);
+    }
   }
-  return false;
+  return 2 * held >= elements;
+}
+
+static int64_t elements_in_step(const Node *product) {
+  return shape_count(value_shape(product->inputs[0])) +
+         shape_count(value_shape(product->inputs[1]));
 }
 
 static int64_t steps_in_chunk(const Node *product) {
-  return CHUNK_ELEMENTS / (shape_count(value_shape(product->inputs[0])) +
-                           shape_count(value_shape(product->inputs[1])));
+  return CHUNK_ELEMENTS / elements_in_step(product);
 }
 
 static bool needs_chunks(const Node *loop, const Node *product) {
   double trips = loop_constant_trips(loop);
-  return !product->origin->is_gradient && !pops(loop->callees[1]) &&
+  return !product->origin->is_gradient &&
+         !holds_memory(loop->callees[1], elements_in_step(product)) &&
          (trips < 0 || trips > (double)steps_in_chunk(product));
 }
 
