@@ -15,8 +15,8 @@ typedef struct LoopHost {
   Status (*poll)(const struct LoopHost *host, i64 iteration, int at);
   /* The failure of an integer division or power whose second operand is not allowed. */
   Status (*refuse)(const struct LoopHost *host, i64 iteration, int at);
-  /* The library's loop for the operation of a nest, on dense operands. */
-  void (*apply)(const struct LoopHost *host, int at, void *out, void *const *operands, i64 count);
+  /* The library's loops for a nest that is a product, or an operation on dense operands. */
+  void (*apply)(const struct LoopHost *host, int at, void *out, void *const *operands);
   void *machine;
 } LoopHost;
 

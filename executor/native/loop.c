@@ -35,14 +35,13 @@ static Status refuse_operand(const LoopHost *host, i64 iteration, int at) {
   return guard_failure(stand_at(host->machine, iteration, at)->flag);
 }
 
-static void apply_operation(const LoopHost *host, int at, void *out, void *const *operands,
-                            i64 count) {
-  const Nest *nest = ((Machine *)host->machine)->frame->procedure->code.items[at].detail;
-  nest->operation->loop(out, operands[0], operands[1], operands[2], count);
+static void run_loops(const LoopHost *host, int at, void *out, void *const *operands) {
+  nest_run_loops(((Machine *)host->machine)->frame->procedure->code.items[at].detail, out,
+                 operands);
 }
 
 Status native_loop_run(const NativeLoop *loop, Machine *machine) {
   machine->fuel -= FUEL_PER_LOOP;
-  LoopHost host = {run_instructions, poll_machine, refuse_operand, apply_operation, machine};
+  LoopHost host = {run_instructions, poll_machine, refuse_operand, run_loops, machine};
   return loop->code(machine->frame->registers, &host);
 }

@@ -190,7 +190,7 @@ static void declare_operands(Printer *printer, const Group *group, int position)
                  index);
     } else if (printer->roles[index] != UNSEEN) {
       continue;
-    } else if (!constant && lives_within(printer, index, group)) {
+    } else if (!constant && nest->kind != NEST_PRODUCT && lives_within(printer, index, group)) {
       printer->roles[index] = TEMPORARY;
     } else {
       declare_in_head(printer, index, constant);
@@ -334,9 +334,8 @@ static void print_library_call(Printer *printer, const Group *group) {
                element_of(printer, group, group->begin, i, NULL).text);
   }
   close_loops(printer, group);
-  print_line(printer,
-             "host->apply(host, %d, dense[0], (void *[]){dense[1], dense[2], dense[3]}, %d);",
-             group->begin, nest->count);
+  print_line(printer, "host->apply(host, %d, dense[0], (void *[]){dense[1], dense[2], dense[3]});",
+             group->begin);
   open_loops(printer, group);
   print_line(printer, "%s = dense[0][%s];", output_of(printer, group, group->begin).text,
              point.text);
@@ -345,10 +344,24 @@ static void print_library_call(Printer *printer, const Group *group) {
   print_line(printer, "}");
 }
 
+static void print_product(Printer *printer, const Group *group) {
+  Term firsts[NEST_MOST_OPERANDS];
+  for (int i = 0; i < NEST_MOST_OPERANDS; i++) {
+    int operand = i < nest_at(printer, group->begin)->operand_count ? i : 0;
+    firsts[i] = element_of(printer, group, group->begin, operand, NULL);
+  }
+  print_line(printer, "host->apply(host, %d, &%s, (void *[]){&%s, &%s, &%s});", group->begin,
+             firsts[0].text, firsts[1].text, firsts[2].text, firsts[3].text);
+}
+
 int print_nests(Printer *printer, int position, int end) {
   Group group = find_group(printer, position, end);
   for (position = group.begin; position < group.end; position++) {
     declare_operands(printer, &group, position);
+  }
+  if (nest_at(printer, group.begin)->kind == NEST_PRODUCT) {
+    print_product(printer, &group);
+    return group.end;
   }
   if (calls_library(nest_at(printer, group.begin))) {
     print_library_call(printer, &group);

@@ -1,5 +1,6 @@
 /* Runs a nest a row at a time. Operands that are not dense are first laid out in a row, so that the
  * vector loops of executor/elements/ do the arithmetic. */
+#include "executor/kernels/math/multiply.h"
 #include "executor/nests/runners.h"
 
 typedef struct {
@@ -66,9 +67,22 @@ static inline char *laid_out(const Route *route, char *data, Scratch *scratch) {
         route_data(&(nest)->routes[2], registers), route_data(&(nest)->routes[3], registers)       \
   }
 
+void nest_run_loops(const Nest *nest, void *out, void *const *operands) {
+  if (nest->kind != NEST_PRODUCT) {
+    nest->operation->loop(out, operands[0], operands[1], operands[2], nest->count);
+    return;
+  }
+  Product product = *nest->product;
+  product.c = out;
+  product.a = operands[0];
+  product.b = operands[1];
+  product.b_packed = nest->operand_count == NEST_MOST_OPERANDS ? operands[2] : NULL;
+  multiply_strided(&product, nest->maps[0].dtype);
+}
+
 void run_dense(const Nest *nest, Register *registers) {
-  char *data[] = DATA_OF(nest, registers);
-  nest->operation->loop(data[0], data[1], data[2], data[3], nest->count);
+  void *data[] = DATA_OF(nest, registers);
+  nest_run_loops(nest, data[0], data + 1);
 }
 
 void run_apply(const Nest *nest, Register *registers) {

@@ -9,6 +9,7 @@
 
 #include "executor/elements/operation.h"
 #include "executor/machine/register.h"
+#include "executor/vector/product_loops.h"
 
 enum { NEST_MOST_AXES = 6, NEST_MOST_POINTS = 512, NEST_MOST_OPERANDS = 4 };
 
@@ -33,6 +34,7 @@ typedef enum {
   NEST_FOLD,    /* out[p] = combine over k < depth, from the left, of operation(x[p,k], y[p,k]) */
   NEST_GATHER,  /* out[p] = x[p + y[p]] */
   NEST_SCATTER, /* out[p + y[p]] = combine(out[p + y[p]], x[p]), for each p in order */
+  NEST_PRODUCT, /* out = x y, by the loops of matrix products; z is y packed, or is left out */
 } NestKind;
 
 /* The interpreter's way through an operand: rows of one length, which start anywhere. */
@@ -61,6 +63,7 @@ struct Nest {
   int32_t depth;
   const Operation *operation; /* NULL passes x on. A fold's is NULL or Mul. */
   const Operation *combine;   /* For a scatter, NULL overwrites. */
+  const Product *product;     /* All but its addresses. Its maps say only where operands begin. */
   int operand_count;
   IndexMap maps[NEST_MOST_OPERANDS]; /* Of out, x, y and z. The y that is added is an int32. */
 
@@ -72,5 +75,8 @@ struct Nest {
 
 /* Plans the interpreter's work. The plan lives in `arena`. */
 MUST_CHECK Status nest_prepare(Arena *arena, Nest *nest);
+
+/* Does the work of a product, or of an operation on dense operands, from their first elements. */
+void nest_run_loops(const Nest *nest, void *out, void *const *operands);
 
 #endif

@@ -86,8 +86,8 @@ static NestRunner *row_runner(const Nest *nest) {
   for (int i = 0; i < nest->operand_count; i++) {
     is_dense &= nest->routes[i].is_dense;
   }
-  if (nest->kind == NEST_APPLY) {
-    return is_dense ? run_dense : run_apply;
+  if (nest->kind == NEST_APPLY || nest->kind == NEST_PRODUCT) {
+    return is_dense || nest->kind == NEST_PRODUCT ? run_dense : run_apply;
   }
   if (nest->kind == NEST_FOLD && folds_truths(nest) && nest->count % 8 == 0 &&
       nest->routes[0].is_dense && nest->routes[1].is_dense) {

@@ -5,7 +5,7 @@
 #include "executor/nests/nest.h"
 #include "functions/support/tensor.h"
 
-/* by_rows.c. These take any routes, but for run_dense. */
+/* by_rows.c. These take any routes, but for run_dense, which also runs products. */
 NestRunner run_dense, run_apply, run_fold, run_truth_fold, run_indexed;
 
 /* by_points.c. A runner whose routes must have a row for each point, or NULL if there is none for

@@ -234,6 +234,18 @@ TEST(arithmetic_and_reductions_agree_with_their_kernels) {
   CHECK(samples, DTYPE_FLOAT32, DTYPE_FLOAT64, DTYPE_INT32);
 }
 
+TEST(larger_products_call_their_loops_on_slots) {
+  const Attr *both = (Attr[]){attr_bool("transpose_a", true), attr_bool("transpose_b", true)};
+  const Sample samples[] = {
+      {OP_MatMul, {"[1,16]", "[16,48]"}},
+      {OP_MatMul, {"[1,700]", "[700,1]"}},
+      {OP_MatMul, {"[40,12]", "[12,5]"}},
+      {OP_MatMul, {"[30,9]", "[21,30]"}, {both, 2}},
+      {OP_MatMul, {"[200,4]", "[200,4]"}, {both, 1}},
+  };
+  CHECK(samples, DTYPE_FLOAT32, DTYPE_FLOAT64);
+}
+
 TEST(solvers_agree_with_lapack) {
   const Sample samples[] = {
       {OP_Mean, {"[3,5]", "int32 0"}},
@@ -331,6 +343,7 @@ int main(void) {
       native_test(elements_move_as_their_kernels_move_them),
       native_test(indices_may_be_known_only_to_the_run),
       native_test(arithmetic_and_reductions_agree_with_their_kernels),
+      native_test(larger_products_call_their_loops_on_slots),
       native_test(solvers_agree_with_lapack),
       native_test(a_failure_is_the_kernels),
       native_test(a_loop_variable_is_not_overwritten_while_a_view_shows_it),

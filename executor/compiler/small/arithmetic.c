@@ -2,12 +2,17 @@
 #include <math.h>
 
 #include "executor/compiler/small/small.h"
+#include "executor/kernels/math/multiply.h"
+#include "functions/analysis/reductions.h"
+#include "functions/ops/families/math/matrices.h"
 #include "functions/ops/inference.h"
 
 enum {
   LONGEST_SCAN = 16,
-  /* With more multiplications of float64, or half as many of float32, the kernel is quicker. */
-  MOST_PRODUCTS = 2048,
+  /* With more multiplications of float64, or half as many of float32, a fold is not the quickest.
+   */
+  MOST_FOLDED_PRODUCTS = 2048,
+  MOST_PRODUCTS = 1 << 15, /* Beside more, the call of a kernel is nothing. */
 };
 
 static bool compile_add_n(const Site *site) {
@@ -82,35 +87,13 @@ bool compile_one_hot(const Site *site) {
   return true;
 }
 
-/* OP_COUNT for a reduction that has no rule. */
-static Op combination_of(Op op, DType dtype) {
-  switch (op) {
-  case OP_Sum:
-    return OP_AddV2;
-  case OP_Mean:
-    return dtype_is_floating(dtype) ? OP_AddV2 : OP_COUNT;
-  case OP_Prod:
-    return OP_Mul;
-  case OP_Max:
-    return OP_Maximum;
-  case OP_Min:
-    return OP_Minimum;
-  case OP_All:
-    return OP_LogicalAnd;
-  case OP_Any:
-    return OP_LogicalOr;
-  default:
-    return OP_COUNT;
-  }
-}
-
 static bool is_small_unary(const Node *node) {
   return node->proven && is_small(value_type(node->inputs[0])) && is_small(&node->types[0]);
 }
 
 bool compile_reduction(const Site *site) {
   const Node *node = site->node;
-  Op combine = combination_of(node->op, node->types[0].dtype);
+  Op combine = reduction_combination(node);
   Integers given;
   if (combine == OP_COUNT || !is_small_unary(node) || !value_integers(node->inputs[1], &given)) {
     return false;
@@ -203,10 +186,31 @@ bool compile_softmax(const Site *site) {
 }
 
 static Array factor_of(const Site *site, int input) {
-  Attrs attrs = site->node->attrs;
-  bool is_transposed = attrs_bool(attrs, input == 0 ? "transpose_a" : "transpose_b") ||
-                       attrs_bool(attrs, input == 0 ? "adj_x" : "adj_y");
-  return is_transposed ? array_transposed(input_array(site, input)) : input_array(site, input);
+  Array factor = input_array(site, input);
+  return product_transposes(site->node->attrs, input) ? array_transposed(factor) : factor;
+}
+
+static bool suits_fold(const Node *node, int64_t products) {
+  int64_t most = MOST_FOLDED_PRODUCTS * (int64_t)dtype_size(node->types[0].dtype) / 8;
+  return is_small(value_type(node->inputs[0])) && is_small(value_type(node->inputs[1])) &&
+         node->types[0].shape.rank < SMALL_MOST_AXES && products <= most;
+}
+
+static Array fold_product(const Site *site) {
+  Array a = array_with_axis(factor_of(site, 0), -1);
+  Array b = array_with_axis(factor_of(site, 1), -3);
+  return array_reshaped(array_fold(site->compiler, OP_AddV2, a, &b, -2),
+                        &site->node->types[0].shape);
+}
+
+static Array call_product_loops(const Site *site, const Product *product) {
+  const Node *node = site->node;
+  Array factors[3];
+  int count = node->op == OP_Dense && is_addressable(value_type(node->inputs[2])) ? 3 : 2;
+  for (int i = 0; i < count; i++) {
+    factors[i] = input_array(site, i);
+  }
+  return array_product(site->compiler, product, &node->types[0].shape, factors, count);
 }
 
 bool compile_product(const Site *site) {
@@ -214,21 +218,25 @@ bool compile_product(const Site *site) {
   const Type *type = &node->types[0];
   const Type *bias = node->op == OP_Dense ? value_type(node->inputs[3]) : NULL;
   bool has_bias = bias && shape_count(&bias->shape) != 0;
-  if (!is_small_unary(node) || !is_small(value_type(node->inputs[1])) ||
-      type->shape.rank == SMALL_MOST_AXES || (has_bias && !is_small(bias))) {
+  if (!node->proven || !is_small(type) || !is_addressable(value_type(node->inputs[0])) ||
+      !is_addressable(value_type(node->inputs[1])) || (has_bias && !is_small(bias))) {
     return false;
   }
-  Array a = array_with_axis(factor_of(site, 0), -1);
-  Array b = array_with_axis(factor_of(site, 1), -3);
-  int64_t products = shape_count(&type->shape) * shape_dim(&a.shape, -2);
-  if (products > MOST_PRODUCTS * (int64_t)dtype_size(type->dtype) / (int64_t)sizeof(double)) {
+  Product product =
+      product_of_matrices(value_shape(node->inputs[0]), &type->shape,
+                          product_transposes(node->attrs, 0), product_transposes(node->attrs, 1));
+  product.rows = shape_count(&type->shape) / product.columns;
+  int64_t products = shape_count(&type->shape) * product.depth;
+  bool folds = suits_fold(node, products);
+  if (!folds && (node->op == OP_BatchMatMulV2 || !dtype_is_floating(type->dtype) ||
+                 products > MOST_PRODUCTS)) {
     return false;
   }
-  Array product = array_reshaped(array_fold(site->compiler, OP_AddV2, a, &b, -2), &type->shape);
+  Array result = folds ? fold_product(site) : call_product_loops(site, &product);
   if (has_bias) {
     Array row = array_reshaped(input_array(site, 3), &SHAPE(shape_count(&bias->shape)));
-    product = array_binary(site->compiler, OP_AddV2, product, row);
+    result = array_binary(site->compiler, OP_AddV2, result, row);
   }
-  give_output(site, 0, product);
+  give_output(site, 0, result);
   return true;
 }

@@ -71,6 +71,11 @@ Array array_select(Compiler *compiler, Array condition, Array x, Array y);
 Array array_fold(Compiler *compiler, Op combine, Array x, const Array *y, int axis);
 Array array_reduce(Compiler *compiler, Op combine, Array x, unsigned axes);
 
+/* The floating `product` of two factors, which a packed copy of the second may follow. They may be
+ * large tensors, but not so large that the product needs OpenBLAS. */
+Array array_product(Compiler *compiler, const Product *product, const Shape *shape,
+                    const Array *factors, int count);
+
 /* Whether all elements of a bool array are true, as a scalar. */
 Array array_all(Compiler *compiler, Array truths);
 

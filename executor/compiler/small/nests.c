@@ -129,7 +129,8 @@ static Array fold_at_once(Compiler *compiler, const Terms *terms, int axis) {
   DType dtype = terms->factors[0].dtype;
   Nest nest = {NEST_FOLD, .depth = (int32_t)terms->factors[0].shape.dims[axis],
                terms->factor_count > 1 ? operation_find(OP_Mul, dtype, dtype) : NULL,
-               operation_find(terms->combine, dtype, dtype), 1 + terms->factor_count};
+               operation_find(terms->combine, dtype, dtype),
+               .operand_count = 1 + terms->factor_count};
   Array operands[3];
   for (int i = 0; i < terms->factor_count; i++) {
     nest.maps[1 + i].step = terms->factors[i].strides[axis];
@@ -213,4 +214,38 @@ void emit_scatter(Compiler *compiler, Array window, Array offsets, Array from,
                   const Operation *combine) {
   emit_nest(compiler, (Nest){NEST_SCATTER, .depth = 1, .combine = combine, .operand_count = 3},
             (Array[]){window, from, offsets});
+}
+
+/* The elements in row-major order, at an address. */
+static Array row_major(Compiler *compiler, Array x) {
+  Array dense = array_at(x.index, x.base, x.dtype, &x.shape);
+  dense.offset = x.offset;
+  if (x.base != BASE_SCALAR && array_equal(&x, &dense)) {
+    return x;
+  }
+  int32_t slot = new_slot(compiler, x.dtype, (int32_t)shape_count(&x.shape));
+  dense = array_at(slot, BASE_ADDRESS, x.dtype, &x.shape);
+  emit_copy(compiler, dense, x);
+  return dense;
+}
+
+Array array_product(Compiler *compiler, const Product *product, const Shape *shape,
+                    const Array *factors, int count) {
+  DType dtype = factors[0].dtype;
+  Array out =
+      array_at(new_slot(compiler, dtype, (int32_t)shape_count(shape)), BASE_ADDRESS, dtype, shape);
+  Array firsts[NEST_MOST_OPERANDS] = {out};
+  for (int i = 0; i <= count; i++) {
+    firsts[i] = i == 0 ? out : row_major(compiler, factors[i - 1]);
+    firsts[i].shape.rank = 0;
+  }
+  Product *kept = compiler_keep(compiler, 1, sizeof *kept);
+  if (kept) {
+    *kept = *product;
+    int32_t work = (int32_t)(shape_count(shape) * product->depth);
+    emit_nest(compiler,
+              (Nest){NEST_PRODUCT, .depth = work, .product = kept, .operand_count = 1 + count},
+              firsts);
+  }
+  return out;
 }

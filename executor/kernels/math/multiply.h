@@ -6,6 +6,23 @@
 #include "executor/vector/product_loops.h"
 #include "functions/support/tensor.h"
 
+/* All but the addresses of a product of dense matrices, from the last two axes of a and of c. */
+static inline Product product_of_matrices(const Shape *a, const Shape *c, bool transposes_a,
+                                          bool transposes_b) {
+  int64_t rows = c->dims[c->rank - 2];
+  int64_t columns = c->dims[c->rank - 1];
+  int64_t depth = a->dims[a->rank - (transposes_a ? 2 : 1)];
+  return (Product){.rows = rows,
+                   .depth = depth,
+                   .columns = columns,
+                   .a_rows = {transposes_a ? 1 : depth},
+                   .a_depth = {transposes_a ? rows : 1},
+                   .a_run = transposes_a && rows > 1 ? 1 : depth,
+                   .b_depth = transposes_b ? 1 : columns,
+                   .b_columns = transposes_b ? depth : 1,
+                   .c_rows = {columns}};
+}
+
 /* Any size may be zero. `dtype` is a number, but not a 16-bit float; only float32 can have a finish
  * or a packed b, and with no depth only the bias counts. It cannot fail for float32. */
 MUST_CHECK Status multiply(const Product *product, DType dtype);

@@ -21,21 +21,11 @@ static Status prepare_product(const KernelSetup *setup, const void **out_plan) {
 
 /* The product of the first matrices of `a` and `b`, into the first of `c`. */
 static inline Product describe(const Tensor *a, const Tensor *b, Transposes transposes, Tensor *c) {
-  int64_t rows = c->shape.dims[c->shape.rank - 2];
-  int64_t columns = c->shape.dims[c->shape.rank - 1];
-  int64_t depth = a->shape.dims[a->shape.rank - (transposes.a ? 2 : 1)];
-  return (Product){.rows = rows,
-                   .depth = depth,
-                   .columns = columns,
-                   .a = a->data,
-                   .a_rows = {transposes.a ? 1 : depth},
-                   .a_depth = {transposes.a ? rows : 1},
-                   .a_run = transposes.a && rows > 1 ? 1 : depth,
-                   .b = b->data,
-                   .b_depth = transposes.b ? 1 : columns,
-                   .b_columns = transposes.b ? depth : 1,
-                   .c = c->data,
-                   .c_rows = {columns}};
+  Product product = product_of_matrices(&a->shape, &c->shape, transposes.a, transposes.b);
+  product.a = a->data;
+  product.b = b->data;
+  product.c = c->data;
+  return product;
 }
 
 static Status run_matmul(KernelCall *call) {
