@@ -126,6 +126,34 @@ static Value half_power(Simplifier *simplifier, Value x) {
                         VALUES(is_lowest, scalar_like(simplifier, x, INFINITY), root), NO_ATTRS);
 }
 
+static Value converted(Simplifier *simplifier, Value x, DType dtype) {
+  return simplify_build(simplifier, OP_Cast, VALUES(x), ATTRS(attr_type("DstT", dtype)));
+}
+
+static Value whole_power(Simplifier *simplifier, Value x, int exponent) {
+  if (exponent == 1) {
+    return x;
+  }
+  Value even = unary(simplifier, OP_Square, whole_power(simplifier, x, exponent / 2));
+  return exponent % 2 ? binary(simplifier, OP_Mul, x, even) : even;
+}
+
+/* A whole power of x, of its root, or of the reciprocal of either, computed in float64. The partial
+ * products lie between that base and the result, so none leaves the range unless the result does.
+ */
+static Value power_by_products(Simplifier *simplifier, Value x, double exponent) {
+  enum { MOST_FACTORS = 13 };
+  bool takes_root = exponent != floor(exponent);
+  double factors = fabs(takes_root ? 2 * exponent : exponent);
+  if (factors != floor(factors) || factors < 1 || factors > MOST_FACTORS) {
+    return NO_VALUE;
+  }
+  Value base = converted(simplifier, x, DTYPE_FLOAT64);
+  base = takes_root ? half_power(simplifier, base) : base;
+  base = exponent < 0 ? unary(simplifier, OP_Reciprocal, base) : base;
+  return converted(simplifier, whole_power(simplifier, base, (int)factors), value_dtype(x));
+}
+
 static Value simplify_power(Simplifier *simplifier, Value x, double exponent) {
   if (exponent == 1 || exponent == 2) {
     return exponent == 1 ? x : unary(simplifier, OP_Square, x);
@@ -141,9 +169,10 @@ static Value simplify_power(Simplifier *simplifier, Value x, double exponent) {
     return NO_VALUE;
   }
   if (exponent == 3) {
-    return binary(simplifier, OP_Mul, x, unary(simplifier, OP_Square, x));
+    return whole_power(simplifier, x, 3);
   }
-  return exponent == -0.5 ? unary(simplifier, OP_Reciprocal, half_power(simplifier, x)) : NO_VALUE;
+  return exponent == -0.5 ? unary(simplifier, OP_Reciprocal, half_power(simplifier, x))
+                          : power_by_products(simplifier, x, exponent);
 }
 
 /* The k for which `number` is 2^k, if that is from -13 to 13, where every type is exact; else 0. */

@@ -1,4 +1,6 @@
 /* What the optimiser must remove, what it must leave, and that results stay the same. */
+#include <math.h>
+
 #include "autodiff/autodiff.h"
 #include "executor/kernel.h"
 #include "functions/build/array_shorthands.h"
@@ -64,6 +66,33 @@ TEST(division_by_a_power_of_two_rounds_down) {
       VALUES(build_binary(top, OP_FloorDiv, n, four), build_binary(top, OP_FloorMod, n, four)));
   assert_int_equal(count_in_program(root, OP_FloorDiv) + count_in_program(root, OP_FloorMod), 0);
   assert_runs(root, TEXTS("int32 [-5,7,-8]"), TEXTS("int32 [-2,1,-2]", "int32 [3,3,0]"));
+}
+
+static void check_power(const char *bases, double exponent, double tolerance) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Value power = build_with_number(builder, OP_Pow, sketch_input(&sketch, bases), exponent);
+  Function *root = optimized(sketch_finish(&sketch, VALUES(power)));
+  assert_int_equal(count_in_program(root, OP_Pow), 0);
+  const Tensor *actual = sketch_run(&sketch, root)[0];
+  for (int64_t i = 0; i < actual->count; i++) {
+    double value = tensor_get_real(actual, i);
+    double expected = pow(tensor_get_real(sketch.inputs[0], i), exponent);
+    expected = actual->dtype == DTYPE_FLOAT32 ? (float)expected : expected;
+    assert_true(isnan(expected) ? isnan(value) : !signbit(value) == !signbit(expected));
+    assert_true(isnan(expected) || value == expected || fabs(value / expected - 1) <= tolerance);
+  }
+  library_free(sketch.library);
+}
+
+TEST(small_powers_become_products_that_keep_the_edge_cases) {
+  for (int halves = -13; halves <= 13; halves++) {
+    for (int scale = 1; halves != 0 && scale <= 2; scale++) {
+      check_power("float32 [0,-0,inf,-inf,nan,1,-1,0.3,-2.7,97.1]", halves * scale / 2.0, 2.4e-7);
+      check_power("float64 [0,-0,inf,-inf,nan,1,-1,0.3,-2.7,97.1,1e-22,-1e22]",
+                  halves * scale / 2.0, 5e-15);
+    }
+  }
 }
 
 TEST(a_transpose_moves_into_its_product) {
@@ -302,6 +331,7 @@ int main(void) {
       CASE(what_does_nothing_on_known_shapes_goes),
       CASE(a_neutral_operand_that_broadcasts_stays),
       CASE(division_by_a_power_of_two_rounds_down),
+      CASE(small_powers_become_products_that_keep_the_edge_cases),
       CASE(a_transpose_moves_into_its_product),
       CASE(a_row_of_a_transpose_is_read_as_a_column),
       CASE(a_fold_that_fails_fails_only_if_it_runs),
