@@ -193,7 +193,7 @@ static void multiply_integers(const Product *product, size_t size) {
   }
 }
 
-/* A matrix and a vector, or two small matrices, that whole vectors can read. */
+/* Two tiny matrices; or a matrix and a vector, or two small ones, that whole vectors can read. */
 static bool float_suits_direct_loops(const Product *product) {
   if (product->b_packed || product->finish.scale || product->finish.ceiling != 0 ||
       !is_strided(product)) {
@@ -201,6 +201,9 @@ static bool float_suits_direct_loops(const Product *product) {
   }
   if (product->a_depth.stride == 1 && product->b_depth == 1 && product->depth >= DOT_DEPTH) {
     return product->rows == 1 || product->columns == 1;
+  }
+  if (product_is_tiny(product)) {
+    return true;
   }
   bool is_small = product->rows * product->columns <= SMALL_STEPS / product->depth;
   return (product->rows == 1 || is_small) && product->b_columns == 1 &&

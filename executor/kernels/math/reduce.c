@@ -211,12 +211,36 @@ static Status run_mean(KernelCall *call) {
   return status;
 }
 
-/* Floats, being the common case, are scanned in a register; `step` is 1 or -1. */
-static void scan_floats(Combine how, float *target, const float *source, int64_t count, int step) {
-  float total = target[0];
-  for (int64_t i = 1; i < count; i++) {
-    total = how == COMBINE_ADD ? total + source[i * step] : total * source[i * step];
-    target[i * step] = total;
+/* Scans a row in a register, from its first element on, which is in place. `step` is 1 or -1. */
+typedef void RowScan(Combine how, void *target, const void *source, int64_t count, int step);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): types take none. */
+#define ROW_SCAN(T)                                                                                \
+  static void scan_##T(Combine how, void *target, const void *source, int64_t count, int step) {   \
+    T total = *(T *)target;                                                                        \
+    for (int64_t i = 1; i < count; i++) {                                                          \
+      T term = ((const T *)source)[i * step];                                                      \
+      ((T *)target)[i * step] = total = how == COMBINE_ADD ? total + term : total * term;          \
+    }                                                                                              \
+  }
+ROW_SCAN(float)
+ROW_SCAN(double)
+ROW_SCAN(uint32_t)
+ROW_SCAN(uint64_t)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static RowScan *row_scan_of(DType dtype) {
+  switch (dtype) {
+  case DTYPE_FLOAT32:
+    return scan_float;
+  case DTYPE_FLOAT64:
+    return scan_double;
+  case DTYPE_INT32:
+    return scan_uint32_t;
+  case DTYPE_INT64:
+    return scan_uint64_t;
+  default:
+    return NULL;
   }
 }
 
@@ -233,6 +257,7 @@ static Status run_scan(KernelCall *call) {
   /* An exclusive scan is an inclusive one that is written one position late. */
   int64_t delay = attrs_bool(call->node->attrs, "exclusive");
   int64_t count = split.size - delay;
+  RowScan *scan_row = split.inner == 1 ? row_scan_of(input->dtype) : NULL;
   if (delay) {
     fill_identity(output, how, false);
   }
@@ -240,8 +265,8 @@ static Status run_scan(KernelCall *call) {
     int64_t from = (outer * split.size + (direction < 0 ? split.size - 1 : 0)) * split.inner;
     int64_t to = from + delay * step;
     tensor_copy_elements(output, to, input, from, split.inner);
-    if (input->dtype == DTYPE_FLOAT32 && split.inner == 1) {
-      scan_floats(how, tensor_at(output, to), tensor_at(input, from), count, direction);
+    if (scan_row) {
+      scan_row(how, tensor_at(output, to), tensor_at(input, from), count, direction);
       continue;
     }
     for (int64_t i = 1; i < count; i++) {

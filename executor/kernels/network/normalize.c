@@ -2,32 +2,50 @@
  * no exponential overflows. */
 #include <math.h>
 
-#include "executor/kernel.h"
+#include "executor/elements/operation.h"
+#include "executor/kernels/math/combine.h"
 #include "executor/threads/parallel.h"
 #include "executor/vector/softmax_loops.h"
+#include "functions/support/arithmetic.h"
 
 typedef struct {
   const Tensor *logits;
   Tensor *output;
   int64_t classes;
   bool takes_log;
+  ElementLoop *exponentiate; /* For float64. */
 } Job;
 
-static void normalize_doubles(const double *logits, double *out, int64_t classes, bool takes_log) {
-  double largest = logits[0];
-  for (int64_t i = 1; i < classes; i++) {
-    largest = logits[i] > largest ? logits[i] : largest;
-  }
+/* Gives the sum of the exponentials, and keeps them in place of `values` if it is asked to. */
+static double sum_exponentials(ElementLoop *exponentiate, double *values, int64_t count,
+                               bool keeps) {
+  enum { BLOCK = 256 };
   double total = 0;
-  for (int64_t i = 0; i < classes; i++) {
-    double shifted = logits[i] - largest;
-    double power = exp(shifted);
-    total += power;
-    out[i] = takes_log ? shifted : power;
+  for (int64_t first = 0; first < count; first += BLOCK) {
+    double spare[BLOCK];
+    double *powers = keeps ? values + first : spare;
+    double sum;
+    int64_t length = lesser(BLOCK, count - first);
+    exponentiate(powers, values + first, NULL, NULL, length);
+    reduce_loops_of(DTYPE_FLOAT64)->reduce_rows(COMBINE_ADD, &sum, powers, 1, length);
+    total += sum;
   }
-  double log_total = takes_log ? log(total) : 0;
-  for (int64_t i = 0; i < classes; i++) {
-    out[i] = takes_log ? out[i] - log_total : out[i] / total;
+  return total;
+}
+
+static void normalize_doubles(const Job *job, const double *logits, double *out) {
+  double largest;
+  reduce_loops_of(DTYPE_FLOAT64)->reduce_rows(COMBINE_MAXIMUM, &largest, logits, 1, job->classes);
+#pragma omp simd
+  for (int64_t i = 0; i < job->classes; i++) {
+    out[i] = logits[i] - largest;
+  }
+  double total = sum_exponentials(job->exponentiate, out, job->classes, !job->takes_log);
+  double scale = job->takes_log ? 1 : 1 / total;
+  double shift = job->takes_log ? log(total) : 0;
+#pragma omp simd
+  for (int64_t i = 0; i < job->classes; i++) {
+    out[i] = out[i] * scale - shift;
   }
 }
 
@@ -42,8 +60,8 @@ static void normalize_rows(void *context, int64_t begin, int64_t end, int worker
     return;
   }
   for (int64_t row = begin; row < end; row++) {
-    normalize_doubles(tensor_at(job->logits, row * classes), tensor_at(job->output, row * classes),
-                      classes, job->takes_log);
+    normalize_doubles(job, tensor_at(job->logits, row * classes),
+                      tensor_at(job->output, row * classes));
   }
 }
 
@@ -55,7 +73,10 @@ static Status run_softmax(KernelCall *call) {
   }
   Job job = {logits, call->outputs[0], logits->shape.dims[logits->shape.rank - 1],
              call->node->op == OP_LogSoftmax};
-  double row_cost = 20 + (double)job.classes * (logits->dtype == DTYPE_FLOAT32 ? 0.6 : 8);
+  if (logits->dtype == DTYPE_FLOAT64) {
+    job.exponentiate = operation_find(OP_Exp, DTYPE_FLOAT64, DTYPE_FLOAT64)->loop;
+  }
+  double row_cost = 20 + (double)job.classes * (logits->dtype == DTYPE_FLOAT32 ? 0.6 : 2);
   parallel_for(logits->count / job.classes, row_cost, normalize_rows, &job);
   return STATUS_OK;
 }

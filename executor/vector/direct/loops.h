@@ -5,6 +5,13 @@
 
 #include "executor/vector/product_loops.h"
 
+/* Whether a product is over before a copy of b would be. */
+static inline bool product_is_tiny(const Product *product) {
+  enum { MOST_STEPS = 64 };
+  return product->depth <= MOST_STEPS && product->rows * product->columns <= MOST_STEPS &&
+         product->rows * product->columns * product->depth <= MOST_STEPS;
+}
+
 /* No size may be zero. There are no offsets and no packed b, and of a finish only the bias. */
 typedef struct {
   void (*multiply)(const Product *product);

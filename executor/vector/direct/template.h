@@ -215,6 +215,20 @@ static void multiply_tiles(const Product *product) {
   }
 }
 
+static void multiply_one_by_one(const Product *product) {
+  for (int64_t i = 0; i < product->rows; i++) {
+    const Element *a = (const Element *)product->a + i * product->a_rows.stride;
+    for (int64_t j = 0; j < product->columns; j++) {
+      const Element *b = (const Element *)product->b + j * product->b_columns;
+      Element sum = 0;
+      for (int64_t k = 0; k < product->depth; k++) {
+        sum += a[k * product->a_depth.stride] * b[k * product->b_depth];
+      }
+      ((Element *)product->c)[i * product->c_rows.stride + j] = sum;
+    }
+  }
+}
+
 static void multiply(const Product *product) {
   Element *c = product->c;
   bool has_runs = product->a_depth.stride == 1 && product->b_depth == 1 && product->depth >= LANES;
@@ -224,6 +238,8 @@ static void multiply(const Product *product) {
   } else if (has_runs && product->rows == 1) {
     multiply_dots(
         (Dots){product->b, product->columns, product->b_columns, product->a, product->depth, c, 1});
+  } else if (product->columns < LANES && product_is_tiny(product)) {
+    multiply_one_by_one(product);
   } else {
     multiply_tiles(product);
   }

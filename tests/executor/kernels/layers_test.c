@@ -9,6 +9,8 @@ TEST(softmax_survives_large_logits) {
             TEXTS("float32 [0.196612,0.534447,0.072329,0,0,0,0,0,0.196612]"));
   assert_op(OP_LogSoftmax, TEXTS("float32[2,2] [0,0.9,-0.7,0.9]"), NO_ATTRS,
             TEXTS("float32[2,2] [-1.241154,-0.341154,-1.783901,-0.183901]"));
+  assert_op(OP_LogSoftmax, TEXTS("float64 [[-inf,7],[nan,0]]"), NO_ATTRS,
+            TEXTS("float64 [[-inf,0],[nan,nan]]"));
   assert_op(OP_Softmax, TEXTS("float64 [1000,1001]"), NO_ATTRS,
             TEXTS("float64 [0.268941,0.731059]"));
 }

@@ -30,6 +30,9 @@ TEST(extremes_keep_nan_but_their_places_skip_it) {
 TEST(scans_run_either_way) {
   Attrs backward = ATTRS(attr_bool("exclusive", true), attr_bool("reverse", true));
   assert_op(OP_Cumsum, TEXTS("float32 [1,2,3]", "int32 0"), backward, TEXTS("float32 [5,3,0]"));
+  assert_op(OP_Cumsum, TEXTS("float64 [1,2,3]", "int32 0"), backward, TEXTS("float64 [5,3,0]"));
+  assert_op(OP_Cumprod, TEXTS("int64 [-1,2,3]", "int32 0"), backward, TEXTS("int64 [6,3,1]"));
+  assert_op(OP_Cumsum, TEXTS(MATRIX, "int32 1"), NO_ATTRS, TEXTS("int32 [[1,3,6],[4,9,15]]"));
   assert_op(OP_Cumprod, TEXTS(MATRIX, "int32 0"), NO_ATTRS, TEXTS("int32 [[1,2,3],[4,10,18]]"));
 }
 
