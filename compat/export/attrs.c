@@ -140,6 +140,16 @@ static Status add_callees(Description *description, const Node *node) {
   return STATUS_OK;
 }
 
+/* Within a function, TensorFlow takes the sizes of a marked loop's result for those of its input.
+ */
+static bool may_change_sizes(const Node *loop) {
+  bool changes = false;
+  for (int i = 0; i < loop->input_count; i++) {
+    changes |= !shape_covers(value_shape(loop->inputs[i]), &loop->types[i].shape);
+  }
+  return changes;
+}
+
 /* With this mark TensorFlow prunes each output by itself and keeps random streams from one run to
  * the next, as Whorl does. But it then wants a scalar predicate. */
 static Status add_lowering_mark(Description *description, const Node *node) {
@@ -149,7 +159,10 @@ static Status add_lowering_mark(Description *description, const Node *node) {
       !(source && attrs_find(source->attrs, mark.name))) {
     return STATUS_OK;
   }
-  return add_attr(description, mark);
+  bool is_misread = node->op == OP_While && !source && !description->writer->is_top_level &&
+                    !(node_effects(node) & (DRAWS_RANDOM | WRITES_VARIABLE)) &&
+                    may_change_sizes(node);
+  return is_misread ? STATUS_OK : add_attr(description, mark);
 }
 
 static Status describe_control_flow(Description *description, const Node *node) {

@@ -1,4 +1,6 @@
 /* Batches, Jacobians and keyed draws through the public API. */
+#include <string.h>
+
 #include "tests/support/public_api.h"
 
 /* x to the power of `n`, by a loop. */
@@ -80,6 +82,30 @@ GRAPH_TEST(each_row_has_a_tensor_array_of_its_own) {
   assert_value(graph, whorl_vmap(graph, last, x, rows), "int32 [[2],[4]]");
 }
 
+/* TensorFlow would lower a marked loop, and then take its result to be as short as its input. */
+GRAPH_TEST(a_batched_loop_that_grows_is_written_without_the_mark_for_lowering) {
+  whorl_value x = whorl_placeholder(graph, "x", WHORL_INT32, SIZES(1));
+  whorl_value merge = whorl_loop_merge(graph, whorl_enter(graph, x, "grow", 0));
+  whorl_value length = whorl_op(graph, "Size", NULL, &merge, 1);
+  whorl_value is_short = whorl_less(graph, length, whorl_integer(graph, 3));
+  whorl_value done, part;
+  whorl_switch(graph, merge, whorl_loop_cond(graph, is_short), &done, &part);
+  whorl_back_edge(graph, merge,
+                  whorl_next_iteration(graph, whorl_concat(graph, VALUE_LIST(part, part), 0)));
+  whorl_value grown = whorl_exit(graph, done);
+  whorl_value all = whorl_vmap(graph, grown, x, whorl_literal(graph, WHORL_INT32, "[[1], [2]]"));
+  assert_value(graph, all, "int32 [[1,1,1,1],[2,2,2,2]]");
+  const char *name = whorl_value_name(graph, all);
+  whorl_graph *written;
+  char *bytes;
+  int64_t size;
+  assert_done(whorl_graph_convert(graph, WHORL_FORM_V2, &name, 1, &written));
+  assert_done(whorl_graph_encode(written, 0, &bytes, &size));
+  assert_null(memmem(bytes, (size_t)size, "_lower_using", strlen("_lower_using")));
+  whorl_text_free(bytes);
+  whorl_graph_free(written);
+}
+
 GRAPH_TEST(requests_without_a_meaning_are_refused) {
   whorl_placeholder(graph, "n", WHORL_INT32, 0, NULL);
   whorl_placeholder(graph, "x", WHORL_FLOAT32, 0, NULL);
@@ -99,6 +125,7 @@ int main(void) {
       cmocka_unit_test(a_keyed_draw_depends_on_its_keys_alone),
       cmocka_unit_test(a_row_in_which_a_tensor_is_dead_fails),
       cmocka_unit_test(each_row_has_a_tensor_array_of_its_own),
+      cmocka_unit_test(a_batched_loop_that_grows_is_written_without_the_mark_for_lowering),
       cmocka_unit_test(requests_without_a_meaning_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
