@@ -149,11 +149,9 @@ static Status check_targets(Scoring *scoring) {
   const whorl_step *step = scoring->step;
   const Graph *graph = session_model(step->session->session)->graph;
   for (int i = 0; cluster_place(scoring->cluster).size > 1 && i < step->targets.count; i++) {
-    Names gradients;
-    bool communicates;
-    TRY(find_gradients(&scoring->arena, graph, (Names){0}, (Names){&step->targets.items[i], 1},
-                       &gradients, &communicates));
-    if (!communicates) {
+    NodeTraits traits;
+    TRY(find_target_traits(&scoring->arena, graph, (Names){&step->targets.items[i], 1}, &traits));
+    if (!(traits & TRAIT_COLLECTIVE)) {
       return status_invalid("each process would run the target '%s' on its own rows alone; train "
                             "shares a training op",
                             step->targets.items[i]);

@@ -5,7 +5,6 @@
 
 #include "compat/export.h"
 #include "functions/graph/declared.h"
-#include "functions/graph/summary.h"
 
 Status add_training_node(Graph *graph, const char *op, const char *const *inputs, int input_count,
                          Attrs attrs, const char **out_name) {
@@ -127,23 +126,45 @@ static Status keep_first_finds(Search *search, const Graph *graph, Names fed, Id
   return STATUS_OK;
 }
 
+static Status select_needs(Arena *arena, const Graph *graph, Names targets, bool **out_needed) {
+  TRY(ARENA_NEW(arena, out_needed, graph->body.nodes.count));
+  for (int i = 0; i < targets.count; i++) {
+    const GraphNode *target = node_of(&graph->body, targets.items[i]);
+    if (target) {
+      (*out_needed)[target->id] = true;
+    }
+  }
+  return graph_select_needs(graph, *out_needed);
+}
+
+Status find_target_traits(Arena *arena, const Graph *graph, Names targets, NodeTraits *out_traits) {
+  GraphSummary summary;
+  bool *needed;
+  TRY(summarize_graph(arena, graph, &summary));
+  TRY(select_needs(arena, graph, targets, &needed));
+  *out_traits = 0;
+  for (int i = 0; i < targets.count; i++) {
+    *out_traits |= node_of(&graph->body, targets.items[i]) ? 0 : TRAIT_ASSIGNS;
+  }
+  for (int id = 0; id < graph->body.nodes.count; id++) {
+    const GraphNode *node = graph->body.nodes.items[id];
+    if (needed[id]) {
+      bool is_known = op_find(node->op) || graph_find_function(graph, node->op);
+      *out_traits |= is_known ? summary_of_node(&summary, node) : TRAIT_ASSIGNS;
+    }
+  }
+  return STATUS_OK;
+}
+
 Status find_gradients(Arena *arena, const Graph *graph, Names fed, Names targets,
-                      Names *out_gradients, bool *out_communicates) {
+                      Names *out_gradients) {
   const GraphBody *body = &graph->body;
   Search search = {arena, body};
   GraphSummary summary;
   *out_gradients = (Names){0};
   TRY(summarize_graph(arena, graph, &summary));
-  TRY(ARENA_NEW(arena, &search.needed, body->nodes.count));
+  TRY(select_needs(arena, graph, targets, &search.needed));
   TRY(ARENA_NEW(arena, &search.users, body->nodes.count));
-  for (int i = 0; i < targets.count; i++) {
-    const GraphNode *target = node_of(body, targets.items[i]);
-    if (target) {
-      search.needed[target->id] = true;
-    }
-  }
-  TRY(graph_select_needs(graph, search.needed));
-  *out_communicates = false;
   Ids writers = {0};
   for (int id = 0; id < body->nodes.count; id++) {
     const GraphNode *node = body->nodes.items[id];
@@ -152,7 +173,6 @@ Status find_gradients(Arena *arena, const Graph *graph, Names fed, Names targets
       TRY(input ? ARRAY_PUSH(arena, &search.users[input->id], id) : STATUS_OK);
     }
     NodeTraits traits = search.needed[id] ? summary_of_node(&summary, node) : 0;
-    *out_communicates |= (traits & TRAIT_COLLECTIVE) != 0;
     TRY(traits & TRAIT_ASSIGNS ? ARRAY_PUSH(arena, &writers, id) : STATUS_OK);
   }
   TRY(find_followers(&search, fed, NULL, &search.from_data));

@@ -113,11 +113,9 @@ static Status choose_sharing(Trainer *trainer, Arena *scratch, Names gradients) 
   return agree_on_sharing(trainer);
 }
 
-static Status share_targets(Trainer *trainer, Names *out_gradients) {
-  bool communicates;
+static Status share_targets(Trainer *trainer, bool communicates, Names *out_gradients) {
   Names fed = {trainer->feed_names.items + 1, trainer->data->columns.count};
-  TRY(find_gradients(&trainer->arena, trainer->graph, fed, trainer->targets, out_gradients,
-                     &communicates));
+  TRY(find_gradients(&trainer->arena, trainer->graph, fed, trainer->targets, out_gradients));
   trainer->sharing = communicates ? SHARES_AVERAGED : SHARES_NONE;
   if (!communicates && out_gradients->count > 0 &&
       data_batch(trainer->data, 0, trainer->rows).count > 1) {
@@ -141,7 +139,8 @@ static Status share_targets(Trainer *trainer, Names *out_gradients) {
 static Status add_loss(Trainer *trainer, const char *name) {
   Graph *graph = trainer->graph;
   Type type;
-  TRY(graph_declared_type(graph, name, &type));
+  TRY(status_note(graph_declared_type(graph, name, &type),
+                  "the loss must be a tensor that the model computes"));
   if (!dtype_is_floating(type.dtype)) {
     return status_invalid("the loss '%s' is %s, not floating", name, dtype_name(type.dtype));
   }
@@ -194,6 +193,13 @@ static Status build_step(void *context) {
   const whorl_step *step = trainer->step;
   TRY(copy_graph(trainer));
   TRY(list_feeds(trainer));
+  NodeTraits traits;
+  TRY(find_target_traits(&trainer->arena, trainer->graph, step->targets, &traits));
+  if (step->targets.count > 0 && !(traits & TRAIT_ASSIGNS)) {
+    return status_invalid(
+        "the target '%s' changes no variable; to minimise it, name it as the loss",
+        step->targets.items[0]);
+  }
   Roles roles = {.losses = step->fetches};
   if (step->fetches.count == 0) {
     TRY(find_roles(trainer->graph, &trainer->arena, &roles));
@@ -213,7 +219,8 @@ static Status build_step(void *context) {
   if (!is_shared) {
     return STATUS_OK;
   }
-  TRY(step->targets.count > 0 ? share_targets(trainer, &gradients) : STATUS_OK);
+  TRY(step->targets.count > 0 ? share_targets(trainer, traits & TRAIT_COLLECTIVE, &gradients)
+                              : STATUS_OK);
   return sum_gradients(&trainer->arena, trainer->graph, gradients, trainer->feed_names.items[0]);
 }
 

@@ -146,6 +146,14 @@ class Alone(Case):
         self.train("--loss", "loss", "--rate", 1e6, "--epochs", 50, status=1)
         np.testing.assert_array_equal(self.weights(), before)
 
+    def test_a_target_that_trains_nothing_is_refused(self):
+        self.assertIn("'loss' changes no variable", self.train("--target", "loss", status=1).stderr)
+        self.assertIn("a tensor that the model computes", self.train("--loss", "mse", status=1).stderr)
+        self.assertEqual(os.listdir(), [])
+
+    def test_show_takes_no_awaited_update_for_an_output(self):
+        self.assertIn("likely outputs:\n  prediction: float32[?,1]\nloss:", self.whorl("show", MODEL).stdout)
+
     def test_arrays_of_different_lengths_are_refused(self):
         np.save("short.npy", np.zeros((22, 1), "f"))
         done = self.whorl("train", MODEL, *DATA[:2], "--each", "y=short.npy", "--loss", "loss", "--save", "n", status=1)
