@@ -37,6 +37,7 @@ typedef struct {
   const whorl_graph *graphs[2];
   whorl_step *steps[2];
   unsigned short random[3];
+  bool has_drawn;
 } Comparison;
 
 static bool is_float(int32_t type) {
@@ -84,7 +85,17 @@ static void print_random(Comparison *comparison, FILE *stream, int32_t type, int
   fputc(']', stream);
 }
 
-static whorl_tensor *draw_input(Comparison *comparison, const char *name) {
+/* Takes over the tensor, which is NULL after a failure. */
+static bool feed_both(const Comparison *comparison, const char *name, whorl_tensor *tensor) {
+  for (int side = 0; tensor && side < 2; side++) {
+    whorl_step_feed(comparison->steps[side], name, tensor);
+  }
+  whorl_tensor_free(tensor);
+  return tensor != NULL;
+}
+
+/* An input that no random value suits stays unfed, and the run asks for it if it is needed. */
+static bool feed_random(Comparison *comparison, const char *name) {
   int32_t type, rank;
   int64_t sizes[MOST_AXES];
   bool is_known = find_input_type(comparison, name, &type, &rank, sizes);
@@ -99,11 +110,9 @@ static whorl_tensor *draw_input(Comparison *comparison, const char *name) {
                      ? open_memstream(&literal, &length)
                      : NULL;
   if (!stream) {
-    fputs("whorl: no random value suits the input '", stderr);
-    print_harmless(stderr, name);
-    fputs("'; give it one with --feed\n", stderr);
-    return NULL;
+    return true;
   }
+  comparison->has_drawn = true;
   print_random(comparison, stream, type, (int64_t)count);
   fclose(stream);
   whorl_tensor *flat, *tensor = NULL;
@@ -112,16 +121,7 @@ static whorl_tensor *draw_input(Comparison *comparison, const char *name) {
   }
   whorl_tensor_free(flat);
   free(literal);
-  return tensor;
-}
-
-/* Takes over the tensor, which is NULL after a failure. */
-static bool feed_both(const Comparison *comparison, const char *name, whorl_tensor *tensor) {
-  for (int side = 0; tensor && side < 2; side++) {
-    whorl_step_feed(comparison->steps[side], name, tensor);
-  }
-  whorl_tensor_free(tensor);
-  return tensor != NULL;
+  return feed_both(comparison, name, tensor);
 }
 
 static bool is_fed(const Arguments *arguments, const char *name) {
@@ -141,7 +141,7 @@ static bool feed_inputs(Comparison *comparison) {
   bool done = succeeded(whorl_graph_list(comparison->graphs[1], WHORL_LIST_INPUTS, &names));
   for (int64_t i = 0; done && i < whorl_tensor_count(names); i++) {
     const char *name = whorl_tensor_string(names, i, NULL);
-    done = is_fed(arguments, name) || feed_both(comparison, name, draw_input(comparison, name));
+    done = is_fed(arguments, name) || feed_random(comparison, name);
   }
   whorl_tensor_free(names);
   for (int i = 0; done && i < arguments->count; i++) {
@@ -236,8 +236,9 @@ static bool report_output(const Comparison *comparison, const char *name, int32_
 static bool run_side(const Comparison *comparison, int side) {
   bool done = run_step(comparison->steps[side]);
   if (!done) {
-    fprintf(stderr, "  while running '%s'\n",
-            side == 0 ? comparison->arguments->model : comparison->arguments->other_model);
+    fprintf(stderr, "  while running '%s'%s\n",
+            side == 0 ? comparison->arguments->model : comparison->arguments->other_model,
+            comparison->has_drawn ? " on random inputs" : "");
   }
   return done;
 }

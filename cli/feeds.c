@@ -97,6 +97,19 @@ bool add_feed(whorl_step *step, const Argument *feed, const whorl_graph *graph) 
   return true;
 }
 
+void note_fed_paths(const Arguments *step, const whorl_graph *graph) {
+  for (const Argument *feed = step->items; feed < step->items + step->count; feed++) {
+    int32_t type = WHORL_NO_TYPE;
+    struct stat facts;
+    if (feed->option == OPTION_FEED && stat(feed->rest, &facts) == 0 && S_ISREG(facts.st_mode)) {
+      whorl_status_free(whorl_graph_tensor_type(graph, feed->text, &type, NULL, NULL, 0));
+    }
+    if (type == WHORL_STRING && !names_file(feed->rest, feed->rest, type)) {
+      fprintf(stderr, "  '%s' was fed as text; --feed-bytes feeds a file's content\n", feed->rest);
+    }
+  }
+}
+
 whorl_tensor *read_value(const Argument *argument, const whorl_graph *graph) {
   whorl_tensor *tensor = NULL;
   int32_t type;

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "batches.h"
+#include "feeds.h"
 #include "results.h"
 
 static const char HELP[] =
@@ -95,6 +96,9 @@ static bool run_steps(const Arguments *arguments, const whorl_graph *graph,
     done = can_deliver(&words) && fill_step(step, &words, graph) &&
            (says_what ? run_step(step) && deliver_results(step, &words, as_json)
                       : print_outputs(step, graph, as_json));
+    if (!done) {
+      note_fed_paths(&words, graph);
+    }
     whorl_step_free(step);
     first += words.count + 1;
   }

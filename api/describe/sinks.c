@@ -19,11 +19,6 @@ static bool has_op(const GraphNode *node, Op op) {
   return node_modern_op(node) == op;
 }
 
-static bool touches_checkpoint(const GraphNode *node) {
-  return strncmp(node->op, "Save", strlen("Save")) == 0 ||
-         strncmp(node->op, "Restore", strlen("Restore")) == 0;
-}
-
 static int change_of_depth(const Graph *graph, const GraphNode *node) {
   if (has_op(node, OP_Switch) || has_op(node, OP__SwitchN)) {
     return has_op(graph_input_node(&graph->body, node, 1), OP_LoopCond) ? 0 : 1;
@@ -48,7 +43,6 @@ static const GraphNode *loop_behind(const Graph *graph, const GraphNode *node) {
 static void find_standing(const Graph *graph, const GraphNode *node, Standing *standings) {
   Standing *standing = &standings[node->id];
   bool has_depth = false;
-  standing->keeps_checkpoints = touches_checkpoint(node);
   for (int position = 0; position < node->input_count; position++) {
     const GraphNode *input = graph_input_node(&graph->body, node, position);
     if (input) {
@@ -75,6 +69,8 @@ static void find_standing(const Graph *graph, const GraphNode *node, Standing *s
 /* Classifies each node after its inputs, but for back edges. */
 static Status find_standings(const Graph *graph, Arena *arena, Standing *standings) {
   ARRAY_OF(const GraphNode *) path = {0};
+  GraphSummary summary;
+  TRY(summarize_graph(arena, graph, &summary));
   for (int id = 0; id < graph->body.nodes.count; id++) {
     for (const GraphNode *next = graph->body.nodes.items[id]; next || path.count > 0;) {
       if (next && !standings[next->id].is_seen) {
@@ -87,6 +83,7 @@ static Status find_standings(const Graph *graph, Arena *arena, Standing *standin
         next = graph_input_node(&graph->body, node, standings[node->id].next_input++);
         next = has_op(next, OP_NextIteration) ? NULL : next;
       } else if (node) {
+        standings[node->id].keeps_checkpoints = summary_of_node(&summary, node) & TRAIT_CHECKPOINT;
         find_standing(graph, node, standings);
         path.count--;
       }

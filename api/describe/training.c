@@ -219,7 +219,8 @@ static Status find_predictions(Search *search, Names *predictions) {
     for (int i = 0; search->forward[id] && search->from_labels[id] && i < node->input_count; i++) {
       const GraphNode *input = before_the_loss(search, graph_input_node(search->body, node, i));
       const Attr *type = attrs_find_kind(input->attrs, "T", ATTR_TYPE);
-      if (type && dtype_is_floating(type->dtype) && is_unlabelled_result(search, input)) {
+      if (node->inputs[i][0] != '^' && type && dtype_is_floating(type->dtype) &&
+          is_unlabelled_result(search, input)) {
         search->predicts[input->id] = true;
         TRY(add_once(search, predictions, input->name));
       }

@@ -81,12 +81,8 @@ static Status find_saved_model_file(Arena *arena, const char *folder, const char
                       names[0]);
 }
 
-static Status fill_from_path(Model *model, const char *path, const ModelOptions *options) {
+static Status fill_from_file(Model *model, const char *path, const ModelOptions *options) {
   Arena *arena = &model->graph->arena;
-  TRY(arena_string(arena, bytes_of_string(path), &model->path));
-  if (path_kind(path) == PATH_FOLDER) {
-    TRY(find_saved_model_file(arena, path, &path));
-  }
   Bytes content;
   TRY(file_read(path, &content));
   uint64_t size = 0;
@@ -99,6 +95,39 @@ static Status fill_from_path(Model *model, const char *path, const ModelOptions 
   }
   file_free(content);
   return status_prefix(status, "cannot read the model '%s'", path);
+}
+
+/* The file `prefix` + `suffix`, or NULL if there is none. */
+static const char *find_beside(Arena *arena, const char *prefix, const char *suffix) {
+  const char *path = NULL;
+  status_free(prefix ? arena_format(arena, &path, "%s%s", prefix, suffix) : STATUS_OK);
+  return path && path_kind(path) == PATH_FILE ? path : NULL;
+}
+
+/* Gives a better reason than `failure` if `path` names a checkpoint, in any of its spellings. */
+static Status explain_checkpoint(Arena *arena, const char *path, Status failure) {
+  const char *prefix = NULL;
+  if (failure && !path_has_suffix(path, ".meta")) {
+    status_free(checkpoint_locate(arena, path, &prefix));
+  }
+  if (!find_beside(arena, prefix, ".index")) {
+    return failure;
+  }
+  Status status = status_error(status_code(failure),
+                               "'%s' is a checkpoint, which holds values but no graph", path);
+  status_free(failure);
+  const char *meta = find_beside(arena, prefix, ".meta");
+  return meta ? status_note(status, "name '%s' as the model, and this as its checkpoint", meta)
+              : status;
+}
+
+static Status fill_from_path(Model *model, const char *path, const ModelOptions *options) {
+  Arena *arena = &model->graph->arena;
+  TRY(arena_string(arena, bytes_of_string(path), &model->path));
+  if (path_kind(path) == PATH_FOLDER) {
+    TRY(explain_checkpoint(arena, model->path, find_saved_model_file(arena, path, &path)));
+  }
+  return explain_checkpoint(arena, path, fill_from_file(model, path, options));
 }
 
 static Status finish(Status filled, const ModelOptions *options, Model *model) {

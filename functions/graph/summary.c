@@ -77,7 +77,10 @@ NodeTraits node_own_traits(const Graph *graph, const GraphNode *node) {
   }
   bool is_seeded = (definition->effects & DRAWS_RANDOM) &&
                    (attrs_int(node->attrs, "seed") || attrs_int(node->attrs, "seed2"));
-  return traits_of_op(definition) | (is_seeded ? TRAIT_SEEDED : 0);
+  bool keeps_checkpoints = strncmp(node->op, "Save", strlen("Save")) == 0 ||
+                           strncmp(node->op, "Restore", strlen("Restore")) == 0;
+  return traits_of_op(definition) | (is_seeded ? TRAIT_SEEDED : 0) |
+         (keeps_checkpoints ? TRAIT_CHECKPOINT : 0);
 }
 
 static Status visit_attrs(const Graph *graph, Attrs attrs, CalleeVisitor *visit, void *context) {

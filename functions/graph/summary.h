@@ -7,16 +7,17 @@
 
 /* A set of these describes a node, or all the nodes that a function can reach. */
 enum {
-  TRAIT_PRIMITIVE = 1 << 0,  /* Switch, Merge or another of v1's control-flow ops. */
-  TRAIT_FUNCTIONAL = 1 << 1, /* While, For, If, Case or a call. */
-  TRAIT_GRADIENT = 1 << 2,   /* A gradient that is yet to be expanded. */
-  TRAIT_LASTING = 1 << 3,    /* It may have a lasting effect. */
-  TRAIT_ASSIGNS = 1 << 4,    /* It writes a variable. */
-  TRAIT_ARRAY = 1 << 5,      /* It works on a TensorArray, a stack or an old table. */
-  TRAIT_GENERIC = 1 << 6,    /* It is a function that takes attributes. */
-  TRAIT_FIXED = 1 << 7,      /* It has the FIXED_MARK. */
-  TRAIT_COLLECTIVE = 1 << 8, /* It depends on the cluster. */
-  TRAIT_SEEDED = 1 << 9,     /* It draws from a stream that its seeds decide. */
+  TRAIT_PRIMITIVE = 1 << 0,   /* Switch, Merge or another of v1's control-flow ops. */
+  TRAIT_FUNCTIONAL = 1 << 1,  /* While, For, If, Case or a call. */
+  TRAIT_GRADIENT = 1 << 2,    /* A gradient that is yet to be expanded. */
+  TRAIT_LASTING = 1 << 3,     /* It may have a lasting effect. */
+  TRAIT_ASSIGNS = 1 << 4,     /* It writes a variable. */
+  TRAIT_ARRAY = 1 << 5,       /* It works on a TensorArray, a stack or an old table. */
+  TRAIT_GENERIC = 1 << 6,     /* It is a function that takes attributes. */
+  TRAIT_FIXED = 1 << 7,       /* It has the FIXED_MARK. */
+  TRAIT_COLLECTIVE = 1 << 8,  /* It depends on the cluster. */
+  TRAIT_SEEDED = 1 << 9,      /* It draws from a stream that its seeds decide. */
+  TRAIT_CHECKPOINT = 1 << 10, /* It saves or restores. */
 };
 typedef unsigned NodeTraits;
 

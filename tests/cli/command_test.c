@@ -69,6 +69,28 @@ TEST(the_lines_that_show_suggests_migrate_a_training_run) {
   assert_shell("whorl compare exported", 2, "the second model is missing");
 }
 
+TEST(a_checkpoint_in_place_of_a_model_is_named_as_one) {
+  assert_shell("cp -r \"$OLDPWD/examples/training_run\" kept; "
+               "for path in kept kept/model kept/model.index kept/model.data*; do whorl show "
+               "$path; done 2>&1 |"
+               "grep -c \"name 'kept/model.meta' as the model\"",
+               0, "4");
+  assert_shell("truncate -s 999 kept/model.meta; whorl show kept/model.meta", 1, "damaged");
+}
+
+/* The calls that save and restore are no outputs, so nothing needs the name of their file. */
+TEST(a_converted_saved_model_compares_with_its_source) {
+  assert_shell("run=$OLDPWD/examples/training_run; "
+               "whorl export $run/model.meta --checkpoint $run --output b=batch_normalization/beta "
+               "-o saved &&"
+               "whorl convert saved --to v2 -o plain.pb && whorl compare saved plain.pb "
+               "--other-checkpoint saved",
+               0, "float32[6], equal");
+  assert_shell("whorl compare tally.pb tally.pb --fetch big", 0, "equal");
+  assert_shell("whorl compare tally.pb tally.pb --fetch echo", 1, "feed 'text' with string");
+  assert_shell("whorl compare tally.pb tally.pb --fetch now", 1, "on random inputs");
+}
+
 /* Its gradient was built under control dependencies on updates that follow its loop. */
 TEST(a_training_step_whose_loop_waits_for_its_own_results_runs) {
   assert_shell(
@@ -120,6 +142,7 @@ TEST(a_malformed_command_line_ends_with_2_before_any_file_is_read) {
 TEST(a_fault_in_the_model_or_an_array_ends_with_1) {
   assert_shell("whorl run absent.pb --fetch y", 1, "absent.pb");
   assert_shell(RUN_LOOP "--fetch x", 1, "steps");
+  assert_shell("whorl run tally.pb --feed text=loop.pbtxt --fetch now", 1, "--feed-bytes");
   assert_shell(RUN_LOOP "--feed steps=1.5 --fetch x", 1, "'1.5' is not a value of type int32");
   assert_shell(RUN_LOOP "--feed steps=absent.npy --fetch x", 1, "absent.npy");
   assert_shell(RUN_LOOP "--feed steps=1 --fetch x=absent/x.npy", 1, "absent/x.npy");
@@ -266,6 +289,8 @@ TEST(ordinary_files_are_fed_and_written) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_lines_that_show_suggests_migrate_a_training_run),
+      cmocka_unit_test(a_checkpoint_in_place_of_a_model_is_named_as_one),
+      cmocka_unit_test(a_converted_saved_model_compares_with_its_source),
       cmocka_unit_test(a_training_step_whose_loop_waits_for_its_own_results_runs),
       cmocka_unit_test(an_output_is_checked_before_the_work),
       cmocka_unit_test(ordinary_files_are_fed_and_written),
