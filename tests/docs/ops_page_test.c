@@ -31,7 +31,7 @@ static const char introduction[] =
     "`...` marks an argument that stands for several tensors. Attributes that follow from the "
     "inputs are left out.\n"
     "\n"
-    "This page is generated from `functions/ops/*.def` by `build/tests/docs_ops_page_test "
+    "This page is generated from `functions/ops/families/` by `build/tests/docs_ops_page_test "
     "--write`.\n";
 
 /* The primitives that the compiler, or an earlier stage, deals with itself. */
