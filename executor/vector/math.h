@@ -387,6 +387,27 @@ static inline __attribute__((unused)) f64 polygamma(f64 order, f64 x) {
   return (__builtin_fmod(order, 2) == 1 ? 1 : -1) * __builtin_tgamma(power) * sum;
 }
 
+/* NaN if either is. The first step is one instruction, so no branch depends on their order. */
+ALWAYS_INLINE f32 maximum_f32(f32 x, f32 y) {
+  f32 extreme = x > y ? x : y;
+  return __builtin_isnan(x) ? x : extreme;
+}
+
+ALWAYS_INLINE f32 minimum_f32(f32 x, f32 y) {
+  f32 extreme = x < y ? x : y;
+  return __builtin_isnan(x) ? x : extreme;
+}
+
+ALWAYS_INLINE f64 maximum_f64(f64 x, f64 y) {
+  f64 extreme = x > y ? x : y;
+  return __builtin_isnan(x) ? x : extreme;
+}
+
+ALWAYS_INLINE f64 minimum_f64(f64 x, f64 y) {
+  f64 extreme = x < y ? x : y;
+  return __builtin_isnan(x) ? x : extreme;
+}
+
 ALWAYS_INLINE c128 complex_of(f64 real, f64 imaginary) {
   return __builtin_complex(real, imaginary);
 }
