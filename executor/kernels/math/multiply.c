@@ -21,7 +21,7 @@ enum {
   BLAS_NANOSECONDS = 2000000, /* A shorter product would not repay loading it. */
   THIN_COLUMNS = 8,           /* So few half fill a register of AVX-512. */
   FEWEST_SHARED_ROWS = 12,    /* That a thread needs to repay its reading all of b. */
-  SERIAL_NANOSECONDS = 8000,
+  SERIAL_NANOSECONDS = 4000,
   /* A thread's share is cut further into parts of about this length, to even out the load. */
   PART_NANOSECONDS = 400000,
   GATHERED_ELEMENTS = 1 << 18,
