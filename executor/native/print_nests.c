@@ -300,7 +300,10 @@ static void open_loops(Printer *printer, const Group *group) {
   for (int loop = 0; loop < group->rank; loop++) {
     int32_t length = group->lengths[loop];
     if (loop == group->rank - 1 && length >= VECTOR_LOOP && nest->kind != NEST_SCATTER) {
-      print_line(printer, "#pragma omp simd");
+      /* Other nests write such rows one by one, and a load that spans two stores must wait. */
+      bool has_short_rows =
+          nest->count <= MOST_UNROLLED && nest->dims[nest->rank - 1] < VECTOR_LOOP;
+      print_line(printer, "#pragma omp simd%s", has_short_rows ? " simdlen(4)" : "");
     } else if (points <= MOST_UNROLLED) {
       print_line(printer, "#pragma GCC unroll %d", length);
     }

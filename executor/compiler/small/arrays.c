@@ -24,14 +24,21 @@ Array array_at(int32_t index, Base base, DType dtype, const Shape *shape) {
   return array;
 }
 
+static int last_axis_of_at_least(const Shape *shape, int64_t size) {
+  int axis = shape->rank - 1;
+  while (axis >= 0 && shape->dims[axis] < size) {
+    axis--;
+  }
+  return axis;
+}
+
 /* The last axis that is long enough for vectors lies innermost, so that eight 3-vectors are three
- * rows of eight. Since only the shape decides, the operands of an element-wise op agree. */
+ * rows of eight; or else the last that is half as long. Since only the shape decides, the operands
+ * of an element-wise op agree. */
 static void lay_out(Array *array) {
   const Shape *shape = &array->shape;
-  int inner = shape->rank - 1;
-  while (inner >= 0 && shape->dims[inner] < VECTOR_AXIS) {
-    inner--;
-  }
+  int inner = last_axis_of_at_least(shape, VECTOR_AXIS);
+  inner = inner < 0 ? last_axis_of_at_least(shape, VECTOR_AXIS / 2) : inner;
   if (inner < 0) {
     return;
   }
