@@ -206,7 +206,10 @@ static bool float_suits_direct_loops(const Product *product) {
     return true;
   }
   bool is_small = product->rows * product->columns <= SMALL_STEPS / product->depth;
-  return (product->rows == 1 || is_small) && product->b_columns == 1 &&
+  /* Only the tiles are built for AVX-512, which reads a large b from the cache more quickly. */
+  bool suits_wide_tiles = cpu_has_avx512() && product->columns >= PACKED_COLUMNS &&
+                          product->columns * product->depth >= SMALL_STEPS / 2;
+  return (product->rows == 1 || is_small) && !suits_wide_tiles && product->b_columns == 1 &&
          product->columns % THIN_COLUMNS == 0;
 }
 
