@@ -10,143 +10,149 @@ from field_ops import Workload, initial, integers, normal
 f32, f64, i32 = np.float32, np.float64, np.int32
 
 
-def shortest_paths() -> Workload:
-    """Floyd and Warshall's method on 160 places: a row and a column update the whole matrix in each step."""
+def regions() -> Workload:
+    """Labels the connected regions of a 128 x 128 mask: the greatest label spreads until nothing changes."""
 
-    def program(xp, lengths):
-        def step(k, d):
-            return [xp.minimum(d, xp.take(xp.transpose(d), k)[:, None] + xp.take(d, k)[None])]
+    def program(xp, mask):
+        def step(labels, _):
+            spread = labels
+            for shift, axis in ((1, 0), (-1, 0), (1, 1), (-1, 1)):
+                spread = xp.maximum(spread, xp.roll(labels, shift, axis))
+            return [spread * mask, xp.max(spread * mask - labels)]
 
-        return xp.loop(160, step, [lengths])
+        start = mask * xp.constant(np.arange(1, 128 * 128 + 1, dtype=i32).reshape(128, 128))
+        return xp.while_loop(lambda _, change: change > 0, step, [start, xp.constant(i32(1))])[:1]
 
-    return Workload(program, {"lengths": np.abs(normal(1, 160, 160)) + 0.01})
-
-
-def knapsack() -> Workload:
-    """The best load of 300 items for each capacity up to 2,000: integers, and a gather at shifted places."""
-
-    def program(xp, sizes, values):
-        places = xp.constant(np.arange(2001, dtype=i32))
-
-        def step(best, size, value):
-            taken = xp.take(best, xp.maximum(places - size, 0)) + value
-            return [xp.where(places >= size, xp.maximum(best, taken), best)]
-
-        return xp.scan(step, [xp.zeros([2001], i32)], [sizes, values])
-
-    return Workload(program, {"sizes": integers(2, 80, 300) + 1, "values": integers(3, 100, 300)})
+    return Workload(program, {"mask": (integers(1, 100, 128, 128) < 58).astype(i32)})
 
 
-def value_iteration() -> Workload:
-    """The values of 200 states under 6 actions, iterated until they converge."""
+def inventory() -> Workload:
+    """The yearly cost of 1,024 reordering policies: a map of scans over one series of demands, with a branch."""
 
-    def program(xp, moves, rewards):
-        def step(v, _):
-            better = xp.max(rewards + 0.95 * xp.einsum("ast,t->as", moves, v), 0)
-            return [better, xp.max(xp.abs(better - v))]
+    def program(xp, lows, highs, demands):
+        def cost(low, high):
+            def day(stock, spent, demand):
+                stock, spent = xp.cond(stock < low, lambda: [high, spent + 20.0], lambda: [stock, spent])
+                short = xp.maximum(demand - stock, 0.0)
+                return [stock + short - demand, spent + 0.0625 * stock + 2.0 * short]
 
-        return xp.while_loop(lambda _, change: change > 1e-6, step, [xp.zeros([200], f64), xp.constant(f64(1))])[:1]
+            return xp.scan(day, [high, xp.zeros([])], [demands])[1]
 
-    moves = np.exp(normal(4, 6, 200, 200, dtype=f64))
-    inputs = {"moves": moves / moves.sum(-1, keepdims=True), "rewards": normal(5, 6, 200, dtype=f64)}
-    return Workload(program, inputs, tolerance=1e-6)
+        return [xp.map(cost, [lows, highs], f32)]
 
-
-def mixture_fit() -> Workload:
-    """40 rounds of expectation and maximisation, for 8 Gaussians on 4,000 points in 4 dimensions."""
-
-    def program(xp, x):
-        def step(_, means, spreads, shares):
-            z = (x[:, None] - means[None]) / spreads[None]
-            belongs = xp.softmax(xp.log(shares) - xp.sum(0.5 * z * z + xp.log(spreads)[None], -1))
-            counts = xp.sum(belongs, 0)
-            means = xp.transpose(belongs) @ x / counts[:, None]
-            squares = xp.transpose(belongs) @ (x * x) / counts[:, None]
-            return [means, xp.sqrt(squares - means * means + 1e-3), counts / 4000.0]
-
-        return xp.loop(40, step, [x[:8], xp.zeros([8, 4]) + 1.0, xp.zeros([8]) + 0.125])
-
-    return Workload(program, {"x": normal(6, 4000, 4) + 4 * normal(7, 8, 4)[np.arange(4000) % 8]}, tolerance=0.01)
+    lows, spans = np.meshgrid(np.arange(32, dtype=f32), np.arange(1, 33, dtype=f32) * 3)
+    inputs = {"lows": lows.ravel(), "highs": (lows + spans).ravel(), "demands": integers(2, 12, 365).astype(f32)}
+    return Workload(program, inputs)
 
 
-def filter_bank() -> Workload:
-    """32 second-order recursive filters over 16,000 samples of sound."""
+def median_filter() -> Workload:
+    """Three passes of a 3 x 3 median over 128 x 128 pixels, by sorting each neighbourhood."""
 
-    def program(xp, sound, a1, a2):
-        def step(y1, y2, x):
-            y = x + a1 * y1 + a2 * y2
-            return [y, y1, y]
+    def program(xp, image):
+        def step(_, x):
+            around = [xp.roll(xp.roll(x, down, 0), across, 1) for down in (-1, 0, 1) for across in (-1, 0, 1)]
+            return [xp.sort(xp.stack(around, -1))[:, :, 4]]
 
-        return xp.scan(step, [xp.zeros([32]), xp.zeros([32])], [sound], emits=f32)[2:]
+        return xp.loop(3, step, [image])
 
-    poles = {"a1": (1.9 * np.cos(np.linspace(0.1, 3, 32))).astype(f32), "a2": np.full(32, -0.9025, f32)}
-    return Workload(program, {"sound": normal(8, 16000), **poles})
-
-
-def sphere_tracing() -> Workload:
-    """The depth of a torus along 128 x 128 rays, each of which marches until it hits or leaves."""
-
-    def program(xp, us, vs):
-        def depth(u, v):
-            direction = xp.stack([u, v, 1.0 + 0.0 * u])
-            direction = direction * xp.rsqrt(xp.sum(direction * direction))
-
-            def step(t, _, n):
-                p = t * direction - xp.constant(f32([0, 0, 3]))
-                ring = xp.sqrt(p[0] * p[0] + p[1] * p[1]) - 1.0
-                gap = xp.sqrt(ring * ring + p[2] * p[2]) - 0.4
-                return [t + gap, gap, n + 1]
-
-            start = [xp.zeros([]), xp.constant(f32(1)), xp.zeros([], i32)]
-            t = xp.while_loop(lambda t, gap, n: (gap > 1e-3) & (t < 8.0) & (n < 80), step, start)[0]
-            return xp.minimum(t, 8.0)
-
-        return [xp.map(depth, [us, vs], f32)]
-
-    us, vs = np.meshgrid(*[np.linspace(-0.6, 0.6, 128, dtype=f32)] * 2)
-    return Workload(program, {"us": us.ravel(), "vs": vs.ravel()}, tolerance=0.02)
+    return Workload(program, {"image": normal(3, 128, 128)})
 
 
-def factorisation() -> Workload:
-    """100 multiplicative updates that split a 400 x 300 matrix into positive factors of rank 16."""
+def arnoldi() -> Workload:
+    """60 orthonormal Krylov vectors of a tridiagonal operator on 2,000 points, written into a basis one by one."""
 
-    def program(xp, x, w, h):
-        def step(_, w, h):
-            h = h * (xp.transpose(w) @ x) / (xp.transpose(w) @ w @ h + 1e-6)
-            return [w * (x @ xp.transpose(h)) / (w @ (h @ xp.transpose(h)) + 1e-6), h]
+    def program(xp, diagonal, start):
+        def step(k, basis, v):
+            basis = xp.put(basis, k, v)
+            w = diagonal * v - xp.roll(v, 1, 0) - xp.roll(v, -1, 0)
+            w = w - xp.einsum("k,kn->n", xp.matvec(basis, w), basis)
+            return [basis, w * xp.rsqrt(xp.sum(w * w))]
 
-        return xp.loop(100, step, [w, h])
+        return xp.loop(60, step, [xp.zeros([60, 2000], f64), start * xp.rsqrt(xp.sum(start * start))])[1:]
 
-    inputs = {"x": normal(9, 400, 300), "w": normal(10, 400, 16), "h": normal(11, 16, 300)}
-    return Workload(program, {name: np.abs(value) for name, value in inputs.items()}, tolerance=0.01)
+    return Workload(program, {"diagonal": normal(4, 2000, dtype=f64), "start": normal(5, 2000, dtype=f64)})
 
 
-def policy_grad() -> Workload:
-    """The gradient of 200 steps in which a small network steers 64 damped springs."""
+def advection() -> Workload:
+    """50 steps that carry a dye along a flow on 96 x 96 cells, each by four gathers and an interpolation."""
+    size = 96
 
-    def program(xp, state, **w):
-        def step(_, state, cost):
-            push = xp.tanh(xp.tanh(state @ w["w1"] + w["b1"]) @ w["w2"])
-            x, v = state[:, :2], state[:, 2:]
-            v = v + 0.02 * (push - x - 0.1 * v)
-            return [xp.concat([x + 0.02 * v, v], 1), cost + xp.mean(x * x) + 0.01 * xp.mean(push * push)]
+    def program(xp, dye, u, v):
+        def step(t, dye):
+            rows, columns = map(xp.constant, np.indices((size, size), f32) + size)
+            pace = 0.02 * xp.cast(t, f32)
+            y, x = rows - pace * v, columns - pace * u
+            top, left = xp.cast(y, i32), xp.cast(x, i32)
+            down, across = y - xp.cast(top, f32), x - xp.cast(left, f32)
 
-        return xp.loop(200, step, [state, xp.zeros([])])[1:]
+            def along(row):
+                a, b = (xp.take(xp.reshape(dye, [-1]), row % size * size + (left + k) % size) for k in (0, 1))
+                return a + across * (b - a)
 
-    weights = initial(12, {"w1": (4, 32), "b1": (32,), "w2": (32, 2)})
-    return Workload(program, {"state": normal(13, 64, 4), **weights}, wrt=list(weights))
+            return [(1.0 - down) * along(top) + down * along(top + 1)]
+
+        return xp.loop(50, step, [dye])
+
+    return Workload(program, {name: normal(6 + k, size, size) for k, name in enumerate(["dye", "u", "v"])})
+
+
+def automaton_grad() -> Workload:
+    """The gradient through 16 steps of a neural cellular automaton, 16 channels on 32 x 32 cells."""
+
+    def program(xp, cells, **w):
+        def step(_, x):
+            seen = xp.concat([x, xp.roll(x, 1, 1) - xp.roll(x, -1, 1), xp.roll(x, 1, 2) - xp.roll(x, -1, 2)], -1)
+            return [x + 0.1 * xp.conv(xp.relu(xp.conv(seen, w["k1"], w["b1"], 1)), w["k2"], w["b2"], 1)]
+
+        [x] = xp.loop(16, step, [cells])
+        return [xp.mean(x * x)]
+
+    weights = initial(9, {"k1": (1, 1, 48, 64), "b1": (64,), "k2": (1, 1, 64, 16), "b2": (16,)})
+    return Workload(program, {"cells": normal(10, 1, 32, 32, 16), **weights}, wrt=list(weights), tolerance=0.01)
+
+
+def experts() -> Workload:
+    """32 tokens, one at a time, through the best two of 16 experts, whose weights are gathered."""
+
+    def program(xp, tokens, router, up, down):
+        def step(before, token):
+            x = token + 0.5 * before
+            scores, chosen = xp.top_k(xp.matvec(router, x), 2)
+            hidden = xp.relu(xp.einsum("d,edh->eh", x, xp.take(up, chosen)))
+            y = xp.einsum("eh,ehd->d", hidden * xp.softmax(scores)[:, None], xp.take(down, chosen))
+            return [y, y]
+
+        return xp.scan(step, [xp.zeros([64])], [tokens], emits=f32)[1:]
+
+    weights = {"router": normal(11, 16, 64), "up": normal(12, 16, 64, 256) / 8, "down": normal(13, 16, 256, 64) / 16}
+    return Workload(program, {"tokens": normal(14, 32, 64)}, weights)
+
+
+def american_put() -> Workload:
+    """An American put on a binomial tree of 1,500 levels, from the leaves to the root."""
+    levels, rise = 1500, np.exp(0.2 / 1500**0.5)
+
+    def program(xp, prices, strike):
+        def step(_, prices, values):
+            prices = prices * rise
+            held = 0.4999 * (values + xp.concat([values[1:], values[-1:]], 0))
+            return [prices, xp.maximum(held, strike - prices)]
+
+        return [xp.loop(levels, step, [prices, xp.maximum(strike - prices, 0.0)])[1][0]]
+
+    return Workload(program, {"prices": 100 * rise ** np.arange(-levels, levels + 1, 2), "strike": np.array(100.0)})
 
 
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     make.__name__: make
     for make in (
-        shortest_paths,
-        knapsack,
-        value_iteration,
-        mixture_fit,
-        filter_bank,
-        sphere_tracing,
-        factorisation,
-        policy_grad,
+        regions,
+        inventory,
+        median_filter,
+        arnoldi,
+        advection,
+        automaton_grad,
+        experts,
+        american_put,
     )
 }
