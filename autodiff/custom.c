@@ -48,8 +48,10 @@ static Value other_factor(Value product, Value factor) {
 
 /* tf.nn.silu wraps x * sigmoid(beta * x) and its arguments as a custom gradient. That gradient is
  * the derived one, written out to save memory, so a file that lacks it has lost nothing. */
-static bool wraps_silu(const Node *node) {
-  if (node->op != OP_IdentityN || node->input_count < 2 || node->input_count > 3) {
+static bool wraps_silu(const Node *node, Bytes gradient) {
+  static const char custom[] = "CustomGradient"; /* Any other name is one that a user chose. */
+  if (node->op != OP_IdentityN || node->input_count < 2 || node->input_count > 3 ||
+      gradient.size < strlen(custom) || memcmp(gradient.data, custom, strlen(custom)) != 0) {
     return false;
   }
   Value x = node->inputs[1];
@@ -69,7 +71,7 @@ static const Attr *find_override(const Node *node) {
   }
   const Attr *type = attrs_find_kind(source->attrs, "_gradient_op_type", ATTR_STRING);
   bool applies = type && strcmp(source->op, op_name(node->op)) == 0 &&
-                 !bytes_equal_string(type->string, source->op) && !wraps_silu(node);
+                 !bytes_equal_string(type->string, source->op) && !wraps_silu(node, type->string);
   return applies ? type : NULL;
 }
 

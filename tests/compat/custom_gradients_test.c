@@ -72,14 +72,15 @@ TEST(an_override_that_cannot_be_resolved_is_named) {
 #define SCALED TEXT_NODE("scaled", "Mul", TEXT_BINARY("beta", "x"))
 #define BETA TEXT_NODE("x", "Const", TEXT_FLOAT(0)) TEXT_NODE("beta", "Const", TEXT_FLOAT(2))
 #define TYPES TEXT_ATTR("T", "list { type: DT_FLOAT type: DT_FLOAT type: DT_FLOAT }")
-#define WRAPPED TEXT_INPUT("value") TEXT_INPUT("x") TEXT_INPUT("beta") TYPES OVERRIDE("Custom-1")
-#define REST                                                                                       \
-  TEXT_NODE("value", "Mul", TEXT_BINARY("x", "gate")) TEXT_NODE("y", "IdentityN", WRAPPED)
-#define GATED(gate) BETA SCALED TEXT_NODE("gate", gate, TEXT_UNARY("scaled")) REST
+#define WRAPPED(name) TEXT_INPUT("value") TEXT_INPUT("x") TEXT_INPUT("beta") TYPES OVERRIDE(name)
+#define REST(name)                                                                                 \
+  TEXT_NODE("value", "Mul", TEXT_BINARY("x", "gate")) TEXT_NODE("y", "IdentityN", WRAPPED(name))
+#define GATED(gate, name) BETA SCALED TEXT_NODE("gate", gate, TEXT_UNARY("scaled")) REST(name)
 
 TEST(silu_needs_no_saved_gradient) {
-  assert_slope_in_all_forms(GATED("Sigmoid"), "float32 0.5");
-  assert_no_slope(GATED("Tanh"), "overridden by 'Custom-1'");
+  assert_slope_in_all_forms(GATED("Sigmoid", "CustomGradient-1"), "float32 0.5");
+  assert_no_slope(GATED("Tanh", "CustomGradient-1"), "overridden by 'CustomGradient-1'");
+  assert_no_slope(GATED("Sigmoid", "clipped"), "overridden by 'clipped'");
 }
 
 int main(void) {
