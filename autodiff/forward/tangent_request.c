@@ -3,8 +3,8 @@
  * A loop can carry a tangent only if the seed is known before it, so the nodes that the seeds need
  * go first. Where an active loop, branch or call is among those, it runs a second time; or, if that
  * would repeat an effect, the request becomes the transpose of a gradient. */
-#include "autodiff/tangent.h"
-#include "autodiff/transpose.h"
+#include "autodiff/forward/tangent.h"
+#include "autodiff/forward/transpose.h"
 
 /* Marks what the seeds need, and the effects that such a node may not overtake. */
 static Status find_early_nodes(Arena *scratch, const Node *request, bool **out_early) {

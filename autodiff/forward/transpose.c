@@ -7,7 +7,7 @@
  * no transpose at all. Unless it is known to be linear, it is therefore transposed at a seed of
  * ordinary size, and t must satisfy <t, w> = <v, g(w)> for another seed w. If it does not, that
  * equation gives t itself, one element for each unit seed, and is then checked again. */
-#include "autodiff/transpose.h"
+#include "autodiff/forward/transpose.h"
 
 #include <math.h>
 

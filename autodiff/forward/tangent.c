@@ -3,7 +3,7 @@
  * A function's tangent takes the tangents of its active parameters after the parameters, and gives
  * those of its active results after the results. Activity alone thus fixes its signature, so a
  * recursion can call it at once. A loop's tangent is the same loop with more variables. */
-#include "autodiff/tangent.h"
+#include "autodiff/forward/tangent.h"
 
 #include "functions/build/loop_builder.h"
 

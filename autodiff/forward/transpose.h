@@ -1,6 +1,6 @@
 /* Tangents from a reverse pass, for what has no forward mode of its own. */
-#ifndef WHORL_AUTODIFF_TRANSPOSE_H
-#define WHORL_AUTODIFF_TRANSPOSE_H
+#ifndef WHORL_AUTODIFF_FORWARD_TRANSPOSE_H
+#define WHORL_AUTODIFF_FORWARD_TRANSPOSE_H
 
 #include "autodiff/differentiation.h"
 

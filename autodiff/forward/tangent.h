@@ -2,8 +2,8 @@
  *
  * A tangent has the type that a gradient would have. That of a list has the same elements set as
  * the list itself, so that each op on lists is its own rule. "None" stands for zero. */
-#ifndef WHORL_AUTODIFF_TANGENT_H
-#define WHORL_AUTODIFF_TANGENT_H
+#ifndef WHORL_AUTODIFF_FORWARD_TANGENT_H
+#define WHORL_AUTODIFF_FORWARD_TANGENT_H
 
 #include "autodiff/differentiation.h"
 

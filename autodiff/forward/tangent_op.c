@@ -4,8 +4,8 @@
  * Jacobian, so its gradient rule is applied to each tangent. For any other, the rule is built on a
  * dummy gradient, and the few nodes that this gives are differentiated by that dummy. They are
  * linear in it, so that transposes them, and they themselves are left dead. */
-#include "autodiff/tangent.h"
-#include "autodiff/transpose.h"
+#include "autodiff/forward/tangent.h"
+#include "autodiff/forward/transpose.h"
 #include "functions/build/undef.h"
 
 Value tangent_or_zeros(Builder *builder, Value tangent, Value primal, DType dtype) {

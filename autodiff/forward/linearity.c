@@ -1,6 +1,6 @@
 /* Proves that a registered gradient is linear in the gradients that it is given. The proof knows
  * only straight code and calls, and failing to find one merely costs a check at run time. */
-#include "autodiff/transpose.h"
+#include "autodiff/forward/transpose.h"
 
 /* How a value depends on those gradients. The first two do not depend on them at all. */
 typedef enum { FIXED, ZERO, PROPORTIONAL, ARBITRARY } Dependence;
