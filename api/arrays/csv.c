@@ -119,7 +119,10 @@ static bool looks_like_value(const char *cell) {
     }
   }
   const char *first = cell + strspn(cell, "($'");
-  return *first && (strchr("0123456789+-.", *first) || (*first == '#' && strpbrk(cell, "!?")) ||
+  bool is_odd_complex = (strncasecmp(first, "nan", 3) == 0 || strncasecmp(first, "inf", 3) == 0) &&
+                        strchr("+-j", first[3]) && strchr(first, 'j');
+  return *first && (is_odd_complex || strchr("0123456789+-.", *first) ||
+                    (*first == '#' && strpbrk(cell, "!?")) ||
                     (*first & 0x80 && strpbrk(cell, "0123456789") && !strchr(cell, ' ')));
 }
 
