@@ -172,7 +172,7 @@ static void print_complex(Buffer *buffer, const Tensor *tensor, int64_t index) {
   const void *parts = tensor_at(tensor, index);
   double imaginary = is_double ? ((const double *)parts)[1] : ((const float *)parts)[1];
   print_real(buffer, get_inexact(tensor, index), is_double);
-  buffer_append_string(buffer, signbit(imaginary) ? "" : "+");
+  buffer_append_string(buffer, signbit(imaginary) && !isnan(imaginary) ? "" : "+");
   print_real(buffer, imaginary, is_double);
   buffer_append_string(buffer, "j");
 }
