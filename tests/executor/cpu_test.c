@@ -32,7 +32,7 @@ TEST(a_run_rounds_to_nearest_whatever_the_caller_does) {
   assert_int_equal(rounding, FE_UPWARD);
 }
 
-/* 4097 * 4097 is one more than the nearest float32. */
+/* 4097 * 4097 is one more than the nearest float32, as the square of 2^27 + 1 is in float64. */
 TEST(products_use_fused_multiply_add) {
 #ifndef __aarch64__
   if (!cpu_has_avx2()) {
@@ -41,6 +41,8 @@ TEST(products_use_fused_multiply_add) {
 #endif
   assert_true(first_result(OP_MatMul, "float32 [[-16785408,4097]]",
                            "float32 [[1,1,1,1,1],[4097,0,0,0,0]]") == 1);
+  assert_true(first_result(OP_MatMul, "float64 [[-18014398777917440,134217729]]",
+                           "float64 [[1],[134217729]]") == 1);
 }
 
 int main(void) {

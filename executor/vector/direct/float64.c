@@ -1,8 +1,11 @@
 /* Direct products of float64. */
+#include "executor/vector/math.h"
 #include "executor/vector/registers.h"
 
 typedef double Element;
 typedef double Vector __attribute__((vector_size(sizeof(Register)), aligned(8), may_alias));
+
+#define fused_element multiply_add_f64
 
 #ifdef WHORL_BUILDING_AVX2
 
@@ -17,7 +20,7 @@ SPECIALIZED Vector totals_of(const Vector values[4]) {
 #else
 
 SPECIALIZED Vector fused(Vector a, Vector b, Vector c) {
-  return a * b + c;
+  return (Vector){fused_element(a[0], b[0], c[0]), fused_element(a[1], b[1], c[1])};
 }
 
 SPECIALIZED Vector totals_of(const Vector values[2]) {

@@ -1,7 +1,8 @@
 /* The body of the loops in loops.h, included once for each element type.
  *
- * The including file defines Element and Vector; fused(a, b, c), which is a * b + c; and
- * totals_of(vectors), whose lane i is the sum of vector i. */
+ * The including file defines Element and Vector; fused(a, b, c), which is a * b + c, and
+ * fused_element, the same for one lane; and totals_of(vectors), whose lane i is the sum of vector i.
+ */
 #ifndef WHORL_EXECUTOR_VECTOR_DIRECT_TEMPLATE_H
 #define WHORL_EXECUTOR_VECTOR_DIRECT_TEMPLATE_H
 
@@ -222,7 +223,7 @@ static void multiply_one_by_one(const Product *product) {
       const Element *b = (const Element *)product->b + j * product->b_columns;
       Element sum = 0;
       for (int64_t k = 0; k < product->depth; k++) {
-        sum += a[k * product->a_depth.stride] * b[k * product->b_depth];
+        sum = fused_element(a[k * product->a_depth.stride], b[k * product->b_depth], sum);
       }
       ((Element *)product->c)[i * product->c_rows.stride + j] = sum;
     }
