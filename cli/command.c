@@ -30,6 +30,11 @@ static void allow_folders(whorl_session *session, const Arguments *arguments) {
   }
 }
 
+int32_t chosen_depth(const Arguments *arguments) {
+  double depth = option_number(arguments, OPTION_DEPTH, INT32_MAX);
+  return depth < INT32_MAX ? (int32_t)depth : INT32_MAX;
+}
+
 whorl_session *open_session(const Arguments *arguments, const whorl_graph *graph) {
   whorl_session *session = whorl_session_create(graph);
   whorl_session_set_threads(session, (int32_t)option_number(arguments, OPTION_THREADS, 0));

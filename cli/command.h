@@ -43,6 +43,9 @@ extern const Command CHECK_COMMAND;
 whorl_session *open_session(const Arguments *arguments, const whorl_graph *graph);
 void close_session(whorl_session *session);
 
+/* The value of --depth. */
+int32_t chosen_depth(const Arguments *arguments);
+
 /* The arguments from `first` up to the next --then. */
 Arguments step_at(const Arguments *arguments, int first);
 

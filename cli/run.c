@@ -46,6 +46,7 @@ static const char HELP[] =
     "  --check-numerics     stop at the first op that makes a NaN or an infinity\n"
     "  --trace              report the arm that each branch took and the trips of each loop\n"
     "  --profile            report time by node and by loop, and what ran in parallel\n"
+    "  --depth N            leave out of the profile what lies in more than N loops\n"
     "  --save PREFIX        write the variables to a checkpoint after the last step\n";
 
 static bool can_deliver(const Arguments *words) {
@@ -92,6 +93,7 @@ static bool run_steps(const Arguments *arguments, const whorl_graph *graph,
     whorl_step *step = whorl_step_create(session);
     whorl_step_set_report(step, WHORL_REPORT_TRACE, traces);
     whorl_step_set_report(step, WHORL_REPORT_PROFILE, profiles);
+    whorl_step_set_profile_depth(step, chosen_depth(arguments));
     whorl_step_set_check_numerics(step, has_option(arguments, OPTION_CHECK_NUMERICS));
     done = can_deliver(&words) && fill_step(step, &words, graph) &&
            (says_what ? run_step(step) && deliver_results(step, &words, as_json)
@@ -125,6 +127,8 @@ static bool accepts(const Arguments *arguments) {
   bool has_rows = has_option(arguments, OPTION_EACH);
   if (!has_rows && has_option(arguments, OPTION_BATCH)) {
     complain(arguments, "--batch goes with --each");
+  } else if (has_option(arguments, OPTION_DEPTH) && !has_option(arguments, OPTION_PROFILE)) {
+    complain(arguments, "--depth goes with --profile");
   } else if (has_rows &&
              (has_option(arguments, OPTION_THEN) || has_option(arguments, OPTION_TRACE) ||
               has_option(arguments, OPTION_PROFILE))) {
@@ -144,7 +148,8 @@ const Command RUN_COMMAND = {
     .help = HELP,
     .options = STEP_OPTIONS | SESSION_OPTIONS | ONLY(OPTION_THEN) | ONLY(OPTION_TRACE) |
                ONLY(OPTION_PROFILE) | ONLY(OPTION_SAVE) | ONLY(OPTION_JSON) | ONLY(OPTION_WATCH) |
-               ONLY(OPTION_CHECK_NUMERICS) | ONLY(OPTION_EACH) | ONLY(OPTION_BATCH),
+               ONLY(OPTION_CHECK_NUMERICS) | ONLY(OPTION_EACH) | ONLY(OPTION_BATCH) |
+               ONLY(OPTION_DEPTH),
     .accepts = accepts,
     .perform = run,
 };

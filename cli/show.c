@@ -24,10 +24,8 @@ static const char HELP[] =
 static bool print_description(const Arguments *arguments, const whorl_graph *graph, int32_t style,
                               Texts names, const char *lead) {
   char *text;
-  double depth = option_number(arguments, OPTION_DEPTH, INT32_MAX);
   if (!succeeded(whorl_graph_describe_to_depth(graph, style, names.items, names.count,
-                                               depth < INT32_MAX ? (int32_t)depth : INT32_MAX,
-                                               &text))) {
+                                               chosen_depth(arguments), &text))) {
     return false;
   }
   fputs(lead, stdout);

@@ -51,6 +51,7 @@ typedef struct {
   /* Unless NULL, these receive a report, also after a failure. They need an observed program. */
   Buffer *trace;
   Buffer *profile;
+  int64_t profile_levels; /* Unless 0, what lies in this many loops is left out of the profile. */
   /* Unless NULL, told about twice a second, on the calling thread, where a long run is. */
   void (*progress)(void *context, const char *where);
   void *progress_context;

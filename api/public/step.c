@@ -180,7 +180,8 @@ static Status run(whorl_step *step) {
                   .target_count = step->targets.count,
                   .probes = {step->checks_numerics, step->watched.items, step->watched.count},
                   .trace = wanted_report(step, WHORL_REPORT_TRACE),
-                  .profile = wanted_report(step, WHORL_REPORT_PROFILE)};
+                  .profile = wanted_report(step, WHORL_REPORT_PROFILE),
+                  .profile_levels = step->profile_levels};
   Status status = session_run(step->session->session, &request, step->results.items);
   Status clearer = status_code(status) == CODE_NOT_FOUND ? find_unknown_name(step) : STATUS_OK;
   if (clearer) {
@@ -207,6 +208,14 @@ void whorl_step_set_report(whorl_step *step, int32_t report, int32_t wanted) {
     step->wants_report[report] = wanted != 0;
   } else if (is_sound(step)) {
     step->status = status_invalid("there is no report number %d", report);
+  }
+}
+
+void whorl_step_set_profile_depth(whorl_step *step, int32_t depth) {
+  if (is_sound(step) && depth < 0) {
+    step->status = status_invalid("the depth cannot be negative, but is %d", depth);
+  } else if (step) {
+    step->profile_levels = depth + INT64_C(1);
   }
 }
 

@@ -22,6 +22,7 @@ struct whorl_step {
   bool checks_numerics;
   bool wants_report[REPORT_COUNT];
   Buffer reports[REPORT_COUNT];
+  int64_t profile_levels;
 };
 
 /* Fails if the step is NULL or was set up wrongly; else starts its session. */

@@ -376,6 +376,7 @@ Status session_run(Session *session, const Step *step, Tensor **outputs) {
                         .call_depth_limit = settings.call_depth_limit,
                         .trace = step->trace,
                         .profile = step->profile,
+                        .profile_levels = step->profile_levels,
                         .progress = settings.progress.receive ? report_progress : NULL,
                         .progress_context = &settings.progress,
                         .out_failed_node = &failed_node};

@@ -42,6 +42,7 @@ typedef struct {
   Probes probes;
   Buffer *trace; /* These two receive a report, unless they are NULL. */
   Buffer *profile;
+  int64_t profile_levels;    /* As in RunOptions. */
   bool feeds_are_the_models; /* Its files chose them, so they give it no right to read. */
 } Step;
 

@@ -244,6 +244,7 @@ function whorl_step_run(step: PWhorlStep): PWhorlStatus; cdecl; external 'whorl'
 function whorl_step_result(step: PWhorlStep; index: Int32): PWhorlTensor; cdecl; external 'whorl';
 procedure whorl_step_set_report(step: PWhorlStep; report: Int32; wanted: Int32);
   cdecl; external 'whorl';
+procedure whorl_step_set_profile_depth(step: PWhorlStep; depth: Int32); cdecl; external 'whorl';
 function whorl_step_report(step: PWhorlStep; report: Int32): PAnsiChar; cdecl; external 'whorl';
 
 { whorl/export.h }

@@ -113,6 +113,7 @@ static inline __attribute__((always_inline)) Status step(Machine *machine, Regis
     machine->frame->at = at;
     return run_kernel(machine, at->detail);
   case DO_MARK:
+    machine->frame->at = at;
     return observer_mark(machine, at);
   default:
     machine->frame->at = at;

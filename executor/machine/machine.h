@@ -85,6 +85,9 @@ MUST_CHECK Status machine_explain(Machine *machine, Status status);
 /* Appends "loop 'name'" or "branch 'name'", or "the gradient of" one. */
 void print_construct(Buffer *buffer, const Node *node);
 
+/* How many loops the machine is in, with those of the machines that started it. */
+int64_t machine_loop_depth(const Machine *machine);
+
 /* Appends, on one line, the loops that the machine is in. */
 void machine_print_position(Buffer *buffer, const Machine *machine);
 

@@ -88,6 +88,10 @@ static Status begin_visit(Observer *observer, const Machine *machine, const Inst
   if (observer->profiles) {
     Profile *profile = &observer->profiles[machine->worker];
     TRY(profile_entry(&watcher->arena, profile, visit.node, &visit.entry));
+    int64_t levels = machine->run->options->profile_levels;
+    if (levels > 0 && visit.entry->runs == 0) {
+      visit.entry->is_folded = machine_loop_depth(machine) >= levels;
+    }
     visit.entry->was_task |= is_sharing_task(machine);
     visit.repeat = visit.node->op == OP_While ? mark + mark[1].jump : NULL;
     note_tier(&visit);

@@ -138,6 +138,18 @@ Status machine_explain(Machine *machine, Status status) {
   return origin_note_callers(account.status, account.inner);
 }
 
+int64_t machine_loop_depth(const Machine *machine) {
+  int64_t depth = 0;
+  for (const Machine *level = machine; level; level = level->parent) {
+    for (const Frame *frame = level->frame; frame; frame = frame->caller) {
+      for (const Scope *scope = location_of(frame)->scope; scope; scope = scope->outer) {
+        depth += scope->node->op == OP_While;
+      }
+    }
+  }
+  return depth;
+}
+
 /* Prints a frame's loops after the `count` that came before, and gives the new count. The loop of a
  * _Map's item is `lead` iterations further than its own counter says. */
 static int print_loops(Buffer *buffer, const Frame *frame, int64_t lead, int count) {

@@ -25,7 +25,7 @@ Status profile_entry(Arena *arena, Profile *profile, const Node *node, ProfileEn
 /* The time of a _Map or a _Tasks is that of the nodes inside it, which have entries of their own.
  */
 static Status merge_entry(Arena *arena, Profile *whole, const ProfileEntry *part) {
-  if (op_is_map(part->node->op) || part->node->op == OP_Tasks) {
+  if (part->is_folded || op_is_map(part->node->op) || part->node->op == OP_Tasks) {
     return STATUS_OK;
   }
   ProfileEntry *entry;

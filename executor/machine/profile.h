@@ -10,7 +10,8 @@ typedef struct {
   const Node *node;
   double seconds;
   int64_t runs;
-  bool was_task; /* It has run side by side with other nodes. */
+  bool is_folded; /* It lies too deep to be listed. */
+  bool was_task;  /* It has run side by side with other nodes. */
   /* For a loop. */
   int64_t iterations;
   int64_t shared_iterations;

@@ -135,6 +135,10 @@ enum {
 
 void whorl_step_set_report(whorl_step *step, int32_t report, int32_t wanted);
 
+/* Leaves out of the profile what lies in more than `depth` loops. Its time still counts towards the
+ * loops around it. The default is INT32_MAX. */
+void whorl_step_set_profile_depth(whorl_step *step, int32_t depth);
+
 /* The report on the last run, even a failed one, or "". It lives as long as a result. */
 const char *whorl_step_report(const whorl_step *step, int32_t report);
 

@@ -130,6 +130,7 @@ TEST(a_malformed_command_line_ends_with_2_before_any_file_is_read) {
   assert_shell("whorl run absent.pb --threads 1.5", 2, "whole number");
   assert_shell("whorl train absent.pb --shuffle 0.5", 2, "whole number");
   assert_shell("whorl show absent.pb --depth 1.5", 2, "whole number");
+  assert_shell("whorl run absent.pb --depth 1", 2, "--depth goes with --profile");
   assert_shell("whorl run absent.pb --timeout nan", 2, "seconds");
   assert_shell("whorl run absent.pb --trace=yes", 2, "no value");
   assert_shell("whorl run absent.pb --dot", 2, "no option --dot");

@@ -126,6 +126,18 @@ TEST(a_profile_counts_what_all_threads_did) {
   assert_contains(profile_of(function, 1), "serial: the run has one thread\n");
 }
 
+TEST(a_shallow_profile_leaves_out_what_lies_in_inner_loops) {
+  Builder *body = begin_loop_on(SHAPE(600), 100);
+  Function *function = finish_with(build_churn(body, x, loop.counter));
+  for (int threads = 1; threads <= 3; threads += 2) {
+    assert_contains(profile_of(function, threads), "    4950  node");
+    const char *profile = witness_run(&sketch, function, threads, SHALLOW_PROFILE_REPORT).report;
+    assert_contains(profile, "loop 'churn'\n");
+    assert_contains(profile, "     100  node 'sum'");
+    assert_null(strstr(profile, "    4950  node"));
+  }
+}
+
 TEST(a_profile_names_the_value_that_ties_a_loop) {
   Builder *body = begin_loop(5);
   assert_contains(profile_of(finish_with(build_churn(body, loop.state[0], loop.counter)), 2),
@@ -176,6 +188,7 @@ int main(void) {
       cmocka_unit_test_teardown(a_trace_of_many_branches_stays_short, free_sketch),
       cmocka_unit_test_teardown(a_trace_hides_the_branches_that_the_optimiser_adds, free_sketch),
       cmocka_unit_test_teardown(a_profile_counts_what_all_threads_did, free_sketch),
+      cmocka_unit_test_teardown(a_shallow_profile_leaves_out_what_lies_in_inner_loops, free_sketch),
       cmocka_unit_test_teardown(a_profile_names_the_value_that_ties_a_loop, free_sketch),
       cmocka_unit_test_teardown(a_profile_names_the_effect_that_ties_a_loop, free_sketch),
       cmocka_unit_test_teardown(a_profile_says_when_work_is_too_small, free_sketch),

@@ -25,7 +25,8 @@ Witness witness_run(Sketch *sketch, Function *function, int threads, ReportKind 
   assert_ok(
       compile_function(function, state, &(CompileOptions){threads, report != NO_REPORT}, &program));
   RunOptions options = {.trace = report == TRACE_REPORT ? &reported : NULL,
-                        .profile = report == PROFILE_REPORT ? &reported : NULL};
+                        .profile = report >= PROFILE_REPORT ? &reported : NULL,
+                        .profile_levels = report == SHALLOW_PROFILE_REPORT ? 2 : 0};
   Status status = program_run(program, &options, sketch->inputs, witness.outputs);
   assert_ok(arena_string(arena, bytes_of_string(status_message(status)), &witness.error));
   for (int i = 0; !status && i < function->result_count; i++) {

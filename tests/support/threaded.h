@@ -13,7 +13,7 @@ typedef struct {
   const char *report;
 } Witness;
 
-typedef enum { NO_REPORT, TRACE_REPORT, PROFILE_REPORT } ReportKind;
+typedef enum { NO_REPORT, TRACE_REPORT, PROFILE_REPORT, SHALLOW_PROFILE_REPORT } ReportKind;
 
 /* Compiles a function of the sketch's parameters, and runs it once in a fresh state. */
 Witness witness_run(Sketch *sketch, Function *function, int threads, ReportKind report);

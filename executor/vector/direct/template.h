@@ -1,7 +1,8 @@
 /* The body of the loops in loops.h, included once for each element type.
  *
  * The including file defines Element and Vector; fused(a, b, c), which is a * b + c, and
- * fused_element, the same for one lane; and totals_of(vectors), whose lane i is the sum of vector i.
+ * fused_element, the same for one lane; and totals_of(vectors), whose lane i is the sum of vector
+ * i.
  */
 #ifndef WHORL_EXECUTOR_VECTOR_DIRECT_TEMPLATE_H
 #define WHORL_EXECUTOR_VECTOR_DIRECT_TEMPLATE_H
