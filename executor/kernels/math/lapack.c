@@ -5,26 +5,13 @@
 #include "executor/threads/parallel.h"
 #include "functions/support/arithmetic.h"
 
-static double *element_of(Matrix matrix, int row, int column) {
-  return matrix.data + ((int64_t)column * matrix.rows + row) * (1 + matrix.is_complex);
-}
-
-double complex matrix_get(Matrix matrix, int row, int column) {
-  const double *element = element_of(matrix, row, column);
-  return matrix.is_complex ? *(const double complex *)element : *element;
-}
-
-void matrix_set(Matrix matrix, int row, int column, double complex value) {
-  double *element = element_of(matrix, row, column);
-  element[0] = creal(value);
-  if (matrix.is_complex) {
-    element[1] = cimag(value);
-  }
-}
+/* So many rows or columns are transposed side by side, which fills each line of the cache at once.
+ */
+enum { BAND = 8 };
 
 bool matrix_is_finite(Matrix matrix) {
   bool is_finite = true;
-  for (const double *part = matrix.data; part < element_of(matrix, 0, matrix.columns); part++) {
+  for (const double *part = matrix.data; part < matrix_element(matrix, 0, matrix.columns); part++) {
     is_finite &= isfinite(*part) != 0;
   }
   return is_finite;
@@ -40,7 +27,7 @@ void matrix_clear_upper(Matrix matrix) {
 
 Matrix room_take(Room *room, int rows, int columns) {
   Matrix matrix = {room->next, rows, columns, room->is_complex};
-  room->next = element_of(matrix, 0, columns);
+  room->next = matrix_element(matrix, 0, columns);
   return matrix;
 }
 
@@ -59,7 +46,7 @@ bool matrix_factor(Room *room, Matrix a, int **out_swaps) {
   return info == 0;
 }
 
-static double complex read_element(const Tensor *tensor, int64_t index) {
+static inline double complex read_element(const Tensor *tensor, int64_t index) {
   switch (tensor->dtype) {
   case DTYPE_FLOAT32:
     return ((const float *)tensor->data)[index];
@@ -74,7 +61,7 @@ static double complex read_element(const Tensor *tensor, int64_t index) {
   }
 }
 
-void element_store(Tensor *tensor, int64_t index, double complex value) {
+inline void element_store(Tensor *tensor, int64_t index, double complex value) {
   if (tensor->dtype == DTYPE_FLOAT32) {
     ((float *)tensor->data)[index] = (float)creal(value);
   } else if (tensor->dtype == DTYPE_FLOAT64) {
@@ -92,10 +79,25 @@ Matrix room_load(Room *room, const Tensor *source, int64_t index, int least_rows
   int rows = (int)shape_dim(&source->shape, -2);
   Matrix matrix =
       room_take(room, rows > least_rows ? rows : least_rows, (int)shape_dim(&source->shape, -1));
-  int64_t next = index * rows * matrix.columns;
-  for (int row = 0; row < matrix.rows; row++) {
+  for (int top = 0; top < matrix.rows; top += BAND) {
+    int bottom = (int)lesser(top + BAND, matrix.rows);
     for (int column = 0; column < matrix.columns; column++) {
-      matrix_set(matrix, row, column, row < rows ? read_element(source, next++) : 0);
+      for (int row = top; row < bottom; row++) {
+        int64_t place = (index * rows + row) * matrix.columns + column;
+        matrix_set(matrix, row, column, row < rows ? read_element(source, place) : 0);
+      }
+    }
+  }
+  return matrix;
+}
+
+Matrix room_load_adjoint(Room *room, const Tensor *source, int64_t index) {
+  Matrix matrix =
+      room_take(room, (int)shape_dim(&source->shape, -1), (int)shape_dim(&source->shape, -2));
+  int64_t next = index * matrix.rows * matrix.columns;
+  for (int column = 0; column < matrix.columns; column++) {
+    for (int row = 0; row < matrix.rows; row++) {
+      matrix_set(matrix, row, column, conj(read_element(source, next++)));
     }
   }
   return matrix;
@@ -104,11 +106,13 @@ Matrix room_load(Room *room, const Tensor *source, int64_t index, int least_rows
 void matrix_store(Tensor *target, int64_t index, Matrix matrix, bool takes_adjoint) {
   int64_t height = shape_dim(&target->shape, -2);
   int64_t width = shape_dim(&target->shape, -1);
-  int64_t next = index * height * width;
-  for (int y = 0; y < height; y++) {
-    for (int x = 0; x < width; x++) {
-      element_store(target, next++,
-                    takes_adjoint ? conj(matrix_get(matrix, x, y)) : matrix_get(matrix, y, x));
+  for (int left = 0; left < width; left += BAND) {
+    int right = (int)lesser(left + BAND, width);
+    for (int y = 0; y < height; y++) {
+      for (int x = left; x < right; x++) {
+        element_store(target, (index * height + y) * width + x,
+                      takes_adjoint ? conj(matrix_get(matrix, x, y)) : matrix_get(matrix, y, x));
+      }
     }
   }
 }

@@ -15,8 +15,23 @@ typedef struct {
   bool is_complex;
 } Matrix;
 
-double complex matrix_get(Matrix matrix, int row, int column);
-void matrix_set(Matrix matrix, int row, int column, double complex value);
+static inline double *matrix_element(Matrix matrix, int row, int column) {
+  return matrix.data + ((int64_t)column * matrix.rows + row) * (1 + matrix.is_complex);
+}
+
+static inline double complex matrix_get(Matrix matrix, int row, int column) {
+  const double *element = matrix_element(matrix, row, column);
+  return matrix.is_complex ? *(const double complex *)element : *element;
+}
+
+static inline void matrix_set(Matrix matrix, int row, int column, double complex value) {
+  double *element = matrix_element(matrix, row, column);
+  element[0] = creal(value);
+  if (matrix.is_complex) {
+    element[1] = cimag(value);
+  }
+}
+
 bool matrix_is_finite(Matrix matrix);
 
 /* Sets all above the diagonal of a square matrix to zero. */
@@ -40,6 +55,9 @@ bool matrix_factor(Room *room, Matrix a, int **out_swaps);
 
 /* Matrix `index` of a tensor, with rows of zeros added if it has fewer than `least_rows`. */
 Matrix room_load(Room *room, const Tensor *source, int64_t index, int least_rows);
+
+/* Its adjoint, which is quicker to load, since the elements keep their order. */
+Matrix room_load_adjoint(Room *room, const Tensor *source, int64_t index);
 
 /* Fills matrix `index` of a tensor from the top left corner of `matrix`, or of its adjoint. */
 void matrix_store(Tensor *target, int64_t index, Matrix matrix, bool takes_adjoint);

@@ -6,16 +6,8 @@
 
 /* Input 0 takes any adjoint here, so that every routine is called in one plain way. */
 static Matrix load_square(const KernelCall *call, Room *room, int64_t index) {
-  Matrix a = room_load(room, call->inputs[0], index, 0);
-  bool takes_adjoint = attrs_bool(call->node->attrs, "adjoint");
-  for (int i = 0; takes_adjoint && i < a.rows; i++) {
-    for (int j = 0; j <= i; j++) {
-      double complex below = matrix_get(a, i, j);
-      matrix_set(a, i, j, conj(matrix_get(a, j, i)));
-      matrix_set(a, j, i, conj(below));
-    }
-  }
-  return a;
+  return attrs_bool(call->node->attrs, "adjoint") ? room_load_adjoint(room, call->inputs[0], index)
+                                                  : room_load(room, call->inputs[0], index, 0);
 }
 
 /* Overwrites `right` with the solution for one triangle of `a`. */
