@@ -244,6 +244,10 @@ TEST(indexed_ops) {
   check(OP_GatherV2, TEXTS("3", "int32 2", "int32 0"), NO_ATTRS);
   check(OP_GatherV2, TEXTS("2,3,2", "int32 [[1,1],[0,2]]", "int32 1"),
         ATTRS(attr_int("batch_dims", 1)));
+  check(OP_GatherV2, TEXTS("2,2,3", "int64 [[1,2],[0,2]]", "int32 -1"),
+        ATTRS(attr_int("batch_dims", 2)));
+  check(OP_GatherV2, TEXTS("2,2,3", "int32 [[1],[0]]", "int32 2"),
+        ATTRS(attr_int("batch_dims", 1)));
   check(OP_GatherNd, TEXTS("3,2", "int32 [2,1]"), NO_ATTRS);
   check(OP_ScatterNd, TEXTS("int32 [[1],[1]]", "2,2", "int32 [3,2]"), NO_ATTRS);
   check_each(OPS(OP_TensorScatterUpdate, OP_TensorScatterAdd, OP_TensorScatterSub,

@@ -21,6 +21,33 @@ static Value collect(Builder *builder, Value gradient, Value positions, Value x)
   return build_reshape_like(builder, flat, x);
 }
 
+/* With the axes of `x` up to `axis` taken as one, where each run along `axis` begins. The result
+ * has the axes before `axis`, and then `added` axes of size 1. */
+static Value build_run_starts(Builder *builder, Value x, int axis, int added) {
+  Value outer = build_subvector(builder, build_shape(builder, x), 0, axis);
+  Value count = build_reduce(builder, OP_Prod, outer, build_int32(builder, 0), false);
+  Value starts = build_multiply(builder, build_iota(builder, count), build_dim(builder, x, axis));
+  starts = build_reshape(builder, starts, outer);
+  for (int i = 0; i < added; i++) {
+    starts = build_expand_dims(builder, starts, -1);
+  }
+  return starts;
+}
+
+/* Of a gather along the first axis after its batch, in which each member has a table of its own. */
+static Value collect_by_member(const Step *step, int axis) {
+  Builder *builder = step->builder;
+  Value table = step_input(step, 0);
+  Value length = build_dim(builder, table, axis);
+  /* This gather refuses an index that would otherwise reach into the next member. */
+  Value rows = build_rows(builder, build_iota(builder, length), step_input(step, 1));
+  Value starts = build_run_starts(builder, table, axis, value_shape(rows)->rank - axis);
+  Value count = build_multiply(builder, build_size(builder, starts), length);
+  Value sums = build(builder, OP_UnsortedSegmentSum,
+                     VALUES(step->gradient, build_add(builder, starts, rows), count), NO_ATTRS);
+  return build_reshape_like(builder, sums, table);
+}
+
 static void give_to_cells(const Step *step, Value indices) {
   Builder *builder = step->builder;
   /* The added axis makes a single index a batch of one, as TensorFlow demands. */
@@ -51,11 +78,11 @@ static void give_to_plane(const Step *step, Value index, int axis) {
                            attr_int("shrink_axis_mask", before + 1)));
 }
 
-/* The axis of a GatherV2 without batches, counted from the front; or UNKNOWN. */
-static int plain_axis(const Node *node) {
+/* The axis of a GatherV2, counted from the front; or UNKNOWN. */
+static int known_axis(const Node *node) {
   const Tensor *axis = value_constant(node->inputs[2]);
   int rank = value_shape(node->inputs[0])->rank;
-  if (!axis || axis->count != 1 || attrs_int(node->attrs, "batch_dims") != 0) {
+  if (!axis || axis->count != 1) {
     return UNKNOWN;
   }
   int64_t position = tensor_get_integer(axis, 0);
@@ -67,15 +94,18 @@ static void gather_gradient(const Step *step) {
   Builder *builder = step->builder;
   Value table = step_input(step, 0);
   Value indices = step_input(step, 1);
-  int axis = plain_axis(step->node);
-  if (axis == 0) {
+  int axis = known_axis(step->node);
+  int64_t batch_dims = attrs_int(step->node->attrs, "batch_dims");
+  if (axis == 0 && batch_dims == 0) {
     give_to_cells(step, build_expand_dims(builder, indices, -1));
-  } else if (axis != UNKNOWN && value_shape(indices)->rank == 0) {
+  } else if (axis != UNKNOWN && batch_dims == 0 && value_shape(indices)->rank == 0) {
     give_to_plane(step, indices, axis);
+  } else if (axis > 0 && axis == batch_dims && value_shape(indices)->rank >= axis) {
+    step_give(step, 0, collect_by_member(step, axis));
   } else {
-    Value positions = build(
-        builder, OP_GatherV2, VALUES(build_positions(builder, table), indices, step_input(step, 2)),
-        ATTRS(attr_int("batch_dims", attrs_int(step->node->attrs, "batch_dims"))));
+    Value positions = build(builder, OP_GatherV2,
+                            VALUES(build_positions(builder, table), indices, step_input(step, 2)),
+                            ATTRS(attr_int("batch_dims", batch_dims)));
     step_give(step, 0, collect(builder, step->gradient, positions, table));
   }
 }
@@ -146,8 +176,7 @@ static Value stitch_gradient(const Step *step, int input) {
 static Value top_k_gradient(const Step *step) {
   Builder *builder = step->builder;
   Value x = step_input(step, 0);
-  Value row_starts =
-      build_reduce(builder, OP_Min, build_positions(builder, x), build_int32(builder, -1), true);
+  Value row_starts = build_run_starts(builder, x, -1, 1);
   Value columns = build_cast(builder, step_output(step, 1), DTYPE_INT32);
   return collect(builder, step->gradient, build_add(builder, row_starts, columns), x);
 }
