@@ -62,6 +62,7 @@ static const Pass rewrites[] = {
     {"stack_shapes", .run = shape_popped_values, .repeats = true},
     {"draws", .each_function = expand_small_draws, .repeats = true},
     {"narrow_products", .each_function = narrow_products, .repeats = true},
+    {"summed_products", .each_function = merge_summed_products, .repeats = true},
     {"layers", .each_function = form_convolution_layers, .repeats = true},
     {"components", .each_function = split_components, .repeats = true},
     {"hoist", .each_function = hoist_invariants, .repeats = true},

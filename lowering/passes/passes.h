@@ -65,6 +65,9 @@ MUST_CHECK Status hoist_invariants(Pipeline *pipeline, Function *function);
 /* Computes only those columns of a product that are used. */
 MUST_CHECK Status narrow_products(Pipeline *pipeline, Function *function);
 
+/* Makes the sum of a batch of products one product, as the gradient of shared weights is. */
+MUST_CHECK Status merge_summed_products(Pipeline *pipeline, Function *function);
+
 /* Gives a convolution the padding before it, and the bias, normalisation and rectifier after it. */
 MUST_CHECK Status form_convolution_layers(Pipeline *pipeline, Function *function);
 

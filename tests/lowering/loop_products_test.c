@@ -109,6 +109,31 @@ TEST(a_slice_of_columns_narrows_its_product) {
   library_free(sketch.library);
 }
 
+static void check_summed(Shape a, Shape b, int axis_count, bool merges) {
+  Sketch sketch;
+  Builder *builder = sketch_begin(&sketch);
+  Value x = sketch_random_input(&sketch, a);
+  Value products = build(builder, OP_BatchMatMulV2, VALUES(x, sketch_random_input(&sketch, b)),
+                         ATTRS(attr_bool("adj_x", true)));
+  Value axes = build_vector(builder, DTYPE_INT32, (const int64_t[]){0, 1, 2}, axis_count);
+  Function *plain =
+      sketch_finish(&sketch, VALUES(build_reduce(builder, OP_Sum, products, axes, a.rank == 3)));
+  Function *fast;
+  assert_ok(optimize_function(plain, &fast));
+  assert_close(sketch_run(&sketch, fast)[0], sketch_run(&sketch, plain)[0]);
+  assert_int_equal(count_in_program(fast, OP_BatchMatMulV2), !merges);
+  library_free(sketch.library);
+}
+
+TEST(a_sum_over_a_whole_batch_of_products_is_one_product) {
+  check_summed(SHAPE(3, 4, 5), SHAPE(3, 4, 2), 1, true);
+  check_summed(SHAPE(2, 3, 4, 1), SHAPE(2, 3, 4, 6), 2, true);
+  check_summed(SHAPE(2, 3, 4, 5), SHAPE(2, 3, 4, 6), 1, false);
+  check_summed(SHAPE(3, 4, 5), SHAPE(3, 4, 2), 2, false);
+  check_summed(SHAPE(3, 4, 5), SHAPE(1, 4, 2), 1, false);
+  check_summed(SHAPE(3, 0, 5), SHAPE(3, 0, 2), 1, false);
+}
+
 /* One loop pushes rows and another sums their outer products, as the loops of
  * TensorFlow 1's gradients do. If `pushes_stray`, a taller matrix lies beneath them. */
 static void check_stacked(bool pushes_stray, int products_inside) {
@@ -147,6 +172,7 @@ int main(void) {
       cmocka_unit_test(a_product_on_the_input_sequence_moves_before_the_loop),
       cmocka_unit_test(a_weight_gradient_moves_after_the_loop),
       cmocka_unit_test(a_slice_of_columns_narrows_its_product),
+      cmocka_unit_test(a_sum_over_a_whole_batch_of_products_is_one_product),
       cmocka_unit_test(a_sum_over_a_stack_moves_if_all_its_elements_have_one_shape),
       cmocka_unit_test(products_of_many_rows_stay),
       cmocka_unit_test(a_read_past_the_end_still_fails),
