@@ -49,8 +49,8 @@ if(vector_sources)
     whorl_add_objects(whorl_avx512 executor/vector/chain_loops.c executor/vector/element_loops.c
                       executor/vector/tile_loops.c executor/vector/depthwise_loops.c
                       executor/vector/softmax_loops.c executor/vector/pool_loops.c
-                      executor/vector/winograd_loops.c
-                      executor/vector/random_loops.c)
+                      executor/vector/winograd_loops.c executor/vector/random_loops.c
+                      executor/vector/direct/float64.c)
     target_compile_options(whorl_avx512 PRIVATE ${vector_options} -mfma -mavx512f -mavx512vl
                            -mavx512dq -mavx512bw -mprefer-vector-width=512)
     target_compile_definitions(whorl_avx512 PRIVATE WHORL_BUILDING_AVX512)

@@ -16,10 +16,12 @@ enum {
   DOT_LINES = 4,               /* The most rows or columns for which dot products beat tiles. */
   DOT_DEPTH = 8,               /* The shortest run that they need. */
   MOST_DIRECT_STEPS = 1 << 21, /* The multiplications of float64 that need no blocking. */
+  MOST_WIDE_STEPS = 1 << 25,   /* The same with AVX-512, whose tiles are wider. */
   SMALL_STEPS = 1 << 14,       /* Those of float32 that do not repay the tables of the tiles. */
   BLAS_SIZE = 128,
   BLAS_NANOSECONDS = 2000000, /* A shorter product would not repay loading it. */
   THIN_COLUMNS = 8,           /* So few half fill a register of AVX-512. */
+  WIDE_DOUBLES = 16,          /* So many fill a tile of it. */
   FEWEST_SHARED_ROWS = 12,    /* That a thread needs to repay its reading all of b. */
   SERIAL_NANOSECONDS = 4000,
   /* A thread's share is cut further into parts of about this length, to even out the load. */
@@ -29,7 +31,8 @@ enum {
 
 static bool double_suits_blas(const Product *product) {
   double steps = (double)product->rows * (double)product->depth * (double)product->columns;
-  return product->rows > DOT_LINES && product->columns > DOT_LINES && steps > MOST_DIRECT_STEPS;
+  return product->rows > DOT_LINES && product->columns > DOT_LINES && steps > MOST_DIRECT_STEPS &&
+         (steps > MOST_WIDE_STEPS || !cpu_has_avx512());
 }
 
 Status multiply_prepare(const Product *product, DType dtype) {
@@ -231,6 +234,13 @@ static void multiply_floats(const Product *product) {
   }
 }
 
+/* AVX-512 gains only where a tile has the rows to reuse what it loads, and fills its registers. */
+static void multiply_doubles(const Product *product) {
+  bool suits_wide_tiles = product->rows > DOT_LINES && product->columns >= WIDE_DOUBLES;
+  (suits_wide_tiles ? VECTOR_SELECT_WIDEST(direct_float64) : VECTOR_SELECT(direct_float64))
+      ->multiply(product);
+}
+
 typedef enum { BY_FLOAT_LOOPS, BY_DOUBLE_LOOPS, BY_CHANNELS, BY_BLAS, BY_INTEGER_LOOPS } Means;
 
 /* How the rows or the columns are shared out. */
@@ -270,7 +280,7 @@ static void multiply_share(const Shares *shares, int64_t row_part, int64_t colum
     multiply_floats(&part);
     break;
   case BY_DOUBLE_LOOPS:
-    VECTOR_SELECT(direct_float64)->multiply(&part);
+    multiply_doubles(&part);
     break;
   case BY_CHANNELS:
     part.a = (const float *)part.a + column;
@@ -377,7 +387,7 @@ void multiply_strided(const Product *product, DType dtype) {
   }
   double cost = product_cost(product, dtype);
   if (dtype == DTYPE_FLOAT64 && !double_suits_blas(product) && cost < SERIAL_NANOSECONDS) {
-    VECTOR_SELECT(direct_float64)->multiply(product);
+    multiply_doubles(product);
   } else if (dtype == DTYPE_FLOAT64) {
     share_out(product, dtype, double_suits_blas(product) ? BY_BLAS : BY_DOUBLE_LOOPS, cost);
   } else if (dtype != DTYPE_FLOAT32) {

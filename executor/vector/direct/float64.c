@@ -7,7 +7,22 @@ typedef double Vector __attribute__((vector_size(sizeof(Register)), aligned(8), 
 
 #define fused_element multiply_add_f64
 
-#ifdef WHORL_BUILDING_AVX2
+#if defined(WHORL_BUILDING_AVX512)
+
+#define fused _mm512_fmadd_pd
+
+SPECIALIZED Vector add_pairs(Vector first, Vector second) {
+  __m512i even = _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14);
+  return _mm512_permutex2var_pd(first, even, second) +
+         _mm512_permutex2var_pd(first, even + 1, second);
+}
+
+SPECIALIZED Vector totals_of(const Vector values[8]) {
+  return add_pairs(add_pairs(add_pairs(values[0], values[1]), add_pairs(values[2], values[3])),
+                   add_pairs(add_pairs(values[4], values[5]), add_pairs(values[6], values[7])));
+}
+
+#elif defined(WHORL_BUILDING_AVX2)
 
 #define fused _mm256_fmadd_pd
 

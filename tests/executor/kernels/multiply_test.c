@@ -108,15 +108,16 @@ TEST(dots_cover_every_edge) {
 
 TEST(direct_products_cover_every_edge) {
   const DirectLoops *variants[] = {&direct_float32_baseline, VECTOR_SELECT(direct_float32),
-                                   &direct_float64_baseline, VECTOR_SELECT(direct_float64)};
+                                   &direct_float64_baseline, VECTOR_SELECT(direct_float64),
+                                   VECTOR_SELECT_WIDEST(direct_float64)};
   Dice dice = {5};
-  for (int i = 0; i < 800; i++) {
-    bool is_wide = i % 4 >= 2;
+  for (int i = 0; i < 1000; i++) {
+    bool is_wide = i % COUNT_OF(variants) >= 2;
     int rows = dice_below(&dice, 2) ? 1 + dice_below(&dice, 20) : 1;
     int depth = 1 + dice_below(&dice, i % 11 ? 30 : 600);
     int columns = 1 + dice_below(&dice, rows > 1 ? 18 : 150);
     Trial trial = make_trial(&dice, is_wide ? DTYPE_FLOAT64 : DTYPE_FLOAT32, rows, depth, columns);
-    variants[i % 4]->multiply(&trial.product);
+    variants[i % COUNT_OF(variants)]->multiply(&trial.product);
     finish_trial(&trial);
   }
 }
