@@ -1,7 +1,6 @@
-/* The facts about each element type, and the 16-bit floats. */
+/* The facts about each element type. */
 #include "functions/support/dtype.h"
 
-#include <math.h>
 #include <string.h>
 
 typedef enum { OTHER, FLOATING, COMPLEX, SIGNED, UNSIGNED } Family;
@@ -90,59 +89,4 @@ DType dtype_of_parts(DType dtype) {
   return dtype == DTYPE_COMPLEX64    ? DTYPE_FLOAT32
          : dtype == DTYPE_COMPLEX128 ? DTYPE_FLOAT64
                                      : dtype;
-}
-
-static uint32_t bits_of(float value) {
-  uint32_t bits;
-  memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
-
-static float float_of(uint32_t bits) {
-  float value;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-/* Drops the low `count` bits, with ties going to the even result. */
-static uint32_t round_off(uint32_t bits, int count) {
-  return (bits + (1U << (count - 1)) - 1 + (bits >> count & 1)) >> count;
-}
-
-enum { REBIAS = (127 - 15) << 23 }; /* The difference of the two exponent biases, in place. */
-
-float float16_to_float(uint16_t bits) {
-  uint32_t magnitude = bits & 0x7fffU;
-  float value;
-  if (magnitude < 0x0400) {
-    value = (float)magnitude * 0x1p-24F;
-  } else if (magnitude < 0x7c00) {
-    value = float_of((magnitude << 13) + REBIAS);
-  } else {
-    value = float_of(magnitude << 13 | 0x7f800000U);
-  }
-  return bits & 0x8000 ? -value : value;
-}
-
-uint16_t float16_from_float(float value) {
-  uint32_t sign = bits_of(value) >> 16 & 0x8000;
-  float magnitude = fabsf(value);
-  if (isnan(value)) {
-    return (uint16_t)(sign | 0x7e00);
-  }
-  if (magnitude >= 65520.0F) {
-    return (uint16_t)(sign | 0x7c00);
-  }
-  if (magnitude < 0x1p-14F) {
-    return (uint16_t)(sign | (uint32_t)nearbyintf(magnitude * 0x1p24F));
-  }
-  return (uint16_t)(sign | round_off(bits_of(magnitude) - REBIAS, 13));
-}
-
-float bfloat16_to_float(uint16_t bits) {
-  return float_of((uint32_t)bits << 16);
-}
-
-uint16_t bfloat16_from_float(float value) {
-  return isnan(value) ? 0x7fc0 : (uint16_t)round_off(bits_of(value), 16);
 }

@@ -64,10 +64,4 @@ static inline bool dtype_is_boxed(DType dtype) {
   return dtype == DTYPE_STRING || dtype == DTYPE_RESOURCE || dtype == DTYPE_VARIANT;
 }
 
-/* Conversions of the 16-bit floats, rounding to nearest even. */
-float float16_to_float(uint16_t bits);
-uint16_t float16_from_float(float value);
-float bfloat16_to_float(uint16_t bits);
-uint16_t bfloat16_from_float(float value);
-
 #endif

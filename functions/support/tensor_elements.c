@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "functions/support/containers/table.h"
+#include "functions/support/float16.h"
 #include "functions/support/tensor.h"
 
 /* Out of range is undefined in C; x86, and so TensorFlow, gives the lowest value. */

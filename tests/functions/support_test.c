@@ -1,6 +1,7 @@
 /* The plain containers and numbers on which all else stands. */
 #include <math.h>
 
+#include "functions/support/float16.h"
 #include "functions/support/nearest.h"
 #include "functions/support/problems.h"
 #include "functions/support/wire.h"

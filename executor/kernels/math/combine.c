@@ -1,6 +1,7 @@
 /* Folds runs of elements into a tensor. Most types go to vector loops; the others are widened
  * one element at a time to a 64-bit integer, a double or a complex double. */
 #include "executor/kernels/math/combine.h"
+#include "functions/support/float16.h"
 
 #include <complex.h>
 #include <float.h>
