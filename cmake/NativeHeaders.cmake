@@ -1,9 +1,9 @@
 # The native tier copies definitions from these headers into the C that it generates, so the library
 # carries their text. A header may use only those before it.
 
-set(native_headers executor/vector/math.h executor/vector/random_math.h
-                   executor/objects/list_rows.h executor/machine/register.h
-                   executor/native/host.h)
+set(native_headers executor/vector/math.h executor/vector/angle_math.h
+                   executor/vector/random_math.h executor/objects/list_rows.h
+                   executor/machine/register.h executor/native/host.h)
 
 set(native_bytes "")
 foreach(header IN LISTS native_headers)

@@ -27,12 +27,12 @@ static DType operand_dtype(const Operation *operation, int operand) {
   return operation->op == OP_SelectV2 && operand == 0 ? DTYPE_BOOL : operation->operand;
 }
 
-/* Whether every step has its C. */
+/* Whether every step has C that a compiler can vectorise. */
 static bool study_steps(Chain *chain) {
   const ElementProgram *elements = chain->elements;
   for (const Step *step = elements->steps; step < elements->steps + elements->step_count; step++) {
     const Operation *operation = step->operation;
-    if (!operation->expression) {
+    if (!operation->expression || operation->prefers_loop) {
       return false;
     }
     for (int i = 0; i < operation->arity; i++) {

@@ -2,6 +2,7 @@
 #include "executor/elements/operation.h"
 #include "executor/elements/scalars.h"
 #include "executor/vector/philox_lanes.h"
+#include "functions/support/float16.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): types and declarations take none. */
 
@@ -20,6 +21,25 @@
 #define BINARY(op, Result, ...)                                                                    \
   LOOP(PASTE(op, _loop_, T), Result, T, T, PASTE(op, _, T)(x[i], y[i]))
 #define CAST(Result, ...) UNARY(Result##_from, Result, CHEAP)
+#define UNARY_OPERANDS (((const T *)xs)[i])
+#define BINARY_OPERANDS (((const T *)xs)[i], ((const T *)ys)[i])
+#define APPLY(function, operands) function operands
+/* One rare element sends all through the scalar function, which gives the others the same bits. */
+#define MOSTLY(ARITY, op, Result, ...)                                                             \
+  ARITY(op##_usually, Result, CHEAP)                                                               \
+  static void PASTE(op, _loop_, T)(void *out, const void *xs, const void *ys, const void *zs,      \
+                                   int64_t count) {                                                \
+    int are_usual = 1;                                                                             \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+      are_usual &= APPLY(PASTE(op, _is_usual_, T), ARITY##_OPERANDS);                              \
+    }                                                                                              \
+    if (are_usual) {                                                                               \
+      PASTE(op, _usually_loop_, T)(out, xs, ys, zs, count);                                        \
+    }                                                                                              \
+    for (int64_t i = 0; !are_usual && i < count; i++) {                                            \
+      ((Result *)out)[i] = APPLY(PASTE(op, _, T), ARITY##_OPERANDS);                               \
+    }                                                                                              \
+  }
 #include "executor/elements/each_type.def"
 
 /* Selecting only moves bits, so types of one size share a loop. */
@@ -143,10 +163,12 @@ static void fill(void *out, const void *element, size_t size, int64_t count) {
 #define TYPE_b8 DTYPE_BOOL
 #define TYPE_c128 DTYPE_COMPLEX128
 
+enum { UNARY_COUNT = 1, BINARY_COUNT = 2 };
+
 #define TEXT_NOW(...) #__VA_ARGS__
-#define ROW(op, name, Result, arity, cost, ...)                                                    \
+#define ROW(op, name, Result, arity, cost, prefers_loop, ...)                                      \
   {op,   PASTE(TYPE, _, T),      PASTE(TYPE, _, Result), arity,                                    \
-   cost, PASTE(name, _loop_, T), TEXT_NOW(__VA_ARGS__)},
+   cost, PASTE(name, _loop_, T), TEXT_NOW(__VA_ARGS__),  prefers_loop},
 #define SELECT_ROW(dtype, loop)                                                                    \
   { OP_SelectV2, dtype, dtype, 3, CHEAP, loop, "x ? y : z" }
 #define CONVERSION_ROWS(narrow, wide)                                                              \
@@ -165,9 +187,11 @@ static void fill(void *out, const void *element, size_t size, int64_t count) {
       NORMAL_ROW(OP_SecondNormal, T, second_normal_##T, "normal_" #T "(x, y, 1)")
 
 static const Operation operations[] = {
-#define UNARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 1, cost, __VA_ARGS__)
-#define BINARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 2, cost, __VA_ARGS__)
-#define CAST(Result, ...) ROW(OP_Cast, Result##_from, Result, 1, CHEAP, __VA_ARGS__)
+#define UNARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 1, cost, false, __VA_ARGS__)
+#define BINARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 2, cost, false, __VA_ARGS__)
+#define CAST(Result, ...) ROW(OP_Cast, Result##_from, Result, 1, CHEAP, false, __VA_ARGS__)
+#define MOSTLY(ARITY, op, Result, test, usual, rare)                                               \
+  ROW(OP_##op, op, Result, ARITY##_COUNT, 3 * FAIR, true, (test) ? usual : rare)
 #include "executor/elements/each_type.def"
     SELECT_ROW(DTYPE_BOOL, select_8),
     SELECT_ROW(DTYPE_FLOAT32, select_32),

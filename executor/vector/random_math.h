@@ -3,7 +3,7 @@
 #ifndef WHORL_EXECUTOR_VECTOR_RANDOM_MATH_H
 #define WHORL_EXECUTOR_VECTOR_RANDOM_MATH_H
 
-#include "executor/vector/math.h"
+#include "executor/vector/angle_math.h"
 
 #define PHILOX_FIRST_FACTOR 0xd2511f53U
 #define PHILOX_SECOND_FACTOR 0xcd9e8d57U
@@ -54,7 +54,7 @@ ALWAYS_INLINE f64 unit_double(u64 bits) {
   return f64_of_bits(bits_of_f64(1) | (bits & 0xfffff) << 32 | bits >> 32) - 1;
 }
 
-/* The sine of an angle in [0, 2 pi] after it is turned on by some right angles. */
+/* The same as turned_sine_f64, for an angle in [0, 2 pi]. */
 ALWAYS_INLINE f32 turned_sine_f32(f32 angle, u32 turns) {
   f32 shifted = multiply_add(angle, 0.636619772F, ROUNDING_SHIFT);
   f32 n = shifted - ROUNDING_SHIFT;
@@ -68,26 +68,6 @@ ALWAYS_INLINE f32 turned_sine_f32(f32 angle, u32 turns) {
   f32 cosine = multiply_add(square, even, 1.0F);
   u32 quadrant = bits_of_f32(shifted) + turns;
   return f32_of_bits(bits_of_f32(quadrant & 1 ? cosine : sine) ^ (quadrant & 2) << 30);
-}
-
-ALWAYS_INLINE f64 turned_sine_f64(f64 angle, u32 turns) {
-  f64 shifted = multiply_add_f64(angle, 0.6366197723675814, 0x1.8p52);
-  f64 n = shifted - 0x1.8p52;
-  f64 r = multiply_add_f64(n, -0x1.0b4611a626331p-34, multiply_add_f64(n, -0x1.921fb544p0, angle));
-  f64 square = r * r;
-  f64 odd = multiply_add_f64(square, -1.0 / 1307674368000, 1.0 / 6227020800);
-  f64 even = multiply_add_f64(square, 1.0 / 20922789888000, -1.0 / 87178291200);
-  even = multiply_add_f64(square, even, 1.0 / 479001600);
-  odd = multiply_add_f64(square, multiply_add_f64(square, odd, -1.0 / 39916800), 1.0 / 362880);
-  even = multiply_add_f64(square, multiply_add_f64(square, even, -1.0 / 3628800), 1.0 / 40320);
-  odd = multiply_add_f64(square, multiply_add_f64(square, odd, -1.0 / 5040), 1.0 / 120);
-  even = multiply_add_f64(square, multiply_add_f64(square, even, -1.0 / 720), 1.0 / 24);
-  f64 sine = multiply_add_f64(square * r, multiply_add_f64(square, odd, -1.0 / 6), r);
-  f64 cosine = multiply_add_f64(square, multiply_add_f64(square, even, -0.5), 1);
-  u64 quadrant = bits_of_f64(shifted) + turns;
-  u64 is_odd = 0 - (quadrant & 1);
-  u64 magnitude = (bits_of_f64(cosine) & is_odd) | (bits_of_f64(sine) & ~is_odd);
-  return f64_of_bits(magnitude ^ (quadrant & 2) << 62);
 }
 
 /* The Box-Muller transform makes two normal numbers, `which` 0 and 1, of two uniform ones. */

@@ -120,6 +120,58 @@ TEST(error_functions_keep_their_bounds) {
   check_type(OP_Erfc, DTYPE_FLOAT32, erfcl, 8);
 }
 
+TEST(circular_functions_keep_their_bounds) {
+  const Op ops[] = {OP_Sin, OP_Cos, OP_Tan, OP_Asin, OP_Acos, OP_Atan};
+  Exact *const exact[] = {sinl, cosl, tanl, asinl, acosl, atanl};
+  for (int i = 0; i < COUNT_OF(ops); i++) {
+    check_type(ops[i], DTYPE_FLOAT32, exact[i], 1);
+    check_type(ops[i], DTYPE_FLOAT64, exact[i], 4);
+  }
+}
+
+/* Pairs of zeros, infinities and numbers of any size, in each quadrant. */
+TEST(directions_and_distances_keep_their_bounds) {
+  Dice dice = {3};
+  for (int i = 0; i < SAMPLES; i++) {
+    double point[2];
+    for (int axis = 0; axis < 2; axis++) {
+      int exponent = i % 2 ? 0 : dice_below(&dice, 1000) - 500;
+      point[axis] = dice_below(&dice, 8) ? ldexp(dice_between(&dice, -1, 1), exponent)
+                                         : SPECIAL[dice_below(&dice, COUNT_OF(SPECIAL))];
+    }
+    double angle;
+    double distance;
+    operation_find(OP_Atan2, DTYPE_FLOAT64, DTYPE_FLOAT64)->loop(&angle, point, point + 1, NULL, 1);
+    operation_find(OP_ComplexAbs, DTYPE_COMPLEX128, DTYPE_FLOAT64)
+        ->loop(&distance, point, NULL, NULL, 1);
+    assert_true(error_of(angle, atan2l(point[0], point[1]), DTYPE_FLOAT64) <= 4);
+    assert_true(isnan(angle) || !signbit(angle) == !signbit(point[0]));
+    assert_true(error_of(distance, hypotl(point[0], point[1]), DTYPE_FLOAT64) <= 2);
+  }
+}
+
+/* The samples above hold rare arguments, and so never reach the vector loop. */
+TEST(a_rare_neighbour_changes_no_sine) {
+  double angles[LONGEST_RUN] = {-0.0};
+  double sines[2][LONGEST_RUN];
+  for (int i = 1; i < LONGEST_RUN - 1; i++) {
+    angles[i] = (i % 2 ? M_PI_2 : 0.77) * i * i;
+  }
+  angles[LONGEST_RUN - 1] = 1e22;
+  Build builds[MOST_BUILDS];
+  for (int b = find_builds(builds) - 1; b >= 0; b--) {
+    for (int rare = 0; rare < 2; rare++) {
+      find_operation(&builds[b], OP_Sin, DTYPE_FLOAT64)
+          ->loop(sines[rare], angles, NULL, NULL, LONGEST_RUN - 1 + rare);
+    }
+    assert_memory_equal(sines[0], sines[1], (LONGEST_RUN - 1) * sizeof(double));
+    assert_true(signbit(sines[0][0]));
+    for (int i = 0; i < LONGEST_RUN; i++) {
+      assert_true(error_of(sines[1][i], sinl(angles[i]), DTYPE_FLOAT64) <= 4);
+    }
+  }
+}
+
 static long double sigmoid(long double x) {
   return 1 / (1 + expl(-x));
 }
@@ -186,6 +238,9 @@ int main(void) {
       cmocka_unit_test(exponentials_keep_their_bounds),
       cmocka_unit_test(logarithms_keep_their_bounds),
       cmocka_unit_test(error_functions_keep_their_bounds),
+      cmocka_unit_test(circular_functions_keep_their_bounds),
+      cmocka_unit_test(directions_and_distances_keep_their_bounds),
+      cmocka_unit_test(a_rare_neighbour_changes_no_sine),
       cmocka_unit_test(activations_keep_their_bounds),
       cmocka_unit_test(links_give_the_bits_of_their_loops),
   };
