@@ -20,15 +20,14 @@ typedef void LapackReflect(const int *rows, const int *columns, double *matrix, 
 typedef void LapackUnfold(const int *rows, const int *columns, const int *reflections,
                           double *matrix, const int *stride, const double *scales, double *scratch,
                           const int *scratch_size, int *info);
-typedef void LapackSingular(const char *left_job, const char *right_job, const int *rows,
-                            const int *columns, double *matrix, const int *stride, double *values,
-                            double *left, const int *left_stride, double *right,
-                            const int *right_stride, double *scratch, const int *scratch_size,
-                            int *info, size_t left_job_length, size_t right_job_length);
+typedef void LapackSingular(const char *job, const int *rows, const int *columns, double *matrix,
+                            const int *stride, double *values, double *left, const int *left_stride,
+                            double *right, const int *right_stride, double *scratch,
+                            const int *scratch_size, int *integers, int *info, size_t job_length);
 typedef void LapackEigen(const char *job, const char *triangle, const int *size, double *matrix,
                          const int *stride, double *values, double *scratch,
-                         const int *scratch_size, int *info, size_t job_length,
-                         size_t triangle_length);
+                         const int *scratch_size, int *integers, const int *integer_count,
+                         int *info, size_t job_length, size_t triangle_length);
 typedef void LapackTridiagonal(const int *size, const int *sides, double *below, double *middle,
                                double *above, double *right, const int *right_stride, int *info);
 typedef void LapackLeast(const int *rows, const int *columns, const int *sides, double *matrix,
@@ -37,15 +36,15 @@ typedef void LapackLeast(const int *rows, const int *columns, const int *sides, 
                          int *info);
 
 /* These complex routines need real scratch too. */
-typedef void LapackComplexSingular(const char *left_job, const char *right_job, const int *rows,
-                                   const int *columns, double *matrix, const int *stride,
-                                   double *values, double *left, const int *left_stride,
-                                   double *right, const int *right_stride, double *scratch,
-                                   const int *scratch_size, double *reals, int *info,
-                                   size_t left_job_length, size_t right_job_length);
+typedef void LapackComplexSingular(const char *job, const int *rows, const int *columns,
+                                   double *matrix, const int *stride, double *values, double *left,
+                                   const int *left_stride, double *right, const int *right_stride,
+                                   double *scratch, const int *scratch_size, double *reals,
+                                   int *integers, int *info, size_t job_length);
 typedef void LapackComplexEigen(const char *job, const char *triangle, const int *size,
                                 double *matrix, const int *stride, double *values, double *scratch,
-                                const int *scratch_size, double *reals, int *info,
+                                const int *scratch_size, double *reals, const int *real_count,
+                                int *integers, const int *integer_count, int *info,
                                 size_t job_length, size_t triangle_length);
 typedef void LapackComplexLeast(const int *rows, const int *columns, const int *sides,
                                 double *matrix, const int *stride, double *right,
@@ -68,10 +67,10 @@ typedef struct {
   LapackReflect *zgeqrf;
   LapackUnfold *dorgqr;
   LapackUnfold *zungqr;
-  LapackSingular *dgesvd;
-  LapackComplexSingular *zgesvd;
-  LapackEigen *dsyev;
-  LapackComplexEigen *zheev;
+  LapackSingular *dgesdd;
+  LapackComplexSingular *zgesdd;
+  LapackEigen *dsyevd;
+  LapackComplexEigen *zheevd;
   LapackTridiagonal *dgtsv;
   LapackTridiagonal *zgtsv;
   LapackLeast *dgelss;

@@ -1,7 +1,11 @@
 /* The QR, singular value and eigenvalue decompositions, by LAPACK. A matrix that is not finite, on
  * which LAPACK would print or never end, gives NaNs. */
+#include <math.h>
+
 #include "executor/kernels/math/lapack.h"
 #include "functions/support/arithmetic.h"
+
+enum { INTEGERS_PER_VALUE = 8 }; /* Of scratch. */
 
 typedef struct {
   int rows;
@@ -11,6 +15,14 @@ typedef struct {
   int right_rows;
   int scratch;
 } Sizes;
+
+/* Enough of each kind for the methods that divide and conquer, whose vectors take the most. */
+static double scratch_size(const Node *node, double rows, double columns) {
+  double least = fmin(rows, columns);
+  bool divides = attrs_bool(node->attrs, "compute_uv") || attrs_bool(node->attrs, "compute_v");
+  return LAPACK_BLOCK * (rows + columns) +
+         (divides ? least * (5 * least + 2 * fmax(rows, columns)) : 0);
+}
 
 static Sizes sizes_of(const KernelCall *call) {
   int64_t rows = shape_dim(&call->inputs[0]->shape, -2);
@@ -22,7 +34,7 @@ static Sizes sizes_of(const KernelCall *call) {
                  least,
                  is_full ? rows : least,
                  is_full ? columns : least,
-                 LAPACK_BLOCK * (rows + columns)};
+                 (int)scratch_size(call->node, (double)rows, (double)columns)};
 }
 
 static bool find_qr(const KernelCall *call, Room *room, int64_t index) {
@@ -66,13 +78,14 @@ static bool find_singular_values(const KernelCall *call, Room *room, int64_t ind
                     : attrs_bool(call->node->attrs, "full_matrices") ? "A"
                                                                      : "S";
   int info = 0;
+  int *integers = (int *)room_take_reals(room, INTEGERS_PER_VALUE * sizes.least).data;
   if (room->is_complex) {
-    blas()->zgesvd(job, job, &a.rows, &a.columns, a.data, &a.rows, values.data, left.data,
-                   &left.rows, right.data, &right.rows, scratch.data, &scratch.rows,
-                   room_take_reals(room, sizes.scratch).data, &info, 1, 1);
+    blas()->zgesdd(job, &a.rows, &a.columns, a.data, &a.rows, values.data, left.data, &left.rows,
+                   right.data, &right.rows, scratch.data, &scratch.rows,
+                   room_take_reals(room, sizes.scratch).data, integers, &info, 1);
   } else {
-    blas()->dgesvd(job, job, &a.rows, &a.columns, a.data, &a.rows, values.data, left.data,
-                   &left.rows, right.data, &right.rows, scratch.data, &scratch.rows, &info, 1, 1);
+    blas()->dgesdd(job, &a.rows, &a.columns, a.data, &a.rows, values.data, left.data, &left.rows,
+                   right.data, &right.rows, scratch.data, &scratch.rows, integers, &info, 1);
   }
   vector_store(call->outputs[0], index, values);
   if (wants_vectors) {
@@ -94,12 +107,14 @@ static bool find_eigenvalues(const KernelCall *call, Room *room, int64_t index) 
   bool wants_vectors = attrs_bool(call->node->attrs, "compute_v");
   const char *job = wants_vectors ? "V" : "N";
   int info = 0;
+  Matrix integers = room_take_reals(room, INTEGERS_PER_VALUE * sizes.least);
   if (room->is_complex) {
-    blas()->zheev(job, "L", &a.rows, a.data, &a.rows, values.data, scratch.data, &scratch.rows,
-                  room_take_reals(room, sizes.scratch).data, &info, 1, 1);
+    blas()->zheevd(job, "L", &a.rows, a.data, &a.rows, values.data, scratch.data, &scratch.rows,
+                   room_take_reals(room, sizes.scratch).data, &scratch.rows, (int *)integers.data,
+                   &integers.rows, &info, 1, 1);
   } else {
-    blas()->dsyev(job, "L", &a.rows, a.data, &a.rows, values.data, scratch.data, &scratch.rows,
-                  &info, 1, 1);
+    blas()->dsyevd(job, "L", &a.rows, a.data, &a.rows, values.data, scratch.data, &scratch.rows,
+                   (int *)integers.data, &integers.rows, &info, 1, 1);
   }
   vector_store(call->outputs[0], index, values);
   if (wants_vectors) {
@@ -121,12 +136,15 @@ static Status run_decomposition(KernelCall *call) {
   double columns = (double)shape_dim(&call->inputs[0]->shape, -1);
   double factors = attrs_bool(call->node->attrs, "full_matrices") ? rows * rows + columns * columns
                                                                   : 2 * rows * columns;
+  int kinds = dtype_is_complex(call->inputs[0]->dtype) ? 2 : 1;
+  double scratch =
+      kinds * scratch_size(call->node, rows, columns) + (INTEGERS_PER_VALUE + 1) * (rows + columns);
   Op op = call->node->op;
   TRY(lapack_each(call,
                   op == OP_Qr    ? find_qr
                   : op == OP_Svd ? find_singular_values
                                  : find_eigenvalues,
-                  rows * columns + factors + (2 * LAPACK_BLOCK + 1) * (rows + columns), NULL));
+                  rows * columns + factors + scratch, NULL));
   for (int i = 0; call->inputs[0]->count == 0 && i < call->node->output_count; i++) {
     set_identities(call->outputs[i]);
   }

@@ -1,5 +1,8 @@
 /* Solvers, complex factorisations and scans. The expected values are TensorFlow's. */
-#include "tests/support/testing.h"
+#include <math.h>
+
+#include "executor/kernels/math/elementwise.h"
+#include "tests/support/operands.h"
 
 TEST(lu_gives_the_order_of_the_rows) {
   assert_op(OP_Lu, TEXTS("float32 [[1,2,0],[3,4,1],[5,1,1]]"), NO_ATTRS,
@@ -25,6 +28,39 @@ TEST(tridiagonal_systems_ignore_the_corners) {
             TEXTS("float32 [[2,1,9]]", "float32 [[0,4,3]]", "float32 [[9,2,1]]",
                   "float32 [[1,0],[2,1],[3,5]]"),
             NO_ATTRS, TEXTS("float32 [[4,2],[13,9],[11,16]]"));
+}
+
+/* Past 25 rows LAPACK divides and conquers, and refuses scratch memory that is too small for that.
+ * The squares of the singular values add up to those of the elements, and eigenvalues to the trace.
+ */
+TEST(large_decompositions_have_room) {
+  const int sizes[] = {1, 2, 30, 31, 90};
+  Dice dice = {1};
+  for (int round = 0; round < 200; round++) {
+    bool is_svd = round % 4 > 0;
+    int rows = sizes[dice_below(&dice, COUNT_OF(sizes))];
+    int columns = is_svd ? sizes[dice_below(&dice, COUNT_OF(sizes))] : rows;
+    Tensor *real = random_whole_numbers(&dice, DTYPE_FLOAT64, &SHAPE(rows, columns));
+    Tensor *x;
+    assert_ok(tensor_convert(real, dice_below(&dice, 2) ? DTYPE_FLOAT64 : DTYPE_COMPLEX128, &x));
+    bool has_vectors = dice_below(&dice, 4) > 0;
+    Tensor *values =
+        is_svd ? run_op(OP_Svd, &x, 1,
+                        ATTRS(attr_bool("compute_uv", has_vectors),
+                              attr_bool("full_matrices", round % 2)))
+               : run_op(OP_SelfAdjointEigV2, &x, 1, ATTRS(attr_bool("compute_v", has_vectors)));
+    double excess = 0;
+    for (int64_t i = 0; i < values->count; i++) {
+      excess += pow(tensor_get_real(values, i), 1 + is_svd);
+    }
+    for (int64_t i = 0; i < real->count; i += is_svd ? 1 : rows + 1) {
+      excess -= pow(tensor_get_real(real, i), 1 + is_svd);
+    }
+    assert_true(fabs(excess) < 1e-8);
+    tensor_release(values);
+    tensor_release(x);
+    tensor_release(real);
+  }
 }
 
 TEST(least_squares_have_least_norm) {
@@ -79,6 +115,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(lu_gives_the_order_of_the_rows),
       cmocka_unit_test(tridiagonal_systems_ignore_the_corners),
+      cmocka_unit_test(large_decompositions_have_room),
       cmocka_unit_test(least_squares_have_least_norm),
       cmocka_unit_test(complex_matrices_are_factorised),
       cmocka_unit_test(each_matrix_is_scaled_for_its_exponential),
