@@ -13,6 +13,8 @@
 
 enum { BATCH, HEIGHT, WIDTH, CHANNELS };
 
+enum { COLOURS = 3, MOST_CHANNELS = 16 }; /* That are resized side by side. */
+
 typedef enum { NEAREST, BILINEAR, BICUBIC, AREA, FILTERED } Method;
 
 typedef struct {
@@ -153,6 +155,7 @@ typedef struct {
   Tensor *original;
   Tensor *resized;
   Tensor *storage; /* Of the taps. */
+  Tensor *blends;  /* An old row for each thread, or NULL. */
 } Resize;
 
 static Status resize_plan(const KernelCall *call, Method method, const Shape *old,
@@ -177,6 +180,7 @@ static Status resize_free(Resize *resize, Status status) {
   tensor_release(resize->original);
   tensor_release(resize->resized);
   tensor_release(resize->storage);
+  tensor_release(resize->blends);
   return status;
 }
 
@@ -204,36 +208,62 @@ static void pick_rows(void *context, int64_t begin, int64_t end, int worker) {
   }
 }
 
-/* Adds `weight` times an old row, resized, to a new one. */
-static void add_row(const Axis *columns, int64_t channels, const float *restrict source,
-                    float weight, float *restrict target) {
+/* add_row for the first `count` channels, whose sums stay in registers if that is a constant. */
+static inline __attribute__((always_inline)) void
+add_channels(const Axis *columns, int64_t channels, int count, const float *restrict source,
+             float weight, float *restrict target) {
   const Tap *tap = columns->taps;
   for (int64_t x = 0; x < columns->new_size; x++, target += channels) {
+    float sums[MOST_CHANNELS] = {0};
     for (const Tap *last = tap + columns->tap_count; tap < last; tap++) {
-      const float *pixel = source + tap->pixel * channels;
-      float share = weight * tap->weight;
-#pragma omp simd
-      for (int64_t channel = 0; channel < channels; channel++) {
-        target[channel] += share * pixel[channel];
+#pragma GCC unroll 16
+      for (int channel = 0; channel < count; channel++) {
+        sums[channel] += tap->weight * source[tap->pixel * channels + channel];
       }
+    }
+#pragma GCC unroll 16
+    for (int channel = 0; channel < count; channel++) {
+      target[channel] += weight * sums[channel];
     }
   }
 }
 
+/* Adds `weight` times an old row, resized, to a new one. */
+static void add_row(const Axis *columns, int64_t channels, const float *source, float weight,
+                    float *target) {
+  int64_t done = 0;
+  for (; done + MOST_CHANNELS <= channels; done += MOST_CHANNELS) {
+    add_channels(columns, channels, MOST_CHANNELS, source + done, weight, target + done);
+  }
+  for (; done + COLOURS <= channels; done += COLOURS) {
+    add_channels(columns, channels, COLOURS, source + done, weight, target + done);
+  }
+  for (; done < channels; done++) {
+    add_channels(columns, channels, 1, source + done, weight, target + done);
+  }
+}
+
+/* The old rows are blended first, which vectorises, so that only one row is resized. */
 static void blend_rows(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
   const Resize *resize = context;
   int64_t channels = resize->original->shape.dims[CHANNELS];
+  int64_t old_size = resize->columns.old_size * channels;
   int64_t row_size = resize->columns.new_size * channels;
+  float *blend = tensor_at(resize->blends, worker * old_size);
   for (int64_t row = begin; row < end; row++) {
     const Tap *taps = taps_of(&resize->rows, row);
+    memset(blend, 0, (size_t)old_size * sizeof *blend);
+    for (int64_t i = 0; i < resize->rows.tap_count; i++) {
+      const float *source = tensor_at(resize->original, old_row_start(resize, row, taps[i]));
+      float weight = taps[i].weight;
+#pragma omp simd
+      for (int64_t at = 0; at < old_size; at++) {
+        blend[at] += weight * source[at];
+      }
+    }
     float *target = tensor_at(resize->resized, row * row_size);
     memset(target, 0, (size_t)row_size * sizeof *target);
-    for (int64_t i = 0; i < resize->rows.tap_count; i++) {
-      add_row(&resize->columns, channels,
-              tensor_at(resize->original, old_row_start(resize, row, taps[i])), taps[i].weight,
-              target);
-    }
+    add_row(&resize->columns, channels, blend, 1, target);
   }
 }
 
@@ -255,6 +285,14 @@ static Method method_of(Op op) {
   }
 }
 
+/* About the nanoseconds for one new row. */
+static double row_cost(const Resize *resize) {
+  const Axis *columns = &resize->columns;
+  double channels = (double)resize->original->shape.dims[CHANNELS];
+  return (double)resize->rows.tap_count * (double)columns->old_size * channels / 8 +
+         (double)columns->tap_count * (double)columns->new_size * (1 + channels / 4);
+}
+
 static Status resize_forward(KernelCall *call, Resize *resize) {
   Method method = method_of(call->node->op);
   const Shape *shape = &resize->resized->shape;
@@ -262,9 +300,12 @@ static Status resize_forward(KernelCall *call, Resize *resize) {
   TRY(resize_plan(call, method, &resize->original->shape, shape, resize));
   find_taps(&resize->rows);
   find_taps(&resize->columns);
-  double taps = (double)resize->rows.tap_count * (double)resize->columns.tap_count;
-  parallel_for(shape->dims[BATCH] * shape->dims[HEIGHT],
-               taps * (double)shape->dims[WIDTH] * (2 + (double)shape->dims[CHANNELS] / 4),
+  if (method != NEAREST) {
+    TRY(tensor_create(DTYPE_FLOAT32,
+                      &SHAPE(parallel_width(), resize->columns.old_size, shape->dims[CHANNELS]),
+                      &resize->blends));
+  }
+  parallel_for(shape->dims[BATCH] * shape->dims[HEIGHT], row_cost(resize),
                method == NEAREST ? pick_rows : blend_rows, resize);
   return STATUS_OK;
 }
@@ -287,6 +328,7 @@ static void spread_row(const Resize *resize, int64_t row, int64_t image, Tap row
   for (int64_t x = 0; x < columns->new_size; x++, source += channels) {
     for (const Tap *last = tap + columns->tap_count; tap < last; tap++) {
       double share = (double)row_tap.weight * tap->weight;
+#pragma omp simd
       for (int64_t channel = 0; channel < channels; channel++) {
         target[tap->pixel * channels + channel] += share * source[channel];
       }
@@ -302,6 +344,13 @@ static void spread_image(const Resize *resize, int64_t resized, int64_t image) {
   }
 }
 
+static void spread_images(void *resize, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  for (int64_t image = begin; image < end; image++) {
+    spread_image(resize, image, image);
+  }
+}
+
 static Status resize_backward(KernelCall *call, Resize *resize) {
   TRY(tensor_create_zeroed(DTYPE_FLOAT64, &call->types[0].shape, &resize->original));
   if (resize->original->count > 0) {
@@ -310,9 +359,8 @@ static Status resize_backward(KernelCall *call, Resize *resize) {
     TRY(resize_plan(call, method_of(call->node->op), &resize->original->shape, shape, resize));
     find_taps(&resize->rows);
     find_taps(&resize->columns);
-    for (int64_t image = 0; image < shape->dims[BATCH]; image++) {
-      spread_image(resize, image, image);
-    }
+    double rows = (double)shape->dims[HEIGHT] * (double)resize->rows.tap_count;
+    parallel_for(shape->dims[BATCH], rows * row_cost(resize), spread_images, resize);
   }
   return tensor_convert(resize->original, call->types[0].dtype, &call->outputs[0]);
 }

@@ -1,5 +1,5 @@
 /* Resizing, cropping and the suppression of boxes. */
-#include "tests/support/testing.h"
+#include "tests/support/operands.h"
 
 #define ROW "float32 [[[[0],[4]]]]"
 #define BOXES "float32 [[0,0,1,1],[1,1,0,0.1],[0,2,1,3]]"
@@ -11,6 +11,28 @@ TEST(resizing_places_pixels_in_three_ways) {
             TEXTS("float32 [[[[0],[1],[3],[4]]]]"));
   assert_op(OP_ResizeBilinear, TEXTS(ROW, "int32 [1,3]"), ATTRS(attr_bool("align_corners", true)),
             TEXTS("float32 [[[[0],[2],[4]]]]"));
+}
+
+/* Doubling puts an old pixel, or the mean of two, in every other row. */
+TEST(any_number_of_channels_is_resized) {
+  Dice dice = {1};
+  for (int channels = 1; channels < 40; channels += 3) {
+    Tensor *inputs[] = {random_whole_numbers(&dice, DTYPE_FLOAT32, &SHAPE(1, 2, 2, channels)),
+                        NULL};
+    assert_ok(tensor_create(DTYPE_INT32, &SHAPE(2), &inputs[1]));
+    tensor_set_integer(inputs[1], 0, 4);
+    tensor_set_integer(inputs[1], 1, 4);
+    Tensor *resized = run_op(OP_ResizeBilinear, inputs, 2, NO_ATTRS);
+    for (int channel = 0; channel < channels; channel++) {
+      double left = tensor_get_real(inputs[0], 2 * channels + channel);
+      double right = tensor_get_real(inputs[0], 3 * channels + channel);
+      assert_true(tensor_get_real(resized, 8 * channels + channel) == left);
+      assert_true(tensor_get_real(resized, 9 * channels + channel) == (left + right) / 2);
+    }
+    tensor_release(inputs[0]);
+    tensor_release(inputs[1]);
+    tensor_release(resized);
+  }
 }
 
 TEST(each_method_has_its_own_taps) {
@@ -60,6 +82,7 @@ TEST(classes_are_suppressed_apart) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(resizing_places_pixels_in_three_ways),
+      cmocka_unit_test(any_number_of_channels_is_resized),
       cmocka_unit_test(each_method_has_its_own_taps),
       cmocka_unit_test(gradients_go_back_along_the_taps),
       cmocka_unit_test(a_crop_may_reach_outside_its_image),
