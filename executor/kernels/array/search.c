@@ -12,7 +12,7 @@
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 
-/* A heap is quicker for fewer. The second keeps the heaps of two threads apart. */
+/* A radix sort does not pay for fewer. The second keeps the heaps of two threads apart. */
 enum { FEWEST_SORTED = 40, CACHE_LINE_CANDIDATES = 8 };
 
 static inline uint64_t key_of_real(double value) {
@@ -119,11 +119,12 @@ static void sift_down(Candidate *heap, int64_t count, int64_t place, Candidate i
   heap_sift_down(heap, sizeof item, count, place, &item, is_worse);
 }
 
-typedef struct {
+typedef struct TopSearch {
   KernelCall *call;
   int64_t length;
   int64_t k;
-  bool sorts_all;
+  /* Gives at least the best k of a row, best first, somewhere in the room. */
+  Candidate *(*order_row)(const struct TopSearch *search, int64_t start, Candidate *room);
   Candidate *room;
   int64_t room_per_worker;
 } TopSearch;
@@ -194,13 +195,34 @@ static Candidate *sort_row(const TopSearch *search, int64_t start, Candidate *ro
   return items;
 }
 
+/* Sorts a short row by counting each element's betters, which takes no branch. */
+static Candidate *rank_row(const TopSearch *search, int64_t start, Candidate *room) {
+  uint64_t keys[FEWEST_SORTED];
+  int places[FEWEST_SORTED];
+  int length = (int)search->length;
+  for (int i = 0; i < length; i++) {
+    uint64_t key = keys[i] = key_at(search->call->inputs[0], start + i);
+    int overtaken = 0;
+    for (int earlier = 0; earlier < i; earlier++) {
+      int overtakes = key > keys[earlier];
+      places[earlier] += overtakes;
+      overtaken += overtakes;
+    }
+    places[i] = i - overtaken;
+  }
+  for (int i = 0; i < length; i++) {
+    room[places[i]].index = i;
+  }
+  return room;
+}
+
 static void find_tops(void *context, int64_t begin, int64_t end, int worker) {
   const TopSearch *search = context;
   Tensor *const *outputs = search->call->outputs;
   Candidate *room = search->room + worker * search->room_per_worker;
   for (int64_t row = begin; row < end; row++) {
     int64_t start = row * search->length;
-    const Candidate *best = (search->sorts_all ? sort_row : select_top)(search, start, room);
+    const Candidate *best = search->order_row(search, start, room);
     Offsets offsets;
     offsets.width = 1;
     for (int64_t done = 0; done < search->k; done += offsets.count) {
@@ -223,13 +245,17 @@ static Status run_top_k(KernelCall *call) {
   int64_t k = shape_dim(&call->outputs[0]->shape, -1);
   int64_t rows = call->outputs[0]->count / k;
   int64_t length = shape_dim(&call->inputs[0]->shape, -1);
-  TopSearch search = {call, length, k, .sorts_all = k >= FEWEST_SORTED && k >= length / 16};
-  search.room_per_worker = search.sorts_all ? 2 * length : k + CACHE_LINE_CANDIDATES;
+  TopSearch search = {call, length, k, select_top, .room_per_worker = k + CACHE_LINE_CANDIDATES};
+  double cost = 0.1 * (double)length + 150 * (double)k;
+  if (length < FEWEST_SORTED ? k >= length / 8 : k >= FEWEST_SORTED && k >= length / 16) {
+    search.order_row = length < FEWEST_SORTED ? rank_row : sort_row;
+    search.room_per_worker = 2 * length + CACHE_LINE_CANDIDATES;
+    cost = 15 * (double)length;
+  }
   Tensor *room = NULL;
   TRY(tensor_create(DTYPE_INT64, &SHAPE(rows > 1 ? parallel_width() : 1, search.room_per_worker, 2),
                     &room));
   search.room = room->data;
-  double cost = search.sorts_all ? 15 * (double)length : 0.1 * (double)length + 150 * (double)k;
   parallel_for(rows, cost, find_tops, &search);
   tensor_release(room);
   return STATUS_OK;

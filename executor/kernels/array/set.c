@@ -18,6 +18,28 @@ static inline bool is_true(const Tensor *tensor, int64_t index) {
   return tensor_get_real(tensor, index) != 0;
 }
 
+/* Writes the position of each of `count` true elements. Each position is written and then kept or
+ * not, since a branch on a mask is mispredicted half of the time. */
+static void list_positions(const Tensor *input, int64_t count, int64_t *next) {
+  int rank = input->shape.rank;
+  int64_t length = input->shape.dims[rank - 1];
+  int64_t position[MAX_RANK] = {0};
+  const int64_t *end = next + count * rank;
+  for (int64_t start = 0; next < end; start += length) {
+    int64_t *first = next;
+    for (int64_t column = 0; column < length && next < end; column++) {
+      next[rank - 1] = column;
+      next += (int64_t)is_true(input, start + column) * rank;
+    }
+    for (; rank > 1 && first < next; first += rank) {
+      memcpy(first, position, (size_t)(rank - 1) * sizeof *first);
+    }
+    for (int axis = rank - 2; axis >= 0 && ++position[axis] == input->shape.dims[axis]; axis--) {
+      position[axis] = 0;
+    }
+  }
+}
+
 static Status run_where(KernelCall *call) {
   const Tensor *input = call->inputs[0];
   if (dtype_is_boxed(input->dtype)) {
@@ -27,19 +49,9 @@ static Status run_where(KernelCall *call) {
   for (int64_t i = 0; i < input->count; i++) {
     count += is_true(input, i);
   }
-  int rank = input->shape.rank;
-  TRY(kernel_output_shaped(call, 0, &SHAPE(count, rank)));
-  int64_t *next = call->outputs[0]->data;
-  int64_t position[MAX_RANK] = {0};
-  for (int64_t i = 0; i < input->count; i++) {
-    if (is_true(input, i)) {
-      for (int axis = 0; axis < rank; axis++) {
-        *next++ = position[axis];
-      }
-    }
-    for (int axis = rank - 1; axis >= 0 && ++position[axis] == input->shape.dims[axis]; axis--) {
-      position[axis] = 0;
-    }
+  TRY(kernel_output_shaped(call, 0, &SHAPE(count, input->shape.rank)));
+  if (call->outputs[0]->count > 0) {
+    list_positions(input, count, call->outputs[0]->data);
   }
   return STATUS_OK;
 }

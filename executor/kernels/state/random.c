@@ -4,6 +4,7 @@
  * a counter of their own, so the numbers do not depend on how threads share the work. */
 #include <math.h>
 
+#include "executor/elements/operation.h"
 #include "executor/kernels/array/strided.h"
 #include "executor/kernels/state/random_source.h"
 #include "executor/threads/parallel.h"
@@ -142,13 +143,19 @@ static Status run_integers(KernelCall *call) {
 static void sum_weights(const Tensor *logits, int64_t row, int64_t classes, double *totals) {
   double most = -INFINITY;
   for (int64_t index = 0; index < classes; index++) {
-    totals[index] = tensor_get_real(logits, row * classes + index);
-    most = isfinite(totals[index]) && totals[index] > most ? totals[index] : most;
+    int64_t at = row * classes + index;
+    double logit = logits->dtype == DTYPE_FLOAT32 ? ((const float *)logits->data)[at]
+                                                  : tensor_get_real(logits, at);
+    totals[index] = isfinite(logit) ? logit : -INFINITY;
+    most = totals[index] > most ? totals[index] : most;
   }
+  for (int64_t index = 0; isfinite(most) && index < classes; index++) {
+    totals[index] -= most;
+  }
+  operation_find(OP_Exp, DTYPE_FLOAT64, DTYPE_FLOAT64)->loop(totals, totals, NULL, NULL, classes);
   double total = 0;
   for (int64_t index = 0; index < classes; index++) {
-    total += isfinite(totals[index]) ? exp(totals[index] - most) : 0;
-    totals[index] = total;
+    totals[index] = total += totals[index];
   }
 }
 

@@ -85,7 +85,7 @@ static void check_top(Tensor *x, int k) {
 TEST(the_top_is_in_order_with_ties_by_index) {
   Dice dice = {2};
   for (int round = 0; round < 66; round++) {
-    int length = 10 + dice_below(&dice, 300);
+    int length = 10 + dice_below(&dice, round % 2 ? 35 : 300);
     Tensor *x = random_values(&dice, TYPES[round % COUNT_OF(TYPES)], &SHAPE(length), false);
     check_top(x, round % 3 == 0 ? length : 1 + dice_below(&dice, round % 3 == 1 ? 9 : length));
     tensor_release(x);

@@ -82,6 +82,9 @@ TEST(sorted_rows_are_searched) {
 
 TEST(sets_keep_the_order_of_appearance) {
   assert_op(OP_Where, TEXTS("float32 [[0,2],[3,0]]"), NO_ATTRS, TEXTS("int64 [[0,1],[1,0]]"));
+  assert_op(OP_Where, TEXTS("int32 [[[0,0],[1,1]],[[0,1],[0,0]]]"), NO_ATTRS,
+            TEXTS("int64 [[0,1,0],[0,1,1],[1,0,1]]"));
+  assert_op(OP_Where, TEXTS("bool true"), NO_ATTRS, TEXTS("int64[1,0] []"));
   assert_op(OP_UniqueWithCounts, TEXTS("string ['b','a','b','']"), NO_ATTRS,
             TEXTS("string ['b','a','']", "int32 [0,1,0,2]", "int32 [2,1,1]"));
   assert_op(OP_Unique, TEXTS("float32 [0,nan,-0,nan]"), NO_ATTRS,
