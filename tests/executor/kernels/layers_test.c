@@ -83,6 +83,11 @@ TEST(batch_norm_trains_and_differentiates) {
 }
 
 TEST(response_norm_sums_neighbours) {
+  for (int radius = 8; radius <= 9; radius++) { /* By additions, and by a convolution. */
+    assert_op(OP_LRN, TEXTS("float32[1,1,2,3] [1,1,1,2,0,2]"),
+              ATTRS(attr_int("depth_radius", radius)),
+              TEXTS("float32[1,1,2,3] [0.5,0.5,0.5,0.666667,0,0.666667]"));
+  }
   assert_op(
       OP_LRN, TEXTS("float32[1,1,1,4] [0.3,0.7,0.2,-0.5]"),
       ATTRS(attr_int("depth_radius", 1), attr_float("alpha", 0.5F), attr_float("beta", 0.75F)),

@@ -171,12 +171,31 @@ void expand_global_batch_norm(Builder *builder, const Node *node, Value *outputs
   outputs[0] = build_add(builder, build_multiply(builder, centered, gain), inputs[3]);
 }
 
-/* For each channel, the sum of those within the node's radius: a convolution with ones. */
+static Value shifted_sums(Builder *builder, Value x, int64_t radius) {
+  Value margins = build_reshape(builder, INT32_VECTOR(builder, 0, 0, 0, 0, 0, 0, radius, radius),
+                                INT32_VECTOR(builder, 4, 2));
+  Value padded = build_binary(builder, OP_Pad, x, margins);
+  Value sums = NO_VALUE;
+  for (int64_t shift = 0; shift <= 2 * radius; shift++) {
+    Value corner = INT32_VECTOR(builder, 0, 0, 0, shift);
+    Value part =
+        build(builder, OP_Slice, VALUES(padded, corner, build_shape(builder, x)), NO_ATTRS);
+    sums = shift == 0 ? part : build_add(builder, sums, part);
+  }
+  return sums;
+}
+
+/* For each channel, the sum of those within the node's radius: a convolution with ones, or for the
+ * usual radii a few additions, which fuse. */
 static Value neighbour_sums(Builder *builder, const Node *node, Value x) {
+  enum { MOST_SHIFTS = 8 };
   int64_t radius = attrs_int(node->attrs, "depth_radius");
   if (radius < 0 || radius >= INT32_MAX / 2) {
     builder_check(builder, status_invalid("depth_radius is out of range"));
     return NO_VALUE;
+  }
+  if (radius <= MOST_SHIFTS) {
+    return shifted_sums(builder, x, radius);
   }
   Value one = build_int32(builder, 1);
   Value channels = build_dim(builder, x, 3);
