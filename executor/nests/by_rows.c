@@ -77,7 +77,11 @@ void nest_run_loops(const Nest *nest, void *out, void *const *operands) {
   product.a = operands[0];
   product.b = operands[1];
   product.b_packed = nest->operand_count == NEST_MOST_OPERANDS ? operands[2] : NULL;
-  multiply_strided(&product, nest->maps[0].dtype);
+  if (nest->multiply) {
+    nest->multiply(&product);
+  } else {
+    multiply_strided(&product, nest->maps[0].dtype);
+  }
 }
 
 void run_dense(const Nest *nest, Register *registers) {

@@ -69,7 +69,8 @@ struct Nest {
 
   /* nest_prepare sets these. */
   NestRunner *run;
-  int32_t count; /* Of points. */
+  ProductLoop *multiply; /* Or NULL if a product chooses its means as it runs. */
+  int32_t count;         /* Of points. */
   Route routes[NEST_MOST_OPERANDS];
 };
 

@@ -1,4 +1,5 @@
 /* Turns a nest's index maps into tables, so that the interpreter does no arithmetic on indices. */
+#include "executor/kernels/math/multiply.h"
 #include "executor/nests/runners.h"
 
 /* A shorter row is quicker to copy an element at a time than to set out for. */
@@ -96,6 +97,13 @@ static NestRunner *row_runner(const Nest *nest) {
   return nest->kind == NEST_FOLD ? run_fold : run_indexed;
 }
 
+static ProductLoop *find_product_loop(const Nest *nest) {
+  static const float stand_in;
+  Product product = *nest->product;
+  product.b_packed = nest->operand_count == NEST_MOST_OPERANDS ? &stand_in : NULL;
+  return multiply_brief_loop(&product, nest->maps[0].dtype);
+}
+
 Status nest_prepare(Arena *arena, Nest *nest) {
   nest->count = points_in(nest, 0, nest->rank);
   NestRunner *by_points = is_quicker_by_points(nest) ? find_point_runner(nest) : NULL;
@@ -107,6 +115,7 @@ Status nest_prepare(Arena *arena, Nest *nest) {
   for (int i = nest->operand_count; i < NEST_MOST_OPERANDS; i++) {
     nest->routes[i] = nest->routes[1]; /* So that runners need not ask how many there are. */
   }
+  nest->multiply = nest->kind == NEST_PRODUCT ? find_product_loop(nest) : NULL;
   nest->run = by_points ? by_points : row_runner(nest);
   return STATUS_OK;
 }

@@ -60,6 +60,8 @@ typedef struct {
   Spacing c_rows;
 } Product;
 
+typedef void ProductLoop(const Product *product);
+
 /* Columns are padded to a multiple of this when packed, and are best shared out in such runs. */
 enum { PACKED_COLUMNS = 64 };
 

@@ -43,7 +43,7 @@ TEST(too_little_address_space_is_an_error) {
 }
 
 TEST(a_large_float64_product_loads_it) {
-  Tensor *square = random_whole_numbers(&(Dice){1}, DTYPE_FLOAT64, &SHAPE(200, 200));
+  Tensor *square = random_whole_numbers(&(Dice){1}, DTYPE_FLOAT64, &SHAPE(330, 330));
   tensor_release(run_op(OP_MatMul, (Tensor *[]){square, square}, 2, NO_ATTRS));
   tensor_release(square);
   assert_true(is_loaded());

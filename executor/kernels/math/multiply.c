@@ -182,17 +182,31 @@ static inline void store_bits(void *elements, int64_t index, size_t size, uint64
   }
 }
 
-static void multiply_integers(const Product *product, size_t size) {
+/* Adds a multiple of one row of b to a row of c at a time, which vectorises for a constant size. */
+static inline __attribute__((always_inline)) void multiply_sized(const Product *product,
+                                                                 size_t size, int64_t b_columns) {
   for (int64_t i = 0; i < product->rows; i++) {
-    int64_t a_row = i * product->a_rows.stride;
-    for (int64_t j = 0; j < product->columns; j++) {
-      uint64_t sum = 0;
-      for (int64_t k = 0; k < product->depth; k++) {
-        sum += load_bits(product->a, a_row + k * product->a_depth.stride, size) *
-               load_bits(product->b, k * product->b_depth + j * product->b_columns, size);
+    char *sums = (char *)product->c + i * product->c_rows.stride * size;
+    memset(sums, 0, product->columns * size);
+    for (int64_t k = 0; k < product->depth; k++) {
+      uint64_t factor =
+          load_bits(product->a, i * product->a_rows.stride + k * product->a_depth.stride, size);
+      const char *terms = (const char *)product->b + k * product->b_depth * size;
+      int64_t columns = product->columns;
+#pragma omp simd
+      for (int64_t j = 0; j < columns; j++) {
+        store_bits(sums, j, size,
+                   load_bits(sums, j, size) + factor * load_bits(terms, j * b_columns, size));
       }
-      store_bits(product->c, i * product->c_rows.stride + j, size, sum);
     }
+  }
+}
+
+static void multiply_integers(const Product *product, size_t size) {
+  if (size == sizeof(int32_t) && product->b_columns == 1) {
+    multiply_sized(product, sizeof(int32_t), 1);
+  } else {
+    multiply_sized(product, size, product->b_columns);
   }
 }
 
@@ -216,29 +230,28 @@ static bool float_suits_direct_loops(const Product *product) {
          product->columns % THIN_COLUMNS == 0;
 }
 
-static void multiply_floats(const Product *product) {
+static ProductLoop *loop_for_floats(const Product *product) {
   bool has_runs = product->a_run >= DOT_DEPTH;
   if (float_suits_direct_loops(product)) {
-    VECTOR_SELECT(direct_float32)->multiply(product);
-  } else if (product->columns <= DOT_LINES && has_runs &&
-             (product->b_depth == 1 || product->depth <= NARROW_DEPTH)) {
-    VECTOR_SELECT(dot_loops)->multiply_narrow(product);
-  } else if (product->rows <= DOT_LINES && has_runs && product->a_run == product->depth &&
-             product->b_depth == 1 && !product->b_packed) {
-    VECTOR_SELECT(dot_loops)->multiply_flat(product);
-  } else if (product->columns <= THIN_COLUMNS && product->rows < WHOLE_TILE_ROWS &&
-             !product->b_packed) {
-    VECTOR_SELECT(tile_loops)->multiply(product);
-  } else {
-    VECTOR_SELECT_WIDEST(tile_loops)->multiply(product);
+    return VECTOR_SELECT(direct_float32)->multiply;
   }
+  if (product->columns <= DOT_LINES && has_runs &&
+      (product->b_depth == 1 || product->depth <= NARROW_DEPTH)) {
+    return VECTOR_SELECT(dot_loops)->multiply_narrow;
+  }
+  if (product->rows <= DOT_LINES && has_runs && product->a_run == product->depth &&
+      product->b_depth == 1 && !product->b_packed) {
+    return VECTOR_SELECT(dot_loops)->multiply_flat;
+  }
+  bool is_thin =
+      product->columns <= THIN_COLUMNS && product->rows < WHOLE_TILE_ROWS && !product->b_packed;
+  return (is_thin ? VECTOR_SELECT(tile_loops) : VECTOR_SELECT_WIDEST(tile_loops))->multiply;
 }
 
 /* AVX-512 gains only where a tile has the rows to reuse what it loads, and fills its registers. */
-static void multiply_doubles(const Product *product) {
-  bool suits_wide_tiles = product->rows > DOT_LINES && product->columns >= WIDE_DOUBLES;
-  (suits_wide_tiles ? VECTOR_SELECT_WIDEST(direct_float64) : VECTOR_SELECT(direct_float64))
-      ->multiply(product);
+static ProductLoop *loop_for_doubles(const Product *product) {
+  bool is_wide = product->rows > DOT_LINES && product->columns >= WIDE_DOUBLES;
+  return (is_wide ? VECTOR_SELECT_WIDEST(direct_float64) : VECTOR_SELECT(direct_float64))->multiply;
 }
 
 typedef enum { BY_FLOAT_LOOPS, BY_DOUBLE_LOOPS, BY_CHANNELS, BY_BLAS, BY_INTEGER_LOOPS } Means;
@@ -277,10 +290,10 @@ static void multiply_share(const Shares *shares, int64_t row_part, int64_t colum
                          cut_start(shares->columns, column_part + 1, whole->columns));
   switch (shares->means) {
   case BY_FLOAT_LOOPS:
-    multiply_floats(&part);
+    loop_for_floats (&part)(&part);
     break;
   case BY_DOUBLE_LOOPS:
-    multiply_doubles(&part);
+    loop_for_doubles (&part)(&part);
     break;
   case BY_CHANNELS:
     part.a = (const float *)part.a + column;
@@ -372,6 +385,16 @@ static Product transposed_row(const Product *product) {
                    .c_rows = {product->rows}};
 }
 
+ProductLoop *multiply_brief_loop(const Product *product, DType dtype) {
+  if (product->rows == 0 || product->columns == 0 || product->depth == 0 ||
+      product_cost(product, dtype) >= SERIAL_NANOSECONDS || is_transposed_row(product)) {
+    return NULL;
+  }
+  return dtype == DTYPE_FLOAT32   ? loop_for_floats(product)
+         : dtype == DTYPE_FLOAT64 ? loop_for_doubles(product)
+                                  : NULL;
+}
+
 void multiply_strided(const Product *product, DType dtype) {
   if (product->rows == 0 || product->columns == 0) {
     return;
@@ -385,15 +408,16 @@ void multiply_strided(const Product *product, DType dtype) {
     row = transposed_row(product);
     product = &row;
   }
+  ProductLoop *loop = multiply_brief_loop(product, dtype);
+  if (loop) {
+    loop(product);
+    return;
+  }
   double cost = product_cost(product, dtype);
-  if (dtype == DTYPE_FLOAT64 && !double_suits_blas(product) && cost < SERIAL_NANOSECONDS) {
-    multiply_doubles(product);
-  } else if (dtype == DTYPE_FLOAT64) {
+  if (dtype == DTYPE_FLOAT64) {
     share_out(product, dtype, double_suits_blas(product) ? BY_BLAS : BY_DOUBLE_LOOPS, cost);
   } else if (dtype != DTYPE_FLOAT32) {
     share_out(product, dtype, dtype_is_integer(dtype) ? BY_INTEGER_LOOPS : BY_BLAS, cost);
-  } else if (cost < SERIAL_NANOSECONDS) {
-    multiply_floats(product);
   } else {
     share_out(product, dtype, float_suits_blas(product, cost) ? BY_BLAS : BY_FLOAT_LOOPS, cost);
   }

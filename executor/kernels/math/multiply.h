@@ -35,6 +35,11 @@ MUST_CHECK Status multiply_prepare(const Product *product, DType dtype);
  * parallel work may call it. */
 void multiply_strided(const Product *product, DType dtype);
 
+/* What `multiply_strided` calls for any product of this layout, if it is so brief that choosing
+ * anew would count; or NULL. Of the addresses, it matters only whether there is a packed b or a
+ * bias. */
+ProductLoop *multiply_brief_loop(const Product *product, DType dtype);
+
 /* A depthwise float32 product; see DotLoops. */
 void multiply_depthwise(const Product *product);
 

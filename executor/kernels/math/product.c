@@ -86,11 +86,16 @@ static void multiply_matrices(void *context, int64_t begin, int64_t end, int wor
   (void)worker;
   const Batch *batch = context;
   Product product = batch->first;
+  ProductLoop *loop = multiply_brief_loop(&product, batch->c->dtype);
   for (int64_t i = begin; i < end; i++) {
     product.a = matrix_at(&batch->a, &batch->c->shape, i);
     product.b = matrix_at(&batch->b, &batch->c->shape, i);
     product.c = tensor_at(batch->c, i * product.rows * product.columns);
-    multiply_strided(&product, batch->c->dtype);
+    if (loop) {
+      loop(&product);
+    } else {
+      multiply_strided(&product, batch->c->dtype);
+    }
   }
 }
 
