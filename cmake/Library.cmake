@@ -29,6 +29,14 @@ endif()
 include(cmake/NativeHeaders.cmake)
 whorl_add_objects(whorl_core ${core_sources})
 
+# Code that only builds or describes graphs, once each, is better small than quick.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  set(cold_sources ${core_sources})
+  list(FILTER cold_sources INCLUDE REGEX
+       "^(api/(builder|describe)|autodiff/(forward|rules)|compat/(cut|datasets|export|repair)|functions/batch)/")
+  set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
+endif()
+
 if(vector_sources)
   # The vector types never cross a file's border, so a change of their calling convention is no risk.
   set(vector_options -O3 -fno-trapping-math -Wno-psabi)
