@@ -265,6 +265,12 @@ ALWAYS_INLINE f64 log1p_f64(f64 x) {
   return (sum == 1) | (x == __builtin_inf()) ? x : corrected;
 }
 
+/* Whether x^y is exp(y log x), which in float64 has digits to spare. */
+ALWAYS_INLINE int is_plain_power(f32 x, f32 y) {
+  return (bits_of_f32(x) < 0x7f800000) & (__builtin_fabsf(y) < __builtin_inff()) &
+         ((x > 0) | (y > 0));
+}
+
 ALWAYS_INLINE f64 erf_f64(f64 x) {
   return __builtin_erf(x);
 }

@@ -150,6 +150,23 @@ TEST(directions_and_distances_keep_their_bounds) {
   }
 }
 
+TEST(powers_keep_their_bound) {
+  Dice dice = {4};
+  for (int i = 0; i < SAMPLES; i++) {
+    float pair[2];
+    for (int side = 0; side < 2; side++) {
+      double number = ldexp(dice_between(&dice, -0.2, 1), dice_below(&dice, 12) - 4);
+      pair[side] = dice_below(&dice, 8) ? (float)(i % 3 ? number : rint(number))
+                                        : SPECIAL[dice_below(&dice, COUNT_OF(SPECIAL))];
+    }
+    float power;
+    operation_find(OP_Pow, DTYPE_FLOAT32, DTYPE_FLOAT32)->loop(&power, pair, pair + 1, NULL, 1);
+    long double exact = powl(pair[0], pair[1]);
+    assert_true(error_of(power, exact, DTYPE_FLOAT32) <= (exact == (float)exact ? 0 : 1));
+    assert_true(isnan(power) || !signbit(power) == !signbit(exact));
+  }
+}
+
 /* The samples above hold rare arguments, and so never reach the vector loop. */
 TEST(a_rare_neighbour_changes_no_sine) {
   double angles[LONGEST_RUN] = {-0.0};
@@ -240,6 +257,7 @@ int main(void) {
       cmocka_unit_test(error_functions_keep_their_bounds),
       cmocka_unit_test(circular_functions_keep_their_bounds),
       cmocka_unit_test(directions_and_distances_keep_their_bounds),
+      cmocka_unit_test(powers_keep_their_bound),
       cmocka_unit_test(a_rare_neighbour_changes_no_sine),
       cmocka_unit_test(activations_keep_their_bounds),
       cmocka_unit_test(links_give_the_bits_of_their_loops),
