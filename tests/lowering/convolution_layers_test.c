@@ -59,11 +59,12 @@ static Value add_random_convolution(Trial *trial) {
   Dice *dice = &trial->dice;
   Builder *builder = &trial->builder;
   bool is_depthwise = dice_below(dice, 2);
-  int groups = 1 + dice_below(dice, is_depthwise ? 35 : 2);
+  int most_channels = dice_below(dice, 2) ? 35 : 8;
+  int groups = 1 + dice_below(dice, is_depthwise ? most_channels : 2);
   int inputs = is_depthwise ? 1 : 1 + dice_below(dice, 9);
   int outputs = 1 + dice_below(dice, is_depthwise ? 2 : 40);
   Value images =
-      add_input(trial, SHAPE(2, dice_below(dice, 3), 1 + dice_below(dice, 12), groups * inputs));
+      add_input(trial, SHAPE(2, dice_below(dice, 3), 1 + dice_below(dice, 40), groups * inputs));
   Value filter = add_input(trial, is_depthwise ? SHAPE(2, 3, groups, outputs)
                                                : SHAPE(2, 3, inputs, groups * outputs));
   Value amounts = INT32_VECTOR(builder, 0, 0, 1, 1, dice_below(dice, 4), 2, 0, 0);

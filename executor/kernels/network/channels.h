@@ -7,7 +7,7 @@
 
 /* The tensors that one call holds for a while. Zeroed is empty. */
 typedef struct {
-  Tensor *tensors[8];
+  Tensor *tensors[9];
   int count;
 } Scratch;
 

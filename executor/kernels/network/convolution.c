@@ -225,8 +225,10 @@ static Status describe_patches(Job *job, Tensor *input, Product *out_product) {
 }
 
 static bool keeps_channels_apart(const Job *job) {
-  return job->dtype == DTYPE_FLOAT32 && job->convolution.window.rank == 4 &&
-         job->convolution.groups > 1 && job->group_inputs == 1 && job->group_outputs == 1;
+  const Window *window = &job->convolution.window;
+  return job->dtype == DTYPE_FLOAT32 && window->rank == 4 && job->group_inputs == 1 &&
+         job->group_outputs == 1 &&
+         (job->convolution.groups > 1 || depthwise_joins_windows(window));
 }
 
 /* `*out_is_done` stays false if the plain way must be taken. */
@@ -258,7 +260,8 @@ static Status convolve(Job *job, Tensor *input, Tensor *filter, Tensor *output) 
   }
   if (keeps_channels_apart(job)) {
     TRY(channels_read(&job->scratch, window, input, &input));
-    convolve_depthwise(window, input->data, filter->data, job->finish, working->data);
+    TRY(convolve_depthwise(&job->scratch, window, input->data, filter->data, job->finish,
+                           working->data));
   } else if (!is_done) {
     Product product;
     TRY(describe_patches(job, input, &product));
@@ -320,7 +323,7 @@ static Phase phase_at(const WindowAxis *along, int64_t start) {
 
 /* The state of a pass over all phases. The tensors have room for the largest. */
 typedef struct {
-  const Job *job;
+  Job *job;
   const Tensor *filter;
   Margins margins;
   Images gradient;
@@ -367,9 +370,23 @@ static Convolution reverse_convolution(const Backward *backward, const Phase *ph
   return reverse;
 }
 
+static bool has_unit_steps(const Window *window) {
+  bool has = true;
+  for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+    has &= window->axes[axis].stride == 1 && window->axes[axis].dilation == 1;
+  }
+  return has;
+}
+
 static Status differentiate_phase(const Backward *backward, const Phase *phases) {
-  const Job *job = backward->job;
+  Job *job = backward->job;
   const Window *window = &job->convolution.window;
+  Convolution reverse = reverse_convolution(backward, phases);
+  if (keeps_channels_apart(job) && has_unit_steps(window)) {
+    gather_weights(backward, phases);
+    return convolve_depthwise(&job->scratch, &reverse.window, backward->gradient.data,
+                              backward->weights->data, (Finish){0}, backward->result.data);
+  }
   Lattice pixels = {.counts = {window->batch}, .steps = {backward->result.batch_step}};
   Lattice windows = {.counts = {window->batch}, .steps = {backward->gradient.batch_step}};
   Lattice taps = {.counts[SPATIAL_AXES] = job->group_outputs, .steps[SPATIAL_AXES] = 1};
@@ -401,7 +418,6 @@ static Status differentiate_phase(const Backward *backward, const Phase *phases)
   if (product.depth > 0) {
     gather_weights(backward, phases);
   }
-  Convolution reverse = reverse_convolution(backward, phases);
   bool is_done = false;
   if (job->dtype == DTYPE_FLOAT32 && winograd_suits(&reverse, false)) {
     TRY(try_winograd(job, &reverse, product.a, product.b, product.c, &is_done));

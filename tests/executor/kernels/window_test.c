@@ -25,14 +25,15 @@ typedef struct {
   int output[3];
 } Geometry;
 
-static void roll_axis(Dice *dice, Geometry *g, int axis) {
+/* The input is up to `extra` longer than it must be. */
+static void roll_axis(Dice *dice, Geometry *g, int axis, int strides, int extra) {
   bool is_real = axis > 0 || g->rank == 5;
   int most = g->rank == 5 ? 2 : 3;
   g->taps[axis] = is_real ? 1 + dice_below(dice, most) : 1;
-  g->stride[axis] = is_real ? 1 + dice_below(dice, 4) : 1;
+  g->stride[axis] = is_real ? 1 + dice_below(dice, strides) : 1;
   g->dilation[axis] = is_real ? 1 + dice_below(dice, most) : 1;
   int span = (g->taps[axis] - 1) * g->dilation[axis] + 1;
-  int input = is_real ? (*g->padding == 'S' ? 1 : span) + dice_below(dice, 2 * most) : 1;
+  int input = is_real ? (*g->padding == 'S' ? 1 : span) + dice_below(dice, extra) : 1;
   g->input[axis] = input;
   if (*g->padding == 'S') {
     g->output[axis] = (input + g->stride[axis] - 1) / g->stride[axis];
@@ -58,7 +59,7 @@ static Geometry roll_geometry(Dice *dice) {
   g.group_inputs = g.is_depthwise ? 1 : 1 + dice_below(dice, 10);
   g.group_outputs = 1 + dice_below(dice, g.is_depthwise ? 2 : 10);
   for (int axis = 0; axis < 3; axis++) {
-    roll_axis(dice, &g, axis);
+    roll_axis(dice, &g, axis, 4, g.rank == 5 ? 4 : 6);
   }
   return g;
 }
@@ -189,6 +190,20 @@ TEST(random_convolutions_match_the_definition) {
   for (int i = 0; i < 400; i++) {
     Geometry geometry = roll_geometry(&dice);
     check_convolution(&dice, &geometry, i % 4 ? DTYPE_FLOAT32 : DTYPE_FLOAT64);
+  }
+}
+
+TEST(wide_stencils_over_a_few_channels_match_the_definition) {
+  Dice dice = {9};
+  for (int i = 0; i < 200; i++) {
+    Geometry g = {.rank = 4, .batch = 2, .group_inputs = 1, .group_outputs = 1};
+    g.is_depthwise = i % 2;
+    g.padding = i % 3 ? "SAME" : "EXPLICIT";
+    g.groups = 1 + dice_below(&dice, 8);
+    for (int axis = 0; axis < 3; axis++) {
+      roll_axis(&dice, &g, axis, axis == 2 ? 1 : 2, axis == 2 ? 130 : 4);
+    }
+    check_convolution(&dice, &g, DTYPE_FLOAT32);
   }
 }
 
