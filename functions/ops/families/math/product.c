@@ -85,14 +85,18 @@ Status infer_packed_weights(Inference *inference) {
 }
 
 void expand_cross_product(Builder *builder, const Node *node, Value *outputs) {
-  Value orders[] = {INT32_VECTOR(builder, 1, 2, 0), INT32_VECTOR(builder, 2, 0, 1)};
-  Value terms[2];
-  for (int term = 0; term < 2; term++) {
-    Value left = build_picked(builder, node->inputs[0], orders[term], -1);
-    Value right = build_picked(builder, node->inputs[1], orders[1 - term], -1);
-    terms[term] = build_multiply(builder, left, right);
+  Attrs attrs = ATTRS(attr_int("num", 3), attr_int("axis", -1));
+  Node *a = build_node(builder, OP_Unpack, VALUES(node->inputs[0]), attrs);
+  Node *b = build_node(builder, OP_Unpack, VALUES(node->inputs[1]), attrs);
+  Value parts[3];
+  for (int i = 0; i < 3; i++) {
+    int next = (i + 1) % 3;
+    int last = (i + 2) % 3;
+    parts[i] =
+        build_subtract(builder, build_multiply(builder, node_output(a, next), node_output(b, last)),
+                       build_multiply(builder, node_output(a, last), node_output(b, next)));
   }
-  Value product = build_subtract(builder, terms[0], terms[1]);
-  /* This changes nothing, but fails unless the vectors have three elements. */
+  Value product = build_columns(builder, (Values){parts, 3});
+  /* This changes nothing, but fails if the second operand is the larger. */
   outputs[0] = build_reshape(builder, product, build_shape(builder, node->inputs[0]));
 }
