@@ -355,6 +355,7 @@ TEST(pools_take_other_formats_and_axes) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(random_convolutions_match_the_definition),
+      cmocka_unit_test(wide_stencils_over_a_few_channels_match_the_definition),
       cmocka_unit_test(winograds_method_matches_the_definition),
       cmocka_unit_test(a_constant_filter_changes_no_result),
       cmocka_unit_test(large_convolutions_are_split_without_a_seam),
