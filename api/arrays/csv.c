@@ -109,6 +109,13 @@ static char find_separator(Cursor cursor) {
   return *best;
 }
 
+/* Such as "inf+2j)" and "nanj", but not "Nanjing". */
+static bool is_nonfinite_complex(const char *text) {
+  const char *j = strchr(text, 'j');
+  return (strncasecmp(text, "nan", 3) == 0 || strncasecmp(text, "inf", 3) == 0) && j &&
+         strchr("+-j", text[3]) && (!j[1] || j[1] == ')');
+}
+
 /* Whether a cell is meant as a value, even a damaged or a missing one, and so is no heading. */
 static bool looks_like_value(const char *cell) {
   static const char *const words[] = {"nan", "inf",  "infinity", "true", "false", "na",
@@ -119,9 +126,7 @@ static bool looks_like_value(const char *cell) {
     }
   }
   const char *first = cell + strspn(cell, "($'");
-  bool is_odd_complex = (strncasecmp(first, "nan", 3) == 0 || strncasecmp(first, "inf", 3) == 0) &&
-                        strchr("+-j", first[3]) && strchr(first, 'j');
-  return *first && (is_odd_complex || strchr("0123456789+-.", *first) ||
+  return *first && (is_nonfinite_complex(first) || strchr("0123456789+-.", *first) ||
                     (*first == '#' && strpbrk(cell, "!?")) ||
                     (*first & 0x80 && strpbrk(cell, "0123456789") && !strchr(cell, ' ')));
 }

@@ -37,6 +37,7 @@ TEST(a_table_is_the_same_however_it_was_saved) {
   assert_table("1.0e+00\n9007199254740993\n", NULL, WHORL_INT64, "int64 [1,9007199254740993]");
   assert_table("TRUE,0.0\n", NULL, WHORL_BOOL, "bool [1,0]");
   assert_table("info_j\n(inf+0j)\n(1+2j)\n", NULL, WHORL_COMPLEX64, "complex64 [inf+0j,1+2j]");
+  assert_table("Nanjing,inf-adjusted\n1,2\n", NULL, WHORL_INT32, "int32 [1,2]");
   assert_table("day,price\n2024-01-02,3\n2024-01-03,4\n", "price", WHORL_NO_TYPE, "float32 [3,4]");
 }
 
