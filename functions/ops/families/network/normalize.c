@@ -195,7 +195,8 @@ static Value neighbour_sums(Builder *builder, const Node *node, Value x) {
     return NO_VALUE;
   }
   if (radius <= MOST_SHIFTS) {
-    return shifted_sums(builder, x, radius);
+    Value sums = shifted_sums(builder, build_widened(builder, x), radius);
+    return build_cast(builder, sums, value_dtype(x));
   }
   Value one = build_int32(builder, 1);
   Value channels = build_dim(builder, x, 3);
