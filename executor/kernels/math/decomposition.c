@@ -16,12 +16,14 @@ typedef struct {
   int scratch;
 } Sizes;
 
-/* Enough of each kind for the methods that divide and conquer, whose vectors take the most. */
+/* Enough for the methods that divide and conquer. The complex ones need as much room again, which
+ * holds twice as many reals. */
 static double scratch_size(const Node *node, double rows, double columns) {
   double least = fmin(rows, columns);
-  bool divides = attrs_bool(node->attrs, "compute_uv") || attrs_bool(node->attrs, "compute_v");
-  return LAPACK_BLOCK * (rows + columns) +
-         (divides ? least * (5 * least + 2 * fmax(rows, columns)) : 0);
+  double for_vectors = attrs_bool(node->attrs, "compute_uv")  ? 3 * least * least + rows * columns
+                       : attrs_bool(node->attrs, "compute_v") ? 2 * least * least
+                                                              : 0;
+  return LAPACK_BLOCK * (rows + columns) + for_vectors;
 }
 
 static Sizes sizes_of(const KernelCall *call) {

@@ -127,7 +127,7 @@ typedef struct {
   const KernelCall *call;
   MatrixWork *work;
   int64_t count;
-  Tensor *rooms; /* A row for each thread. */
+  Tensor *rooms; /* A row for each thread, or for each matrix if those are fewer. */
   atomic_bool has_failed;
 } Job;
 
@@ -143,8 +143,9 @@ static void store_failure(const Job *job, int64_t index) {
 
 static void work_on_range(void *context, int64_t begin, int64_t end, int worker) {
   Job *job = context;
+  int64_t row = job->rooms->shape.dims[0] == job->count ? begin : worker;
   for (int64_t index = begin; index < end; index++) {
-    Room room = {tensor_at(job->rooms, worker * job->rooms->shape.dims[1]),
+    Room room = {tensor_at(job->rooms, row * job->rooms->shape.dims[1]),
                  dtype_is_complex(job->rooms->dtype)};
     if (!job->work(job->call, &room, index)) {
       store_failure(job, index);
@@ -173,7 +174,7 @@ Status lapack_each(KernelCall *call, MatrixWork *work, double room_size, bool *o
   }
   Job job = {call, work, shape_product(&call->outputs[0]->shape, 0, rank - 2)};
   TRY(tensor_create(dtype_is_complex(input->dtype) ? DTYPE_COMPLEX128 : DTYPE_FLOAT64,
-                    &SHAPE(parallel_width(), (int64_t)room_size), &job.rooms));
+                    &SHAPE(lesser(parallel_width(), job.count), (int64_t)room_size), &job.rooms));
   double least = fmin((double)shape_dim(&input->shape, -2), (double)shape_dim(&input->shape, -1));
   blas_parallel_for(job.count, 1000 + room_size * least, work_on_range, &job);
   tensor_release(job.rooms);
