@@ -16,6 +16,7 @@ enum {
   TILE_ROWS = 6,
   PANEL = 2 * LANES,
   PANEL_DEPTH = 256,
+  DOT_BLOCK = PANEL_DEPTH * LANES,
   STREAMED_DEPTH = 16, /* The rows of b to read side by side, if it comes from far away. */
   NEAR_BYTES = 32 << 10,
 };
@@ -61,6 +62,18 @@ SPECIALIZED Vector dot_lines(const Dots *dots, const Element *first, int count, 
   return totals_of(sums);
 }
 
+/* One long chain of additions would lose digits. */
+SPECIALIZED Vector dot_blocks(Dots dots, const Element *first, int count, Mask fresh) {
+  Vector sums = {0};
+  for (int64_t left = dots.depth; left > 0; left -= dots.depth) {
+    dots.depth = left < 2 * DOT_BLOCK ? left : DOT_BLOCK;
+    sums += dot_lines(&dots, first, count, fresh);
+    first += dots.depth;
+    dots.vector += dots.depth;
+  }
+  return sums;
+}
+
 static void multiply_dots(Dots dots) {
   Mask fresh;
   for (int i = 0; i < LANES; i++) {
@@ -69,7 +82,7 @@ static void multiply_dots(Dots dots) {
   int64_t line = 0;
   for (; dots.count >= LANES && line < dots.count; line += LANES) {
     line = lesser(line, dots.count - LANES);
-    Vector sums = dot_lines(&dots, dots.lines + line * dots.line_stride, LANES, fresh);
+    Vector sums = dot_blocks(dots, dots.lines + line * dots.line_stride, LANES, fresh);
     if (dots.result_stride == 1) {
       *(Vector *)(dots.results + line) = sums;
       continue;
@@ -80,7 +93,7 @@ static void multiply_dots(Dots dots) {
   }
   for (; line < dots.count; line++) {
     dots.results[line * dots.result_stride] =
-        dot_lines(&dots, dots.lines + line * dots.line_stride, 1, fresh)[0];
+        dot_blocks(dots, dots.lines + line * dots.line_stride, 1, fresh)[0];
   }
 }
 

@@ -114,12 +114,28 @@ TEST(direct_products_cover_every_edge) {
   for (int i = 0; i < 1000; i++) {
     bool is_wide = i % COUNT_OF(variants) >= 2;
     int rows = dice_below(&dice, 2) ? 1 + dice_below(&dice, 20) : 1;
-    int depth = 1 + dice_below(&dice, i % 11 ? 30 : 600);
+    int depth = 1 + dice_below(&dice, i % 11 ? 30 : i % 7 ? 600 : 9000);
     int columns = 1 + dice_below(&dice, rows > 1 ? 18 : 150);
     Trial trial = make_trial(&dice, is_wide ? DTYPE_FLOAT64 : DTYPE_FLOAT32, rows, depth, columns);
     variants[i % COUNT_OF(variants)]->multiply(&trial.product);
     finish_trial(&trial);
   }
+}
+
+TEST(a_long_dot_product_keeps_its_digits) {
+  enum { DEPTH = 1000003 };
+  Tensor *inputs[2];
+  assert_ok(tensor_create(DTYPE_FLOAT32, &SHAPE(1, DEPTH), &inputs[0]));
+  assert_ok(tensor_create(DTYPE_FLOAT32, &SHAPE(DEPTH, 1), &inputs[1]));
+  for (int i = 0; i < DEPTH; i++) {
+    tensor_set_real(inputs[0], i, 0.1);
+    tensor_set_real(inputs[1], i, 1);
+  }
+  Tensor *sum = run_op(OP_MatMul, inputs, 2, NO_ATTRS);
+  assert_float_equal(tensor_get_real(sum, 0), 0.1 * DEPTH, 2);
+  tensor_release(sum);
+  tensor_release(inputs[0]);
+  tensor_release(inputs[1]);
 }
 
 TEST(each_type_and_size_finds_a_means) {
@@ -217,6 +233,7 @@ int main(void) {
       cmocka_unit_test(tiles_cover_every_edge),
       cmocka_unit_test(dots_cover_every_edge),
       cmocka_unit_test(direct_products_cover_every_edge),
+      cmocka_unit_test(a_long_dot_product_keeps_its_digits),
       cmocka_unit_test(each_type_and_size_finds_a_means),
       cmocka_unit_test(shares_leave_no_seam),
       cmocka_unit_test(matmul_transposes_and_checks),
