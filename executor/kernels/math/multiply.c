@@ -183,8 +183,8 @@ static inline void store_bits(void *elements, int64_t index, size_t size, uint64
 }
 
 /* Adds a multiple of one row of b to a row of c at a time, which vectorises for a constant size. */
-static inline __attribute__((always_inline)) void multiply_sized(const Product *product,
-                                                                 size_t size, int64_t b_columns) {
+static inline __attribute__((always_inline)) void add_integer_rows(const Product *product,
+                                                                   size_t size) {
   for (int64_t i = 0; i < product->rows; i++) {
     char *sums = (char *)product->c + i * product->c_rows.stride * size;
     memset(sums, 0, product->columns * size);
@@ -195,18 +195,33 @@ static inline __attribute__((always_inline)) void multiply_sized(const Product *
       int64_t columns = product->columns;
 #pragma omp simd
       for (int64_t j = 0; j < columns; j++) {
-        store_bits(sums, j, size,
-                   load_bits(sums, j, size) + factor * load_bits(terms, j * b_columns, size));
+        store_bits(sums, j, size, load_bits(sums, j, size) + factor * load_bits(terms, j, size));
       }
     }
   }
 }
 
+static void dot_integers(const Product *product, size_t size) {
+  for (int64_t i = 0; i < product->rows; i++) {
+    for (int64_t j = 0; j < product->columns; j++) {
+      uint64_t sum = 0;
+      for (int64_t k = 0; k < product->depth; k++) {
+        sum +=
+            load_bits(product->a, i * product->a_rows.stride + k * product->a_depth.stride, size) *
+            load_bits(product->b, k * product->b_depth + j * product->b_columns, size);
+      }
+      store_bits(product->c, i * product->c_rows.stride + j, size, sum);
+    }
+  }
+}
+
 static void multiply_integers(const Product *product, size_t size) {
-  if (size == sizeof(int32_t) && product->b_columns == 1) {
-    multiply_sized(product, sizeof(int32_t), 1);
+  if (product->b_columns != 1 || product->columns == 1) {
+    dot_integers(product, size);
+  } else if (size == sizeof(int32_t)) {
+    add_integer_rows(product, sizeof(int32_t));
   } else {
-    multiply_sized(product, size, product->b_columns);
+    add_integer_rows(product, size);
   }
 }
 
@@ -290,10 +305,10 @@ static void multiply_share(const Shares *shares, int64_t row_part, int64_t colum
                          cut_start(shares->columns, column_part + 1, whole->columns));
   switch (shares->means) {
   case BY_FLOAT_LOOPS:
-    loop_for_floats (&part)(&part);
+    (*loop_for_floats(&part))(&part);
     break;
   case BY_DOUBLE_LOOPS:
-    loop_for_doubles (&part)(&part);
+    (*loop_for_doubles(&part))(&part);
     break;
   case BY_CHANNELS:
     part.a = (const float *)part.a + column;
