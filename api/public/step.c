@@ -215,7 +215,7 @@ void whorl_step_set_profile_depth(whorl_step *step, int32_t depth) {
   if (is_sound(step) && depth < 0) {
     step->status = status_invalid("the depth cannot be negative, but is %d", depth);
   } else if (step) {
-    step->profile_levels = depth + INT64_C(1);
+    step->profile_levels = depth < INT32_MAX ? depth + 1 : 0;
   }
 }
 
