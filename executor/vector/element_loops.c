@@ -191,7 +191,7 @@ static const Operation operations[] = {
 #define BINARY(op, Result, cost, ...) ROW(OP_##op, op, Result, 2, cost, false, __VA_ARGS__)
 #define CAST(Result, ...) ROW(OP_Cast, Result##_from, Result, 1, CHEAP, false, __VA_ARGS__)
 #define MOSTLY(ARITY, op, Result, test, usual, rare)                                               \
-  ROW(OP_##op, op, Result, ARITY##_COUNT, 3 * FAIR, true, (test) ? usual : rare)
+  ROW(OP_##op, op, Result, ARITY##_COUNT, 3 * FAIR, true, (test) ? (usual) : (rare))
 #include "executor/elements/each_type.def"
     SELECT_ROW(DTYPE_BOOL, select_8),
     SELECT_ROW(DTYPE_FLOAT32, select_32),
