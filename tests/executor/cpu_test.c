@@ -42,7 +42,7 @@ TEST(products_use_fused_multiply_add) {
   assert_true(first_result(OP_MatMul, "float32 [[-16785408,4097]]",
                            "float32 [[1,1,1,1,1],[4097,0,0,0,0]]") == 1);
   assert_true(first_result(OP_MatMul, "float64 [[-18014398777917440,134217729]]",
-                           "float64 [[1],[134217729]]") == 1);
+                           "float64 [[1,1,1,1,1],[134217729,0,0,0,0]]") == 1);
 }
 
 int main(void) {
