@@ -44,6 +44,12 @@ ALWAYS_INLINE bool is_own(Register holder) {
          !head->borrowed;
 }
 
+/* `value`, of which the compiler then knows nothing. */
+ALWAYS_INLINE i32 opaque(i32 value) {
+  __asm__("" : "+r"(value));
+  return value;
+}
+
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect((condition), 0)
 

@@ -15,8 +15,8 @@
 enum { VECTOR_LENGTH = 8 };
 
 typedef struct {
+  const void *plan;
   const ElementProgram *elements;
-  uint32_t uniform_inputs;
   const Walk *walk; /* NULL for a loop over one block. */
   DType
       dtypes[ELEMENT_MOST_SLOTS]; /* Of the inputs, and of what each other slot holds at the end. */
@@ -67,7 +67,7 @@ static ViewAxis last_axis(const Chain *chain, int input) {
   if (chain->walk) {
     return chain->walk->accesses[input].axes[chain->walk->space.rank - 1];
   }
-  return (ViewAxis){.stride = chain->uniform_inputs >> input & 1 ? 0 : 1};
+  return (ViewAxis){.stride = fused_uniform_inputs(chain->plan) >> input & 1 ? 0 : 1};
 }
 
 static void print_indices(Buffer *buffer, const Walk *walk) {
@@ -134,9 +134,26 @@ static void print_row_address(Buffer *buffer, const Chain *chain, int input) {
   }
 }
 
+/* A known divisor or distance is far cheaper. Other constants stay inputs, so that chains which
+ * differ only in those share one function. */
+static bool find_integer(const Chain *chain, int input, Term *out_term) {
+  const void *constant = fused_constant(chain->plan, input);
+  if (!constant || !dtype_is_integer(chain->dtypes[input])) {
+    return false;
+  }
+  Register value = {0};
+  memcpy(&value, constant, chain->elements->sizes[input]);
+  return find_literal(chain->dtypes[input], &value, out_term);
+}
+
 /* An input that is the same along the loop is read before it. */
 static void print_input(Buffer *buffer, const Chain *chain, int input) {
   const char *type = c_type(chain->dtypes[input]);
+  Term literal;
+  if (find_integer(chain, input, &literal)) {
+    buffer_format(buffer, "const %s in%d = %s;\n", type, input, literal.text);
+    return;
+  }
   bool is_single = last_axis(chain, input).stride == 0;
   buffer_format(buffer, is_single ? "const %s in%d = *(" : "const %s *in%d = ", type, input);
   if (chain->walk) {
@@ -188,10 +205,10 @@ static Term print_load(Buffer *buffer, const Chain *chain, int input, Columns co
   }
   buffer_format(buffer, "%s  %s edge%d = ", indent, c_type(chain->dtypes[input]), input);
   if (crosses_seam) {
-    buffer_format(buffer, "i < %" PRId64 " ? %s : %s;\n", axis.seam, near.text, far.text);
+    buffer_format(buffer, "origin + i < %" PRId64 " ? %s : %s;\n", axis.seam, near.text, far.text);
   } else {
     size_t start = buffer->size;
-    print_margin_tests(buffer, "i", axis, length);
+    print_margin_tests(buffer, "origin + i", axis, length);
     end_margin_tests(buffer, start);
     buffer_format(buffer, "%s : 0;\n", near.text);
   }
@@ -299,9 +316,22 @@ static bool has_zero_rows(const Chain *chain) {
   return is_padded;
 }
 
+/* A compiler that knew which columns lie beyond an edge would branch, and then use no vectors. */
+static void print_origin(Buffer *buffer, const Chain *chain) {
+  bool has_edges = false;
+  for (int input = 0; input < chain->elements->input_count; input++) {
+    ViewAxis axis = last_axis(chain, input);
+    has_edges |= view_axis_is_padded(axis) || axis.seam > 0;
+  }
+  if (has_edges) {
+    buffer_append_string(buffer, "  const i32 origin = opaque(0);\n");
+  }
+}
+
 static void print_body(Source *source, Buffer *buffer, const Chain *chain) {
   const Walk *walk = chain->walk;
   buffer_format(buffer, "(char *const *slots, %s) {\n", walk ? "i64 begin, i64 end" : "i64 count");
+  print_origin(buffer, chain);
   if (walk && walk->space.rank > 1) {
     if (has_zero_rows(chain)) {
       buffer_format(buffer, "  static _Alignas(64) char zeros[%" PRId64 "];\n",
@@ -330,7 +360,7 @@ static int function_for(Source *source, const Buffer *body) {
 }
 
 static void print_chain(Source *source, const void *plan) {
-  Chain chain = {fused_element_program(plan), fused_uniform_inputs(plan)};
+  Chain chain = {plan, fused_element_program(plan)};
   if (!study_steps(&chain)) {
     return;
   }

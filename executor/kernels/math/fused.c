@@ -313,6 +313,15 @@ uint32_t fused_uniform_inputs(const void *plan) {
   return ((const Plan *)plan)->uniform_inputs;
 }
 
+const void *fused_constant(const void *plan, int input) {
+  const Plan *own = plan;
+  const Source *source = &own->sources[input];
+  if (!source->constant || source->run_length > 0 || !is_uniform(source)) {
+    return NULL;
+  }
+  return (const char *)source->constant + source->view.offset * own->program.sizes[input];
+}
+
 static Status run_checked_indices(KernelCall *call) {
   TRY(indices_check(call->inputs[0], attrs_int(call->node->attrs, "limit")));
   return tensor_convert(call->inputs[0], DTYPE_INT32, &call->outputs[0]);

@@ -19,4 +19,7 @@ const Walk *fused_walk(const void *plan);
 /* Bit i: input i of that program is one element for all, whatever the shapes at run time. */
 uint32_t fused_uniform_inputs(const void *plan);
 
+/* The one element of such an input, if it is a constant; else NULL. */
+const void *fused_constant(const void *plan, int input);
+
 #endif
