@@ -5,6 +5,8 @@
 #include "functions/ops/families/array/indexing.h"
 #include "functions/support/arithmetic.h"
 
+enum { FEW_ELEMENTS = 64 }; /* That are taken from one table. */
+
 /* The parameters are [batch, outer, ...], the indices [batch, picks], and the output is
  * [batch, outer, picks, ...]. An item is one run of the output. */
 typedef struct {
@@ -30,6 +32,38 @@ static void gather_items(void *context, int64_t begin, int64_t end, int worker) 
   }
 }
 
+/* Writes the offsets of tables [table, end), whose picks have been located from their batch on. */
+static void spread_picks(const Gathering *job, int64_t table, int64_t end,
+                         const int64_t *restrict picks, int64_t *restrict offsets) {
+  for (int64_t left = job->outer - table % job->outer; table < end; table++) {
+    for (int64_t i = 0; i < job->picks; i++) {
+      *offsets++ = table * job->table_size + picks[i];
+    }
+    if (--left == 0) {
+      left = job->outer;
+      picks += job->picks;
+    }
+  }
+}
+
+/* For checked indices, and so few picks that one batch of offsets should span many tables. An item
+ * is a table. */
+static void gather_tables(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const Gathering *job = context;
+  Offsets picks;
+  Offsets offsets;
+  offsets.width = job->positions.width;
+  for (int64_t table = begin, next; table < end; table = next) {
+    next = lesser(end, table + MOST_OFFSETS / job->picks);
+    positions_locate(&job->positions, table / job->outer * job->picks,
+                     divide_up(next, job->outer) * job->picks, &picks);
+    spread_picks(job, table, next, picks.items, offsets.items);
+    offsets.count = (int)((next - table) * job->picks);
+    read_runs(job->output, table * job->picks * offsets.width, job->params, 0, &offsets);
+  }
+}
+
 /* For one table, whose runs are single words, and int32 indices that have been checked. */
 static void gather_words(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
@@ -39,9 +73,8 @@ static void gather_words(void *context, int64_t begin, int64_t end, int worker) 
              tensor_at(job->positions.indices, begin), end - begin, 1, job->params->element_size);
 }
 
-static void gather(Gathering job, int64_t item_count, ParallelWork *work) {
-  double run_cost = 0.6 + 0.06 * (double)(job.positions.width * job.params->element_size);
-  parallel_for(item_count, run_cost, work, &job);
+static double run_cost(const Gathering *job) {
+  return 0.6 + 0.06 * (double)(job->positions.width * job->params->element_size);
 }
 
 static Status prepare_gather(const KernelSetup *setup, const void **out_plan) {
@@ -75,7 +108,12 @@ static Status run_gather(KernelCall *call) {
   };
   bool takes_words = split.outer == 1 && split.inner == 1 && indices->dtype == DTYPE_INT32 &&
                      !dtype_is_boxed(params->dtype) && params->element_size <= 8;
-  gather(job, split.outer * job.picks, takes_words ? gather_words : gather_items);
+  if (split.outer > 1 && job.picks * split.inner <= FEW_ELEMENTS) {
+    parallel_for(split.outer, (double)job.picks * run_cost(&job), gather_tables, &job);
+  } else {
+    parallel_for(split.outer * job.picks, run_cost(&job), takes_words ? gather_words : gather_items,
+                 &job);
+  }
   return STATUS_OK;
 }
 
@@ -88,8 +126,8 @@ static Status run_gather_nd(KernelCall *call) {
   if (!call->plan) {
     TRY(positions_check(&positions));
   }
-  gather((Gathering){output, params, positions, 1, positions.count},
-         positions.width > 0 ? positions.count : 0, gather_items);
+  Gathering job = {output, params, positions, 1, positions.count};
+  parallel_for(positions.width > 0 ? positions.count : 0, run_cost(&job), gather_items, &job);
   return STATUS_OK;
 }
 

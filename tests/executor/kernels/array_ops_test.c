@@ -1,5 +1,5 @@
 /* The ops that shape, slice, rearrange and index arrays, on small examples. */
-#include "tests/support/testing.h"
+#include "tests/support/operands.h"
 
 #define MATRIX "int32 [[1,2,3],[4,5,6]]"
 
@@ -146,10 +146,42 @@ TEST(gathers_check_their_indices) {
             TEXTS("int32 [[3,1],[6,4]]"));
   assert_op(OP_GatherV2, TEXTS(MATRIX, "int32 [2,0]", "int32 1"), ATTRS(attr_int("batch_dims", 1)),
             TEXTS("int32 [3,4]"));
+  assert_op(
+      OP_GatherV2,
+      TEXTS("int32 [[[1,2,3],[4,5,6]],[[7,8,9],[10,11,12]]]", "int64 [[2,0],[1,1]]", "int32 2"),
+      ATTRS(attr_int("batch_dims", 1)), TEXTS("int32 [[[3,1],[6,4]],[[8,8],[11,11]]]"));
   assert_op_fails(OP_Gather, TEXTS(MATRIX, "int32 [2]"), NO_ATTRS, "is not in [0, 2)");
   assert_op(OP_GatherNd, TEXTS(MATRIX, "int32 [[1,2],[0,5]]"),
             ATTRS(attr_string("bad_indices_policy", "IGNORE")), TEXTS("int32 [6,0]"));
   assert_op_fails(OP_GatherNd, TEXTS(MATRIX, "int32 [[0,-1]]"), NO_ATTRS, "is not in [0, 3)");
+}
+
+TEST(batched_gathers_match_the_definition) {
+  Dice dice = {4};
+  for (int trial = 0; trial < 60; trial++) {
+    int64_t outer = 1 + dice_below(&dice, trial % 2 ? 1 : 30);
+    int64_t picks = 1 + dice_below(&dice, 40);
+    int64_t inner = 1 + dice_below(&dice, 3);
+    int64_t batch = 1 + dice_below(&dice, trial % 2 ? 300 : 9);
+    Tensor *inputs[] = {random_whole_numbers(&dice, DTYPE_FLOAT32, &SHAPE(batch, outer, 5, inner)),
+                        random_whole_numbers(&dice, DTYPE_INT32, &SHAPE(batch, picks)),
+                        random_whole_numbers(&dice, DTYPE_INT32, &(Shape){0})};
+    tensor_set_integer(inputs[2], 0, 2);
+    for (int64_t i = 0; i < inputs[1]->count; i++) {
+      tensor_set_integer(inputs[1], i, dice_below(&dice, 5));
+    }
+    Tensor *picked = run_op(OP_GatherV2, inputs, 3, ATTRS(attr_int("batch_dims", 1)));
+    for (int64_t i = 0; i < picked->count; i++) {
+      int64_t table = i / inner / picks;
+      int64_t row = tensor_get_integer(inputs[1], table / outer * picks + i / inner % picks);
+      assert_true(tensor_get_real(picked, i) ==
+                  tensor_get_real(inputs[0], (table * 5 + row) * inner + i % inner));
+    }
+    tensor_release(picked);
+    for (int i = 0; i < COUNT_OF(inputs); i++) {
+      tensor_release(inputs[i]);
+    }
+  }
 }
 
 TEST(scatters_apply_updates_in_order) {
@@ -183,6 +215,7 @@ int main(void) {
       cmocka_unit_test(blocks_move_between_axes),
       cmocka_unit_test(diagonals_are_read_and_written),
       cmocka_unit_test(gathers_check_their_indices),
+      cmocka_unit_test(batched_gathers_match_the_definition),
       cmocka_unit_test(scatters_apply_updates_in_order),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
