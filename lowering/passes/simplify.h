@@ -36,4 +36,7 @@ Value simplify_structure(Simplifier *simplifier, const Node *node);
 /* Whether each element of `value` is known to be `number`. */
 bool value_is_all(Value value, double number);
 
+/* The same for zero, but not a negative one. */
+bool value_is_padding(Value value);
+
 #endif

@@ -64,6 +64,11 @@ bool value_is_all(Value value, double number) {
   return uniform_number(value, &actual) && actual == number;
 }
 
+bool value_is_padding(Value value) {
+  double actual;
+  return uniform_number(value, &actual) && actual == 0 && !signbit(actual);
+}
+
 static Value unary(Simplifier *simplifier, Op op, Value x) {
   return simplify_build(simplifier, op, VALUES(x), NO_ATTRS);
 }

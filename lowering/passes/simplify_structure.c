@@ -124,6 +124,40 @@ static Value gather_column(Simplifier *simplifier, const Node *node) {
                         VALUES(node->inputs[0].node->inputs[0], node->inputs[1], axis), NO_ATTRS);
 }
 
+/* Fusion reads a padding in place. A short axis is left joined, to be split into components. */
+static Value join_as_pad(Simplifier *simplifier, const Node *node) {
+  enum { SHORTEST_AXIS = 8 };
+  const Shape *shape = &node->types[0].shape;
+  Integers given;
+  if (!node->proven || shape_count(shape) <= 0 ||
+      !value_integers(node->inputs[node->input_count - 1], &given)) {
+    return NO_VALUE;
+  }
+  int64_t axis = given.values[0] + (given.values[0] < 0 ? shape->rank : 0);
+  int64_t amounts[2 * MAX_RANK] = {0};
+  Value middle = NO_VALUE;
+  for (int i = 0; i < node->input_count - 1; i++) {
+    const Shape *part = value_shape(node->inputs[i]);
+    if (shape_count(part) <= 0 || (middle.node && !value_is_padding(node->inputs[i]))) {
+      return NO_VALUE;
+    }
+    if (value_is_padding(node->inputs[i])) {
+      amounts[2 * axis + (middle.node != NULL)] += part->dims[axis];
+    } else {
+      middle = node->inputs[i];
+    }
+  }
+  if (!middle.node || shape->dims[axis] < SHORTEST_AXIS) {
+    return NO_VALUE;
+  }
+  Value flat = build_vector(simplifier->builder, DTYPE_INT64, amounts, 2 * shape->rank);
+  Value paddings = simplify_build(
+      simplifier, OP_Reshape,
+      VALUES(simplify_value(simplifier, flat), simplify_shape(simplifier, &SHAPE(shape->rank, 2))),
+      NO_ATTRS);
+  return simplify_build(simplifier, OP_Pad, VALUES(middle, paddings), NO_ATTRS);
+}
+
 /* Filling by shape frees the value that only lent its shape. */
 static Value as_fill(Simplifier *simplifier, const Node *node, double number) {
   const Type *type = &node->types[0];
@@ -173,6 +207,8 @@ Value simplify_structure(Simplifier *simplifier, const Node *node) {
     return absorb_transposes(simplifier, node);
   case OP_GatherV2:
     return gather_column(simplifier, node);
+  case OP_ConcatV2:
+    return join_as_pad(simplifier, node);
   case OP_ZerosLike:
     return as_fill(simplifier, node, 0);
   case OP_OnesLike:

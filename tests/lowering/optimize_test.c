@@ -95,6 +95,24 @@ TEST(small_powers_become_products_that_keep_the_edge_cases) {
   }
 }
 
+TEST(a_join_with_zeros_is_a_padding) {
+  const char *row = "float32 [[1,2,3,4,5,6]]";
+  Value x = parameter_like(top, row);
+  Value zeros = build_from_text(top, "float32 [[0,0]]");
+  Value negative = build_from_text(top, "float32 [[-0,-0]]");
+  Value joins[][3] = {{zeros, x, zeros}, {zeros, zeros, x}, {negative, x, zeros}, {x, zeros, x}};
+  Value results[COUNT_OF(joins)];
+  for (int i = 0; i < COUNT_OF(joins); i++) {
+    results[i] = build_concat(top, (Values){joins[i], 3}, -1);
+  }
+  Function *root = optimized_with((Values){results, COUNT_OF(results)});
+  assert_int_equal(count_in_program(root, OP_Pad), 2);
+  assert_runs(root, TEXTS(row),
+              TEXTS("float32 [[0,0,1,2,3,4,5,6,0,0]]", "float32 [[0,0,0,0,1,2,3,4,5,6]]",
+                    "float32 [[-0,-0,1,2,3,4,5,6,0,0]]",
+                    "float32 [[1,2,3,4,5,6,0,0,1,2,3,4,5,6]]"));
+}
+
 TEST(a_transpose_moves_into_its_product) {
   Value a = parameter_like(top, "float32 [[1,2],[3,4]]");
   Value flipped = build_binary(top, OP_Transpose, a, INT32_VECTOR(top, 1, 0));
@@ -332,6 +350,7 @@ int main(void) {
       CASE(a_neutral_operand_that_broadcasts_stays),
       CASE(division_by_a_power_of_two_rounds_down),
       CASE(small_powers_become_products_that_keep_the_edge_cases),
+      CASE(a_join_with_zeros_is_a_padding),
       CASE(a_transpose_moves_into_its_product),
       CASE(a_row_of_a_transpose_is_read_as_a_column),
       CASE(a_fold_that_fails_fails_only_if_it_runs),
