@@ -40,6 +40,16 @@ const Operation *operation_find(Op op, DType operand, DType result) {
 #define TYPE_i64 DTYPE_INT64
 #define TYPE_b8 DTYPE_BOOL
 
+bool operation_lacks_vectors(const Operation *operation) {
+  bool from_float = dtype_is_floating(operation->operand);
+  DType other = from_float ? operation->result : operation->operand;
+  bool converts_wide_integers = operation->op == OP_Cast && dtype_is_integer(other) &&
+                                dtype_size(other) == 8 &&
+                                (from_float || dtype_is_floating(operation->result));
+  return (from_float && operation->cost >= SCALAR_COST) ||
+         (converts_wide_integers && !cpu_has_avx512());
+}
+
 int operation_scalar_row(const Operation *operation) {
   static const struct {
     Op op;

@@ -8,6 +8,9 @@
 /* out[i] = f(x[i], y[i], z[i]), of which f may ignore the last ones. `out` may be an operand. */
 typedef void ElementLoop(void *out, const void *x, const void *y, const void *z, int64_t count);
 
+/* The cost of an operation that calls a library for each element, or is as slow. */
+#define SCALAR_COST 6.0F
+
 typedef struct {
   Op op;
   DType operand; /* For SelectV2, that of its two choices. */
@@ -37,6 +40,9 @@ DType dtype_computed(DType dtype);
 /* The operation for `op` on a computing type, or NULL. `result` matters only to Cast, which also
  * exists between each narrow type and its computing type. Shifts exist for every integer type. */
 const Operation *operation_find(Op op, DType operand, DType result);
+
+/* Whether it works on floats, and may keep a loop that holds it from using this CPU's vectors. */
+bool operation_lacks_vectors(const Operation *operation);
 
 /* Its position in machine/scalar_instructions.def, or -1. */
 int operation_scalar_row(const Operation *operation);

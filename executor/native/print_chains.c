@@ -32,7 +32,7 @@ static bool study_steps(Chain *chain) {
   const ElementProgram *elements = chain->elements;
   for (const Step *step = elements->steps; step < elements->steps + elements->step_count; step++) {
     const Operation *operation = step->operation;
-    if (!operation->expression || operation->prefers_loop) {
+    if (!operation->expression || operation->prefers_loop || operation_lacks_vectors(operation)) {
       return false;
     }
     for (int i = 0; i < operation->arity; i++) {
@@ -42,6 +42,18 @@ static bool study_steps(Chain *chain) {
     chain->is_stored[step->result] = step->result < elements->input_count + elements->output_count;
   }
   return true;
+}
+
+/* A vector of bytes has so many lanes that most of a middling row would be left over. */
+static bool wastes_lanes(const ElementProgram *elements, const Walk *walk) {
+  enum { BYTE_LANES = 32, LONG_ROW = 8 * BYTE_LANES };
+  bool has_bytes = false;
+  for (int slot = 0; slot < elements->input_count + elements->output_count; slot++) {
+    bool is_single =
+        slot < elements->input_count && walk->accesses[slot].axes[walk->space.rank - 1].stride == 0;
+    has_bytes |= elements->sizes[slot] == 1 && !is_single;
+  }
+  return has_bytes && walk->row_length % BYTE_LANES != 0 && walk->row_length < LONG_ROW;
 }
 
 /* Only a masked load, which came with AVX, lets a loop with margins or a seam use vectors. */
@@ -60,7 +72,8 @@ static bool suits_rows(const ElementProgram *elements, const Walk *walk) {
       return false;
     }
   }
-  return walk->row_count == 1 || walk->row_length >= VECTOR_LENGTH;
+  return walk->row_count == 1 ||
+         (walk->row_length >= VECTOR_LENGTH && !wastes_lanes(elements, walk));
 }
 
 static ViewAxis last_axis(const Chain *chain, int input) {

@@ -48,12 +48,18 @@ static bool calls_library(const Nest *nest) {
          nest->count >= VECTOR_LOOP;
 }
 
+/* It would keep its neighbours from using vectors. */
+static bool stands_alone(const Nest *nest) {
+  return calls_library(nest) ||
+         (nest->kind == NEST_APPLY && nest->operation && nest->count >= VECTOR_LOOP &&
+          operation_lacks_vectors(nest->operation));
+}
+
 static bool can_share_loops(const Printer *printer, int first, int second) {
   const Nest *a = nest_at(printer, first);
   const Nest *b = nest_at(printer, second);
   bool can = a->kind != NEST_SCATTER && b->kind != NEST_SCATTER && a->rank > 0 &&
-             !calls_library(a) && !calls_library(b) &&
-             memcmp(a->dims, b->dims, sizeof a->dims) == 0;
+             !stands_alone(a) && !stands_alone(b) && memcmp(a->dims, b->dims, sizeof a->dims) == 0;
   for (int i = 0; can && i < a->operand_count; i++) {
     can = meets_in_step(printer, first, i, second);
   }

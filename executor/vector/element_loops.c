@@ -153,7 +153,7 @@ static void fill(void *out, const void *element, size_t size, int64_t count) {
 
 #define CHEAP 0.08F
 #define FAIR 0.4F
-#define SLOW 6.0F
+#define SLOW SCALAR_COST
 
 #define TYPE_f32 DTYPE_FLOAT32
 #define TYPE_f64 DTYPE_FLOAT64

@@ -271,14 +271,6 @@ ALWAYS_INLINE int is_plain_power(f32 x, f32 y) {
          ((x > 0) | (y > 0));
 }
 
-ALWAYS_INLINE f64 erf_f64(f64 x) {
-  return __builtin_erf(x);
-}
-
-ALWAYS_INLINE f64 erfc_f64(f64 x) {
-  return __builtin_erfc(x);
-}
-
 /* The lowest value over -1 wraps, where C would trap. Vectors have no integer division, but that of
  * doubles is exact for 32 bits. A known divisor is better left to the compiler. */
 ALWAYS_INLINE i32 quotient_i32(i32 x, i32 y) {
