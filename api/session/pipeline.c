@@ -80,6 +80,7 @@ static Status clone_program(Pipeline *pipeline) {
 static const Pass for_the_machine[] = {
     {.run = clone_program},
     {"lanes", .run = vectorize_loops},
+    {"outer_products", .each_function = expand_outer_products},
     {"permute", .each_function = form_permuted_products},
     {"dense", .run = form_dense_products},
     {"fuse", .each_function = fuse_elementwise},

@@ -74,6 +74,9 @@ MUST_CHECK Status form_convolution_layers(Pipeline *pipeline, Function *function
 /* Makes many thin products in a loop one large product before it or after it. */
 MUST_CHECK Status move_loop_products(Pipeline *pipeline, Function *function);
 
+/* Turns a product that sums over one element into a multiplication. */
+MUST_CHECK Status expand_outer_products(Pipeline *pipeline, Function *function);
+
 /* Turns a batched float32 product of Transposes into a _PermutedProduct, which copies nothing. */
 MUST_CHECK Status form_permuted_products(Pipeline *pipeline, Function *function);
 

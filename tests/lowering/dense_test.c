@@ -180,11 +180,31 @@ TEST(products_read_through_transposes) {
   }
 }
 
+TEST(an_outer_product_keeps_its_bits_as_a_multiplication) {
+  for (int round = 0; round < 8; round++) {
+    Fixture fixture;
+    Dice dice = {3};
+    begin(&fixture);
+    int adj_x = round % 2;
+    int adj_y = round / 2 % 2;
+    Shape a = SHAPE(2, 1, adj_x ? 1 : 9, adj_x ? 9 : 1);
+    Shape b = SHAPE(round < 4 ? 1 : 3, adj_y ? 7 : 1, adj_y ? 1 : 7);
+    Values factors =
+        VALUES(random_constant(&fixture, &dice, &a), random_constant(&fixture, &dice, &b));
+    Value product = build(&fixture.builder, OP_BatchMatMulV2, factors,
+                          ATTRS(attr_bool("adj_x", adj_x), attr_bool("adj_y", adj_y)));
+    Function *root = finish_with(&fixture, product, (Pass){.each_function = expand_outer_products});
+    assert_null(find(root, OP_BatchMatMulV2, 0));
+    library_free(fixture.library);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(an_invariant_is_packed_outside_every_loop),
       cmocka_unit_test(a_batch_shares_packed_weights_and_a_bias),
       cmocka_unit_test(products_read_through_transposes),
+      cmocka_unit_test(an_outer_product_keeps_its_bits_as_a_multiplication),
       cmocka_unit_test(uses_of_a_constant_share_one_packed_copy),
       cmocka_unit_test(a_product_with_another_use_keeps_its_bias_apart),
   };
