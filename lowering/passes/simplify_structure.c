@@ -3,6 +3,7 @@
 #include "lowering/passes/simplify.h"
 
 #include "functions/build/shorthands.h"
+#include "functions/ops/families/math/matrices.h"
 #include "functions/ops/inference.h"
 
 enum { MOST_STEPS = 8 }; /* How far a rule looks back along a chain of nodes. */
@@ -13,6 +14,11 @@ static bool is_shape_of(Value shape, Value x) {
 
 static bool is_proven_reshape(const Node *node) {
   return node->proven && op_has(node->op, RESHAPES);
+}
+
+static Value reshaped(Simplifier *simplifier, Value x, const Shape *shape) {
+  return simplify_build(simplifier, OP_Reshape, VALUES(x, simplify_shape(simplifier, shape)),
+                        NO_ATTRS);
 }
 
 /* For a node that hands on the elements of input 0 in their order, if it keeps their number. */
@@ -35,8 +41,15 @@ static Value as_reshape(Simplifier *simplifier, const Node *node) {
   if (is_proven_reshape(node) && value_equal(x, node->inputs[0])) {
     return NO_VALUE;
   }
-  return simplify_build(simplifier, OP_Reshape, VALUES(x, simplify_shape(simplifier, shape)),
-                        NO_ATTRS);
+  return reshaped(simplifier, x, shape);
+}
+
+/* The gradient of a slice that only adds or drops axes, such as x[:, None]. */
+static Value slice_gradient_as_reshape(Simplifier *simplifier, const Node *node) {
+  const Shape *shape = &node->types[0].shape;
+  bool fills_all = node->proven && value_is_all(node->inputs[3], 1) && shape_count(shape) > 0 &&
+                   shape_count(shape) == shape_count(value_shape(node->inputs[4]));
+  return fills_all ? reshaped(simplifier, node->inputs[4], shape) : NO_VALUE;
 }
 
 static bool reshape_is_idle(const Node *node) {
@@ -112,6 +125,30 @@ static Value absorb_transposes(Simplifier *simplifier, const Node *node) {
                                      attrs_bool(node->attrs, "transpose_b") != flips_b));
 }
 
+/* A batch of one product, as an Einsum may leave, is a plain one to the later passes. They already
+ * know a batch that shares a matrix. An adjoint of complex numbers is no transpose. */
+static Value unbatch_product(Simplifier *simplifier, const Node *node) {
+  const Type *type = &node->types[0];
+  Shape batch = matrices_batch(&type->shape);
+  if (!node->proven || value_shape(node->inputs[1])->rank <= 2 || shape_count(&batch) != 1 ||
+      !dtype_is_floating(type->dtype)) {
+    return NO_VALUE;
+  }
+  Value factors[2];
+  for (int side = 0; side < 2; side++) {
+    const Shape *shape = value_shape(node->inputs[side]);
+    if (shape_count(shape) <= 0) {
+      return NO_VALUE;
+    }
+    factors[side] = reshaped(simplifier, node->inputs[side],
+                             &SHAPE(shape_dim(shape, -2), shape_dim(shape, -1)));
+  }
+  Value product =
+      build_matmul(simplifier->builder, factors[0], factors[1], product_transposes(node->attrs, 0),
+                   product_transposes(node->attrs, 1));
+  return reshaped(simplifier, simplify_value(simplifier, product), &type->shape);
+}
+
 /* A row of a transposed matrix is a column of the matrix, and has the same indices to fail on. */
 static Value gather_column(Simplifier *simplifier, const Node *node) {
   if (!node->proven || !is_matrix_transpose(node->inputs[0]) ||
@@ -151,10 +188,7 @@ static Value join_as_pad(Simplifier *simplifier, const Node *node) {
     return NO_VALUE;
   }
   Value flat = build_vector(simplifier->builder, DTYPE_INT64, amounts, 2 * shape->rank);
-  Value paddings = simplify_build(
-      simplifier, OP_Reshape,
-      VALUES(simplify_value(simplifier, flat), simplify_shape(simplifier, &SHAPE(shape->rank, 2))),
-      NO_ATTRS);
+  Value paddings = reshaped(simplifier, simplify_value(simplifier, flat), &SHAPE(shape->rank, 2));
   return simplify_build(simplifier, OP_Pad, VALUES(middle, paddings), NO_ATTRS);
 }
 
@@ -201,10 +235,14 @@ Value simplify_structure(Simplifier *simplifier, const Node *node) {
     return as_reshape(simplifier, node);
   case OP_StridedSlice:
     return value_is_all(node->inputs[3], 1) ? as_reshape(simplifier, node) : NO_VALUE;
+  case OP_StridedSliceGrad:
+    return slice_gradient_as_reshape(simplifier, node);
   case OP_Transpose:
     return simplify_transpose(simplifier, node);
   case OP_MatMul:
     return absorb_transposes(simplifier, node);
+  case OP_BatchMatMulV2:
+    return unbatch_product(simplifier, node);
   case OP_GatherV2:
     return gather_column(simplifier, node);
   case OP_ConcatV2:

@@ -113,6 +113,28 @@ TEST(a_join_with_zeros_is_a_padding) {
                     "float32 [[1,2,3,4,5,6,0,0,1,2,3,4,5,6]]"));
 }
 
+TEST(the_gradient_of_a_whole_slice_is_a_reshape_unless_it_reverses) {
+  Value x = parameter_like(top, "float32 [1,2,3]");
+  Value results[2];
+  for (int i = 0; i < COUNT_OF(results); i++) {
+    Value zero = INT32_VECTOR(top, 0);
+    Values inputs = VALUES(INT32_VECTOR(top, 3), zero, zero, INT32_VECTOR(top, i ? -1 : 1), x);
+    results[i] = build(top, OP_StridedSliceGrad, inputs,
+                       ATTRS(attr_int("begin_mask", 1), attr_int("end_mask", 1)));
+  }
+  Function *root = optimized_with((Values){results, COUNT_OF(results)});
+  assert_int_equal(count_in_program(root, OP_StridedSliceGrad), 1);
+  assert_runs(root, TEXTS("float32 [1,2,3]"), TEXTS("float32 [1,2,3]", "float32 [3,2,1]"));
+}
+
+TEST(a_batch_of_one_product_is_a_plain_one) {
+  Value a = parameter_like(top, "float32 [[[1,2],[3,4]]]");
+  Function *root = optimized_with(
+      VALUES(build(top, OP_BatchMatMulV2, VALUES(a, a), ATTRS(attr_bool("adj_x", true)))));
+  assert_int_equal(count_in_program(root, OP_MatMul), 1);
+  assert_runs(root, TEXTS("float32 [[[1,2],[3,4]]]"), TEXTS("float32 [[[10,14],[14,20]]]"));
+}
+
 TEST(a_transpose_moves_into_its_product) {
   Value a = parameter_like(top, "float32 [[1,2],[3,4]]");
   Value flipped = build_binary(top, OP_Transpose, a, INT32_VECTOR(top, 1, 0));
@@ -351,6 +373,8 @@ int main(void) {
       CASE(division_by_a_power_of_two_rounds_down),
       CASE(small_powers_become_products_that_keep_the_edge_cases),
       CASE(a_join_with_zeros_is_a_padding),
+      CASE(the_gradient_of_a_whole_slice_is_a_reshape_unless_it_reverses),
+      CASE(a_batch_of_one_product_is_a_plain_one),
       CASE(a_transpose_moves_into_its_product),
       CASE(a_row_of_a_transpose_is_read_as_a_column),
       CASE(a_fold_that_fails_fails_only_if_it_runs),
