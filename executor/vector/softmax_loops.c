@@ -9,7 +9,7 @@
 #include "executor/vector/registers.h"
 
 /* Rows go side by side if they are very short, or short and many. */
-enum { VERY_FEW_CLASSES = 6, FEW_CLASSES = 20 };
+enum { VERY_FEW_CLASSES = 6, FEW_CLASSES = 20, SIDE_ROWS = 64 };
 
 SPECIALIZED Register load_logits(const float *logits, int64_t count) {
   if (count >= REGISTER_FLOATS) {
@@ -89,38 +89,46 @@ SPECIALIZED Register register_log(Register x) {
   return register_load(lanes);
 }
 
-/* At most a register's worth of rows, of at most FEW_CLASSES. Spare lanes repeat the last row. */
+/* For at most SIDE_ROWS rows of FEW_CLASSES. So many hide the latency of each step. */
 static void normalize_side_by_side(const float *logits, float *out, int rows, int classes,
                                    bool takes_log) {
-  float lanes[FEW_CLASSES][REGISTER_FLOATS];
-  for (int i = 0; i < REGISTER_FLOATS; i++) {
-    for (int j = 0; j < classes; j++) {
-      lanes[j][i] = logits[(i < rows ? i : rows - 1) * classes + j];
+  float lanes[FEW_CLASSES][SIDE_ROWS];
+  float largest[SIDE_ROWS];
+  float totals[SIDE_ROWS] = {0};
+  int width = (rows + REGISTER_FLOATS - 1) & -REGISTER_FLOATS;
+  for (int j = 0; j < classes; j++) {
+    for (int i = 0; i < rows; i++) {
+      lanes[j][i] = logits[i * classes + j];
+    }
+    for (int i = rows; i < width; i++) {
+      lanes[j][i] = 0;
     }
   }
-  Register largest = register_splat(-INFINITY);
-  for (int j = 0; j < classes; j++) {
-    Register value = register_load(lanes[j]);
-    largest = register_select(value > largest, value, largest);
-  }
-  Register total = {0};
-  for (int j = 0; j < classes; j++) {
-    Register shifted = register_load(lanes[j]) - largest;
-    Register power = register_exp(shifted);
-    total += power;
-    register_store(lanes[j], takes_log ? shifted : power);
-  }
-  Register scale = 1 / total;
-  Register shift = {0};
-  if (takes_log) {
-    scale = register_splat(1);
-    shift = register_log(total);
-  }
-  for (int j = 0; j < classes; j++) {
-    register_store(lanes[j], register_load(lanes[j]) * scale - shift);
-  }
-  for (int i = 0; i < rows; i++) {
+  for (int i = 0; i < width; i += REGISTER_FLOATS) {
+    Register best = register_splat(-INFINITY);
     for (int j = 0; j < classes; j++) {
+      Register value = register_load(lanes[j] + i);
+      best = register_select(value > best, value, best);
+    }
+    register_store(largest + i, best);
+  }
+  for (int j = 0; j < classes; j++) {
+    for (int i = 0; i < width; i += REGISTER_FLOATS) {
+      Register shifted = register_load(lanes[j] + i) - register_load(largest + i);
+      Register power = register_exp(shifted);
+      register_store(totals + i, register_load(totals + i) + power);
+      register_store(lanes[j] + i, takes_log ? shifted : power);
+    }
+  }
+  for (int i = 0; i < width; i += REGISTER_FLOATS) {
+    Register scale = 1 / (takes_log ? register_splat(1) : register_load(totals + i));
+    Register shift = takes_log ? register_log(register_load(totals + i)) : register_splat(0);
+    for (int j = 0; j < classes; j++) {
+      register_store(lanes[j] + i, register_load(lanes[j] + i) * scale - shift);
+    }
+  }
+  for (int j = 0; j < classes; j++) {
+    for (int i = 0; i < rows; i++) {
       out[i * classes + j] = lanes[j][i];
     }
   }
@@ -134,8 +142,8 @@ static void normalize(const float *logits, float *out, int64_t rows, int64_t cla
     }
     return;
   }
-  for (int64_t row = 0; row < rows; row += REGISTER_FLOATS) {
-    int count = rows - row < REGISTER_FLOATS ? (int)(rows - row) : REGISTER_FLOATS;
+  for (int64_t row = 0; row < rows; row += SIDE_ROWS) {
+    int count = rows - row < SIDE_ROWS ? (int)(rows - row) : SIDE_ROWS;
     normalize_side_by_side(logits + row * classes, out + row * classes, count, (int)classes,
                            takes_log);
   }

@@ -8,6 +8,8 @@
 #include "executor/vector/softmax_loops.h"
 #include "functions/support/arithmetic.h"
 
+enum { BLOCK = 256 }; /* So many doubles are exponentiated at once. */
+
 typedef struct {
   const Tensor *logits;
   Tensor *output;
@@ -16,36 +18,41 @@ typedef struct {
   ElementLoop *exponentiate; /* For float64. */
 } Job;
 
-/* Gives the sum of the exponentials, and keeps them in place of `values` if it is asked to. */
-static double sum_exponentials(ElementLoop *exponentiate, double *values, int64_t count,
-                               bool keeps) {
-  enum { BLOCK = 256 };
-  double total = 0;
-  for (int64_t first = 0; first < count; first += BLOCK) {
+/* Sums the exponentials of each row, and keeps them in place of `values` unless it takes logs.
+ * Several rows must fit in one block. */
+static void sum_exponentials(const Job *job, double *values, int64_t rows, double *totals) {
+  const ReduceLoops *loops = reduce_loops_of(DTYPE_FLOAT64);
+  memset(totals, 0, (size_t)rows * sizeof *totals);
+  for (int64_t first = 0; first < job->classes; first += BLOCK) {
     double spare[BLOCK];
-    double *powers = keeps ? values + first : spare;
-    double sum;
-    int64_t length = lesser(BLOCK, count - first);
-    exponentiate(powers, values + first, NULL, NULL, length);
-    reduce_loops_of(DTYPE_FLOAT64)->reduce_rows(COMBINE_ADD, &sum, powers, 1, length);
-    total += sum;
+    double sums[BLOCK];
+    double *powers = job->takes_log ? spare : values + first;
+    int64_t length = lesser(BLOCK, job->classes - first);
+    job->exponentiate(powers, values + first, NULL, NULL, rows * length);
+    loops->reduce_rows(COMBINE_ADD, sums, powers, rows, length);
+    loops->combine(COMBINE_ADD, totals, sums, rows);
   }
-  return total;
 }
 
-static void normalize_doubles(const Job *job, const double *logits, double *out) {
-  double largest;
-  reduce_loops_of(DTYPE_FLOAT64)->reduce_rows(COMBINE_MAXIMUM, &largest, logits, 1, job->classes);
+static void normalize_doubles(const Job *job, const double *logits, double *out, int64_t rows) {
+  int64_t classes = job->classes;
+  double of_rows[BLOCK];
+  reduce_loops_of(DTYPE_FLOAT64)->reduce_rows(COMBINE_MAXIMUM, of_rows, logits, rows, classes);
+  for (int64_t row = 0; row < rows; row++) {
+    double largest = of_rows[row];
 #pragma omp simd
-  for (int64_t i = 0; i < job->classes; i++) {
-    out[i] = logits[i] - largest;
+    for (int64_t i = row * classes; i < (row + 1) * classes; i++) {
+      out[i] = logits[i] - largest;
+    }
   }
-  double total = sum_exponentials(job->exponentiate, out, job->classes, !job->takes_log);
-  double scale = job->takes_log ? 1 : 1 / total;
-  double shift = job->takes_log ? log(total) : 0;
+  sum_exponentials(job, out, rows, of_rows);
+  for (int64_t row = 0; row < rows; row++) {
+    double scale = job->takes_log ? 1 : 1 / of_rows[row];
+    double shift = job->takes_log ? log(of_rows[row]) : 0;
 #pragma omp simd
-  for (int64_t i = 0; i < job->classes; i++) {
-    out[i] = out[i] * scale - shift;
+    for (int64_t i = row * classes; i < (row + 1) * classes; i++) {
+      out[i] = out[i] * scale - shift;
+    }
   }
 }
 
@@ -59,9 +66,10 @@ static void normalize_rows(void *context, int64_t begin, int64_t end, int worker
                     tensor_at(job->output, begin * classes), end - begin, classes, job->takes_log);
     return;
   }
-  for (int64_t row = begin; row < end; row++) {
+  int64_t step = greater(BLOCK / classes, 1);
+  for (int64_t row = begin; row < end; row += step) {
     normalize_doubles(job, tensor_at(job->logits, row * classes),
-                      tensor_at(job->output, row * classes));
+                      tensor_at(job->output, row * classes), lesser(step, end - row));
   }
 }
 

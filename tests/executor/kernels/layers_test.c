@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "executor/vector/softmax_loops.h"
-#include "tests/support/testing.h"
+#include "tests/support/sketch.h"
 
 TEST(softmax_survives_large_logits) {
   assert_op(OP_Softmax, TEXTS("float32 [1000,1001,999,-inf,0,0,0,0,1000]"), NO_ATTRS,
@@ -16,7 +16,7 @@ TEST(softmax_survives_large_logits) {
 }
 
 static void check_softmax(const SoftmaxLoops *loops, Dice *dice, int rows, int classes) {
-  float logits[40 * 40] = {0};
+  float logits[150 * 40] = {0};
   float out[COUNT_OF(logits)];
   for (int i = 0; i < rows * classes; i++) {
     logits[i] = (float)dice_below(dice, 100) / 10;
@@ -40,8 +40,25 @@ TEST(softmax_covers_every_edge) {
                                     VECTOR_SELECT_WIDEST(softmax_loops)};
   Dice dice = {1};
   for (int i = 0; i < 300; i++) {
-    check_softmax(variants[i % 3], &dice, 1 + dice_below(&dice, 40),
+    check_softmax(variants[i % 3], &dice, 1 + dice_below(&dice, i % 4 < 2 ? 20 : 150),
                   1 + dice_below(&dice, i % 2 ? 8 : 40));
+  }
+}
+
+TEST(softmax_of_doubles_takes_rows_in_blocks) {
+  const Shape shapes[] = {SHAPE(200, 3), SHAPE(5, 100), SHAPE(2, 600)};
+  for (int i = 0; i < 2 * COUNT_OF(shapes); i++) {
+    Sketch sketch;
+    Builder *builder = sketch_begin(&sketch);
+    Value x = sketch_random_input(&sketch, shapes[i / 2]);
+    Value powers = build_unary(builder, OP_Exp, x);
+    Value totals = build_reduce(builder, OP_Sum, powers, build_int32(builder, 1), true);
+    Value shares = build_divide(builder, powers, totals);
+    Values both = VALUES(build_unary(builder, i % 2 ? OP_LogSoftmax : OP_Softmax, x),
+                         i % 2 ? build_unary(builder, OP_Log, shares) : shares);
+    Tensor **results = sketch_run(&sketch, sketch_finish(&sketch, both));
+    assert_close(results[0], results[1]);
+    library_free(sketch.library);
   }
 }
 
@@ -175,6 +192,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(softmax_survives_large_logits),
       cmocka_unit_test(softmax_covers_every_edge),
+      cmocka_unit_test(softmax_of_doubles_takes_rows_in_blocks),
       cmocka_unit_test(cross_entropies_give_loss_and_gradient),
       cmocka_unit_test(batch_norm_trains_and_differentiates),
       cmocka_unit_test(response_norm_sums_neighbours),
