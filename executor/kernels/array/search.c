@@ -63,6 +63,16 @@ typedef struct {
 } ExtremeSearch;
 
 /* An item is an element of the output. */
+static void store_places(Tensor *output, int64_t first, const int32_t *places, int64_t count) {
+  if (output->dtype == DTYPE_INT32) {
+    memcpy(tensor_at(output, first), places, (size_t)count * sizeof *places);
+    return;
+  }
+  for (int64_t i = 0; i < count; i++) {
+    tensor_set_index(output, first + i, places[i]);
+  }
+}
+
 static void find_extremes(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   enum { BATCH = 256 };
@@ -81,9 +91,7 @@ static void find_extremes(void *context, int64_t begin, int64_t end, int worker)
       loops->locate_in_columns(search->extreme.how, places, start, (int32_t)split.size, count,
                                split.inner);
     }
-    for (int64_t i = 0; i < count; i++) {
-      tensor_set_index(search->output, item + i, places[i]);
-    }
+    store_places(search->output, item, places, count);
   }
 }
 

@@ -235,12 +235,16 @@ Combine combine_of_reduction(Op op) {
 void divide_inexact(Tensor *sums, int64_t divisor) {
   int64_t count = sums->count * (dtype_is_complex(sums->dtype) ? 2 : 1);
   if (sums->dtype == DTYPE_FLOAT32 || sums->dtype == DTYPE_COMPLEX64) {
+    float *parts = sums->data;
+#pragma omp simd
     for (int64_t i = 0; i < count; i++) {
-      ((float *)sums->data)[i] /= (float)divisor;
+      parts[i] /= (float)divisor;
     }
   } else {
+    double *parts = sums->data;
+#pragma omp simd
     for (int64_t i = 0; i < count; i++) {
-      ((double *)sums->data)[i] /= (double)divisor;
+      parts[i] /= (double)divisor;
     }
   }
 }

@@ -6,6 +6,8 @@
 #ifndef WHORL_EXECUTOR_VECTOR_REDUCE_TEMPLATE_H
 #define WHORL_EXECUTOR_VECTOR_REDUCE_TEMPLATE_H
 
+#include <string.h>
+
 #include "executor/vector/reduce/loops.h"
 
 #ifdef WHORL_BUILDING_AVX2
@@ -29,6 +31,8 @@ typedef Element Vector
 typedef Wrapping WrappingVector __attribute__((vector_size(VECTOR_BYTES)));
 typedef Bits Mask __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t Words __attribute__((vector_size(VECTOR_BYTES)));
+
+#define IS_FLOATING ((Element)0.5 != 0)
 
 enum {
   LANES = VECTOR_BYTES / sizeof(Element),
@@ -168,8 +172,42 @@ SPECIALISED void reduce_short_rows(Combine how, Element *target, const Element *
   }
 }
 
+SPECIALISED void reduce_rows_across(Combine how, Element *target, const Element *source,
+                                    int64_t rows, int width) {
+#pragma omp simd
+  for (int64_t row = 0; row < rows; row++) {
+    Element total = source[row * width];
+#pragma GCC unroll 4
+    for (int i = 1; i < width; i++) {
+      total = combine_elements(how, total, source[row * width + i]);
+    }
+    target[row] = total;
+  }
+}
+
+/* With a constant width, the compiler gives each row a lane. */
+SPECIALISED void reduce_tiny_rows(Combine how, Element *target, const Element *source, int64_t rows,
+                                  int64_t width) {
+  if (width == 2) {
+    reduce_rows_across(how, target, source, rows, 2);
+  } else if (width == 3) {
+    reduce_rows_across(how, target, source, rows, 3);
+  } else {
+    reduce_rows_across(how, target, source, rows, 4);
+  }
+}
+
 static void reduce_rows(Combine how, void *target, const void *source, int64_t rows,
                         int64_t width) {
+  bool is_tiny = IS_FLOATING && width >= 2 && width <= 4;
+  if (is_tiny && how == COMBINE_ADD) {
+    reduce_tiny_rows(COMBINE_ADD, target, source, rows, width);
+    return;
+  }
+  if (is_tiny && how == COMBINE_MAXIMUM) {
+    reduce_tiny_rows(COMBINE_MAXIMUM, target, source, rows, width);
+    return;
+  }
   if (width <= BLOCK_WIDTH) {
     DISPATCH(reduce_short_rows, how, target, source, rows, width);
     return;
@@ -229,6 +267,16 @@ SPECIALISED void reduce_few_rows(Combine how, Element *target, const Element *so
 
 static void reduce_columns(Combine how, void *target, const void *source, int64_t rows,
                            int64_t width, int64_t step) {
+  if (width < LANES && step == width && rows >= GROUP) {
+    /* Several narrow rows go as one that fills whole vectors. Those left over follow its totals. */
+    Element rest[2 * LANES * LANES];
+    int64_t left = rows % LANES;
+    reduce_columns(how, rest, source, rows / LANES, LANES * width, LANES * width);
+    memcpy(rest + LANES * width, (const Element *)source + (rows - left) * width,
+           (size_t)(left * width) * sizeof(Element));
+    reduce_columns(how, target, rest, LANES + left, width, width);
+    return;
+  }
   if (rows <= BLOCK_ROWS) {
     DISPATCH(reduce_few_rows, how, target, source, rows, width, step);
     return;

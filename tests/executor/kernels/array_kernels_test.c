@@ -169,24 +169,41 @@ static Tensor *reduce_plainly(Op op, const Tensor *input, int reduced, int64_t c
   return totals;
 }
 
+static void check_reduction(Op op, Tensor *input, int reduced) {
+  int64_t axes[MAX_RANK];
+  int count = 0;
+  for (int axis = 0; axis < input->shape.rank; axis++) {
+    axes[count] = axis;
+    count += reduced >> axis & 1;
+  }
+  Tensor *output = apply(op, (Tensor *[]){tensor_retain(input), vector_of(axes, count)}, 2, 0);
+  Tensor *expected = reduce_plainly(op, input, reduced, output->count);
+  assert_memory_equal(output->data, expected->data, tensor_byte_size(expected));
+  tensor_release(expected);
+  tensor_release(output);
+  tensor_release(input);
+}
+
 TEST(reductions_match_a_plain_loop) {
   Dice dice = {4};
   for (int trial = 0; trial < 300; trial++) {
     Tensor *input = random_tensor(&dice);
-    int reduced = dice_below(&dice, 1 << input->shape.rank);
-    int64_t axes[MAX_RANK];
-    int count = 0;
-    for (int axis = 0; axis < input->shape.rank; axis++) {
-      axes[count] = axis;
-      count += reduced >> axis & 1;
+    check_reduction(trial % 3 == 0 ? OP_Max : OP_Sum, input,
+                    dice_below(&dice, 1 << input->shape.rank));
+  }
+}
+
+TEST(tall_and_narrow_matrices_reduce_along_either_axis) {
+  const DType dtypes[] = {DTYPE_FLOAT32, DTYPE_FLOAT64, DTYPE_INT8};
+  Dice dice = {5};
+  for (int trial = 0; trial < 200; trial++) {
+    Tensor *input = NULL;
+    Shape shape = SHAPE(1 + dice_below(&dice, 300), 2 + dice_below(&dice, 7));
+    assert_ok(tensor_create(dtypes[trial % COUNT_OF(dtypes)], &shape, &input));
+    for (int64_t i = 0; i < input->count; i++) {
+      tensor_set_integer(input, i, dice_below(&dice, 100));
     }
-    Op op = trial % 3 == 0 ? OP_Max : OP_Sum;
-    Tensor *output = apply(op, (Tensor *[]){tensor_retain(input), vector_of(axes, count)}, 2, 0);
-    Tensor *expected = reduce_plainly(op, input, reduced, output->count);
-    assert_memory_equal(output->data, expected->data, tensor_byte_size(expected));
-    tensor_release(expected);
-    tensor_release(output);
-    tensor_release(input);
+    check_reduction(trial % 4 < 2 ? OP_Max : OP_Sum, input, 1 + trial % 2);
   }
 }
 
@@ -243,6 +260,7 @@ int main(void) {
       cmocka_unit_test(slices_match_a_plain_loop),
       cmocka_unit_test(tiles_match_a_plain_loop),
       cmocka_unit_test(reductions_match_a_plain_loop),
+      cmocka_unit_test(tall_and_narrow_matrices_reduce_along_either_axis),
       cmocka_unit_test(long_sums_stay_accurate_along_either_axis),
       cmocka_unit_test(appending_moves_a_sequence_only_now_and_then),
       cmocka_unit_test(a_scatter_overwrites_only_what_it_owns),
