@@ -20,7 +20,7 @@ static inline int64_t offset_at(const Access *access, int rank, const int64_t *i
 static inline void copy_run(char *to, const char *from, int64_t stride, size_t size,
                             int64_t count) {
   enum { FEW = 8 }; /* So few elements are not worth a call. */
-  if (size == sizeof(float) && (count < FEW || stride < 0 || stride > 1)) {
+  if (size == sizeof(float) && count < FEW) {
     for (int64_t i = 0; i < count; i++) {
       memcpy(to + i * sizeof(float), from + i * stride * (int64_t)sizeof(float), sizeof(float));
     }
@@ -28,6 +28,9 @@ static inline void copy_run(char *to, const char *from, int64_t stride, size_t s
     memcpy(to, from, size * (size_t)count);
   } else if (stride == 0) {
     VECTOR_SELECT_WIDEST(element_loops)->fill(to, from, size, count);
+  } else if (size % sizeof(float) == 0) {
+    VECTOR_SELECT(gather_loops)
+        ->gather(to, &(SpreadRows){from, (int64_t)size, 1, 0, count, stride});
   } else {
     for (int64_t i = 0; i < count; i++) {
       memcpy(to + i * size, from + i * stride * (int64_t)size, size);
@@ -223,6 +226,16 @@ static char *fetch_shifted_rows(const Scattered *input, const Walk *walk, const 
   return input->buffer;
 }
 
+/* Each copy doubles the rows that are there. */
+static char *fetch_repeated_row(const Scattered *input, const Walk *walk, const Block *block) {
+  fetch_run(input, &walk->space, block->indices, walk->row_length, input->buffer, false);
+  int64_t total = block->length * input->size;
+  for (int64_t done = walk->row_length * input->size; done < total; done *= 2) {
+    memcpy(input->buffer + done, input->buffer, (size_t)lesser(done, total - done));
+  }
+  return input->buffer;
+}
+
 char *fetch_block(const Scattered *input, const Walk *walk, const Block *block) {
   AccessKind kind = input->access->kind;
   if (kind == ACCESS_INDEXED) {
@@ -230,6 +243,9 @@ char *fetch_block(const Scattered *input, const Walk *walk, const Block *block) 
   }
   if (walk->blocks_per_row) {
     return fetch_run(input, &walk->space, block->indices, block->length, input->buffer, true);
+  }
+  if (kind == ACCESS_ROW) {
+    return fetch_repeated_row(input, walk, block);
   }
   return kind == ACCESS_SHIFTED ? fetch_shifted_rows(input, walk, block)
                                 : fetch_rows(input, walk, block);

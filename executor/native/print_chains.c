@@ -67,7 +67,7 @@ static bool suits_rows(const ElementProgram *elements, const Walk *walk) {
     bool can_mask = cpu_has_avx2() && stride == 1 && elements->sizes[input] >= sizeof(float);
     bool is_padded = access->kind == ACCESS_SHIFTED || access->kind == ACCESS_PADDED;
     bool has_seam = access->axes[walk->space.rank - 1].seam > 0;
-    if (stride < 0 || stride > 1 || ((is_padded || has_seam) && !can_mask) ||
+    if (stride < -1 || stride > 2 || ((is_padded || has_seam) && !can_mask) ||
         access->kind == ACCESS_INDEXED) {
       return false;
     }
@@ -210,7 +210,10 @@ static Term print_load(Buffer *buffer, const Chain *chain, int input, Columns co
   int64_t length = chain->walk ? chain->walk->row_length : 0;
   axis.before = axis.before > columns.begin ? axis.before : 0;
   axis.after = length - axis.after < columns.end ? axis.after : 0;
-  Term near = term_format("in%d%s", input, axis.stride == 0 ? "" : "[i]");
+  Term near = term_format(axis.stride == 0   ? "in%d"
+                          : axis.stride == 1 ? "in%d[i]"
+                                             : "in%d[i * %d]",
+                          input, (int)axis.stride);
   Term far = term_format("in%d[i + %" PRId64 "]", input, axis.jump);
   bool crosses_seam = axis.seam > columns.begin && axis.seam < columns.end;
   if (!view_axis_is_padded(axis) && !crosses_seam) {

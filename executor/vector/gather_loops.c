@@ -27,12 +27,25 @@ SPECIALIZED void repeat_elements(float *target, const float *source, int64_t row
   }
 }
 
-SPECIALIZED void pick_elements(char *target, SpreadRows source, int64_t size) {
+SPECIALIZED void pick_elements(char *restrict target, SpreadRows source, int64_t size,
+                               int64_t stride) {
   for (int64_t row = 0; row < source.rows; row++) {
     const char *from = (const char *)source.first + row * source.row_stride * size;
     for (int64_t column = 0; column < source.columns; column++, target += size) {
-      memcpy(target, from + column * source.column_stride * size, (size_t)size);
+      memcpy(target, from + column * stride * size, (size_t)size);
     }
+  }
+}
+
+/* A constant stride lets the compiler shuffle whole vectors. */
+SPECIALIZED void pick_words(char *target, SpreadRows source, int64_t size) {
+  enum { LONG_ROW = 16 };
+  if (source.column_stride == -1 && source.columns >= LONG_ROW) {
+    pick_elements(target, source, size, -1);
+  } else if (source.column_stride == 2 && source.columns >= LONG_ROW) {
+    pick_elements(target, source, size, 2);
+  } else {
+    pick_elements(target, source, size, source.column_stride);
   }
 }
 
@@ -47,11 +60,11 @@ static void gather(void *target, const SpreadRows *source) {
   } else if (source->column_stride == 0 && floats == 2) {
     repeat_elements(target, source->first, source->rows, step, width, true);
   } else if (floats == 1) {
-    pick_elements(target, *source, sizeof(float));
+    pick_words(target, *source, sizeof(float));
   } else if (floats == 2) {
-    pick_elements(target, *source, sizeof(double));
+    pick_words(target, *source, sizeof(double));
   } else {
-    pick_elements(target, *source, source->element_size);
+    pick_elements(target, *source, source->element_size, source->column_stride);
   }
 }
 

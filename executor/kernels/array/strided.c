@@ -57,6 +57,7 @@ ALWAYS_INLINE void move_each(char *target, const char *source, StridedAxis rows,
   for (int64_t row = 0; row < rows.size; row++) {
     char *to = target + row * rows.target_step;
     const char *from = source + row * rows.source_step;
+#pragma GCC unroll 4
     for (int64_t column = 0; column < columns.size; column++) {
       memcpy(to + column * columns.target_step, from + column * columns.source_step, size);
     }
@@ -165,6 +166,8 @@ static void copy_plane(char *target, const char *source, const Plane *plane) {
   } else if (writes_runs && size == 4 && rows.source_step == 4 && rows.size >= 4 &&
              columns.size >= 4) {
     transpose_words(target, source, rows, columns);
+  } else if (columns.size < 8 && rows.size > 2 * columns.size) {
+    move_units(target, source, columns, rows, size);
   } else {
     move_units(target, source, rows, columns, size);
   }
