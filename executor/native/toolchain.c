@@ -46,6 +46,7 @@ static void add_cpu_options(Command *command) {
 static void add_options(Command *command) {
   add_words(command, WORDS("-std=gnu11", "-O2", "-ffp-contract=off", "-fno-math-errno",
                            "-fno-trapping-math", "-fopenmp-simd"));
+  add_words(command, WORDS("-fpeel-loops")); /* A few vectors of state then stay in registers. */
   add_cpu_options(command);
   /* Most of the time for a small program would go on headers, start-up files and libraries. */
   add_words(command, WORDS("-w", "-pipe", "-ffreestanding", "-fno-stack-protector", "-fno-lto",
