@@ -221,34 +221,36 @@ static Node *build_widened_loop(Builder *builder, Function **callees, const Valu
   return loop_end(&loop, loop_inline_condition(&loop, callees[0], scratch));
 }
 
-static void rebuild_control(Rebuild *rebuild, const Node *old) {
-  Builder *builder = &rebuild->builder;
+/* Supplies the packed weights that a loop's body has asked for. */
+static void rebuild_loop(Rebuild *rebuild, const Node *old) {
   Packer *packer = rebuild->packer;
-  const Outcome *body = old->op == OP_While ? &packer->outcomes[old->callees[1]->id] : NULL;
-  int added = body && body->function ? body->requests.count : 0;
-  Value *inputs = builder_new_values(builder, old->input_count + added);
-  Function **callees;
-  if (!inputs || !builder_check(builder, ARENA_NEW(packer->arena, &callees, old->callee_count))) {
+  const Outcome *body = &packer->outcomes[old->callees[1]->id];
+  Value *inputs = builder_new_values(&rebuild->builder, old->input_count + body->requests.count);
+  if (!inputs) {
     return;
-  }
-  for (int i = 0; i < old->callee_count; i++) {
-    callees[i] = rebuilt(packer, old->callees[i]);
   }
   for (int i = 0; i < old->input_count; i++) {
     inputs[i] = rewriter_get(&rebuild->rewriter, old->inputs[i]);
   }
-  for (int i = 0; i < added; i++) {
+  for (int i = 0; i < body->requests.count; i++) {
     Weights request = body->requests.items[i];
     Value operand = old->inputs[((const Node *)request.source)->id];
     inputs[old->input_count + i] = packed_form(rebuild, operand, request.is_transposed);
   }
-  Node *node = added > 0 ? build_widened_loop(builder, callees, inputs, packer->arena)
-                         : build_control(builder, old->op, (Values){inputs, old->input_count},
-                                         callees, old->callee_count);
+  Function *callees[] = {rebuilt(packer, old->callees[0]), body->function};
+  Node *node = build_widened_loop(&rebuild->builder, callees, inputs, packer->arena);
   if (node) {
     node->pinned = old->pinned;
   }
   rewriter_set_node(&rebuild->rewriter, old, node);
+}
+
+/* A callee without requests has kept its signature, so the node stays as it is. */
+static void redirect_callees(Rebuild *rebuild, const Node *old) {
+  Node *node = rewriter_clone(&rebuild->rewriter, old);
+  for (int i = 0; node && i < node->callee_count; i++) {
+    node->callees[i] = rebuilt(rebuild->packer, old->callees[i]);
+  }
 }
 
 static bool has_new_callee(const Packer *packer, const Node *node) {
@@ -269,8 +271,11 @@ static void rebuild_node(Rebuild *rebuild, const Node *old) {
                  build_dense(rebuild, old->inputs[side].node, old->inputs[1 - side]));
   } else if (is_candidate(old) && gets_packed(rebuild, old)) {
     rewriter_set(rewriter, node_output(old, 0), build_dense(rebuild, old, NO_VALUE));
-  } else if (has_new_callee(rebuild->packer, old)) {
-    rebuild_control(rebuild, old);
+  } else if (old->op == OP_While &&
+             rebuild->packer->outcomes[old->callees[1]->id].requests.count > 0) {
+    rebuild_loop(rebuild, old);
+  } else if (old->callee_count > 0) {
+    redirect_callees(rebuild, old);
   } else {
     rewriter_rebuild(rewriter, old);
   }

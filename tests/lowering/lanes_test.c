@@ -119,6 +119,33 @@ TEST(random_programs_agree_with_their_scalar_loops) {
   assert_in_range(in_lanes, 2, 30);
 }
 
+/* The weights are packed: inside the lanes' scalar twin, in the part that stays in order, or both.
+ */
+TEST(products_are_packed_around_and_inside_lanes) {
+  for (int places = 1; places <= 3; places++) {
+    Builder *body = begin_map(70);
+    Value weights =
+        build_cast(&sketch.builder, sketch_random_input(&sketch, SHAPE(5, 5)), DTYPE_FLOAT32);
+    Value key = build_cast(body, loop.counter, DTYPE_INT32);
+    Value terms[] = {build_walk(body, key, build_int32(body, 1)), loop.state[0]};
+    for (int i = 0; i < COUNT_OF(terms); i++) {
+      Value row = build_binary(body, OP_Fill, INT32_VECTOR(body, 1, 5),
+                               build_cast(body, terms[i], DTYPE_FLOAT32));
+      row = places >> i & 1 ? build_matmul(body, row, weights, false, false) : row;
+      row = build_reduce(body, OP_Max, build_unary(body, OP_Tanh, row), INT32_VECTOR(body, 0, 1),
+                         false);
+      terms[i] = build_cast(body, row, DTYPE_FLOAT64);
+    }
+    Function *function = finish_map(build_add(body, terms[0], terms[1]));
+    Witness together = witness_run(&sketch, function, 2, PROFILE_REPORT);
+    assert_string_equal(together.error, "");
+    assert_contains(together.report, "  in lanes\n");
+    assert_true(tensors_are_close(
+        together.outputs[0], witness_run(&sketch, function, 1, TRACE_REPORT).outputs[0], 1e-4));
+    free_sketch(NULL);
+  }
+}
+
 TEST(a_small_draw_begins_as_a_large_one_does) {
   static const struct {
     Op op;
@@ -153,6 +180,7 @@ int main(void) {
                                 free_sketch),
       cmocka_unit_test_teardown(a_profile_names_the_op_that_keeps_a_loop_out_of_lanes, free_sketch),
       cmocka_unit_test(random_programs_agree_with_their_scalar_loops),
+      cmocka_unit_test(products_are_packed_around_and_inside_lanes),
       cmocka_unit_test(a_small_draw_begins_as_a_large_one_does),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
