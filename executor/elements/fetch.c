@@ -131,7 +131,8 @@ static char *fetch_rows(const Scattered *input, const Walk *walk, const Block *s
   ViewAxis along = access->axes[axis + 1];
   bool are_adjacent = along.stride == 1 && down.stride == walk->row_length;
   bool is_rolled = along.seam > 0;
-  if (access->kind == ACCESS_PADDED || input->size % sizeof(float) != 0 ||
+  bool has_loop = input->size % sizeof(float) == 0 || (input->size == 1 && along.stride == 0);
+  if (access->kind == ACCESS_PADDED || !has_loop ||
       (is_rolled && !(are_adjacent && along.jump == -walk->row_length))) {
     return fetch_row_by_row(input, walk, *start);
   }

@@ -49,7 +49,20 @@ SPECIALIZED void pick_words(char *target, SpreadRows source, int64_t size) {
   }
 }
 
+static void repeat_bytes(char *target, SpreadRows source) {
+  for (int64_t row = 0; row < source.rows; row++) {
+    const char *byte = (const char *)source.first + row * source.row_stride;
+    for (int64_t done = 0; done < source.columns; done += sizeof(uint64_t)) {
+      memset(target + row * source.columns + done, *byte, sizeof(uint64_t));
+    }
+  }
+}
+
 static void gather(void *target, const SpreadRows *source) {
+  if (source->element_size == 1) {
+    repeat_bytes(target, *source);
+    return;
+  }
   int64_t floats = source->element_size / (int64_t)sizeof(float);
   int64_t step = source->row_stride * floats;
   int64_t width = source->columns * floats;

@@ -10,7 +10,8 @@
 /* The loops may write this many bytes past the end of their target. */
 enum { GATHER_OVERRUN = 64 };
 
-/* Elements of any type whose size is a multiple of 4 bytes. Strides are counted in elements. */
+/* Elements of any type whose size is a multiple of 4 bytes; or bytes, with a column stride of 0, as
+ * in a mask of rows. Strides are counted in elements. */
 typedef struct {
   const void *first;
   int64_t element_size;

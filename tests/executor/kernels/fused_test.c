@@ -2,6 +2,7 @@
 #include "executor/kernels/math/fused.h"
 
 #include "executor/kernel.h"
+#include "functions/build/array_shorthands.h"
 #include "tests/support/sketch.h"
 #include "tests/support/tiers.h"
 
@@ -252,6 +253,10 @@ static Value next_value(Chain *chain) {
   }
   Value y = operand(chain);
   if (kind == 6) {
+    if (roll(chain, 2)) {
+      Value mask = build_with_number(builder, OP_Less, broadcast_operand(chain), 0);
+      return build(builder, OP_SelectV2, VALUES(mask, x, y), NO_ATTRS);
+    }
     return build_select(builder, build_binary(builder, OP_Less, x, y), earlier(chain), y);
   }
   Op op = binary[roll(chain, COUNT_OF(binary))];
