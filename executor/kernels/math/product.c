@@ -2,6 +2,7 @@
 #include "executor/kernels/array/strided.h"
 #include "executor/kernels/math/multiply.h"
 #include "executor/threads/parallel.h"
+#include "executor/vector/direct/loops.h"
 #include "functions/ops/families/math/matrices.h"
 
 typedef struct {
@@ -82,15 +83,20 @@ static const void *matrix_at(const Matrices *matrices, const Shape *result, int6
   return tensor_at(matrices->tensor, offset + index * matrices->steps[0]);
 }
 
+/* Points a copy of the batch's first product at another. */
+static void aim_product(const Batch *batch, int64_t index, Product *product) {
+  product->a = matrix_at(&batch->a, &batch->c->shape, index);
+  product->b = matrix_at(&batch->b, &batch->c->shape, index);
+  product->c = tensor_at(batch->c, index * product->rows * product->columns);
+}
+
 static void multiply_matrices(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const Batch *batch = context;
   Product product = batch->first;
   ProductLoop *loop = multiply_brief_loop(&product, batch->c->dtype);
   for (int64_t i = begin; i < end; i++) {
-    product.a = matrix_at(&batch->a, &batch->c->shape, i);
-    product.b = matrix_at(&batch->b, &batch->c->shape, i);
-    product.c = tensor_at(batch->c, i * product.rows * product.columns);
+    aim_product(batch, i, &product);
     if (loop) {
       loop(&product);
     } else {
@@ -99,10 +105,52 @@ static void multiply_matrices(void *context, int64_t begin, int64_t end, int wor
   }
 }
 
+/* The distance from each matrix to the next, or UNKNOWN unless that is always the same. */
+static int64_t even_step(const Matrices *matrices, const Shape *result) {
+  int64_t step = 0;
+  int64_t inner = 1;
+  for (int axis = result->rank - 3; axis >= 0; inner *= result->dims[axis--]) {
+    step = inner == 1 ? matrices->steps[axis] : step;
+    if (result->dims[axis] > 1 && matrices->steps[axis] != step * inner) {
+      return UNKNOWN;
+    }
+  }
+  return step;
+}
+
+static int64_t count_products(const Batch *batch) {
+  return batch->c->count / (batch->first.rows * batch->first.columns);
+}
+
+static bool has_many_tiny_products(const Batch *batch) {
+  return (batch->c->dtype == DTYPE_FLOAT32 || batch->c->dtype == DTYPE_FLOAT64) &&
+         count_products(batch) >= FEWEST_MANY && batch->first.depth > 0 &&
+         product_is_tiny(&batch->first) && even_step(&batch->a, &batch->c->shape) != UNKNOWN &&
+         even_step(&batch->b, &batch->c->shape) != UNKNOWN;
+}
+
+/* An item is FEWEST_MANY products, and the last one also those that are left over. */
+static void multiply_tiny_matrices(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const Batch *batch = context;
+  const Shape *shape = &batch->c->shape;
+  begin *= FEWEST_MANY;
+  end = end == count_products(batch) / FEWEST_MANY ? count_products(batch) : end * FEWEST_MANY;
+  Product product = batch->first;
+  aim_product(batch, begin, &product);
+  const DirectLoops *loops = batch->c->dtype == DTYPE_FLOAT32 ? VECTOR_SELECT(direct_float32)
+                                                              : VECTOR_SELECT(direct_float64);
+  loops->multiply_many(&product, end - begin, even_step(&batch->a, shape),
+                       even_step(&batch->b, shape));
+}
+
 static Status run_batch(Batch *batch) {
-  int64_t count = batch->c->count / (batch->first.rows * batch->first.columns);
+  int64_t count = count_products(batch);
   TRY(multiply_prepare(&batch->first, batch->c->dtype));
-  if (count < parallel_width()) {
+  if (has_many_tiny_products(batch)) {
+    double steps = (double)(batch->first.rows * batch->first.columns * (batch->first.depth + 1));
+    parallel_for(count / FEWEST_MANY, 0.3 * FEWEST_MANY * steps, multiply_tiny_matrices, batch);
+  } else if (count < parallel_width()) {
     multiply_matrices(batch, 0, count, 0);
   } else {
     parallel_for(count, product_cost(&batch->first, batch->c->dtype) + 30, multiply_matrices,

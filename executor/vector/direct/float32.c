@@ -11,4 +11,4 @@ typedef Register Vector;
 
 #include "executor/vector/direct/template.h"
 
-const DirectLoops VECTOR_NAME(direct_float32) = {multiply};
+const DirectLoops VECTOR_NAME(direct_float32) = {multiply, multiply_many};

@@ -46,4 +46,4 @@ SPECIALIZED Vector totals_of(const Vector values[2]) {
 
 #include "executor/vector/direct/template.h"
 
-const DirectLoops VECTOR_NAME(direct_float64) = {multiply};
+const DirectLoops VECTOR_NAME(direct_float64) = {multiply, multiply_many};

@@ -12,9 +12,13 @@ static inline bool product_is_tiny(const Product *product) {
          product->rows * product->columns * product->depth <= MOST_STEPS;
 }
 
+enum { FEWEST_MANY = 8 }; /* The products that multiply_many does side by side, and needs. */
+
 /* No size may be zero. There are no offsets and no packed b, and of a finish only the bias. */
 typedef struct {
   void (*multiply)(const Product *product);
+  /* `count` tiny products without a bias, whose results are adjacent. Steps are in elements. */
+  void (*multiply_many)(const Product *first, int64_t count, int64_t a_step, int64_t b_step);
 } DirectLoops;
 
 VECTOR_DECLARE(DirectLoops, direct_float32);

@@ -244,6 +244,32 @@ static void multiply_one_by_one(const Product *product) {
   }
 }
 
+/* The batch is the inner loop, since the others are too short to be predicted or unrolled. */
+static void multiply_many(const Product *first, int64_t count, int64_t a_step, int64_t b_step) {
+  Product product = *first; /* Stores cannot touch a copy, so it stays in registers. */
+  int64_t c_step = product.rows * product.columns;
+  for (int64_t done = 0; done < count; done += FEWEST_MANY) {
+    done = lesser(done, count - FEWEST_MANY); /* The last ones overlap. */
+    Element *c = (Element *)product.c + done * c_step;
+    for (int64_t i = 0; i < product.rows; i++) {
+      for (int64_t j = 0; j < product.columns; j++, c++) {
+        const Element *a = (const Element *)product.a + done * a_step + i * product.a_rows.stride;
+        const Element *b = (const Element *)product.b + done * b_step + j * product.b_columns;
+        Element sums[FEWEST_MANY] = {0};
+        for (int64_t k = 0; k < product.depth;
+             k++, a += product.a_depth.stride, b += product.b_depth) {
+          UNROLLED for (int n = 0; n < FEWEST_MANY; n++) {
+            sums[n] = fused_element(a[n * a_step], b[n * b_step], sums[n]);
+          }
+        }
+        UNROLLED for (int n = 0; n < FEWEST_MANY; n++) {
+          c[n * c_step] = sums[n];
+        }
+      }
+    }
+  }
+}
+
 static void multiply(const Product *product) {
   Element *c = product->c;
   bool has_runs = product->a_depth.stride == 1 && product->b_depth == 1 && product->depth >= LANES;

@@ -1,5 +1,6 @@
 /* Products of random sizes and layouts, by each means, against the definition. The elements are
  * small whole numbers, so every order of summing gives the same bits. */
+#include "executor/kernels/math/elementwise.h"
 #include "executor/kernels/math/multiply.h"
 #include "executor/threads/team.h"
 #include "executor/vector/direct/loops.h"
@@ -202,6 +203,38 @@ TEST(batches_broadcast) {
                  ATTRS(attr_type("Tout", DTYPE_INT32)), "int32 [[20000]]");
 }
 
+/* Integers take another way to the same whole numbers. */
+TEST(many_tiny_products_go_side_by_side) {
+  Dice dice = {6};
+  for (int trial = 0; trial < 200; trial++) {
+    int64_t sizes[] = {1 + dice_below(&dice, 4), 1 + dice_below(&dice, 4),
+                       1 + dice_below(&dice, 4)};
+    int64_t outer = 1 + dice_below(&dice, 3);
+    int64_t inner = 1 + dice_below(&dice, 20);
+    int adj_x = dice_below(&dice, 2);
+    int adj_y = dice_below(&dice, 2);
+    Shape shapes[] = {
+        SHAPE(trial % 5 ? outer : 1, trial % 7 ? inner : 1, sizes[adj_x], sizes[1 - adj_x]),
+        SHAPE(outer, inner, sizes[1 + adj_y], sizes[2 - adj_y])};
+    Tensor *whole[3];
+    Tensor *real[3];
+    for (int i = 0; i < 2; i++) {
+      whole[i] = random_whole_numbers(&dice, DTYPE_INT32, &shapes[i]);
+      assert_ok(tensor_convert(whole[i], trial % 2 ? DTYPE_FLOAT32 : DTYPE_FLOAT64, &real[i]));
+    }
+    Attrs attrs = ATTRS(attr_bool("adj_x", adj_x), attr_bool("adj_y", adj_y));
+    whole[2] = run_op(OP_BatchMatMulV2, whole, 2, attrs);
+    real[2] = run_op(OP_BatchMatMulV2, real, 2, attrs);
+    for (int64_t i = 0; i < whole[2]->count; i++) {
+      assert_true(tensor_get_real(real[2], i) == tensor_get_real(whole[2], i));
+    }
+    for (int i = 0; i < COUNT_OF(whole); i++) {
+      tensor_release(whole[i]);
+      tensor_release(real[i]);
+    }
+  }
+}
+
 TEST(an_adjoint_conjugates) {
   Tensor *inputs[2];
   assert_ok(tensor_create_from(DTYPE_COMPLEX64, &SHAPE(2, 1), (const float[]){1, 2, 0, 3}, inputs));
@@ -238,6 +271,7 @@ int main(void) {
       cmocka_unit_test(shares_leave_no_seam),
       cmocka_unit_test(matmul_transposes_and_checks),
       cmocka_unit_test(batches_broadcast),
+      cmocka_unit_test(many_tiny_products_go_side_by_side),
       cmocka_unit_test(an_adjoint_conjugates),
       cmocka_unit_test(einsum_contracts_sums_and_takes_diagonals),
   };
