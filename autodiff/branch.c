@@ -46,7 +46,8 @@ static bool plan_arm(Sweep *sweep, const Node *node, const Function *callee, Pla
     unsigned flags = sweep_parameter_flags(sweep, operand) & STEADY;
     if (value_is_active(sweep->activity, operand) &&
         value_is_active(activity, function_parameter(callee, i))) {
-      flags |= WANTED | (sweep_gathers_after(sweep, operand, node) ? ACCUMULATED : 0);
+      bool adds = sweep_gathers_after(sweep, operand, node) && !suits_lanes(value_type(operand));
+      flags |= WANTED | (adds ? ACCUMULATED : 0);
     }
     out_plan->parameters[i] = (uint8_t)flags;
   }

@@ -43,6 +43,14 @@ typedef struct {
   ARRAY_OF(Residual) residuals;
 } Derivative;
 
+/* Whether a map that works on such values may run in vector lanes. Such a gradient is summed apart
+ * in an inner loop or branch, since taking the sum so far would tie each iteration to the last. */
+static inline bool suits_lanes(const Type *type) {
+  enum { MOST_ELEMENTS = 64 };
+  int64_t count = shape_count(&type->shape);
+  return !dtype_is_boxed(type->dtype) && count >= 0 && count <= MOST_ELEMENTS;
+}
+
 /* A plan that asks for nothing. Returns false after a failure, which sticks to the builder. */
 bool plan_create(Builder *builder, Arena *arena, const Function *function, Plan *out_plan);
 

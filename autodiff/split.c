@@ -7,7 +7,10 @@
  *
  * Where a rule only measures a value (its shape, a list's length), the measuring moves into the
  * forward pass, right behind that value, so that the value itself is neither saved nor kept alive.
- * Nothing with an effect is ever computed twice. */
+ * Nothing with an effect is ever computed twice.
+ *
+ * In a map, an inner loop on small values runs again too. Its tapes would otherwise be saved in
+ * lists of lists, which cost more than its arithmetic and keep both passes out of vector lanes. */
 #include "autodiff/split.h"
 
 #include "functions/build/rewriter.h"
@@ -19,6 +22,7 @@ static const double container_bytes = 1e12;
 typedef struct {
   bool is_forward;
   bool is_invariant;     /* All that it depends on is constant, or the same in every iteration. */
+  bool is_independent;   /* The same, but for counters: it needs no earlier iteration. */
   bool is_cheaper_again; /* To compute it again saves fewer bytes than to keep it. */
   bool runs_backward;
   Node *measures; /* The first node that moved forward to measure this one. */
@@ -123,15 +127,35 @@ static void mark_needs(Split *split) {
   }
 }
 
+/* Whether the node gives lists, and only of small items. */
+static bool gives_small_lists(const Node *node) {
+  bool gives = false;
+  for (int i = 0; i < node->output_count; i++) {
+    const Type *type = &node->types[i];
+    bool is_handed_on = node->op == OP_While && function_forwards(node->callees[1], i);
+    if (type->dtype == DTYPE_VARIANT && !is_handed_on) {
+      if (!type_item(type) || !suits_lanes(type_item(type))) {
+        return false;
+      }
+      gives = true;
+    }
+  }
+  return gives;
+}
+
 static void choose_for_node(Split *split, const Node *node) {
   NodeChoice *choice = &split->nodes[node->id];
   double inputs_cost = 0;
-  choice->is_invariant = node_effects(node) == PURE;
+  choice->is_invariant = choice->is_independent = node_effects(node) == PURE;
   for (int i = 0; i < node->input_count; i++) {
     inputs_cost += choice_of(split, node->inputs[i])->cost;
     choice->is_invariant &= split->nodes[node->inputs[i].node->id].is_invariant;
+    choice->is_independent &= split->nodes[node->inputs[i].node->id].is_independent;
   }
-  if (choice->is_invariant || is_renaming(node->op)) {
+  if (choice->is_independent && gives_small_lists(node)) {
+    choice->is_cheaper_again = true;
+    inputs_cost = 0; /* The lists pay for them, so the other outputs are free. */
+  } else if (choice->is_invariant || is_renaming(node->op)) {
     choice->is_cheaper_again = true;
   } else if (op_has(node->op, READS_SHAPE)) {
     choice->is_cheaper_again = choice_of(split, node->inputs[0])->is_needed;
@@ -153,9 +177,10 @@ static void find_costs(Split *split) {
       unsigned flags = split->joint->flags[id];
       ValueChoice *value = choice_of(split, node_output(node, 0));
       split->nodes[id].is_invariant = (flags & INVARIANT) != 0;
+      split->nodes[id].is_independent = (flags & (INVARIANT | COUNTER)) != 0;
       value->cost = value->is_needed || (flags & (INVARIANT | COUNTER)) ? 0 : bytes_of(node->types);
     } else if (is_steady_read(split, node)) {
-      split->nodes[id].is_invariant = true;
+      split->nodes[id].is_invariant = split->nodes[id].is_independent = true;
     } else if (split->nodes[id].is_forward) {
       choose_for_node(split, node);
     }
