@@ -44,6 +44,7 @@ static bool plan_arm(Sweep *sweep, const Node *node, const Function *callee, Pla
   for (int i = 0; i < callee->parameter_count; i++) {
     Value operand = source_operands(node)[i];
     unsigned flags = sweep_parameter_flags(sweep, operand) & STEADY;
+    flags |= sweep->is_carried[operand.node->id] ? CARRIED : 0;
     if (value_is_active(sweep->activity, operand) &&
         value_is_active(activity, function_parameter(callee, i))) {
       bool adds = sweep_gathers_after(sweep, operand, node) && !suits_lanes(value_type(operand));

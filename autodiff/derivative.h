@@ -13,6 +13,7 @@ enum {
   COUNTER = 1 << 3,     /* It follows from the number of the iteration, likewise. */
   STEADY = 1 << 4,      /* A handle whose variable the caller can read on the function's behalf. */
   FILLED = 1 << 5,      /* A list whose slots are each written once, and held nothing active. */
+  CARRIED = 1 << 6,     /* It depends on an earlier iteration of the nearest loop around it. */
 };
 
 typedef struct {

@@ -11,6 +11,9 @@
 #include "autodiff/loop.h"
 
 #include "functions/analysis/induction.h"
+#include "functions/build/array_shorthands.h"
+
+enum { MOST_TABLE_ELEMENTS = 255 }; /* As many doubles as a list still copies as a row. */
 
 bool begin_forward_loop(LoopBuilder *made, Builder *builder, const Loop *loop, const Value *initial,
                         int extra) {
@@ -52,7 +55,7 @@ static void plan_variables(const Sweep *sweep, Loop *loop) {
       flags = WANTED | (!starts_active && fills_at_counter(loop, i) ? FILLED : 0);
       loop->plan.seeded[i] = value_is_active(loop->activity, loop->body->results[i]);
     }
-    loop->plan.parameters[i] = (uint8_t)flags;
+    loop->plan.parameters[i] = (uint8_t)(flags & (INVARIANT | COUNTER) ? flags : flags | CARRIED);
   }
 }
 
@@ -135,13 +138,41 @@ static void end_run(LoopBuilder *made, const Loop *loop, Limit limit, Run *run) 
   }
 }
 
+/* A short loop within a step of another would spend most of its time making lists. So if all that
+ * it saves of a value makes a small tensor, it fills one of those. Vector lanes prefer lists. */
+static bool has_table(const Loop *loop, const Type *item) {
+  int64_t count = shape_count(&item->shape);
+  return loop->table_rows > 0 && count > 0 && count <= MOST_TABLE_ELEMENTS / loop->table_rows &&
+         item->shape.rank < MAX_RANK &&
+         (item->dtype == DTYPE_FLOAT32 || item->dtype == DTYPE_FLOAT64 ||
+          item->dtype == DTYPE_INT32);
+}
+
+static int collect_in_table(LoopBuilder *made, const Loop *loop, Value item, const Type *type,
+                            Value iteration) {
+  Shape shape = {type->shape.rank + 1, {loop->table_rows}};
+  memcpy(shape.dims + 1, type->shape.dims, type->shape.rank * sizeof *shape.dims);
+  Type table = type_of(type->dtype, &shape);
+  Value zeros = build_binary(made->outer, OP_Fill, build_partial_shape(made->outer, &shape),
+                             build_scalar(made->outer, type->dtype, 0));
+  int variable = loop_carry(made, zeros, &table);
+  Builder *body = &made->body;
+  Value index = build_reshape(body, iteration, INT32_VECTOR(body, 1, 1));
+  Values update = VALUES(made->state[variable], index, build_expand_dims(body, item, 0));
+  made->next[variable] = build(body, OP_TensorScatterUpdate, update, NO_ATTRS);
+  return variable;
+}
+
 /* Saves the listed residuals of one kind, from `values`, and notes their positions in `run`. */
 static void save_residuals(LoopBuilder *made, const Loop *loop, ResidualKind kind,
-                           const Value *values, Run *run) {
+                           const Value *values, Value iteration, Run *run) {
   for (int i = 0; i < loop->derivative->residuals.count; i++) {
     const Residual *residual = &loop->derivative->residuals.items[i];
     if (residual->kind == kind && is_listed(loop, residual)) {
-      run->lists[i].index = loop_collect(made, values[residual->index], &residual->type);
+      Value item = values[residual->index];
+      run->lists[i].index = has_table(loop, &residual->type)
+                                ? collect_in_table(made, loop, item, &residual->type, iteration)
+                                : loop_collect(made, item, &residual->type);
     }
   }
 }
@@ -150,18 +181,21 @@ bool run_saving(Builder *builder, const Loop *loop, const Value *initial, Limit 
   int residuals = loop->derivative->residuals.count;
   *run = (Run){initial, .lists = builder_new_values(builder, residuals)};
   LoopBuilder made;
-  if (!begin_forward_loop(&made, builder, loop, initial, residuals + 1)) {
+  if (!begin_forward_loop(&made, builder, loop, initial, residuals + 2)) {
     return false;
   }
+  Value iteration = loop->table_rows > 0
+                        ? made.state[loop_carry_counter(&made, build_int32(builder, 0), 1)]
+                        : NO_VALUE;
   /* The state is saved first, so that the body may then overwrite it in place. */
-  save_residuals(&made, loop, RESIDUAL_PARAMETER, made.state, run);
+  save_residuals(&made, loop, RESIDUAL_PARAMETER, made.state, iteration, run);
   Values state = {made.state, loop->width};
   Value *results = build_body(&made.body, loop->derivative->forward, state, loop->scratch);
   if (!results) {
     return false;
   }
   memcpy(made.next, results, sizeof *results * loop->width);
-  save_residuals(&made, loop, RESIDUAL_SAVED, results, run);
+  save_residuals(&made, loop, RESIDUAL_SAVED, results, iteration, run);
   end_run(&made, loop, limit, run);
   for (int i = 0; i < residuals; i++) {
     run->lists[i].node = run->node;
@@ -235,6 +269,10 @@ static Loop *open_loop(Sweep *sweep, const Node *node) {
     loop->segment = read_option(differentiation, "remat");
     loop->checkpoints = read_option(differentiation, "checkpoints");
     loop->checkpoints += loop->checkpoints == 1; /* The first is the loop's own input. */
+  }
+  if (sweep->is_carried[node->id] && loop->segment == 0 && loop->checkpoints == 0) {
+    double trips = loop_constant_trips(node);
+    loop->table_rows = trips > 0 && trips <= MOST_TABLE_ELEMENTS ? (int)trips : 0;
   }
   if (!builder_check(builder, ARENA_NEW(scratch, &loop->steps, loop->width)) ||
       !plan_create(builder, scratch, body, &loop->plan)) {
@@ -321,7 +359,9 @@ static Value build_residual(Builder *builder, const Loop *loop, const Run *run, 
                             Value iteration) {
   const Residual *residual = &loop->derivative->residuals.items[index];
   if (is_listed(loop, residual)) {
-    return build_saved_item(builder, run->lists[index], iteration, &residual->type);
+    return has_table(loop, &residual->type)
+               ? build_rows(builder, run->lists[index], iteration)
+               : build_saved_item(builder, run->lists[index], iteration, &residual->type);
   }
   if (residual->kind == RESIDUAL_VARIABLE) {
     return loop->reads[index];

@@ -27,6 +27,7 @@ typedef struct {
   int64_t *steps; /* By variable: what each iteration adds to a counter. */
   const Derivative *derivative;
   Value *reads;          /* By residual: the value of a variable that the loop does not change. */
+  int table_rows;        /* Its trips, if it may save small values in tensors; else 0. */
   int segment;           /* Or 0 without remat. */
   int checkpoints;       /* How many states it may hold, or 0 for any number. */
   bool *is_checkpointed; /* With either of those, by variable: whether it is part of a state. */
@@ -50,7 +51,7 @@ bool begin_forward_loop(LoopBuilder *made, Builder *builder, const Loop *loop, c
 /* Runs the loop and keeps nothing. Gives the state after it. */
 Value *run_plainly(Builder *builder, const Loop *loop, const Value *initial, Limit limit, Run *run);
 
-/* Runs it and keeps the residuals of each iteration, in one list for each. */
+/* Runs it and keeps the residuals of each iteration, in one list or table for each. */
 bool run_saving(Builder *builder, const Loop *loop, const Value *initial, Limit limit, Run *run);
 
 /* Makes `after` the next state of a forward loop over segments. Accepts NULL. */

@@ -41,6 +41,14 @@ static bool is_or_follows_write(const Sweep *sweep, const Node *node) {
   return follows;
 }
 
+static bool is_carried(const Sweep *sweep, const Node *node) {
+  bool is = node->op == OP_Parameter && sweep->parameters && sweep->parameters[node->id] & CARRIED;
+  for (int i = 0; i < node->input_count; i++) {
+    is |= sweep->is_carried[node->inputs[i].node->id];
+  }
+  return is;
+}
+
 bool sweep_begin(Sweep *sweep, Differentiation *differentiation, Builder *builder,
                  const Function *source, const uint8_t *parameters) {
   Arena *scratch = differentiation->scratch;
@@ -52,12 +60,14 @@ bool sweep_begin(Sweep *sweep, Differentiation *differentiation, Builder *builde
                      ARENA_NEW(scratch, &sweep->last_uses, activity_value_count(activity))) ||
       !builder_check(builder, ARENA_NEW(scratch, &sweep->records, source->nodes.count)) ||
       !builder_check(builder, ARENA_NEW(scratch, &sweep->follows_write, source->nodes.count)) ||
+      !builder_check(builder, ARENA_NEW(scratch, &sweep->is_carried, source->nodes.count)) ||
       !rewriter_begin(&sweep->rewriter, builder, source, scratch)) {
     return false;
   }
   for (int id = 0; id < source->nodes.count; id++) {
     const Node *node = source->nodes.items[id];
     sweep->follows_write[id] = is_or_follows_write(sweep, node);
+    sweep->is_carried[id] = is_carried(sweep, node);
     int used = takes_part(activity, node) ? node->input_count : 0;
     for (int i = 0; i < used; i++) {
       *last_use_of(sweep, node->inputs[i]) = id;

@@ -15,6 +15,7 @@ typedef struct Sweep {
   int *last_uses;   /* By the number of an accumulator: the id of its last active consumer. */
   void **records;   /* By node id: what a control node's forward half leaves for its other half. */
   bool *follows_write; /* By node id: whether it writes a variable, or may follow a write. */
+  bool *is_carried;    /* By node id: whether it depends on a CARRIED parameter. */
 } Sweep;
 
 /* Failures stick to the builder. Values are the source function's, and gradients the builder's. */

@@ -43,8 +43,8 @@ static bool read_bound(const Node *loop, const Node *test, Bound *out_bound) {
     return false;
   }
   for (int side = 0; side < 2; side++) {
-    const Node *counter = test->inputs[side].node;
-    Value limit = test->inputs[1 - side];
+    const Node *counter = value_source(test->inputs[side]).node;
+    Value limit = value_source(test->inputs[1 - side]);
     int64_t step = counter->op == OP_Parameter ? counter_step(loop->callees[1], counter->id) : 0;
     bool is_below_limit = is_less == (side == 0);
     if (step != 0 && (step > 0) == is_below_limit && value_shape(limit)->rank == 0 &&
@@ -59,12 +59,14 @@ static bool read_bound(const Node *loop, const Node *test, Bound *out_bound) {
 
 Bounds loop_bounds(const Node *loop) {
   Bounds bounds = {0};
-  const Node *unread[MOST_BOUNDS] = {loop->callees[0]->results[0].node};
+  const Node *unread[MOST_BOUNDS] = {value_source(loop->callees[0]->results[0]).node};
   for (int unread_count = 1; unread_count > 0;) {
     const Node *test = unread[--unread_count];
-    if (test->op == OP_LogicalAnd && bounds.count + unread_count + 2 <= MOST_BOUNDS) {
-      unread[unread_count++] = test->inputs[1].node;
-      unread[unread_count++] = test->inputs[0].node;
+    if (test->op == OP_ToBool && type_equal(test->types, value_type(test->inputs[0]))) {
+      unread[unread_count++] = value_source(test->inputs[0]).node;
+    } else if (test->op == OP_LogicalAnd && bounds.count + unread_count + 2 <= MOST_BOUNDS) {
+      unread[unread_count++] = value_source(test->inputs[1]).node;
+      unread[unread_count++] = value_source(test->inputs[0]).node;
     } else if (read_bound(loop, test, &bounds.items[bounds.count])) {
       bounds.count++;
     } else if (!loop_invariant(loop, node_output(test, 0)) || bounds.count + unread_count == 0) {
