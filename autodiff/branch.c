@@ -47,7 +47,8 @@ static bool plan_arm(Sweep *sweep, const Node *node, const Function *callee, Pla
     flags |= sweep->is_carried[operand.node->id] ? CARRIED : 0;
     if (value_is_active(sweep->activity, operand) &&
         value_is_active(activity, function_parameter(callee, i))) {
-      bool adds = sweep_gathers_after(sweep, operand, node) && !suits_lanes(value_type(operand));
+      bool adds =
+          sweep_gathers_after(sweep, operand, node) && !sweep_sums_apart(sweep, node, operand);
       flags |= WANTED | (adds ? ACCUMULATED : 0);
     }
     out_plan->parameters[i] = (uint8_t)flags;

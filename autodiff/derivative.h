@@ -44,8 +44,7 @@ typedef struct {
   ARRAY_OF(Residual) residuals;
 } Derivative;
 
-/* Whether a map that works on such values may run in vector lanes. Such a gradient is summed apart
- * in an inner loop or branch, since taking the sum so far would tie each iteration to the last. */
+/* Whether a map that works on such values may run in vector lanes. */
 static inline bool suits_lanes(const Type *type) {
   enum { MOST_ELEMENTS = 64 };
   int64_t count = shape_count(&type->shape);

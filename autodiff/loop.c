@@ -424,7 +424,8 @@ void loop_backward(const Step *step) {
   Value *seeds = builder_new_values(builder, loop->width);
   for (int i = 0, count = 0; seeds && i < loop->width; i++) {
     unsigned flags = loop->plan.parameters[i];
-    if (flags & ACCUMULATED && !suits_lanes(loop_variable_type(loop, i))) {
+    if (flags & ACCUMULATED &&
+        !sweep_sums_apart(step->sweep, step->source, step->source->inputs[i])) {
       seeds[count++] = build_gradient_sum(builder, step_take(step, i), step_gradient(step, i));
     } else if (flags & WANTED) {
       seeds[count++] = step_gradient_or_zeros(step, i);

@@ -86,6 +86,10 @@ bool sweep_gathers_after(const Sweep *sweep, Value value, const Node *node) {
   return *last_use_of(sweep, value) > node->id;
 }
 
+bool sweep_sums_apart(const Sweep *sweep, const Node *node, Value operand) {
+  return sweep->parameters && !sweep->is_carried[node->id] && suits_lanes(value_type(operand));
+}
+
 unsigned sweep_parameter_flags(const Sweep *sweep, Value value) {
   const Node *accumulator = activity_accumulator(sweep->activity, value).node;
   return sweep->parameters && accumulator->op == OP_Parameter ? sweep->parameters[accumulator->id]

@@ -45,6 +45,10 @@ Value sweep_total(Sweep *sweep, Value value, DType dtype);
 /* Whether the active `value` will have gathered a gradient when the sweep comes back to `node`. */
 bool sweep_gathers_after(const Sweep *sweep, Value value, const Node *node);
 
+/* Whether control flow should sum an operand's gradient apart, instead of taking the sum so far.
+ * That would tie an iteration of a map to the one before. */
+bool sweep_sums_apart(const Sweep *sweep, const Node *node, Value operand);
+
 /* What the plan says of the parameter that `value` hands on; 0 if there is none. */
 unsigned sweep_parameter_flags(const Sweep *sweep, Value value);
 

@@ -1,4 +1,6 @@
 /* What gradients of loops, branches and calls save, repeat and refuse. */
+#include <math.h>
+
 #include "autodiff/autodiff.h"
 #include "autodiff/rule.h"
 #include "executor/program.h"
@@ -181,7 +183,7 @@ TEST(a_look_up_in_a_nest_only_updates_the_rows_that_it_read) {
   CountedLoop inner;
   Builder arms[2];
   Builder *builder = sketch_begin(&sketch);
-  Value table = sketch_input(&sketch, "float64 [[1,2],[3,4],[5,6]]");
+  Value table = sketch_random_input(&sketch, SHAPE(40, 2));
   Value zero = build_from_text(builder, "float64 [0,0]");
   counted_loop_begin(&outer, builder, 3, VALUES(zero));
   Builder *body = counted_loop_begin(&inner, &outer.body, 2, VALUES(outer.state[0]));
@@ -195,11 +197,68 @@ TEST(a_look_up_in_a_nest_only_updates_the_rows_that_it_read) {
   Value sum =
       node_output(counted_loop_end(&inner, VALUES(build_add(body, inner.state[0], row))), 0);
   Value y = node_output(counted_loop_end(&outer, VALUES(sum)), 0);
-  Function *function = expanded(&sketch, VALUES(gradient_of(builder, y, table)));
-  assert_tensor(sketch_run(&sketch, function)[0], "float64 [[2,2],[1,1],[0,0]]");
+  Value gradient = gradient_of(builder, y, table);
+  Value some_rows = build_rows(builder, gradient, INT32_VECTOR(builder, 0, 1, 2, 39));
+  Function *function = expanded(&sketch, VALUES(some_rows));
+  assert_tensor(sketch_run(&sketch, function)[0], "float64 [[2,2],[1,1],[0,0],[0,0]]");
   assert_int_equal(count_made_inside(function, value_shape(table)), 1);
   assert_int_equal(count_in_program(function, OP_TensorScatterAdd), 1);
   library_free(sketch.library);
+}
+
+/* Three times, x = tanh(a x) four times over. x goes on from round to round, or starts afresh. */
+static Value build_rounds(Builder *builder, Value a, bool goes_on) {
+  CountedLoop outer;
+  CountedLoop inner;
+  counted_loop_begin(&outer, builder, 3, VALUES(a));
+  Value fresh = build_add(&outer.body, a, build_cast(&outer.body, outer.counter, DTYPE_FLOAT64));
+  Builder *body =
+      counted_loop_begin(&inner, &outer.body, 4, VALUES(goes_on ? outer.state[0] : fresh));
+  Value x = build_unary(body, OP_Tanh, build_multiply(body, a, inner.state[0]));
+  x = node_output(counted_loop_end(&inner, VALUES(x)), 0);
+  return node_output(counted_loop_end(&outer, VALUES(build_add(&outer.body, outer.state[0], x))),
+                     0);
+}
+
+static double slope_of_rounds(double a, bool goes_on) {
+  double total = a;
+  double total_slope = 1;
+  for (int round = 0; round < 3; round++) {
+    double x = goes_on ? total : a + round;
+    double slope = goes_on ? total_slope : 1;
+    for (int step = 0; step < 4; step++) {
+      slope = (x + a * slope) / pow(cosh(a * x), 2);
+      x = tanh(a * x);
+    }
+    total += x;
+    total_slope += slope;
+  }
+  return total_slope;
+}
+
+static bool saves_lists_of_lists(Function *root) {
+  bool saves = false;
+  for (int id = 0; id < root->nodes.count; id++) {
+    const Node *node = root->nodes.items[id];
+    saves |=
+        node->op == OP_EmptyTensorList && attrs_type(node->attrs, "element_dtype") == DTYPE_VARIANT;
+  }
+  return saves;
+}
+
+TEST(a_short_inner_loop_fills_tensors_or_runs_again) {
+  for (int goes_on = 0; goes_on < 2; goes_on++) {
+    Sketch sketch;
+    Builder *builder = sketch_begin(&sketch);
+    Value a = sketch_input(&sketch, "float64 0.75");
+    Function *function =
+        expanded(&sketch, VALUES(gradient_of(builder, build_rounds(builder, a, goes_on), a)));
+    double slope = tensor_get_real(sketch_run(&sketch, function)[0], 0);
+    assert_true(fabs(slope - slope_of_rounds(0.75, goes_on)) < 1e-12);
+    assert_false(saves_lists_of_lists(function));
+    assert_int_equal(count_in_program(function, OP_TensorScatterUpdate) > 0, goes_on);
+    library_free(sketch.library);
+  }
 }
 
 static Value build_power_of_variable(Builder *builder, Value handle, Value start) {
@@ -409,6 +468,7 @@ int main(void) {
       cmocka_unit_test(recomputing_gives_the_same_values_in_little_memory),
       cmocka_unit_test(recomputing_reads_variables_again_and_saves_no_list_of_results),
       cmocka_unit_test(a_look_up_in_a_nest_only_updates_the_rows_that_it_read),
+      cmocka_unit_test(a_short_inner_loop_fills_tensors_or_runs_again),
       cmocka_unit_test(a_variable_is_saved_once_as_the_loop_saw_it),
       cmocka_unit_test(a_variable_has_higher_derivatives),
       cmocka_unit_test(a_variable_that_the_loop_changes_is_saved_at_each_read),
