@@ -13,6 +13,7 @@ enum {
   MOST_LANES = 128,
   BLOCK_ELEMENTS = 512, /* Of one value in all lanes, where its size leaves a choice. */
   MOST_ELEMENTS = 256,  /* Of one value in one lane. Larger ones fill the vectors by themselves. */
+  WIDEST_LAYER = 4096,  /* The same, where lanes make a product of vectors one of matrices. */
   MOST_NODES = 5000,
   LEAST_WORK =
       40, /* In operations on elements. Native code does fewer as fast as it hands them on. */
@@ -35,6 +36,7 @@ typedef struct {
   int64_t node_count;
   int64_t largest; /* The elements of a value that is computed. */
   double work;
+  bool has_thin_product;
 } Extent;
 
 /* The operations that lanes would put into vectors, less the price of gathering a list's items. */
@@ -53,6 +55,18 @@ static double work_for_lanes(const Node *node) {
   return is_scalar_work ? (double)count * weight : 0;
 }
 
+/* A matrix times a vector reads each weight for one multiplication. Lanes share the reading. */
+static bool is_thin_product(const Node *node) {
+  enum { FEWEST_WEIGHTS = 512 };
+  const Shape *result = node->op == OP_MatMul ? &node->types[0].shape : NULL;
+  if (!result || !shape_is_known(result)) {
+    return false;
+  }
+  int weights = result->dims[0] == 1;
+  return result->dims[1 - weights] == 1 &&
+         shape_count(value_shape(node->inputs[weights])) >= FEWEST_WEIGHTS;
+}
+
 static void measure_node(const Node *node, Extent *extent) {
   bool is_given = node->op == OP_Parameter || node->op == OP_Const || node->callee_count > 0 ||
                   op_has(node->op, COST_FIXED);
@@ -61,6 +75,7 @@ static void measure_node(const Node *node, Extent *extent) {
     extent->largest = count > extent->largest ? count : extent->largest;
   }
   extent->work += work_for_lanes(node);
+  extent->has_thin_product |= is_thin_product(node);
   extent->node_count++;
 }
 
@@ -117,11 +132,11 @@ static Status batch_iterations(const ParallelPass *pass, Function *scalar, doubl
                                Buffer *reason) {
   Extent extent = {0};
   TRY(measure(pass->scratch, scalar, &extent));
-  if (extent.largest > MOST_ELEMENTS || extent.node_count > MOST_NODES ||
-      extent.work < LEAST_WORK) {
-    buffer_append_string(reason, extent.work < LEAST_WORK
-                                     ? "an iteration has too little work on scalars"
-                                     : "an iteration is large enough by itself");
+  bool has_work = extent.work >= LEAST_WORK || extent.has_thin_product;
+  if (extent.largest > (extent.has_thin_product ? WIDEST_LAYER : MOST_ELEMENTS) ||
+      extent.node_count > MOST_NODES || !has_work) {
+    buffer_append_string(reason, !has_work ? "an iteration has too little work on scalars"
+                                           : "an iteration is large enough by itself");
     return STATUS_OK;
   }
   bool *is_batched;

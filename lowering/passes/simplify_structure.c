@@ -111,11 +111,24 @@ static bool is_matrix_transpose(Value value) {
          order.values[0] == 1 && order.values[1] == 0;
 }
 
+/* An outer product gets the one form in which sums of them are collected: transpose(row) row. */
+static Value as_product_of_rows(Simplifier *simplifier, const Node *node) {
+  const Shape *a = value_shape(node->inputs[0]);
+  const Shape *result = &node->types[0].shape;
+  if (!node->proven || attrs_bool(node->attrs, "transpose_a") || shape_count(result) <= 1 ||
+      shape_dim(a, 1) != 1) {
+    return NO_VALUE;
+  }
+  Value left = reshaped(simplifier, node->inputs[0], &SHAPE(1, result->dims[0]));
+  Value right = reshaped(simplifier, node->inputs[1], &SHAPE(1, result->dims[1]));
+  return simplify_value(simplifier, build_matmul(simplifier->builder, left, right, true, false));
+}
+
 static Value absorb_transposes(Simplifier *simplifier, const Node *node) {
   bool flips_a = is_matrix_transpose(node->inputs[0]);
   bool flips_b = is_matrix_transpose(node->inputs[1]);
   if (!flips_a && !flips_b) {
-    return NO_VALUE;
+    return as_product_of_rows(simplifier, node);
   }
   Value a = flips_a ? node->inputs[0].node->inputs[0] : node->inputs[0];
   Value b = flips_b ? node->inputs[1].node->inputs[0] : node->inputs[1];

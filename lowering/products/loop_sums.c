@@ -51,13 +51,14 @@ static bool needs_chunks(const Node *loop, const Node *product) {
 }
 
 static bool pays_to_collect(const Node *product, const Shape *sum) {
+  enum { SMALL_SUM = 128 }; /* It is added to in registers, or in the lanes of a map. */
   if (product->op != OP_MatMul || !product->proven || !attrs_bool(product->attrs, "transpose_a") ||
       attrs_bool(product->attrs, "transpose_b") || !shape_equal(&product->types[0].shape, sum)) {
     return false;
   }
   int64_t left = shape_count(value_shape(product->inputs[0]));
   int64_t right = shape_count(value_shape(product->inputs[1]));
-  return left > 0 && right > 0 &&
+  return left > 0 && right > 0 && shape_count(sum) > SMALL_SUM &&
          (double)shape_count(sum) > COPY_COST * ((double)left + (double)right);
 }
 

@@ -146,6 +146,22 @@ TEST(products_are_packed_around_and_inside_lanes) {
   }
 }
 
+TEST(a_map_of_layers_multiplies_matrices_and_writes_rows_in_lanes) {
+  Builder *body = begin_map(70);
+  Value weights = sketch_random_input(&sketch, SHAPE(300, 40));
+  Value phase = build_scaled(body, build_cast(body, loop.counter, DTYPE_FLOAT64), 0.01);
+  Value column = build_multiply(body, phase, sketch_random_input(&sketch, SHAPE(40, 1)));
+  Value place = build_reshape(body, sketch_input(&sketch, "int32 [3]"), INT32_VECTOR(body, 1, 1));
+  Value row = build_reshape(body, build_unary(body, OP_Exp, phase), INT32_VECTOR(body, 1, 1));
+  column = build(body, OP_TensorScatterUpdate, VALUES(column, place, row), NO_ATTRS);
+  Value layer = build_unary(body, OP_Tanh, build_matmul(body, weights, column, false, false));
+  Function *function =
+      finish_map(build_reduce(body, OP_Sum, layer, INT32_VECTOR(body, 0, 1), false));
+  Witness together = witness_run(&sketch, function, 2, PROFILE_REPORT);
+  assert_contains(together.report, "  in lanes\n");
+  assert_close(together.outputs[0], witness_run(&sketch, function, 1, TRACE_REPORT).outputs[0]);
+}
+
 TEST(a_small_draw_begins_as_a_large_one_does) {
   static const struct {
     Op op;
@@ -180,6 +196,7 @@ int main(void) {
                                 free_sketch),
       cmocka_unit_test_teardown(a_profile_names_the_op_that_keeps_a_loop_out_of_lanes, free_sketch),
       cmocka_unit_test(random_programs_agree_with_their_scalar_loops),
+      cmocka_unit_test(a_map_of_layers_multiplies_matrices_and_writes_rows_in_lanes),
       cmocka_unit_test(products_are_packed_around_and_inside_lanes),
       cmocka_unit_test(a_small_draw_begins_as_a_large_one_does),
   };

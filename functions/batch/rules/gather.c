@@ -64,6 +64,10 @@ static bool batch_scatter(BatchStep *step) {
   if (rank == 0 || rank == 1) {
     return false; /* These have meanings of their own. */
   }
+  if (step->lanes->is_last && step->in[indices].kind == UNIFORM && step->node->op != OP_ScatterNd) {
+    spread_inputs(step, step->rule->data & ~INPUT(indices)); /* The lanes are part of each row. */
+    return repeat_op(step);
+  }
   put_lanes_first(step);
   spread_inputs(step, step->rule->data);
   prepend_lane_index(step, indices);
