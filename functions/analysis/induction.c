@@ -76,6 +76,12 @@ Bounds loop_bounds(const Node *loop) {
   return bounds;
 }
 
+/* Whether a counter can step on from this value without wrapping, and doubles count it exactly. */
+static bool counts_safely(const Tensor *value, int64_t step) {
+  double highest = value->dtype == DTYPE_INT32 ? INT32_MAX : 0x1p51;
+  return fabs(tensor_get_real(value, 0)) + fabs((double)step) <= highest;
+}
+
 double loop_constant_trips(const Node *loop) {
   Bounds bounds = loop_bounds(loop);
   double trips = bounds.obstacle ? -1 : INFINITY;
@@ -87,10 +93,13 @@ double loop_constant_trips(const Node *loop) {
     if (!start || !limit || start->count != 1 || limit->count != 1) {
       return -1;
     }
+    if (!counts_safely(start, bound->step) || !counts_safely(limit, bound->step)) {
+      continue;
+    }
     double steps = (tensor_get_real(limit, 0) - tensor_get_real(start, 0)) / (double)bound->step;
     trips = fmin(trips, fmax(0, bound->includes_limit ? floor(steps) + 1 : ceil(steps)));
   }
-  return trips;
+  return isinf(trips) ? -1 : trips;
 }
 
 static Value build_trips_within(Builder *builder, const Bound *bound, const Value *state) {

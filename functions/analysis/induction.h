@@ -34,7 +34,8 @@ typedef struct {
 /* The tests that must all hold for a While to go on, but for those that are invariant. */
 Bounds loop_bounds(const Node *loop);
 
-/* The iterations of a loop that starts at all, if constants decide it, else a negative number. */
+/* The iterations of a loop that starts at all, if constants decide it, else a negative number. It
+ * is never too few: a test of a counter that may wrap is left out. */
 double loop_constant_trips(const Node *loop);
 
 /* Builds, as an int64, how many iterations are left, counting one that begins with the variables

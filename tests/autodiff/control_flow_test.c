@@ -4,6 +4,8 @@
 #include "autodiff/autodiff.h"
 #include "autodiff/rule.h"
 #include "executor/program.h"
+#include "functions/analysis/induction.h"
+#include "functions/build/loop_builder.h"
 #include "tests/support/gradients.h"
 #include "tests/support/random_program.h"
 #include "tests/support/sketch.h"
@@ -261,6 +263,21 @@ TEST(a_short_inner_loop_fills_tensors_or_runs_again) {
   }
 }
 
+TEST(a_counter_that_may_wrap_sizes_no_tensor) {
+  for (int wraps = 0; wraps < 2; wraps++) {
+    Sketch sketch;
+    LoopBuilder loop;
+    Builder *builder = sketch_begin(&sketch);
+    int32_t limit = wraps ? INT32_MAX : 100;
+    assert_true(loop_begin(&loop, builder, "is_below", "step", 1));
+    loop_carry_counter(&loop, build_int32(builder, limit - 5), 4);
+    Node *node =
+        loop_end(&loop, build_with_number(&loop.condition, OP_Less, loop.tested[0], limit));
+    assert_true(loop_constant_trips(node) == (wraps ? -1 : 2));
+    library_free(sketch.library);
+  }
+}
+
 static Value build_power_of_variable(Builder *builder, Value handle, Value start) {
   CountedLoop loop;
   Builder callee;
@@ -469,6 +486,7 @@ int main(void) {
       cmocka_unit_test(recomputing_reads_variables_again_and_saves_no_list_of_results),
       cmocka_unit_test(a_look_up_in_a_nest_only_updates_the_rows_that_it_read),
       cmocka_unit_test(a_short_inner_loop_fills_tensors_or_runs_again),
+      cmocka_unit_test(a_counter_that_may_wrap_sizes_no_tensor),
       cmocka_unit_test(a_variable_is_saved_once_as_the_loop_saw_it),
       cmocka_unit_test(a_variable_has_higher_derivatives),
       cmocka_unit_test(a_variable_that_the_loop_changes_is_saved_at_each_read),
