@@ -33,7 +33,7 @@ whorl_add_objects(whorl_core ${core_sources})
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   set(cold_sources ${core_sources})
   list(FILTER cold_sources INCLUDE REGEX
-       "^(api/(builder|describe)|autodiff/(forward|rules)|compat/(cut|datasets|export|repair)|functions/batch)/")
+       "^(api/(builder|describe)|autodiff|compat/(cut|datasets|export|repair)|functions/batch|lowering/v1)/")
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()
 
