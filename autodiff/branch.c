@@ -5,7 +5,8 @@
  * into; arms share slots of one type, and fill those they do not use with an undef. The gradient
  * of a call is a call.
  *
- * An operand that has gathered a gradient already passes it in, to be added to in place. */
+ * An operand that has gathered a gradient already passes it in, to be added to in place, unless
+ * sweep_sums_apart says otherwise. */
 #include "autodiff/sweep.h"
 #include "functions/build/undef.h"
 

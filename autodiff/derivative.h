@@ -44,8 +44,8 @@ typedef struct {
   ARRAY_OF(Residual) residuals;
 } Derivative;
 
-/* Whether a map that works on such values may run in vector lanes. */
-static inline bool suits_lanes(const Type *type) {
+/* Whether work on such values costs less than keeping them, and gains much from vector lanes. */
+static inline bool is_tiny(const Type *type) {
   enum { MOST_ELEMENTS = 64 };
   int64_t count = shape_count(&type->shape);
   return !dtype_is_boxed(type->dtype) && count >= 0 && count <= MOST_ELEMENTS;

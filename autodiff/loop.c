@@ -13,7 +13,7 @@
 #include "functions/analysis/induction.h"
 #include "functions/build/array_shorthands.h"
 
-enum { MOST_TABLE_ELEMENTS = 255 }; /* As many doubles as a list still copies as a row. */
+enum { MOST_TABLE_ELEMENTS = 255 }; /* Larger tensors would live on the heap, as lists do. */
 
 bool begin_forward_loop(LoopBuilder *made, Builder *builder, const Loop *loop, const Value *initial,
                         int extra) {

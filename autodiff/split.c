@@ -134,7 +134,7 @@ static bool gives_small_lists(const Node *node) {
     const Type *type = &node->types[i];
     bool is_handed_on = node->op == OP_While && function_forwards(node->callees[1], i);
     if (type->dtype == DTYPE_VARIANT && !is_handed_on) {
-      if (!type_item(type) || !suits_lanes(type_item(type))) {
+      if (!type_item(type) || !is_tiny(type_item(type))) {
         return false;
       }
       gives = true;

@@ -87,7 +87,7 @@ bool sweep_gathers_after(const Sweep *sweep, Value value, const Node *node) {
 }
 
 bool sweep_sums_apart(const Sweep *sweep, const Node *node, Value operand) {
-  return sweep->parameters && !sweep->is_carried[node->id] && suits_lanes(value_type(operand));
+  return sweep->parameters && !sweep->is_carried[node->id] && is_tiny(value_type(operand));
 }
 
 unsigned sweep_parameter_flags(const Sweep *sweep, Value value) {

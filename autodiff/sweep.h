@@ -46,7 +46,7 @@ Value sweep_total(Sweep *sweep, Value value, DType dtype);
 bool sweep_gathers_after(const Sweep *sweep, Value value, const Node *node);
 
 /* Whether control flow should sum an operand's gradient apart, instead of taking the sum so far.
- * That would tie an iteration of a map to the one before. */
+ * If the node lies in a map, that would tie each iteration to the one before. */
 bool sweep_sums_apart(const Sweep *sweep, const Node *node, Value operand);
 
 /* What the plan says of the parameter that `value` hands on; 0 if there is none. */

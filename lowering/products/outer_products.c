@@ -30,7 +30,7 @@ static Value factor_of(Rewriter *rewriter, const Node *product, int side) {
   return build_reshape(rewriter->builder, factor, build_partial_shape(rewriter->builder, &shape));
 }
 
-/* A product's sums start from zero, so none is a negative zero. */
+/* A product's sums start from zero, so a factor of -0 gives +0. */
 static bool replace_product(Rewriter *rewriter, const Node *node, void *context) {
   (void)context;
   if (!is_outer_product(node)) {

@@ -10,7 +10,7 @@
 #include "lowering/passes/passes.h"
 
 /* A 16-bit product is rounded before it is added, which one product would leave out. */
-static bool is_batch_of_outer_products(const Node *node) {
+static bool is_batch_of_transposed_products(const Node *node) {
   if (node->op != OP_BatchMatMulV2 || !node->proven || node->pinned ||
       (node->types[0].dtype != DTYPE_FLOAT32 && node->types[0].dtype != DTYPE_FLOAT64) ||
       !product_transposes(node->attrs, 0) || product_transposes(node->attrs, 1)) {
@@ -25,7 +25,7 @@ static bool is_batch_of_outer_products(const Node *node) {
 static bool sums_whole_batch(const Node *node, const Uses *uses) {
   const Node *product = node->op == OP_Sum && node->proven ? node->inputs[0].node : NULL;
   if (!product || node->pinned || uses[product->id].count != 1 ||
-      !is_batch_of_outer_products(product)) {
+      !is_batch_of_transposed_products(product)) {
     return false;
   }
   Shape batch = matrices_batch(&product->types[0].shape);

@@ -62,7 +62,6 @@ typedef struct {
   Combiner extreme;
 } ExtremeSearch;
 
-/* An item is an element of the output. */
 static void store_places(Tensor *output, int64_t first, const int32_t *places, int64_t count) {
   if (output->dtype == DTYPE_INT32) {
     memcpy(tensor_at(output, first), places, (size_t)count * sizeof *places);
@@ -73,6 +72,7 @@ static void store_places(Tensor *output, int64_t first, const int32_t *places, i
   }
 }
 
+/* An item is an element of the output. */
 static void find_extremes(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   enum { BATCH = 256 };
