@@ -196,7 +196,8 @@ int main(void) {
                                 free_sketch),
       cmocka_unit_test_teardown(a_profile_names_the_op_that_keeps_a_loop_out_of_lanes, free_sketch),
       cmocka_unit_test(random_programs_agree_with_their_scalar_loops),
-      cmocka_unit_test(a_map_of_layers_multiplies_matrices_and_writes_rows_in_lanes),
+      cmocka_unit_test_teardown(a_map_of_layers_multiplies_matrices_and_writes_rows_in_lanes,
+                                free_sketch),
       cmocka_unit_test(products_are_packed_around_and_inside_lanes),
       cmocka_unit_test(a_small_draw_begins_as_a_large_one_does),
   };
