@@ -162,12 +162,12 @@ static bool find_integer(const Chain *chain, int input, Term *out_term) {
 /* An input that is the same along the loop is read before it. */
 static void print_input(Buffer *buffer, const Chain *chain, int input) {
   const char *type = c_type(chain->dtypes[input]);
+  bool is_single = last_axis(chain, input).stride == 0;
   Term literal;
-  if (find_integer(chain, input, &literal)) {
+  if (is_single && find_integer(chain, input, &literal)) {
     buffer_format(buffer, "const %s in%d = %s;\n", type, input, literal.text);
     return;
   }
-  bool is_single = last_axis(chain, input).stride == 0;
   buffer_format(buffer, is_single ? "const %s in%d = *(" : "const %s *in%d = ", type, input);
   if (chain->walk) {
     print_row_address(buffer, chain, input);

@@ -52,7 +52,8 @@ static Status observe(Sketch *sketch, Function *root, const Way *way, Buffer *se
   Program *program;
   assert_ok(pipeline_optimize(&pipeline));
   assert_ok(pipeline_finish(&pipeline, state, &way->options, &program));
-  assert_null(program_native_refusal(program));
+  const char *refusal = program_native_refusal(program);
+  assert_string_equal(refusal ? refusal : "", "");
   Tensor *outputs[MOST_SKETCH_VALUES];
   const Node *failed = NULL;
   Status status =
@@ -157,8 +158,15 @@ TEST(an_assertion_keeps_its_order_with_failures) {
   assert_true(check_seed(23043, false, &successes));
 }
 
+TEST(a_chain_of_one_element_with_an_integer_constant_compiles) {
+  int successes = 0;
+  assert_true(check_seed(506640, true, &successes));
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {native_test(every_way_to_run_a_program_agrees),
-                                     cmocka_unit_test(an_assertion_keeps_its_order_with_failures)};
+  const struct CMUnitTest tests[] = {
+      native_test(every_way_to_run_a_program_agrees),
+      cmocka_unit_test(an_assertion_keeps_its_order_with_failures),
+      cmocka_unit_test(a_chain_of_one_element_with_an_integer_constant_compiles)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
