@@ -159,13 +159,14 @@ static bool fold(Simplifier *simplifier, const Node *node, Value *outputs) {
   return fits;
 }
 
-/* Sizes and what is computed from them may be known although the inputs are not. */
+/* Sizes and what is computed from them may be known although the inputs are not. An empty result
+ * is known by its shape alone, which does not say that the node succeeds. */
 static Value fold_integers(Simplifier *simplifier, const Node *node) {
   const Type *type = &node->types[0];
   Integers integers;
   if ((type->dtype != DTYPE_INT32 && type->dtype != DTYPE_INT64) || !shape_is_known(&type->shape) ||
       !value_integers(node_output(node, 0), &integers) ||
-      integers.count != shape_count(&type->shape)) {
+      integers.count != shape_count(&type->shape) || (integers.count == 0 && node_may_fail(node))) {
     return NO_VALUE;
   }
   Tensor *tensor;

@@ -163,10 +163,17 @@ TEST(a_chain_of_one_element_with_an_integer_constant_compiles) {
   assert_true(check_seed(506640, true, &successes));
 }
 
+TEST(a_read_of_empty_integers_past_a_list_still_fails) {
+  int successes = 0;
+  assert_true(check_seed(516902, false, &successes));
+  assert_int_equal(successes, 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       native_test(every_way_to_run_a_program_agrees),
       cmocka_unit_test(an_assertion_keeps_its_order_with_failures),
+      cmocka_unit_test(a_read_of_empty_integers_past_a_list_still_fails),
       cmocka_unit_test(a_chain_of_one_element_with_an_integer_constant_compiles)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
